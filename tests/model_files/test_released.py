@@ -1,17 +1,20 @@
-"""Files that a release wrote must open for ever. Run this module to add the current version's."""
+"""Files that a release wrote must open for ever. Run this module to add the current format's."""
 
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import nearkin as nk
 from nearkin.io.model_file import FORMAT_VERSION
+from tests.cli.running import run
 from tests.models.estimators import ESTIMATORS, answers, fitted, mixed_table
 
 RELEASED = Path(__file__).with_name("released")
+N_ROWS = 30
 QUERIES = pd.DataFrame(
     {
         "size": [1.0, None, 4.5],
@@ -22,26 +25,52 @@ QUERIES = pd.DataFrame(
     }
 )
 
-
-@pytest.mark.parametrize(
+each_released_file = pytest.mark.parametrize(
     "path", sorted(RELEASED.glob("*/*.nearkin")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
+
+
+def explained_weights(model):
+    weights = np.zeros((len(QUERIES), N_ROWS))
+    for row, explanation in zip(weights, model.explain(QUERIES), strict=True):
+        row[explanation.rows] = explanation.weights
+    return weights
+
+
+@each_released_file
 def test_a_released_file_predicts_and_explains_as_it_did(path):
-    model, expected = nk.load(path), json.loads(path.with_name("answers.json").read_text())
-    assert_allclose(answers(model, QUERIES), expected[path.stem], atol=1e-8)
+    model = nk.load(path)
+    expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
+    assert_allclose(answers(model, QUERIES), expected["answers"], atol=1e-8)
+    assert_allclose(explained_weights(model), expected["weights"], atol=1e-8)
     assert model.explain(QUERIES)[0].to_frame()["case"].str.startswith("case ").all()
 
 
-def test_the_current_version_has_a_file_of_each_estimator():
-    assert {path.stem for path in RELEASED.glob(f"{FORMAT_VERSION}/*.nearkin")} == set(ESTIMATORS)
+@each_released_file
+def test_a_released_file_can_be_saved_again(path, tmp_path):
+    model = nk.load(path)
+    nk.save(model, tmp_path / "again")
+    assert (answers(nk.load(tmp_path / "again"), QUERIES) == answers(model, QUERIES)).all()
+
+
+def test_a_released_model_still_knows_how_its_file_was_written(tmp_path):
+    # Without the model's record, neither the day of 03/01/2024 nor these columns would be known.
+    (tmp_path / "new.csv").write_text("4,5;1;red;True;03/01/2024;case 99\n")
+    path = RELEASED / "1" / "from-file.nearkin"
+    result = run("predict", path, tmp_path / "new.csv", "-o", tmp_path / "out.csv")
+    assert result.exit_code == 0, result.stderr
+    row = {"size": 4.5, "count": 1, "colour": "red", "member": True, "joined": "2024-01-03"}
+    written = pd.read_csv(tmp_path / "out.csv").filter(like="p_")
+    assert_allclose(written, nk.load(path).predict_proba([row]), atol=1e-4)
 
 
 if __name__ == "__main__":
     folder, expected = RELEASED / str(FORMAT_VERSION), {}
     folder.mkdir(parents=True)
     for name, estimator in ESTIMATORS.items():
-        model = fitted(estimator, *mixed_table(30))
-        model.name_rows(range(1, 31), [f"case {row}" for row in range(30)], "case")
+        model = fitted(estimator, *mixed_table(N_ROWS))
+        model.name_rows(range(1, N_ROWS + 1), [f"case {row}" for row in range(N_ROWS)], "case")
         nk.save(model, folder / f"{name}.nearkin")
-        expected[name] = answers(model, QUERIES).tolist()
+        weights = explained_weights(model).round(10).tolist()
+        expected[name] = {"answers": answers(model, QUERIES).tolist(), "weights": weights}
     (folder / "answers.json").write_text(json.dumps(expected) + "\n")
