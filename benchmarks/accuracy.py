@@ -16,7 +16,7 @@ from benchmarks.common import argument_parser, at_least, at_most, load_suite, pr
 from benchmarks.peers import BASELINE, CATBOOST, EXTRA_TREES, FOREST, PEERS, make_peer
 from benchmarks.scores import cache_paths, score_into
 from benchmarks.suites import N_FOLDS, SUITES, folds
-from nearkin.models.catalog import make_model
+from nearkin.estimators.catalog import make_model
 
 AUTO = "AutoKNN"
 REDUCTION_TARGETS = {"uci20": 0.36, "more": 0.35}

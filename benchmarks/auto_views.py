@@ -14,14 +14,14 @@ from sklearn.model_selection import KFold
 from benchmarks.common import argument_parser, load_suite, print_table
 from benchmarks.scores import probability_scores
 from nearkin import Notice
-from nearkin.models.auto.cross_fitting import cross_fit
-from nearkin.models.auto.picking import choose
-from nearkin.models.auto.plan import make_plan
-from nearkin.models.auto.recipe import designs_for
-from nearkin.models.auto.study_rows import study_rows
-from nearkin.models.ensemble import Ensemble
-from nearkin.models.indexes import Queries
-from nearkin.views.training import read_training
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+from nearkin.estimators.auto.cross_fitting import cross_fit
+from nearkin.estimators.auto.picking import choose
+from nearkin.estimators.auto.plan import make_plan
+from nearkin.estimators.auto.recipe import designs_for
+from nearkin.estimators.auto.study_rows import study_rows
+from nearkin.tables.training import read_training
 
 SUITES = ("uci20", "more", "regression")
 MOST_ROWS = 2000

@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 import nearkin as nk
 from benchmarks.common import argument_parser, at_least, at_most, best_time, load_table, print_table
-from nearkin.evaluate.estimate import estimate_error
+from nearkin.evaluate.estimate.estimating import estimate_error
 
 CLASSIFIERS = {
     "knn": nk.KNNClassifier(),

@@ -3,44 +3,46 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nearkin.version import VERSION
+
 if TYPE_CHECKING:
     from nearkin.errors import InputError, Notice
+    from nearkin.estimators.adaptive import AdaptiveKNNClassifier
+    from nearkin.estimators.auto import AutoKNNClassifier, AutoKNNRegressor
+    from nearkin.estimators.fasbir.estimator import FASBIRClassifier
+    from nearkin.estimators.iknn.estimators import ikNNClassifier, ikNNRegressor
+    from nearkin.estimators.knn import KNNClassifier, KNNRegressor
     from nearkin.evaluate import choose_k, compare
-    from nearkin.io.model_file import load, save
+    from nearkin.explain.explanation import Explanation
     from nearkin.io.tables import read_table
-    from nearkin.models.adaptive import AdaptiveKNNClassifier
-    from nearkin.models.auto import AutoKNNClassifier, AutoKNNRegressor
-    from nearkin.models.explanation import Explanation
-    from nearkin.models.fasbir import FASBIRClassifier
-    from nearkin.models.iknn import ikNNClassifier, ikNNRegressor
-    from nearkin.models.knn import KNNClassifier, KNNRegressor
+    from nearkin.persist.model_file import load, save
     from nearkin.search import NeighborIndex
     from nearkin.views.arithmetic import ArithmeticFeatures
     from nearkin.views.vdm_encoder import VDMEncoder
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 # Loaded on first use, so that `nearkin --help` imports neither Numba nor scikit-learn.
 _HOMES = {
-    "AdaptiveKNNClassifier": "models.adaptive",
+    "AdaptiveKNNClassifier": "estimators.adaptive",
     "ArithmeticFeatures": "views.arithmetic",
-    "AutoKNNClassifier": "models.auto",
-    "AutoKNNRegressor": "models.auto",
-    "Explanation": "models.explanation",
-    "FASBIRClassifier": "models.fasbir",
+    "AutoKNNClassifier": "estimators.auto",
+    "AutoKNNRegressor": "estimators.auto",
+    "Explanation": "explain.explanation",
+    "FASBIRClassifier": "estimators.fasbir.estimator",
     "InputError": "errors",
-    "KNNClassifier": "models.knn",
-    "KNNRegressor": "models.knn",
+    "KNNClassifier": "estimators.knn",
+    "KNNRegressor": "estimators.knn",
     "NeighborIndex": "search",
     "Notice": "errors",
     "VDMEncoder": "views.vdm_encoder",
     "choose_k": "evaluate",
     "compare": "evaluate",
-    "ikNNClassifier": "models.iknn",
-    "ikNNRegressor": "models.iknn",
-    "load": "io.model_file",
+    "ikNNClassifier": "estimators.iknn.estimators",
+    "ikNNRegressor": "estimators.iknn.estimators",
+    "load": "persist.model_file",
     "read_table": "io.tables",
-    "save": "io.model_file",
+    "save": "persist.model_file",
 }
 
 __all__ = [

@@ -6,8 +6,8 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, InputError
-from nearkin.models.auto import cross_fitting, plan
-from nearkin.models.auto.blas import one_blas_thread
+from nearkin.estimators.auto import cross_fitting, plan
+from nearkin.estimators.auto.blas import one_blas_thread
 from tests.models.estimators import mixed_table
 
 X, CLASSES, AMOUNT = mixed_table(120)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from nearkin.search.soft_votes import FAR, Batch, curve_gradient, curve_values, vote_gradient
-from nearkin.views.examples import Examples
+from nearkin.tables.examples import Examples
 from nearkin.views.learned import prepare_lesson
 from nearkin.views.learned.layers import Curves, Mixer, Parameter, RectifiedMixer
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from nearkin.models.auto import selection
-from nearkin.models.auto.plan import even_sample, make_plan
-from nearkin.models.auto.selection import Answers, choose_smoothing, choose_weights
-from nearkin.views.examples import Examples
+from nearkin.estimators.auto import selection
+from nearkin.estimators.auto.plan import even_sample, make_plan
+from nearkin.estimators.auto.selection import Answers, choose_smoothing, choose_weights
+from nearkin.tables.examples import Examples
 
 
 def regression_answers(targets):

@@ -14,7 +14,7 @@ NEARKIN = [sys.executable, "-m", "nearkin"]
 DEAF_TO_CTRL_C = """
 import sys, time
 from nearkin.cli.signals import stop_promptly
-from nearkin.io.atomic import replacing
+from nearkin.atomic import replacing
 
 with stop_promptly(), replacing(sys.argv[1]):
     while True:

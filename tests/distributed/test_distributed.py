@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
 import nearkin as nk
+from nearkin.core.indexes import Queries
 from nearkin.distributed import cluster, connect, fit_sharded, predict, predict_blocks
 from nearkin.io.predictions import prediction_table
-from nearkin.models.indexes import Queries
 from tests.models.estimators import ESTIMATORS, answers, mixed_table
 
 pytestmark = pytest.mark.xdist_group("cluster")

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nearkin import AdaptiveKNNClassifier, InputError, KNNClassifier, KNNRegressor, Notice, choose_k
+from nearkin.estimators.adaptive import RULES
 from nearkin.evaluate import Constraint, DefaultFolds
-from nearkin.models.adaptive import RULES
 from nearkin.search import PointIndex
 from tests.evaluate.tables import blobs, mixed, noise, slope
 

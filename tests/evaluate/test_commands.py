@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from nearkin import choose_k
-from nearkin.present.k_report import k_document
+from nearkin.evaluate.k_choice.report import k_document
 from tests.cli.running import loans, refusal, run, saved
 from tests.evaluate.tables import blobs, slope
 

@@ -13,9 +13,9 @@ from sklearn.naive_bayes import GaussianNB
 
 from nearkin import FASBIRClassifier, InputError, KNNClassifier, KNNRegressor, Notice, compare
 from nearkin.evaluate import DefaultFolds, Variants
-from nearkin.evaluate.contenders import OURS, PEERS
-from nearkin.evaluate.entries import Named
-from nearkin.views.schema import code_table
+from nearkin.evaluate.comparison.arguments import Named
+from nearkin.evaluate.comparison.contenders import OURS, PEERS
+from nearkin.tables.schema import code_table
 from tests.evaluate.tables import blobs, mixed, noise, slope
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")

@@ -9,8 +9,8 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from nearkin import KNNClassifier
-from nearkin.evaluate.estimate import estimate_error
-from nearkin.evaluate.folds import default_folds
+from nearkin.evaluate.estimate.estimating import estimate_error
+from nearkin.tables.folds import default_folds
 
 
 def test_class_scores_agree_with_scikit_learn():

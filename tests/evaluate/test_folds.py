@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearkin.errors import InputError, Notice
-from nearkin.evaluate.folds import default_folds
+from nearkin.tables.folds import default_folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")
 

@@ -12,8 +12,8 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from nearkin.evaluate import metrics
 from nearkin.evaluate.answers import Answers, Replay, from_outputs
+from nearkin.evaluate.comparison.plain_columns import PlainColumns
 from nearkin.evaluate.measures import BUILT_IN
-from nearkin.evaluate.plain_columns import PlainColumns
 from tests.evaluate.tables import mixed
 
 SHARED_NAMES = sorted(set(BUILT_IN) & set(sk.get_scorer_names()))

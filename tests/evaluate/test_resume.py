@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from nearkin import InputError, compare
-from nearkin.evaluate.journal import fingerprint
+from nearkin.evaluate.comparison.checkpoint import fingerprint
 from tests.evaluate.tables import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
@@ -94,7 +94,8 @@ def test_what_cannot_be_described_is_never_reused():
 
 def test_a_fingerprint_is_the_same_in_another_process():
     script = (
-        "from scipy.stats import uniform; from nearkin.evaluate.journal import fingerprint\n"
+        "from scipy.stats import uniform\n"
+        "from nearkin.evaluate.comparison.checkpoint import fingerprint\n"
         "class Model:\n    def fit(self): return {'a', 'b', 'c'}\n"
         "print(fingerprint([Model(), uniform(1, 2), {'x', 'y', 'z'}]))"
     )

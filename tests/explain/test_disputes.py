@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import nearkin as nk
-from nearkin.evaluate import findings
-from nearkin.evaluate.estimate import estimate_error
+from nearkin.evaluate.estimate import findings
+from nearkin.evaluate.estimate.estimating import estimate_error
 from nearkin.evaluate.relevance import column_relevance
 from tests.models.estimators import ESTIMATORS, fitted
 from tests.real_data import real_table

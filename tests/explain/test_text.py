@@ -1,7 +1,7 @@
 import pytest
 
-from nearkin.present.cases import exact_number
-from nearkin.present.text import listed, number, percent, printable
+from nearkin.explain.cases import exact_number
+from nearkin.render.text import listed, number, percent, printable
 
 
 def test_printable_spells_out_what_would_act():

@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import train_test_split
 
 import nearkin as nk
-from nearkin.models import familiarity, survey
+from nearkin.explain import familiarity
+from nearkin.explain import profile as survey
 from tests.real_data import real_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")

@@ -12,8 +12,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 
 import nearkin as nk
-from nearkin.models.fasbir import VOTES
-from nearkin.models.iknn_picking import METHODS
+from nearkin.estimators.fasbir.estimator import VOTES
+from nearkin.estimators.iknn.picking import METHODS
 from nearkin.rules import WEIGHTS
 from tests.models.estimators import ESTIMATORS, answers, fitted, mixed_table
 

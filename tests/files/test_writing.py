@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from nearkin import InputError, read_table
-from nearkin.io.writing import write_csv, write_table
+from nearkin.render.spreadsheet import write_csv, write_table
 from tests.files.samples import FRAME
 
 

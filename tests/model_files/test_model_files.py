@@ -15,8 +15,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import nearkin as nk
-from nearkin.io import model_file
-from nearkin.io.records import record_types
+from nearkin.persist import model_file
+from nearkin.persist.registry import RECORDS
 from nearkin.views.view import Select
 from tests.models.estimators import answers, each_estimator, fitted, mixed_table
 
@@ -208,7 +208,7 @@ VALUES = st.one_of(st.none(), st.integers(-2, 10**12), st.floats(-2, 9), st.text
 
 
 @settings(max_examples=300)
-@given(st.data(), VALUES | REFERENCES | st.sampled_from(sorted(record_types())))
+@given(st.data(), VALUES | REFERENCES | st.sampled_from(sorted(RECORDS)))
 @pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")
 def test_any_manifest_is_refused_or_gives_a_working_model(saved, data, value):
     contents = entries(saved[0])

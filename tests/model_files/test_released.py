@@ -1,6 +1,7 @@
 """Files that a release wrote must open for ever. Run this module to add the current format's."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nearkin as nk
-from nearkin.io.model_file import FORMAT_VERSION
+from nearkin.persist.migrations import FORMAT_VERSION, migrate
+from nearkin.persist.registry import RECORDS
 from tests.cli.running import run
 from tests.models.estimators import ESTIMATORS, answers, fitted, mixed_table
 
@@ -53,12 +55,25 @@ def test_a_released_file_can_be_saved_again(path, tmp_path):
     assert (answers(nk.load(tmp_path / "again"), QUERIES) == answers(model, QUERIES)).all()
 
 
+@each_released_file
+def test_a_migration_names_every_new_parameter(path):
+    with zipfile.ZipFile(path) as archive:
+        manifest = json.loads(archive.read("model.json"))
+    migrate(manifest)
+    assert manifest["parameters"].keys() == nk.load(path).get_params().keys()
+
+
+def test_a_field_added_without_a_migration_stops_released_files_opening(monkeypatch):
+    monkeypatch.setitem(RECORDS, "Uniform", RECORDS["InverseDistance"])  # it has a default power
+    with pytest.raises(nk.InputError, match="wrong fields"):
+        nk.load(RELEASED / "1" / "knn.nearkin")
+
+
 def test_a_released_model_still_knows_how_its_file_was_written(tmp_path):
     # Without the model's record, neither the day of 03/01/2024 nor these columns would be known.
     (tmp_path / "new.csv").write_text("4,5;1;red;True;03/01/2024;case 99\n")
     path = RELEASED / "1" / "from-file.nearkin"
-    result = run("predict", path, tmp_path / "new.csv", "-o", tmp_path / "out.csv")
-    assert result.exit_code == 0, result.stderr
+    run("predict", path, tmp_path / "new.csv", "-o", tmp_path / "out.csv")
     row = {"size": 4.5, "count": 1, "colour": "red", "member": True, "joined": "2024-01-03"}
     written = pd.read_csv(tmp_path / "out.csv").filter(like="p_")
     assert_allclose(written, nk.load(path).predict_proba([row]), atol=1e-4)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import nearkin as nk
-from nearkin.models.adaptive import RULES
+from nearkin.estimators.adaptive import RULES
 
 CLASSIFIERS = {
     "knn": nk.KNNClassifier(),

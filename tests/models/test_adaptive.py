@@ -7,7 +7,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import minmax_scale
 
 from nearkin import AdaptiveKNNClassifier, InputError, KNNClassifier
-from nearkin.models.adaptive import RULES
+from nearkin.estimators.adaptive import RULES
 
 # Correct answers of 143 at k = 1, 3, … 17, as published by roboatory/kNN_adaptive_algorithm.
 PUBLISHED = {

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from nearkin import FASBIRClassifier, InputError, KNNClassifier
-from nearkin.models.fasbir import VOTES
+from nearkin.estimators.fasbir.estimator import VOTES
 from tests.models import naive
 from tests.models.estimators import mixed_table
 

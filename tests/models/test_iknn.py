@@ -11,9 +11,10 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
 from nearkin import InputError, KNNClassifier, ikNNClassifier, ikNNRegressor, load, save
-from nearkin.models import iknn_picking, iknn_scores
+from nearkin.estimators.iknn import picking as iknn_picking
+from nearkin.estimators.iknn import scores as iknn_scores
+from nearkin.tables.examples import Examples
 from nearkin.views.axes import category_ranks, scaled_ranks
-from nearkin.views.examples import Examples
 from tests.models.estimators import mixed_table
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import FASBIRClassifier, InputError, KNNClassifier, KNNRegressor, Notice
-from nearkin.views.examples import canonical_order
+from nearkin.tables.examples import canonical_order
 from tests.models.estimators import mixed_table
 
 X, CLASSES, _ = mixed_table()

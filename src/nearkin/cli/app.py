@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from nearkin import __version__
 from nearkin.cli.choose_k import choose_k
 from nearkin.cli.compare import compare
 from nearkin.cli.demo import demo
@@ -17,6 +16,7 @@ from nearkin.cli.fit import fit
 from nearkin.cli.predict import predict
 from nearkin.cli.session import session
 from nearkin.cli.study import study
+from nearkin.version import VERSION
 
 COMMANDS: list[Callable[..., None]] = [
     demo,
@@ -39,7 +39,7 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(f"nearkin {__version__}")
+        typer.echo(f"nearkin {VERSION}")
         raise typer.Exit
 
 

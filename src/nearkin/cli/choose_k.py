@@ -12,7 +12,7 @@ from nearkin.cli.options import Cluster, Columns, Reading, Settings, TablePath
 from nearkin.cli.result_folder import Jobs, Test, check_folder, publish
 from nearkin.cli.settings import parse_settings
 from nearkin.errors import InputError
-from nearkin.present.terminal import format_facts
+from nearkin.render.terminal import format_facts
 
 Ks = Annotated[
     str | None,
@@ -72,8 +72,8 @@ def choose_k(
         raise InputError("n_neighbors is what this command chooses. Give its values with --ks.")
 
     from nearkin import evaluate
-    from nearkin.models.catalog import make_model
-    from nearkin.present.k_report import k_document
+    from nearkin.estimators.catalog import make_model
+    from nearkin.evaluate.k_choice.report import k_document
 
     training = columns.read(table, reading)
     tell(format_facts(training.describe()))

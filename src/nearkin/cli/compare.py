@@ -95,8 +95,8 @@ def compare(
     check_folder(output)
 
     from nearkin import evaluate
+    from nearkin.evaluate.comparison.report import comparison_document
     from nearkin.io.datasets import load_datasets
-    from nearkin.present.comparison_report import comparison_document
     from nearkin.search import thread_count
 
     named = _parse_models(models or [])
@@ -122,8 +122,8 @@ def compare(
 
 
 def _parse_models(typed: list[str]) -> dict[str, Any]:
-    from nearkin.evaluate.contenders import known_name
-    from nearkin.evaluate.entries import Named
+    from nearkin.evaluate.comparison.arguments import Named
+    from nearkin.evaluate.comparison.contenders import known_name
 
     models = {}
     # A comma before a letter starts another model; one before a digit is inside a range.
@@ -134,7 +134,7 @@ def _parse_models(typed: list[str]) -> dict[str, Any]:
 
 
 def _default_models(tables: "list[Dataset]") -> list[str]:
-    from nearkin.evaluate.contenders import CLASSIFIERS_ONLY
+    from nearkin.evaluate.comparison.contenders import CLASSIFIERS_ONLY
 
     regression = any(table.task == "regression" for table in tables)
     return [name for name in DEFAULT_MODELS if not (regression and name in CLASSIFIERS_ONLY)]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from nearkin.present.text import printable
+from nearkin.render.text import printable
 
 
 def show(text: str = "") -> None:

@@ -13,7 +13,7 @@ from nearkin.cli.options import Cluster, Columns, Reading
 from nearkin.cli.outputs import check_outputs
 from nearkin.cli.predict import predict
 from nearkin.errors import InputError
-from nearkin.present.terminal import format_facts
+from nearkin.render.terminal import format_facts
 
 Folder = Annotated[
     Path, typer.Option("-o", "--output", metavar="FOLDER", help="Where the files go.")
@@ -58,7 +58,7 @@ def demo(folder: Folder = Path("nearkin-demo")) -> None:
 def _write_tables(table: Path, new: Path) -> None:
     from sklearn.datasets import load_breast_cancer
 
-    from nearkin.io.writing import write_table
+    from nearkin.render.spreadsheet import write_table
 
     bundled = load_breast_cancer(as_frame=True)
     frame = bundled.data.assign(diagnosis=bundled.target_names[bundled.target])

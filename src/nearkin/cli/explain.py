@@ -11,7 +11,7 @@ from nearkin.cli.console import show
 from nearkin.cli.options import ModelPath, Reading, TablePath
 from nearkin.cli.outputs import check_outputs
 from nearkin.errors import InputError, Notice
-from nearkin.present.text import counted, printable
+from nearkin.render.text import counted, printable
 
 if TYPE_CHECKING:
     from nearkin.io.queries import QueryBlock
@@ -36,8 +36,8 @@ def explain(
     if row < 1:
         raise InputError(f"--row {row} is not valid. Rows count from 1, below any header.")
 
-    from nearkin.io.model_file import load
-    from nearkin.present.explanation_text import brief_text
+    from nearkin.explain.text import brief_text
+    from nearkin.persist.model_file import load
 
     fitted = load(model)
     block = _block_with(row, fitted, table, reading)

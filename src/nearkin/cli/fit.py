@@ -12,8 +12,8 @@ from nearkin.cli.session import notices_so_far
 from nearkin.cli.settings import parse_class_weights, parse_settings
 from nearkin.cli.summaries import format_estimate, format_model, format_reading
 from nearkin.errors import InputError, notify
-from nearkin.present.text import printable
 from nearkin.progress import track
+from nearkin.render.text import printable
 
 if TYPE_CHECKING:
     from nearkin.io.training import TrainingTable
@@ -67,8 +67,8 @@ def fit(
     _check_folds(folds, report)
     parameters = parse_settings(settings)
 
-    from nearkin.evaluate.estimate import estimate_error
-    from nearkin.io.model_file import save
+    from nearkin.evaluate.estimate.estimating import estimate_error
+    from nearkin.persist.model_file import save
 
     with results() as show:
         training = columns.read(table, reading, id_column)
@@ -94,7 +94,7 @@ def fit(
             save(model, output)
             show(f"Saved the model to {printable(output)}")
         if report is not None:
-            from nearkin.present.fit_report import write_report
+            from nearkin.evaluate.estimate.report import write_report
 
             notices = notices_so_far()
             write_report(report, model, training, estimate, source=table.name, notices=notices)
@@ -111,7 +111,7 @@ def _check_folds(folds: int | None, report: Path | None) -> None:
 def _make_model(
     name: str, training: "TrainingTable", parameters: dict[str, Any], weights: list[str] | None
 ) -> Any:
-    from nearkin.models.catalog import make_model
+    from nearkin.estimators.catalog import make_model
 
     if weights:
         if training.task != "classification":

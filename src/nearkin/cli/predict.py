@@ -17,9 +17,9 @@ from nearkin.cli.options import Cluster, ModelPath, Reading, TablePath
 from nearkin.cli.outputs import check_outputs
 from nearkin.cli.session import intercepting
 from nearkin.errors import notify
-from nearkin.present.terminal import format_facts
-from nearkin.present.text import counted, printable
 from nearkin.progress import track
+from nearkin.render.terminal import format_facts
+from nearkin.render.text import counted, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,10 +53,10 @@ def predict(
 
     TABLE may also be a folder of Parquet files.
     """
-    from nearkin.io.model_file import load
     from nearkin.io.parts import table_parts
     from nearkin.io.predictions import answer_blocks, predict_here
-    from nearkin.io.writing import write_table
+    from nearkin.persist.model_file import load
+    from nearkin.render.spreadsheet import write_table
 
     output = None if output == Path("-") else output
     parts = table_parts(table)
@@ -100,7 +100,7 @@ def _counting(answers: Iterable["pd.DataFrame"], totals: Counter[str]) -> Iterat
 
 @contextmanager
 def _one_notice_of_unseen_categories() -> Iterator[None]:
-    from nearkin.views.schema import UnseenCategories
+    from nearkin.tables.schema import UnseenCategories
 
     counts: Counter[str] = Counter()
     with intercepting(UnseenCategories, lambda notice: counts.update(notice.counts)):
@@ -111,7 +111,7 @@ def _one_notice_of_unseen_categories() -> Iterator[None]:
 
 def _print_whole(frames: Iterable["pd.DataFrame"]) -> None:
     """Hold the output in a temporary file until the last row has proved good."""
-    from nearkin.io.writing import write_csv
+    from nearkin.render.spreadsheet import write_csv
 
     with tempfile.TemporaryFile() as spool:
         write_csv(frames, spool)

@@ -13,7 +13,7 @@ from nearkin.cli.outputs import check_outputs
 from nearkin.errors import InputError
 
 if TYPE_CHECKING:
-    from nearkin.present.document import Document
+    from nearkin.render.document import Document
 
 JOURNAL = "finished-folds.sqlite"
 

@@ -17,8 +17,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from nearkin.cli.console import tell
 from nearkin.cli.signals import say_stopped
 from nearkin.errors import InputError, Notice
-from nearkin.present.text import printable
 from nearkin.progress import reporting
+from nearkin.render.text import printable
 
 REFUSED = 1
 UNEXPECTED = 70
@@ -54,7 +54,7 @@ def _import_library() -> None:
     """Keep the garbage collector away from modules, which saves half a second of every run."""
     gc.disable()
     try:
-        import_module("nearkin.models.base")
+        import_module("nearkin.estimators.base")
         gc.freeze()
     finally:
         gc.enable()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from nearkin.errors import InputError
-from nearkin.present.text import listed
+from nearkin.render.text import listed
 
 WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 

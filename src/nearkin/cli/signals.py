@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from nearkin.io.atomic import discard_drafts
+from nearkin.atomic import discard_drafts
 
 INTERRUPTED = 130
 GRACE_SECONDS = 0.6

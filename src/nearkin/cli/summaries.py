@@ -5,11 +5,11 @@ import sys
 import textwrap
 from typing import TYPE_CHECKING, Any
 
-from nearkin.present.terminal import format_facts, format_table
-from nearkin.present.text import number, percent, printable
+from nearkin.render.terminal import format_facts, format_table
+from nearkin.render.text import number, percent, printable
 
 if TYPE_CHECKING:
-    from nearkin.evaluate.estimate import Estimate
+    from nearkin.evaluate.estimate.estimating import Estimate
     from nearkin.io.training import TrainingTable
 
 MAX_CLASS_NAME = 60

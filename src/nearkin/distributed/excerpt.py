@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+from nearkin.core.members import searches
+from nearkin.core.voting import Decision
 from nearkin.distributed.cluster import Parcel, clear_failures
 from nearkin.distributed.shards import Candidates, Shard, Voters
-from nearkin.models.casebook import Casebook
-from nearkin.models.ensemble import Ensemble
-from nearkin.models.explaining import read_queries
-from nearkin.models.explanation import Explanation, Vote
-from nearkin.models.indexes import Queries
-from nearkin.models.members import searches
-from nearkin.models.voting import Decision
-from nearkin.views.examples import Examples
+from nearkin.explain.explaining import read_queries
+from nearkin.explain.explanation import Explanation, Vote
+from nearkin.explain.training_rows import Casebook
+from nearkin.tables.examples import Examples
 
 if TYPE_CHECKING:
     from nearkin.distributed.sharded import ShardedEnsemble, ShardedModel

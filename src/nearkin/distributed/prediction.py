@@ -12,9 +12,9 @@ from sklearn.base import is_classifier
 
 from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, send_to_all
 from nearkin.errors import InputError, Notice
+from nearkin.estimators.base import NeighborModel
 from nearkin.io.predictions import prediction_table
-from nearkin.models.base import NeighborModel
-from nearkin.views.frames import Table
+from nearkin.tables.frames import Table
 
 _BLOCKS_PER_THREAD = 2
 

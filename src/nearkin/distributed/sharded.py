@@ -9,20 +9,20 @@ from distributed import Client, Future
 from sklearn.base import clone, is_classifier
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+from nearkin.core.members import Space, searches
 from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, require_workers
 from nearkin.distributed.excerpt import explain_from_shards, stand_ins
 from nearkin.distributed.sampling import sample_rows
 from nearkin.distributed.shards import Blueprint, Shard, merge_searches
 from nearkin.errors import InputError, check_choice, check_whole
-from nearkin.models.base import NeighborModel
-from nearkin.models.ensemble import Ensemble
-from nearkin.models.explanation import Explanation
-from nearkin.models.familiarity import DEFAULT_QUANTILE
-from nearkin.models.indexes import Queries
-from nearkin.models.members import Space, searches
+from nearkin.estimators.base import NeighborModel
+from nearkin.explain.explanation import Explanation
+from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.rules import Neighbors
 from nearkin.rules.adaptive import RULES_THAT_NEED_POINTS
-from nearkin.views.targets import class_factors
+from nearkin.tables.targets import class_factors
 
 _MERGED_AT_ONCE = 8
 

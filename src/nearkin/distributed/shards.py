@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.indexes import Indexes, Queries
+from nearkin.core.members import Space
 from nearkin.distributed.cluster import Parcel
 from nearkin.errors import InputError
-from nearkin.models.indexes import Indexes, Queries
-from nearkin.models.members import Space
 from nearkin.rules import Neighbors
 from nearkin.search import merge
-from nearkin.views.examples import Examples
-from nearkin.views.schema import Schema
-from nearkin.views.targets import read_targets, target_numbers
+from nearkin.tables.examples import Examples
+from nearkin.tables.schema import Schema
+from nearkin.tables.targets import read_targets, target_numbers
 
 
 @dataclass(frozen=True, eq=False)

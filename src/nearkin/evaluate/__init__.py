@@ -4,25 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nearkin.evaluate.choosing import choose_k
-    from nearkin.evaluate.comparing import compare
-    from nearkin.evaluate.comparison import Comparison
-    from nearkin.evaluate.constraint import Constraint
-    from nearkin.evaluate.k_choice import KChoice
+    from nearkin.evaluate.comparison.comparing import compare
+    from nearkin.evaluate.comparison.result import Comparison
+    from nearkin.evaluate.k_choice.choosing import choose_k
+    from nearkin.evaluate.k_choice.constraint import Constraint
+    from nearkin.evaluate.k_choice.result import KChoice
     from nearkin.evaluate.problem import DefaultFolds
     from nearkin.evaluate.runs import Variants
     from nearkin.io.datasets import Dataset
 
 # Loaded on first use, so that `nearkin fit` does not pay for what only a comparison needs.
 _HOMES = {
-    "Comparison": "evaluate.comparison",
-    "Constraint": "evaluate.constraint",
+    "Comparison": "evaluate.comparison.result",
+    "Constraint": "evaluate.k_choice.constraint",
     "Dataset": "io.datasets",
     "DefaultFolds": "evaluate.problem",
-    "KChoice": "evaluate.k_choice",
+    "KChoice": "evaluate.k_choice.result",
     "Variants": "evaluate.runs",
-    "choose_k": "evaluate.choosing",
-    "compare": "evaluate.comparing",
+    "choose_k": "evaluate.k_choice.choosing",
+    "compare": "evaluate.comparison.comparing",
 }
 
 __all__ = [

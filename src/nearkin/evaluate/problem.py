@@ -13,12 +13,11 @@ from sklearn.utils import _safe_indexing, indexable
 
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.evaluate.folds import default_folds
 from nearkin.io.columns.targets import guess_task
 from nearkin.io.datasets import TASKS, Dataset
-from nearkin.models.catalog import estimator_class
-from nearkin.views.frames import CodedTable
-from nearkin.views.schema import code_table
+from nearkin.tables.folds import default_folds
+from nearkin.tables.frames import CodedTable
+from nearkin.tables.schema import code_table
 
 Split = tuple[Ints, Ints]
 
@@ -63,7 +62,7 @@ class Problem:
 
 def is_ours(estimator: Any) -> bool:
     """A subclass from elsewhere is not, since its methods may expect the table as it was given."""
-    return estimator_class(type(estimator).__name__) is type(estimator)
+    return type(estimator).__module__.startswith("nearkin.estimators.")
 
 
 def as_problem(table: Dataset, estimators: Iterable[Any]) -> Problem:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, Notice
-from nearkin.models.indexes import Queries
-from nearkin.models.survey import survey_of
+from nearkin.explain.profile import survey_of
 from nearkin.progress import track
 
 MAX_COLUMNS = 2_000

@@ -1,1 +1,1 @@
-"""Table files, named data sets and model files."""
+"""Table files and named data sets."""

@@ -11,7 +11,7 @@ from nearkin.io.columns.numbers import Numerals
 from nearkin.io.formats.source import Expected, Source
 from nearkin.io.layout import Layout, listed, name_key, quoted
 from nearkin.io.table_format import TableFormat
-from nearkin.present.text import counted
+from nearkin.render.text import counted
 
 
 @dataclass(frozen=True)

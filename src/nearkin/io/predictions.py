@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from nearkin.errors import notify
 from nearkin.io.queries import QueryBlock
-from nearkin.views.schema import UnseenCategories
+from nearkin.tables.schema import UnseenCategories
 
 # With thousands of classes, a block's answers would dwarf the block.
 MAX_ANSWER_CELLS = 2_000_000

@@ -27,7 +27,7 @@ from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
 from nearkin.io.table_format import TableFormat
 from nearkin.io.tables import Columns
-from nearkin.present.text import counted
+from nearkin.render.text import counted
 
 Column = str | int
 

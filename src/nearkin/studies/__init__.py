@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from nearkin.errors import check_choice
-from nearkin.present.document import Document
+from nearkin.render.document import Document
 from nearkin.studies.setting import Setting
 
 STUDIES = ("fasbir", "adaptive", "iknn", "choosing-k", "basics")

@@ -10,12 +10,12 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 from sklearn.preprocessing import minmax_scale
 
+from nearkin.estimators.adaptive import RULES, AdaptiveKNNClassifier
+from nearkin.estimators.knn import KNNClassifier
 from nearkin.evaluate import choose_k
-from nearkin.models.adaptive import RULES, AdaptiveKNNClassifier
-from nearkin.models.knn import KNNClassifier
-from nearkin.present import comparison_report as report
-from nearkin.present.comparison_plots import plot_curves
-from nearkin.present.document import Document, Part, Plot, Table, formatted
+from nearkin.evaluate.comparison import report
+from nearkin.evaluate.comparison.plots import plot_curves
+from nearkin.render.document import Document, Part, Plot, Table, formatted
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
 

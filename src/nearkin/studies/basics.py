@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 
 from nearkin import basics
-from nearkin.present.document import Document, Note, Part, Plot, Table, formatted
+from nearkin.render.document import Document, Note, Part, Plot, Table, formatted
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
 

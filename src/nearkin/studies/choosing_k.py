@@ -5,11 +5,11 @@ from dataclasses import replace
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from nearkin.errors import InputError, notify
+from nearkin.estimators.knn import KNNClassifier
 from nearkin.evaluate import KChoice, choose_k
+from nearkin.evaluate.k_choice.report import k_parts, tests_table
 from nearkin.io.datasets import load_bundled
-from nearkin.models.knn import KNNClassifier
-from nearkin.present.document import Document, Note, Part
-from nearkin.present.k_report import k_parts, tests_table
+from nearkin.render.document import Document, Note, Part
 from nearkin.studies.claims import Claim, beside_published, claims_table
 from nearkin.studies.setting import Setting
 from nearkin.studies.sources import one_table

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nearkin.present.document import Table, formatted
+from nearkin.render.document import Table, formatted
 
 
 @dataclass(frozen=True)

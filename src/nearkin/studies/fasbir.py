@@ -14,10 +14,10 @@ from sklearn.model_selection import (
     StratifiedKFold,
 )
 
+from nearkin.estimators.fasbir.estimator import VOTES, FASBIRClassifier
 from nearkin.evaluate import Comparison, Dataset, Variants
-from nearkin.models.fasbir import VOTES, FASBIRClassifier
-from nearkin.present import comparison_report as report
-from nearkin.present.document import Document, Note, Part, Table
+from nearkin.evaluate.comparison import report
+from nearkin.render.document import Document, Note, Part, Table
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting
 from nearkin.studies.sources import gather

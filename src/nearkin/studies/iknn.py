@@ -7,11 +7,11 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from nearkin.estimators.iknn.estimators import ikNNClassifier
 from nearkin.evaluate import Comparison
-from nearkin.evaluate.plain_columns import PlainColumns
-from nearkin.models.iknn import ikNNClassifier
-from nearkin.present import comparison_report as report
-from nearkin.present.document import Document, Part
+from nearkin.evaluate.comparison import report
+from nearkin.evaluate.comparison.plain_columns import PlainColumns
+from nearkin.render.document import Document, Part
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting
 from nearkin.studies.shared_search import SharedGridSearch

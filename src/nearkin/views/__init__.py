@@ -1,1 +1,1 @@
-"""Columns as points: column kinds, scaling, encodings and learned metrics."""
+"""Columns as points: scaling, encodings and learned metrics."""

@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_ARITHMETIC_CELLS, MAX_COLUMNS
+from nearkin.tables.frames import as_table
+from nearkin.tables.schema import Categorical
+from nearkin.tables.training import read_training
 from nearkin.views.basis import fit_basis
-from nearkin.views.frames import as_table
 from nearkin.views.scaling import SCALES
-from nearkin.views.schema import Categorical
-from nearkin.views.training import read_training
 
 OPERATIONS: dict[str, np.ufunc] = {
     "+": np.add,

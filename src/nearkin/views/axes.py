@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.arrays import Floats
+from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
 from nearkin.views.encodings import Lookup, vdm_table
-from nearkin.views.examples import Examples
 from nearkin.views.view import View
 
 

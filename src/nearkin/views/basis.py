@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.tables.examples import Examples
 from nearkin.views.encodings import Encoding, Lookup, check_view_size, fit_one_hot, vdm_table
-from nearkin.views.examples import Examples
 from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians
 
 

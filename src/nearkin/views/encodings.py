@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
 from nearkin.limits import MAX_VIEW_CELLS
-from nearkin.views.examples import Examples, category_codes
+from nearkin.tables.examples import Examples, category_codes
 
 ENCODINGS = ("vdm", "onehot")
 

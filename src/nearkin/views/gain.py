@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import entr
 
 from nearkin.arrays import Floats, Ints
-from nearkin.views.examples import Examples
+from nearkin.tables.examples import Examples
 
 CRITERIA = ("entropy", "gini")
 

@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_choice, check_number, check_whole
+from nearkin.tables.examples import Examples
+from nearkin.tables.frames import as_table
+from nearkin.tables.schema import Categorical
+from nearkin.tables.training import Training, read_training
 from nearkin.views.encodings import Lookup, check_view_size, vdm_table
-from nearkin.views.examples import Examples
-from nearkin.views.frames import as_table
-from nearkin.views.schema import Categorical
-from nearkin.views.training import Training, read_training
 
 
 class VDMEncoder(TransformerMixin, BaseEstimator):

@@ -26,14 +26,6 @@ class Select:
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
-    weights: Floats
-
-    def apply(self, points: Floats) -> Floats:
-        return points * self.weights
-
-
-@dataclass(frozen=True, eq=False)
 class Project:
     matrix: Floats
 

@@ -20,7 +20,7 @@ from nearkin.io.columns.numbers import (
     unit_of,
 )
 from nearkin.io.layout import listed, quoted
-from nearkin.present.text import counted
+from nearkin.render.text import counted
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 FEW_CODES = 10

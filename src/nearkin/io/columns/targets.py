@@ -11,7 +11,7 @@ from nearkin.io.columns.cells import EMPTY, NOT_AVAILABLE, Text
 from nearkin.io.columns.kinds import are_codes, is_padded
 from nearkin.io.columns.numbers import Numerals, Spelling
 from nearkin.io.layout import listed
-from nearkin.views.columns import folded
+from nearkin.tables.columns import folded
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 MOST_NUMBERED_CLASSES = 20

@@ -9,7 +9,7 @@ from nearkin.errors import InputError, notify
 from nearkin.io.columns.cells import Cells, Place, Text
 from nearkin.io.columns.numbers import Numerals
 from nearkin.io.options import ReadOptions
-from nearkin.present.text import counted
+from nearkin.render.text import counted
 
 
 def forced_numbers(numerals: Numerals, place: Place) -> Numerals:

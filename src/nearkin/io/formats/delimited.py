@@ -34,7 +34,7 @@ from nearkin.io.formats.text_file import Lines, TextFile
 from nearkin.io.layout import Layout, check_width, name_key, quoted
 from nearkin.io.options import SEPARATORS, ReadOptions
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
-from nearkin.present.text import counted
+from nearkin.render.text import counted
 
 _BLOCK_CHARACTERS = 2**23
 _HEAD_CHARACTERS = 2**18

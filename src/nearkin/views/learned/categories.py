@@ -3,8 +3,8 @@
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.tables.examples import Examples
 from nearkin.views.encodings import Lookup
-from nearkin.views.examples import Examples
 
 MOST_INDICATORS = 24
 """A column with more categories has indicators for its commonest only, and label means for all."""

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.tables.examples import Examples
 from nearkin.views.basis import Basis, fit_basis
-from nearkin.views.examples import Examples
 from nearkin.views.gain import information_gains
 from nearkin.views.learned.categories import MOST_INDICATORS, encode_column
 from nearkin.views.scaling import mean_and_spread

@@ -1,0 +1,138 @@
+"""Training rows made searchable in each space."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.core.members import Space
+from nearkin.rules import Neighbors
+from nearkin.search import PointIndex, collapse
+from nearkin.tables.examples import Examples
+from nearkin.views.view import points_in_each
+
+
+class SpaceIndex:
+    """One space. Rows at one point in one class are collapsed into a site with their total mass."""
+
+    def __init__(
+        self, space: Space, examples: Examples, points: Floats | None = None, n_jobs: int | None = 1
+    ) -> None:
+        points = space.view.points(examples.cells) if points is None else points
+        self._examples = examples
+        self._counts = space.counts
+        targets, mass, radii = examples.targets, examples.mass, space.radii
+        self._drawn = None if space.counts is None else space.counts.nonzero()[0]
+        if space.counts is not None and self._drawn is not None:
+            points, targets = points.take(self._drawn, axis=0), targets[self._drawn]
+            mass = (mass * space.counts)[self._drawn]
+            radii = None if radii is None else radii[self._drawn]
+        labels = targets if examples.n_classes else None
+        first, self._sites = collapse(points, labels, n_jobs=n_jobs)
+        if len(first) < len(points):
+            points, radii = points.take(first, axis=0), None if radii is None else radii[first]
+            mass, row_mass = np.bincount(self._sites, mass).astype(np.float64, copy=False), mass
+            if examples.n_classes:
+                targets = targets[first]
+            else:
+                targets = np.bincount(self._sites, targets * (row_mass / mass[self._sites]))
+        self._points, self._targets, self._mass = points, targets, mass
+        self._index = PointIndex(
+            points, mass, metric=space.metric, p=space.p, radii=radii, n_jobs=n_jobs
+        )
+
+    def search(self, queries: Floats, k: int, n_jobs: int | None = 1) -> Neighbors:
+        found = self._index.search(queries, k, n_jobs=n_jobs)
+        targets = self._targets[found.points]
+        return Neighbors(found, targets, self._examples.n_classes, queries, self._points)
+
+    def search_left_out(self, rows: Ints, k: int, n_jobs: int | None = 1) -> Neighbors:
+        """The neighbours of training rows, each without itself. Not for a bootstrapped space."""
+        examples, own = self._examples, self._sites[rows]
+        queries, own_mass = self._points[own], examples.mass[rows]
+        found = self._index.search(queries, k, own=own, own_mass=own_mass, n_jobs=n_jobs)
+        targets = self._targets[found.points]
+        if not examples.n_classes:
+            shared = np.flatnonzero(found.points == own[found.queries])
+            query = found.queries[shared]
+            excess = targets[shared] - examples.targets[rows[query]]
+            targets[shared] += excess * own_mass[query] / found.mass[shared]
+        return Neighbors(found, targets, examples.n_classes, queries, self._points)
+
+    def rows_at(self, sites: Ints, weights: Floats) -> tuple[Ints, Floats]:
+        """The training rows at `sites`, with each site's weight divided among them by mass."""
+        by_site, starts = self._rows_by_site
+        sizes = starts[sites + 1] - starts[sites]
+        offsets = np.repeat(starts[sites] + sizes - np.cumsum(sizes), sizes)
+        rows = by_site[np.arange(len(offsets)) + offsets]
+        mass = self._examples.mass[rows] * (1 if self._counts is None else self._counts[rows])
+        return rows, mass * np.repeat(weights / self._mass[sites], sizes)
+
+    @cached_property
+    def _rows_by_site(self) -> tuple[Ints, Ints]:
+        order = np.argsort(self._sites, kind="stable")
+        starts = np.append(0, np.cumsum(np.bincount(self._sites)))
+        return order if self._drawn is None else self._drawn[order], starts
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    cells: Floats
+    own: Ints | None = None
+    """For leave-one-out, the training row that each query is."""
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, block: slice) -> "Queries":
+        return Queries(self.cells[block], None if self.own is None else self.own[block])
+
+
+class Indexes:
+    """The index of each space, built on first use.
+
+    There is no lock, which a fork could inherit while held: racing threads build equal indexes.
+    """
+
+    def __init__(self, examples: Examples) -> None:
+        self._examples = examples
+        self._built: dict[Space, SpaceIndex] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Indexes, (self._examples,)
+
+    def __getitem__(self, space: Space) -> SpaceIndex:
+        self._build([space], 1)
+        return self._built[space]
+
+    def search(
+        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None
+    ) -> dict[Space, Neighbors]:
+        self._build(list(ks), n_jobs)
+        if queries.own is not None:
+            own = queries.own
+            return {s: self._built[s].search_left_out(own, k, n_jobs) for s, k in ks.items()}
+        points = points_in_each([space.view for space in ks], queries.cells)
+        return {
+            space: _with_absences(
+                self._built[space].search(next(points), k, n_jobs), space, queries
+            )
+            for space, k in ks.items()
+        }
+
+    def _build(self, spaces: list[Space], n_jobs: int | None) -> None:
+        absent = [space for space in spaces if space not in self._built]
+        points = points_in_each([space.view for space in absent], self._examples.cells)
+        for space in absent:
+            self._built[space] = SpaceIndex(space, self._examples, next(points), n_jobs)
+
+
+def _with_absences(neighbors: Neighbors, space: Space, queries: Queries) -> Neighbors:
+    found = neighbors.found
+    distances = space.with_absences(found.distances, queries.cells, found.queries)
+    if distances is found.distances:
+        return neighbors
+    return replace(neighbors, found=replace(found, distances=distances))

@@ -1,0 +1,131 @@
+"""From each member's neighbours to a prediction."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.members import Member, Space
+from nearkin.rules import Neighbors
+from nearkin.rules.neighbors import ratio
+from nearkin.rules.prefix import Places, has_running_sums
+from nearkin.rules.ties import mean_distances, settle
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """What a block of queries is judged against, apart from its neighbours."""
+
+    prior: Floats
+    """The class frequencies, or the mean target: one row, or one for each query."""
+    blank: Bools
+    """Queries with every cell missing. They get the prior."""
+    smoothing: float
+    class_weights: Floats | None
+    """None for regression."""
+
+    def finish(
+        self, scores: Floats, totals: Floats, distances: Callable[[], Floats]
+    ) -> tuple[Floats, Floats, Floats]:
+        """Normalise, smooth, weigh the classes and settle ties.
+
+        Returns the values, and the factors by which `scores` and the prior enter them, before
+        class weights.
+        """
+        counted = (totals > 0) & ~self.blank[:, None]
+        if self.class_weights is not None:
+            counted &= (scores @ self.class_weights)[..., None] > 0
+        scale = ratio(np.where(counted, 1 - self.smoothing, 0.0), totals)
+        prior_weight = np.where(counted, self.smoothing, 1.0)
+        values = scores * scale + self.prior * prior_weight
+        if self.class_weights is None:
+            return values, scale, prior_weight
+        values *= self.class_weights
+        total = values.sum(axis=-1, keepdims=True)
+        values /= total
+        # Shares that are equal on paper must be equal here, or a ROC curve would rank the noise.
+        np.copyto(values, values.round(13), where=values > 1e-6)
+        settle(values, lambda: np.where(counted, distances(), np.inf), self.prior)
+        return values, scale / total, prior_weight / total
+
+
+@dataclass(frozen=True, eq=False)
+class Ballot:
+    member: Member
+    neighbors: Neighbors
+    weights: Floats
+    """One for each entry of `neighbors`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """The vote on a block of queries.
+
+    For query q, a training row weighs its class's weight times the sum of: `scale[q]` times its
+    part of the ballots' weights, and `prior_weight[q]` times its share of all mass.
+    """
+
+    values: Floats
+    """Queries × classes probabilities; for regression, one column of predictions."""
+    ballots: tuple[Ballot, ...]
+    scale: Floats
+    prior_weight: Floats
+
+    def site_weights(self, query: int) -> dict[Space, tuple[Ints, Floats]]:
+        """The sites that voted on one query in each space, with their weights."""
+        summed: dict[Space, tuple[Ints, Floats]] = {}
+        for ballot in self.ballots:
+            found, space = ballot.neighbors.found, ballot.member.space
+            entries = slice(found.starts[query], found.starts[query + 1])
+            weights = ballot.weights[entries] * self.scale[query]
+            if space in summed:
+                weights += summed[space][1]
+            summed[space] = found.points[entries], weights
+        return {space: (sites[w > 0], w[w > 0]) for space, (sites, w) in summed.items()}
+
+
+def decide(
+    members: Sequence[Member], found: Mapping[Space, Neighbors], background: Background
+) -> Decision:
+    ballots = tuple(
+        Ballot(member, found[member.space], member.weigh(found[member.space], background.prior))
+        for member in members
+    )
+    scores = _total([ballot.neighbors.scores(ballot.weights) for ballot in ballots])
+    if background.class_weights is None:
+        totals = _total([ballot.neighbors.by_class(ballot.weights) for ballot in ballots])
+    else:
+        totals = scores.sum(axis=1, keepdims=True)
+    values, scale, prior_weight = background.finish(scores, totals, lambda: _distances(ballots))
+    return Decision(values, ballots, scale[:, 0], prior_weight[:, 0])
+
+
+def decide_each_k(member: Member, neighbors: Neighbors, ks: Ints, background: Background) -> Floats:
+    """The values that a lone member gives at each k: ks × queries × classes."""
+    if not has_running_sums(member.rule):
+        found = {member.space: neighbors}
+        return np.stack([decide([replace(member, k=k)], found, background).values for k in ks])
+    places = Places(neighbors, int(ks.max()))
+    scores, totals = places.scores(member.rule)
+
+    def distances() -> Floats:
+        sums, shares = places.sums(neighbors.found.distances), places.sums(1.0)
+        return mean_distances(sums[ks - 1], shares[ks - 1])
+
+    return background.finish(scores[ks - 1], totals[ks - 1], distances)[0]
+
+
+def _distances(ballots: Sequence[Ballot]) -> Floats:
+    """The mean distance of each class's neighbours, over all members."""
+    sums, counts = np.zeros(1), np.zeros(1)
+    for ballot in ballots:
+        neighbors = ballot.neighbors
+        shares = neighbors.shares(ballot.member.k) * ballot.member.weight
+        sums = sums + neighbors.by_class(shares * neighbors.found.distances)
+        counts = counts + neighbors.by_class(shares)
+    return mean_distances(sums, counts)
+
+
+def _total(tables: Sequence[Floats]) -> Floats:
+    return sum(tables[1:], tables[0])

@@ -1,0 +1,110 @@
+"""kNN with one of six adaptive rules."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.core.members import Member, Space
+from nearkin.errors import InputError, check_choice, check_number
+from nearkin.estimators.base import NeighborClassifier
+from nearkin.estimators.single import SingleMemberModel
+from nearkin.rules import InverseDistance, Rule, Uniform
+from nearkin.rules.adaptive import GaussianCCW, LocalGaussian, MeanDistance, point_radii
+from nearkin.tables.examples import Examples
+from nearkin.tables.schema import Categorical
+from nearkin.views.basis import fit_basis, sees_labels
+from nearkin.views.view import View
+
+RULES = (
+    "inverse_distance",
+    "gaussian_ccw",
+    "local_gaussian",
+    "point_radii",
+    "mean_distance",
+    "fuzzy",
+)
+_RULES_THAT_SEE_LABELS = ("gaussian_ccw", "point_radii", "mean_distance")
+
+
+class AdaptiveKNNClassifier(NeighborClassifier, SingleMemberModel):
+    """kNN whose vote adapts to the neighbours' distances or to the shape of their classes.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+    rule : str
+        "inverse_distance", "gaussian_ccw", "local_gaussian", "point_radii", "mean_distance" or
+        "fuzzy". docs/adaptive.md gives their formulas.
+    m : float
+        The fuzzy rule's exponent, above 1: a neighbour weighs d ** (−2 / (m − 1)).
+    p : float
+        The Minkowski order, at least 1.
+
+    See `NeighborModel` for the other parameters.
+
+    Examples
+    --------
+    >>> model = AdaptiveKNNClassifier(2, scale=None).fit([[0], [3]], ["a", "b"])
+    >>> model.predict_proba([[1]]).round(2)
+    array([[0.8, 0.2]])
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        rule: str = "fuzzy",
+        m: float = 2.0,
+        p: float = 2,
+        scale: str | None = "standard",
+        encode: str = "vdm",
+        categorical: Categorical = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.rule = rule
+        self.m = m
+        self.p = p
+        self.scale = scale
+        self.encode = encode
+        self.categorical = categorical
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("rule", self.rule, RULES)
+        check_number("p", self.p, 1)
+        check_number("m", self.m, 1, 1e6)
+        if self.m == 1:
+            raise InputError("m=1 is not valid. Use a number above 1.")
+
+    def _member_sees_labels(self, examples: Examples) -> bool:
+        return self.rule in _RULES_THAT_SEE_LABELS or sees_labels(examples, self.encode)
+
+    def _member(self, examples: Examples, k: int) -> Member:
+        view = View(fit_basis(examples, scale=self.scale, encode=self.encode))
+        radii = None
+        if self.rule == "point_radii":
+            radii = point_radii(view.points(examples.cells), examples.targets, self.p, self.n_jobs)
+        space = Space(view, p=float(self.p), radii=radii, name="all columns")
+        return Member(space, self._fit_rule(view, examples), k)
+
+    def _fit_rule(self, view: View, examples: Examples) -> Rule:
+        labels, mass, n_classes = examples.targets, examples.mass, examples.n_classes
+        match self.rule:
+            case "inverse_distance":
+                return InverseDistance()
+            case "fuzzy":
+                return InverseDistance(2 / (self.m - 1))
+            case "gaussian_ccw":
+                return GaussianCCW.fit(view.points(examples.cells), labels, mass, n_classes)
+            case "local_gaussian":
+                return LocalGaussian.fit(view.points(examples.cells), mass)
+            case "mean_distance":
+                points = view.points(examples.cells)
+                return MeanDistance.fit(points, labels, mass, n_classes, self.p)
+        return Uniform()

@@ -1,0 +1,116 @@
+"""AutoKNNClassifier and AutoKNNRegressor."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.core.members import Choice
+from nearkin.errors import check_number
+from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
+from nearkin.estimators.auto.relevance import column_shares
+from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
+from nearkin.tables.examples import Examples
+from nearkin.tables.schema import Categorical
+
+
+class AutoModel(NeighborModel):
+    effort: float
+    held_out_: HeldOutVotes
+
+    @property
+    def view_weights_(self) -> dict[str, float]:
+        """The share of the vote that each kind of view has, largest first."""
+        weights = self.describe_members().groupby("view")["weight"].sum()
+        return weights.sort_values(ascending=False).to_dict()
+
+    @property
+    def column_relevance_(self) -> dict[str, float]:
+        """Each column's share of the members' distances, in the order given to `fit`."""
+        shares = np.zeros(len(self.column_kinds_))
+        shares[self.schema_.positions] = column_shares(self.members_, self.ensemble_.examples)
+        return dict(zip(self.schema_.names, shares.tolist(), strict=True))
+
+    @property
+    def cross_fitted_votes_(self) -> pd.DataFrame:
+        """The members' vote on each training row that was scored, from views that had not seen
+        it, by position in the training data. These votes chose the members, so they flatter the
+        model: estimate its error by cross-validation."""
+        self._fitted()
+        rows = pd.Index(self.row_names_.positions[self.held_out_.rows], name="row")
+        columns = getattr(self, "classes_", ["prediction"])
+        return pd.DataFrame(self.held_out_.votes, rows, columns).sort_index()
+
+    def describe_members(self) -> pd.DataFrame:
+        """A row for each member: its kind of view, Minkowski order, k, bandwidth and weight."""
+        return pd.DataFrame(
+            {"view": m.space.name, "p": m.space.p, "k": m.k, **vars(m.rule), "weight": m.weight}
+            for m in self.members_
+        )
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("effort", self.effort, 0.1, 100)
+
+    def _pick_members(self, examples: Examples) -> Choice:
+        return pick_members(examples, self.class_weights_, self.effort, self._rng(), self.n_jobs)
+
+
+class AutoKNNClassifier(AutoModel, NeighborClassifier):
+    """A nearest-neighbour classifier that learns its own distances, and needs no tuning.
+
+    Parameters
+    ----------
+    effort : float, from 0.1 to 100
+        Fitting takes about this many times as long as at 1. More effort is a little more accurate.
+
+    See `NeighborModel` for the other parameters.
+
+    Attributes
+    ----------
+    members_, view_weights_ :
+        The chosen members, and the weight of each kind of view. See also `describe_members`.
+    column_relevance_ : dict
+    cross_fitted_votes_ : DataFrame
+        They chose the members, so are no estimate of the error.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = AutoKNNClassifier().fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.96
+    True
+    """
+
+    def __init__(
+        self,
+        effort: float = 1.0,
+        *,
+        categorical: Categorical = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.effort = effort
+        self.categorical = categorical
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+
+class AutoKNNRegressor(AutoModel, NeighborRegressor):
+    """`AutoKNNClassifier` for a numeric target: it predicts a weighted mean of training targets."""
+
+    def __init__(
+        self,
+        effort: float = 1.0,
+        *,
+        categorical: Categorical = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.effort = effort
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+        self.random_state = random_state

@@ -1,0 +1,74 @@
+"""How much work a fit does. Past the bounds here, more rows add no learning or scoring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.tables.examples import Examples
+from nearkin.views.learned.categories import MOST_INDICATORS
+from nearkin.views.learned.lesson import MOST_OUTCOMES
+
+_FOLDS = 5
+_LESSON_ROWS = 16_000
+_LESSON_CELLS = 2**24
+_SCORED_ROWS = 6_000
+_SCORED_VOTES = 1_000_000
+_SEARCHED_ROWS = 100_000
+_SEARCHED_CELLS = 2**25
+_ROWS_AT_FIRST_PACE = 1_000
+_INDEX_CELLS = 80_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    n_folds: int
+    n_fits: int
+    """Views are learned without each of the first `n_fits` folds."""
+    pace: float
+    """A factor on the number of training steps."""
+    lesson_rows: int
+    counted_rows: int
+    """The rows behind the means of rare categories, which need more than a lesson holds."""
+    scored_rows: int
+    """In each fit."""
+    searched_rows: int
+    coordinates: int
+    """How many the chosen spaces may have in all: each costs memory for every training row."""
+
+
+def make_plan(examples: Examples, effort: float) -> Plan:
+    n_rows, n_columns = len(examples), max(len(examples.levels), 1)
+    n_folds = min(max(round(_FOLDS * effort**0.5), 2), n_rows)
+    scored = min(_SCORED_ROWS * effort**0.5, max(_SCORED_VOTES / max(examples.n_classes, 1), 200))
+    n_fits = min(max(round(scored * n_folds / n_rows), 1), n_folds)
+    lesson_rows = max(min(int(_LESSON_ROWS * effort**0.5), _LESSON_CELLS // n_columns), 500)
+    counted_rows = _LESSON_CELLS // (n_columns + 2 * min(examples.n_classes, MOST_OUTCOMES))
+    has_rare_categories = (examples.levels > MOST_INDICATORS).any()
+    return Plan(
+        n_folds=n_folds,
+        n_fits=n_fits,
+        pace=(effort * float(np.clip(n_rows / _ROWS_AT_FIRST_PACE, 1, 25))) ** 0.5,
+        lesson_rows=lesson_rows,
+        counted_rows=max(counted_rows if has_rare_categories else 0, lesson_rows),
+        scored_rows=int(np.ceil(scored / n_fits)),
+        searched_rows=max(min(_SEARCHED_ROWS, _SEARCHED_CELLS // n_columns), 2000),
+        coordinates=_INDEX_CELLS // n_rows,
+    )
+
+
+def even_sample(
+    examples: Examples, rows: Ints, most: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """At most `most` of `rows`, and how many each stands for. Common classes are thinned first."""
+    if len(rows) <= most:
+        return rows, np.ones(len(rows))
+    rows = rng.permutation(rows)
+    classes = examples.targets[rows] if examples.n_classes else np.zeros(len(rows), np.int64)
+    counts, by_class = np.bincount(classes), np.argsort(classes, kind="stable")
+    turns = np.empty(len(rows))
+    turns[by_class] = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    # A class's share of the sample goes with the square root of its size.
+    kept = np.argsort(turns / np.sqrt(counts[classes]), kind="stable")[:most]
+    kept = kept[np.argsort(rows[kept])]
+    return rows[kept], counts[classes[kept]] / np.bincount(classes[kept])[classes[kept]]

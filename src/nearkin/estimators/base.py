@@ -1,0 +1,207 @@
+"""What all estimators share. A family of estimators only says how it picks its members."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+
+from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.ensemble import Ensemble, left_out
+from nearkin.core.indexes import Queries
+from nearkin.core.members import Choice, Member
+from nearkin.errors import InputError, check_choice, check_whole, is_whole
+from nearkin.explain import disputes, explaining
+from nearkin.explain.explanation import Explanation
+from nearkin.explain.familiarity import DEFAULT_QUANTILE
+from nearkin.search import thread_count
+from nearkin.tables.examples import Examples
+from nearkin.tables.schema import Categorical, Schema
+from nearkin.tables.targets import class_factors
+from nearkin.tables.training import RowNames, as_ids, read_training
+from nearkin.views.encodings import ENCODINGS
+from nearkin.views.scaling import SCALES
+
+
+class NeighborModel(BaseEstimator):
+    """A weighted list of members over one set of training rows.
+
+    Parameters that estimators share, where they apply:
+
+    scale : "standard", "minmax", "rank" or None
+        How numbers are put on a common scale.
+    encode : "vdm" or "onehot"
+        How categories become coordinates.
+    categorical : names, positions or a mask
+        Columns to treat as categories although they hold numbers.
+    class_weight : dict, "balanced" or None
+        Multiplies the final class scores before they are normalised.
+    n_jobs : int or None
+        Threads. None uses the cores that this process may use.
+    random_state : int, RandomState or None
+    """
+
+    categorical: Categorical
+    n_jobs: int | None
+    random_state: int | np.random.RandomState | None
+
+    schema_: Schema
+    ensemble_: Ensemble
+    row_names_: RowNames
+    class_weights_: Floats | None
+
+    def _check_parameters(self) -> None:
+        """Refuse a bad parameter. Subclasses extend this."""
+        for name, valid in (("scale", SCALES), ("encode", ENCODINGS)):
+            if hasattr(self, name):
+                check_choice(name, getattr(self, name), valid)
+        thread_count(self.n_jobs)
+        if not isinstance(self.random_state, np.random.RandomState):
+            check_whole("random_state", self.random_state, at_least=0, also=[None])
+
+    def _pick_members(self, examples: Examples) -> Choice:
+        """Learn from `examples` alone, and change nothing: cross-fitting calls this too."""
+        raise NotImplementedError
+
+    def _learns_from_labels(self) -> bool:
+        """Whether the members depend on labels, so that leave-one-out must cross-fit."""
+        return True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table and its targets.
+
+        Sample weights are relative: zero removes a row, and the rest are rescaled to a mean of 1.
+        """
+        self._check_parameters()
+        training = read_training(X, y, sample_weight, self.categorical, is_classifier(self))
+        training.describe_input_on(self)
+        examples, self.schema_, self.row_names_ = training.examples, training.schema, training.names
+        self.class_weights_ = None
+        if training.classes is not None:
+            self.classes_ = training.classes
+            self.class_weights_ = class_factors(self.class_weight, self.classes_, examples.prior)
+        choice = self._pick_members(examples)
+        for name, value in choice.attributes.items():
+            setattr(self, name, value)
+        self.ensemble_ = Ensemble(choice.members, examples, self.class_weights_, choice.smoothing)
+        return self
+
+    @property
+    def members_(self) -> tuple[Member, ...]:
+        return self._fitted().members
+
+    @property
+    def column_kinds_(self) -> dict[str, str]:
+        """Each column's kind ("number", "date" or "category"), in the order given to `fit`."""
+        self._fitted()
+        return {column.name: column.kind for column in self.schema_.columns}
+
+    def name_rows(
+        self,
+        numbers: Sequence[int] | Ints | None = None,
+        ids: Any = None,
+        id_name: str | None = None,
+        target_name: str | None = None,
+    ) -> Self:
+        """Attach source row numbers and identifiers, one for each row given to `fit`.
+
+        They are for display, and never affect a prediction. A pandas index serves by default.
+        """
+        self._fitted()
+        names = self.row_names_
+        for given in (numbers, ids):
+            if given is not None and len(given) != names.n_given:
+                raise InputError(f"Got {len(given):,} names for {names.n_given:,} training rows.")
+        if numbers is not None:
+            numbered = np.asarray(numbers, dtype=np.int64)[names.positions]
+            names = replace(names, numbers=numbered, ids=None, id_name=None)
+        if ids is not None:
+            names = replace(names, ids=as_ids(ids)[names.positions], id_name=id_name or "id")
+        self.row_names_ = replace(names, target_name=target_name or names.target_name)
+        return self
+
+    def explain(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> list[Explanation]:
+        """For each row, the training rows behind its prediction. `quantile` is `unfamiliar`'s."""
+        return explaining.explain(self, X, quantile)
+
+    def unfamiliar(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> Bools:
+        """Whether each row lies further from the training rows than `quantile` of them do from
+        the rest, or is mostly missing cells and new categories."""
+        return explaining.unfamiliar(self, X, quantile)
+
+    def disputed(self, n: int | None = None) -> pd.DataFrame:
+        """The `n` training rows (all by default) whose labels their neighbours most dispute."""
+        return disputes.disputed(self, n)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "ensemble_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fitted(self) -> Ensemble:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.ensemble_
+
+    def _rng(self) -> np.random.Generator:
+        seed = self.random_state
+        if not is_whole(seed, at_least=0):
+            seed = check_random_state(seed).randint(2**31)
+        return np.random.default_rng(seed)
+
+    def _queries(self, X: Any) -> Queries:
+        self._fitted()
+        return Queries(self.schema_.cells(X, type(self).__name__))
+
+    def _values(self, X: Any) -> Floats:
+        return self._answer(X, lambda ensemble, queries: ensemble.predict(queries, self.n_jobs))
+
+    def _answer(self, X: Any, ask: Callable[[Ensemble, Queries], Floats]) -> Floats:
+        """Put new rows to the model or, for X=None, each training row without itself.
+
+        `ask` returns an array whose last two axes are queries and classes.
+        """
+        ensemble = self._fitted()
+        if X is not None:
+            return ask(ensemble, self._queries(X))
+        examples, rows = ensemble.examples, np.argsort(self.row_names_.positions)
+        if len(examples) < 2:
+            raise InputError("Leave-one-out needs at least two training rows.")
+        if not self._learns_from_labels():
+            return ask(ensemble, Queries(examples.cells[rows], rows))
+        return self._cross_fit(examples, rows, self._pick_members, ask)
+
+    def _cross_fit(
+        self,
+        examples: Examples,
+        rows: Ints,
+        pick: Callable[[Examples], Choice],
+        ask: Callable[[Ensemble, Queries], Floats],
+    ) -> Floats:
+        folds = left_out(examples, rows, pick, self.class_weights_, self._rng())
+        places, answers = zip(*[(at, ask(*question)) for at, *question in folds], strict=True)  # type: ignore[arg-type]
+        return np.concatenate(answers, axis=-2).take(np.argsort(np.concatenate(places)), axis=-2)
+
+
+class NeighborClassifier(ClassifierMixin, NeighborModel):
+    def predict_proba(self, X: Any) -> Floats:
+        """Class probabilities, in the order of `classes_`. X=None is leave-one-out."""
+        return self._values(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class. X=None is leave-one-out."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+
+class NeighborRegressor(RegressorMixin, NeighborModel):
+    def predict(self, X: Any) -> Floats:
+        """The weighted mean of the neighbours' targets. X=None is leave-one-out."""
+        return self._values(X)[:, 0]

@@ -1,0 +1,5 @@
+"""The FASBIR ensemble."""
+
+from nearkin.estimators.fasbir.estimator import FASBIRClassifier
+
+__all__ = ["FASBIRClassifier"]

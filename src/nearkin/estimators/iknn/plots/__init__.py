@@ -1,0 +1,1 @@
+"""Pictures of an ikNN's spaces."""

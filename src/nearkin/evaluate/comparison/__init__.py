@@ -1,0 +1,1 @@
+"""`compare`, its result and its report."""

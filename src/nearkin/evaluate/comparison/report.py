@@ -1,0 +1,145 @@
+"""The tables and plots of a comparison, as parts of a document."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from nearkin.evaluate.comparison.plots import roc_curves
+from nearkin.evaluate.statistics import TESTS
+from nearkin.render.document import (
+    MARKS,
+    Document,
+    Note,
+    Part,
+    Plot,
+    Table,
+    figure,
+    formatted,
+    with_last_row,
+)
+from nearkin.render.text import counted, listed
+
+if TYPE_CHECKING:
+    from nearkin.evaluate import Comparison
+
+_TITLES = {
+    "error": "Error",
+    "f1_macro": "Macro F1",
+    "precision_macro": "Precision",
+    "recall_macro": "Recall",
+    "roc_auc": "ROC AUC",
+    "log_loss": "Log loss",
+    "rmse": "RMSE",
+    "r2": "R²",
+    "train_score": "Train",
+    "gap": "Gap",
+    "fit_time": "Fit s",
+    "predict_time": "Predict s",
+    "error_reduction": "Reduction",
+    "mean_rank": "Rank",
+    "wins": "Wins",
+    "failed": "Failed",
+}
+
+
+def comparison_document(result: "Comparison") -> Document:
+    folds = sorted(set(result.datasets["folds"]))
+    lead = (
+        f"{counted(len(result.models), 'model')} on {counted(len(result.datasets), 'table')}, "
+        f"on the same {' or '.join(map(str, folds))} folds of each."
+    )
+    parts = [
+        *failures_note(result),
+        error_table(result),
+        verdicts_table(result),
+        reduction_table(result),
+        summary_table(result),
+        *plots(result),
+        ranks_plot(result),
+        *roc_plot(result),
+        runs_table(result),
+    ]
+    return Document("Comparison of models", lead, parts)
+
+
+def failures_note(result: "Comparison") -> list[Part]:
+    lines = [f"{row.model} on {row.dataset}: {row.failure}" for row in result.failures.itertuples()]
+    return [Note("Failures (left out of every average)", lines, warning=True)] if lines else []
+
+
+def error_table(result: "Comparison", name: str = "errors", about: str = "") -> Table:
+    """Blue, green and red, and marked so that it reads without colour."""
+    verdicts = result.verdicts()
+
+    def cells(means: pd.DataFrame) -> pd.DataFrame:
+        marked = means.map(figure) + " " + verdicts.replace(MARKS)
+        kept = verdicts.isin(["best", "close"]).sum().astype(str)
+        return with_last_row(
+            marked.where(verdicts.isin(list(MARKS)), verdicts), "best or close", kept
+        )
+
+    metrics = [_TITLES.get(metric, metric) for metric in result.datasets["metric"].unique()]
+    note = (
+        f"Means over the folds. {MARKS['best']} best (blue); {MARKS['worse']} significantly worse "
+        f"(red) by a two-tailed {TESTS[result.test]} at α = {result.alpha:g}; "
+        f"{MARKS['close']} close: not shown to be worse (green)."
+    )
+    return Table(name, _titled(listed(metrics), about), note, result.means(), cells, marked=True)
+
+
+def verdicts_table(result: "Comparison", name: str = "verdicts") -> Table:
+    return Table(name, "Verdicts", "", result.verdicts(), reach="file")
+
+
+def reduction_table(result: "Comparison", name: str = "error-reduction", about: str = "") -> Table:
+    reductions = result.error_reduction()
+    values = with_last_row(reductions, "average", reductions.mean(skipna=False))
+    note = (
+        f"1 − error / the error of {result.baseline}. Where that makes no error: 0% for a model "
+        "that makes none either, and otherwise −100%."
+    )
+    return Table(name, _titled("Error reduction", about), note, values, formatted("{:.1%}"))
+
+
+def summary_table(result: "Comparison", name: str = "summary", about: str = "") -> Table:
+    def cells(summary: pd.DataFrame) -> pd.DataFrame:
+        text = summary.map(figure)
+        text["error_reduction"] = formatted("{:.1%}")(summary[["error_reduction"]])
+        text[["mean_rank", "wins"]] = formatted("{:.1f}")(summary[["mean_rank", "wins"]])
+        text["failed"] = summary["failed"].astype(str)
+        unused = ["train_score"] + ([] if summary["failed"].any() else ["failed"])
+        return text.drop(columns=unused, errors="ignore").rename(columns=_TITLES)
+
+    note = (
+        "Means over the tables. F1, precision and recall are macro averages. The gap is how much "
+        "better the deciding score is on training rows than on test rows. Times are medians "
+        "over the folds."
+    )
+    return Table(name, _titled("Summary", about), note, result.summary(), cells)
+
+
+def runs_table(result: "Comparison", name: str = "runs") -> Table:
+    return Table(name, "Runs", "", result.scores, reach="file")
+
+
+def plots(result: "Comparison", prefix: str = "", about: str = "") -> list[Part]:
+    lines = f"Tables are in order of the score of {result.baseline}."
+    wins = "On how many tables the row's model had the better mean. A tie shares the win."
+    return [
+        Plot(f"{prefix}lines", _titled("Table by table", about), lines, result.plot_lines),
+        Plot(f"{prefix}wins", _titled("Wins", about), wins, result.plot_wins),
+    ]
+
+
+def ranks_plot(result: "Comparison", name: str = "ranks", about: str = "") -> Plot:
+    note = "Each model's rank on each table, averaged. Tied models share their ranks."
+    return Plot(name, _titled("Mean ranks", about), note, result.plot_ranks)
+
+
+def roc_plot(result: "Comparison") -> list[Part]:
+    note = "Averaged over the folds; with several classes, each against the rest, averaged."
+    return [Plot("roc", "ROC curves", note, result.plot_roc)] if roc_curves(result) else []
+
+
+def _titled(title: str, about: str) -> str:
+    return f"{title}: {about}" if about else title

@@ -1,0 +1,66 @@
+"""What the folds of an estimate show besides its score."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.arrays import Floats
+from nearkin.errors import Notice
+from nearkin.estimators.iknn.estimators import InterpretableModel, ikNNClassifier, ikNNRegressor
+from nearkin.evaluate.estimate.estimating import Estimate
+from nearkin.explain.disputes import Disputes, find_disputes, jury_votes
+
+_PAIRS_TESTED = 200
+
+
+def class_codes(estimate: Estimate, labels: np.ndarray) -> np.ndarray:
+    return pd.Index(estimate.classes).get_indexer(labels)
+
+
+def confusion(estimate: Estimate) -> pd.Series:
+    """How often each (true, predicted) pair of class codes occurred, the commonest first."""
+    pairs = {"true": estimate.truth, "predicted": estimate.predictions}
+    codes = pd.DataFrame({name: class_codes(estimate, labels) for name, labels in pairs.items()})
+    return codes.value_counts()
+
+
+def unweighted_probabilities(estimate: Estimate, X: pd.DataFrame) -> Floats:
+    """What the same members would have said without class weights."""
+
+    def ask(model: Any, queries: Any) -> Floats:
+        neutral = replace(model.ensemble_, class_weights=np.ones(len(model.classes_)))
+        return neutral.predict(queries, model.n_jobs)
+
+    return _out_of_fold(estimate, X, ask)
+
+
+def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
+    """With an entry for each of `estimate.rows`, judged by a model that never saw the row."""
+    votes = _out_of_fold(
+        estimate, X, lambda model, queries: jury_votes(model.ensemble_, queries, model.n_jobs)
+    )
+    if estimate.classes is None:
+        return find_disputes(estimate.truth, votes, classify=False)
+    return find_disputes(class_codes(estimate, estimate.truth), votes, classify=True)
+
+
+def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> InterpretableModel:
+    """An ikNN of the pairs of columns that predict best, each by itself."""
+    family = ikNNRegressor if estimate.classes is None else ikNNClassifier
+    model = family(num_best_spaces=count, selection="individual", max_spaces_tested=_PAIRS_TESTED)
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        return model.fit(X.iloc[estimate.rows], estimate.truth)
+
+
+def _out_of_fold(estimate: Estimate, X: pd.DataFrame, ask: Any) -> Floats:
+    width = 1 if estimate.classes is None else len(estimate.classes)
+    answers = np.zeros((len(estimate.rows), width))
+    for model, test in estimate.folds:
+        with warnings.catch_warnings(action="ignore", category=Notice):
+            queries = model._queries(X.iloc[test])
+        columns = np.arange(1) if width == 1 else class_codes(estimate, model.classes_)
+        answers[np.ix_(np.searchsorted(estimate.rows, test), columns)] = ask(model, queries)
+    return answers

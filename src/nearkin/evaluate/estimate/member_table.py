@@ -1,0 +1,61 @@
+"""A model's members, for people to read."""
+
+import re
+
+from nearkin.core.members import Member, Space
+from nearkin.explain.profile import columns_of
+from nearkin.render.text import counted, listed, percent, printable
+from nearkin.tables.schema import Schema
+
+HEADER = "View", "Columns", "Distance", "Vote", "k", "Members", "Weight"
+
+_NAMED_COLUMNS, _MOST_COLUMNS_NAMED = 4, 12
+_RULE_NAMES = {
+    "Uniform": "equal",
+    "Rank": "by rank",
+    "ExponentialKernel": "fading with distance",
+    "GaussianCCW": "Gaussian CCW",
+}
+
+
+def member_rows(members: tuple[Member, ...], schema: Schema) -> list[tuple[str, ...]]:
+    """A line of `HEADER` for each kind of member, the heaviest first."""
+    total = sum(member.weight for member in members)
+    kinds: dict[tuple[str, ...], list[float]] = {}
+    for member in members:
+        kind = (
+            printable(member.space.name or "subspace", 60),
+            _columns(member.space, schema),
+            _distance(member.space),
+            _vote(member),
+            f"{member.k:,}",
+        )
+        kinds.setdefault(kind, []).append(member.weight / total)
+    return [
+        (*kind, f"{len(weights):,}", percent(sum(weights), 1))
+        for kind, weights in sorted(kinds.items(), key=lambda entry: -sum(entry[1]))
+    ]
+
+
+def _columns(space: Space, schema: Schema) -> str:
+    positions = sorted(schema.positions[columns_of(space.view)])
+    if len(positions) == len(schema.used) > _NAMED_COLUMNS:
+        return f"all {len(positions):,}"
+    if len(positions) > _MOST_COLUMNS_NAMED:
+        return f"some of the {len(schema.used):,}"
+    names = [printable(schema.names[position], 32) for position in positions]
+    return listed(names, _NAMED_COLUMNS) or counted(0, "column")
+
+
+def _distance(space: Space) -> str:
+    name = space.metric.capitalize()
+    if space.metric == "minkowski":
+        name = {1.0: "Manhattan", 2.0: "Euclidean"}.get(space.p, f"Minkowski, p = {space.p:g}")
+    return name + ", over each row's radius" * (space.radii is not None)
+
+
+def _vote(member: Member) -> str:
+    kind = type(member.rule).__name__
+    name = _RULE_NAMES.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower()
+    name += ", winner takes all" * (member.combine == "winner")
+    return name + ", resampled rows" * (member.space.counts is not None)

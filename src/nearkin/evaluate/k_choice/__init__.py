@@ -1,0 +1,1 @@
+"""`choose_k`, its result and its report."""

@@ -1,0 +1,221 @@
+"""Score many values of k on many splits."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
+
+from nearkin import limits
+from nearkin.errors import InputError, is_whole
+from nearkin.estimators.catalog import make_model
+from nearkin.evaluate.answers import Answers, joined
+from nearkin.evaluate.k_choice import sweep as sweeping
+from nearkin.evaluate.k_choice.constraint import Constraint, as_constraint
+from nearkin.evaluate.k_choice.result import KChoice
+from nearkin.evaluate.k_choice.sweep import Scored, Sweep
+from nearkin.evaluate.measures import Scorer, check_fits_task, measure_for
+from nearkin.evaluate.problem import (
+    DefaultFolds,
+    Problem,
+    Split,
+    as_problem,
+    overlap_of,
+    splits_of,
+)
+from nearkin.evaluate.statistics import check_test
+from nearkin.evaluate.tasks import run_tasks
+from nearkin.io.datasets import Dataset
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_LEAVE_ONE_OUT = ("loo", "leave-one-out")
+# Twenty rounds of five holdouts, or fewer once they would test more than this many rows in all.
+_ROWS_TESTED = 100_000
+_EVERY_K_UP_TO = 30
+_LARGEST_DEFAULT_K = 100
+# Small splits share a task and its overhead, but few enough that their arrays stay in the cache.
+_ROWS_A_TASK = 1_500
+
+
+def choose_k(
+    X: Any,
+    y: Any,
+    *,
+    ks: Iterable[int] | int | str | None = None,
+    cv: Any = None,
+    scoring: str | Scorer | None = None,
+    estimator: Any = None,
+    groups: Any = None,
+    constraint: str | Constraint | None = None,
+    test: str = "corrected",
+    alpha: float = 0.05,
+    n_jobs: int | None = None,
+    client: "Client | None" = None,
+) -> KChoice:
+    """Score each k on each split, and recommend one.
+
+    Parameters
+    ----------
+    ks : whole numbers, the largest of them, or "all", optional
+        By default 1 to about the square root of the training rows.
+    cv : "loo", a scikit-learn `cv` argument or DefaultFolds, optional
+        Used as given. The default is 100 stratified 80/20 holdouts (fewer on a large table) that
+        keep `groups` and copied rows together.
+    scoring : str or scorer, optional
+        Any of scikit-learn's. By default accuracy, or R² for regression.
+    estimator : optional
+        Any estimator with an `n_neighbors`. With the plain (default) and adaptive models every k
+        comes from one search a split; others are fitted once for each k.
+    constraint : str or Constraint, optional
+        Such as "recall of DIE at least 0.8".
+    test : {"corrected", "paired"}
+        The t-test between values of k, Holm-adjusted, at level `alpha`.
+    n_jobs, client
+        joblib's workers, or else a Dask client, over which the splits are spread.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> choose_k(*load_wine(return_X_y=True), ks=range(1, 10)).scores.shape
+    (100, 9)
+    """
+    check_test(test, alpha)
+    given = [] if estimator is None else [estimator]
+    if given:
+        sweeping.k_parameter(estimator)
+    problem = as_problem(Dataset("The table", X, y, groups=groups), given)
+    estimator = given[0] if given else make_model("knn", problem.task)
+    splits, method = _splits(problem, cv)
+    n_rows = len(problem.y)
+    n_train = n_rows - 1 if splits is None else min(len(train) for train, _ in splits)
+
+    condition = None if constraint is None else as_constraint(constraint)
+    measures = [measure_for(_default_scoring(problem, splits) if scoring is None else scoring)]
+    measures += [] if condition is None else [condition.measure(problem.classes)]
+    for measure in measures:
+        check_fits_task(measure, problem.task, "this")
+    sweep = Sweep(problem, estimator, _ks(ks, n_train, n_rows), tuple(measures))
+    _check_size(sweep, n_rows if splits is None else max(len(rows) for _, rows in splits))
+
+    if splits is None:
+        scored = _leave_one_out(sweep, isinstance(cv, str), n_jobs, client)
+    else:
+        scored = sweeping.gathered(_spread(sweeping.score_splits, sweep, splits, n_jobs, client))
+    frames = [_by_k(values, sweep.ks) for values in scored.values]
+    if frames[0].dropna().empty:
+        raise InputError(f"{measures[0].name} is undefined on every split. Use another scoring.")
+    return KChoice(
+        scores=frames[0],
+        scoring=measures[0].name,
+        sign=measures[0].sign,
+        method=method,
+        overlap=1 / n_train if splits is None else overlap_of(splits),
+        test=test,
+        alpha=alpha,
+        constraint=condition,
+        constraint_scores=None if condition is None else frames[1].mean(),
+        classes=problem.classes,
+        confusions=_confusions(scored, sweep),
+    )
+
+
+def _splits(problem: Problem, cv: Any) -> tuple[list[Split] | None, str]:
+    """The splits, or None for leaving each row out; and their description."""
+    if isinstance(cv, str):
+        if cv.lower() not in _LEAVE_ONE_OUT:
+            raise InputError(f"cv={cv!r} is not valid. Use 'loo', a number or a splitter.")
+        cv = LeaveOneOut() if problem.groups is None else LeaveOneGroupOut()
+    if isinstance(cv, LeaveOneOut):
+        if len(problem.y) < 2:
+            raise InputError("Leave-one-out needs at least two rows.")
+        return None, "leave-one-out"
+    if cv is None:
+        cv = DefaultFolds(5, int(np.clip(_ROWS_TESTED // max(len(problem.y), 1), 1, 20)))
+    splits = splits_of(problem, cv)
+    overlap = overlap_of(splits)
+    tested = round(100 * overlap / (1 + overlap))
+    plural = "s" if len(splits) > 1 else ""
+    return splits, f"{len(splits):,} split{plural} of {100 - tested}/{tested}"
+
+
+def _default_scoring(problem: Problem, splits: list[Split] | None) -> str:
+    if problem.classes is not None:
+        return "accuracy"
+    single_rows = splits is None or min(len(test) for _, test in splits) < 2
+    return "neg_mean_squared_error" if single_rows else "r2"
+
+
+def _ks(ks: Any, n_train: int, n_rows: int) -> tuple[int, ...]:
+    if ks is None:
+        largest = min(math.ceil(math.sqrt(n_train)), _LARGEST_DEFAULT_K)
+        return tuple(k for k in range(1, largest + 1) if k <= _EVERY_K_UP_TO or k % 10 == 0)
+    if isinstance(ks, str) and ks == "all":
+        return tuple(range(1, n_train + 1))
+    listed = range(1, ks + 1) if is_whole(ks) else ks if isinstance(ks, Iterable) else ()
+    chosen = set()
+    for k in listed:
+        if not is_whole(k) or k >= n_rows:
+            raise InputError(
+                f"ks holds {k!r}. With {n_rows:,} rows, use whole numbers from 1 to {n_rows - 1:,}."
+            )
+        chosen.add(int(k))
+    if not chosen:
+        raise InputError(f"ks={ks!r} is not valid. Use whole numbers, such as range(1, 18).")
+    return tuple(sorted(chosen))
+
+
+def _check_size(sweep: Sweep, n_tested: int) -> None:
+    classes = sweep.problem.classes
+    cells = len(sweep.ks) * n_tested * (1 if classes is None else len(classes))
+    if cells > limits.MAX_SWEEP_CELLS:
+        raise InputError(
+            f"{len(sweep.ks):,} values of k on {n_tested:,} test rows make {cells:,} scores at "
+            f"once, and the limit is {limits.MAX_SWEEP_CELLS:,}. Try fewer values of k."
+        )
+
+
+def _spread(
+    function: Any, sweep: Sweep, splits: Any, n_jobs: int | None, client: "Client | None"
+) -> list[Any]:
+    size = max(1, _ROWS_A_TASK // len(sweep.problem.y))
+    tasks = [(0, splits[start : start + size]) for start in range(0, len(splits), size)]
+    done = dict(run_tasks(function, [sweep], tasks, "Scoring k", n_jobs=n_jobs, client=client))
+    return [done[position] for position in range(len(tasks))]
+
+
+def _leave_one_out(
+    sweep: Sweep, may_share_fit: bool, n_jobs: int | None, client: "Client | None"
+) -> Scored:
+    rows = np.arange(len(sweep.problem.y))
+    if may_share_fit and sweeping.searches_once(sweep.estimator):
+        answers = sweeping.answer_left_out(sweep)
+    else:
+        parts = _spread(sweeping.answer_without, sweep, rows, n_jobs, client)
+        answers = joined(parts, along="rows")
+    pooled = sweeping.score(sweep, answers, None, rows)
+    if not sweep.measures[0].row_wise:
+        return pooled
+    return replace(pooled, values=[_row_by_row(sweep, answers), *pooled.values[1:]])
+
+
+def _row_by_row(sweep: Sweep, answers: Answers) -> np.ndarray:
+    formula = sweep.measures[0].formula
+    assert formula is not None
+    return np.array([formula(answers.rows(slice(i, i + 1))) for i in range(len(answers.truth))])
+
+
+def _by_k(values: np.ndarray, ks: Sequence[int]) -> pd.DataFrame:
+    return pd.DataFrame(values, columns=pd.Index(ks, name="k")).rename_axis("split")
+
+
+def _confusions(scored: Scored, sweep: Sweep) -> coo_array | None:
+    if sweep.problem.classes is None:
+        return None
+    size = len(sweep.problem.classes) ** 2
+    return coo_array((scored.counts, np.divmod(scored.cells, size)), shape=(len(sweep.ks), size))

@@ -1,0 +1,145 @@
+"""The recommendation, tables and plots of `choose_k`, as parts of a document."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from nearkin.evaluate.statistics import TESTS
+from nearkin.render.document import (
+    Document,
+    Note,
+    Part,
+    Plot,
+    Table,
+    figure,
+    formatted,
+    with_last_row,
+)
+from nearkin.render.text import counted, listed
+
+if TYPE_CHECKING:
+    from nearkin.evaluate import KChoice
+
+_MOST_KS_PRINTED = 40
+_MOST_CLASSES_PRINTED = 12
+_MOST_CLASSES_CROSSED = 1_000
+_SHARES = {
+    "row": "Shares of each predicted class; the diagonal is precision.",
+    "column": "Shares of each true class; the diagonal is recall.",
+    "total": "Shares of all predictions.",
+}
+
+
+def k_document(choice: "KChoice") -> Document:
+    lead = (
+        f"{counted(len(choice.ks), 'value')} of k, scored by {choice.scoring} on {choice.method}."
+    )
+    return Document("Choosing k", lead, k_parts(choice))
+
+
+def k_parts(choice: "KChoice") -> list[Part]:
+    spread = "Boxes hold the middle half of the splits; a notch is a rough 95% range of the median."
+    parts: list[Part] = [
+        Note("Recommendation", [choice.reason], warning=not choice.constraint_met),
+        *_summaries(choice),
+        Plot("scores", "Scores", "" if choice.method == "leave-one-out" else spread, choice.plot),
+    ]
+    if len(choice.scores) > 1:
+        wins = Plot("wins", "Wins", "The recommended k is hatched.", choice.plot_wins)
+        parts += [wins, tests_table(choice)]
+    if choice.classes is not None and len(choice.classes) <= _MOST_CLASSES_CROSSED:
+        parts += _cross_tables(choice)
+    return [*parts, _splits_table(choice)]
+
+
+def reason(choice: "KChoice") -> str:
+    best, top, means = choice.best_k, choice.top_k, choice.scores.dropna().mean()
+    sentences = _constraint_sentences(choice)
+    among = "The" if choice.constraint is None else "Among those, the"
+    if choice.constraint_met:
+        sentences.append(
+            f"{among} best mean {choice.scoring} is {figure(means[top])}, at k = {top}."
+        )
+    if others := [str(k) for k in choice.close_ks if k != top]:
+        close = listed(others, 8)
+        sentences.append(f"k = {close} cannot be told apart from it (within one standard error).")
+        steadiness = "varies least from split to split"
+        if best >= 3 > choice.close_ks[0]:
+            steadiness += " among those where no single neighbour decides"
+        mean = "" if best == top else f" (mean {figure(means[best])})"
+        sentences.append(f"k = {best}{mean} is the steadiest: it {steadiness}.")
+    verdict = f"Use k = {best}." if choice.constraint_met else ""
+    caution = "These scores made the choice, so they are optimistic as estimates."
+    return " ".join([verdict, *sentences, caution]).strip()
+
+
+def tests_table(choice: "KChoice", name: str = "pairwise-tests") -> Table:
+    note = f"p-values of the {TESTS[choice.test]}, Holm-adjusted over all pairs of k."
+    title = f"Pairwise tests: {TESTS[choice.test]}"
+    return Table(name, title, note, choice.p_values, formatted("{:.3f}"), reach="page")
+
+
+def _constraint_sentences(choice: "KChoice") -> list[str]:
+    if choice.constraint is None or choice.constraint_scores is None:
+        return []
+    values = choice.constraint_scores
+    reached = f"k = {choice.best_k}, at {figure(values[choice.best_k])}"
+    if not choice.constraint_met:
+        return [f"No k has {choice.constraint}. The nearest is {reached}."]
+    met = values.index[choice.constraint.shortfall(values.to_numpy()) == 0]
+    return [
+        f"The constraint, {choice.constraint}, is met by k = {listed([str(k) for k in met], 8)}."
+    ]
+
+
+def _summaries(choice: "KChoice") -> list[Part]:
+    def cells(summary: pd.DataFrame) -> pd.DataFrame:
+        if len(summary) > _MOST_KS_PRINTED:
+            behind = (-choice.sign * summary["mean"]).mask(summary.index == choice.best_k, -np.inf)
+            summary = summary.loc[behind.nsmallest(_MOST_KS_PRINTED).index].sort_index()
+        text = summary.map(figure)
+        text["wins"] = summary["wins"].map("{:.1f}".format)
+        text["p_value"] = formatted("{:.3f}")(summary[["p_value"]])
+        text[""] = ["recommended" if k == choice.best_k else "" for k in summary.index]
+        return text.rename(index="k = {}".format, columns={"p_value": "p"})
+
+    note = (
+        f"Tied splits share their win. p is the Holm-adjusted {TESTS[choice.test]} against "
+        f"k = {choice.best_k}; below {choice.alpha:g}, the two differ."
+    )
+    if len(choice.ks) > _MOST_KS_PRINTED:
+        note += f" The best {_MOST_KS_PRINTED} are shown."
+    if undefined := len(choice.scores) - len(choice.scores.dropna()):
+        note += f" The score is undefined on {counted(undefined, 'split')}, which are left out."
+    return [Table("summary", f"Each k: {choice.scoring}", note, choice.summary(), cells)]
+
+
+def _cross_tables(choice: "KChoice") -> list[Part]:
+    def with_totals(counts: pd.DataFrame) -> pd.DataFrame:
+        counts = pd.concat([counts, counts.sum(axis=1).rename("total")], axis=1)
+        return formatted("{:,}")(with_last_row(counts, "total", counts.sum()))
+
+    counts = choice.cross_table()
+    title = f"Cross table at k = {choice.best_k}"
+    note = "Rows are predicted classes and columns true ones, counted over all the splits."
+    printed = len(counts) <= _MOST_CLASSES_PRINTED
+    parts: list[Part] = [
+        Table("cross-table", title, note, counts, with_totals, "terminal" if printed else "page")
+    ]
+    for shares, note in _SHARES.items():
+        values, name = choice.cross_table(shares=shares), f"cross-table-{shares}-shares"
+        parts.append(
+            Table(name, f"{title}: {shares} shares", note, values, formatted("{:.1%}"), "page")
+        )
+    return parts
+
+
+def _splits_table(choice: "KChoice") -> Table:
+    def cells(values: pd.DataFrame) -> pd.DataFrame:
+        text = values[choice.ks].map(lambda score: figure(score, decimals=3))
+        return text.assign(winners=[listed([*map(str, ks)], 4) for ks in choice.winners])
+
+    values = choice.scores.assign(winners=[" ".join(map(str, ks)) for ks in choice.winners])
+    note = "Each split's score at each k, and the k that won it."
+    return Table("scores", "Splits × k", note, values, cells, reach="page")

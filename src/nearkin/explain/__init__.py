@@ -1,0 +1,1 @@
+"""Explanations, unfamiliar rows and disputed labels, with their text, plots and page."""

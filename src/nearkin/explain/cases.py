@@ -1,0 +1,132 @@
+"""Training rows and cells, as a reader sees them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.explain.explanation import Explanation
+from nearkin.explain.similarity import ALIKE, differences
+from nearkin.render.text import percent, printable
+from nearkin.tables.columns import Column
+from nearkin.tables.training import RowNames
+
+MISSING = "missing"
+LONGEST_NAME, LONGEST_CELL = 60, 80
+
+_NAMED_DIFFERENCES = 2
+_LONGEST_TYPED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A training row that is shown."""
+
+    row: int
+    name: str
+    label: str
+    code: int
+    """Its class, which gives its colour; 0 for regression."""
+    weight: float
+    cells: Floats
+    differences: Floats
+    """From the explained row, for each column, from 0 to 1."""
+    differs_in: str
+
+
+def cases(explanation: Explanation, rows: Ints, weights: Floats) -> list[Case]:
+    casebook = explanation.casebook
+    survey, columns, cells = casebook.survey, casebook.schema.used, casebook.examples.cells[rows]
+    apart = differences(explanation.query.cells, cells, survey.spreads)
+    counted = np.where(apart >= ALIKE, apart * survey.influence, 0.0)
+    widest = np.argsort(-counted, axis=1, kind="stable")[:, :_NAMED_DIFFERENCES].tolist()
+
+    def differs_in(at: int) -> str:
+        named = [j for j in widest[at] if counted[at, j]]
+        if not named:
+            if not apart[at].any():
+                return "nothing: identical"
+            return "nothing much" if apart[at] @ survey.influence else "nothing that the model uses"
+        values = (cell_text(columns[j], cells[at, j], 32) for j in named)
+        names = (printable(columns[j].name, 32) for j in named)
+        return ", ".join(map("{} ({})".format, names, values))
+
+    numeric = casebook.classes is None
+    labels = casebook.labels(rows).tolist()
+    return [
+        Case(
+            row=row,
+            name=row_name(casebook.names, row),
+            label=exact_number(labels[at]) if numeric else printable(labels[at], LONGEST_NAME),
+            code=0 if numeric else int(casebook.examples.targets[row]),
+            weight=float(weights[at]),
+            cells=cells[at],
+            differences=apart[at],
+            differs_in=differs_in(at),
+        )
+        for at, row in enumerate(rows.tolist())
+    ]
+
+
+def row_name(names: RowNames, row: int) -> str:
+    place = (
+        f"position {names.positions[row]}" if names.numbers is None else f"row {names.numbers[row]}"
+    )
+    label = "" if names.ids is None else printable(names.ids[row], LONGEST_NAME)
+    if not label:
+        return place
+    if names.id_name == "index" or label.isdecimal():
+        label = f"{printable(names.id_name, 20)} {label}"
+    return label if names.numbers is None else f"{label} ({place})"
+
+
+def query_text(explanation: Explanation, j: int, limit: int = LONGEST_CELL) -> str:
+    query = explanation.query
+    if j in query.unseen:
+        return f"{printable(query.unseen[j], limit)} (new)"
+    return cell_text(explanation.casebook.schema.used[j], query.cells[j], limit)
+
+
+def cell_text(column: Column, cell: float, limit: int = LONGEST_CELL) -> str:
+    if math.isnan(cell):
+        return MISSING
+    if column.kind == "number":
+        return exact_number(cell)
+    text = printable(column.value(cell), limit)
+    return text.removesuffix(" 00:00:00") if column.kind == "date" else text
+
+
+def exact_number(value: float) -> str:
+    """As it was typed, if it could have been: only the long tail of a computed one is cut."""
+    text = f"{value + 0.0:.15g}"
+    if len(text) <= _LONGEST_TYPED or value == round(value):
+        return text
+    return f"{value:.{max(len(f'{abs(value):.0f}') + 3, 6)}g}"
+
+
+def summary(column: Column, cells: list[float]) -> str:
+    """What several rows hold in one column: a range, or the commonest categories."""
+    present = [cell for cell in cells if not math.isnan(cell)]
+    if column.kind == "category" or not present:
+        texts = [cell_text(column, cell, 32) for cell in cells]
+        counts = sorted(((texts.count(text), text) for text in set(texts)), key=_commonest_first)
+        if len(counts) == 1:
+            return f"{texts[0]} (all)" if len(texts) > 1 else texts[0]
+        named = ", ".join(f"{text} ({count})" for count, text in counts[:2])
+        return named if len(counts) == 2 else f"{named} and others"
+    ends = dict.fromkeys(cell_text(column, end) for end in (min(present), max(present)))
+    absent = len(cells) - len(present)
+    note = f" ({absent} missing)" if absent else " (all)" * (len(ends) == 1 < len(cells))
+    if len(ends) == 1 or len(present) < 3:
+        return " to ".join(ends) + note
+    middle = cell_text(column, sorted(present)[len(present) // 2])
+    return f"{' to '.join(ends)}, typically {middle}{note}"
+
+
+def weight_text(weight: float) -> str:
+    return percent(weight, 1) if weight else "no vote"
+
+
+def _commonest_first(entry: tuple[int, str]) -> tuple[int, str]:
+    return -entry[0], entry[1]

@@ -1,0 +1,67 @@
+"""Training rows whose labels their neighbours dispute."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Ints
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+from nearkin.core.members import Member
+from nearkin.errors import check_whole
+from nearkin.explain.profile import space_weights
+from nearkin.explain.training_rows import Casebook
+from nearkin.rules import Rank
+
+if TYPE_CHECKING:
+    from nearkin.estimators.base import NeighborModel
+
+JURY_SIZE = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Disputes:
+    """An entry for each row."""
+
+    strength: Floats
+    """The share of the vote against the label; for regression, the size of the error."""
+    suggested: NDArray[Any]
+    """The code of the class with the largest share, or the neighbours' mean."""
+    order: Ints
+    """The most disputed first."""
+
+
+def jury_votes(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floats:
+    """A wide vote by rank in the model's spaces, with no class weights.
+
+    Under the model's own k and rule, one wrong label can outvote all the sound rows around it.
+    """
+    weights = space_weights(ensemble.members)
+    jury = tuple(Member(space, Rank(), JURY_SIZE, weight) for space, weight in weights.items())
+    factors = None if ensemble.class_weights is None else np.ones_like(ensemble.class_weights)
+    neutral = replace(ensemble, members=jury, class_weights=factors, smoothing=0.0)
+    return neutral.predict(queries, n_jobs)
+
+
+def find_disputes(targets: NDArray[Any], votes: Floats, classify: bool) -> Disputes:
+    """`votes` must be ones in which the rows' own labels had no part."""
+    if not classify:
+        errors = np.abs(votes[:, 0] - targets)
+        return Disputes(errors, votes[:, 0], np.argsort(-errors, kind="stable"))
+    against = np.round(1 - votes[np.arange(len(targets)), targets], 8)
+    # Among rows that no neighbour backs, those whose neighbours agree come first.
+    return Disputes(against, votes.argmax(axis=1), np.lexsort((-votes.max(axis=1), -against)))
+
+
+def disputed(model: "NeighborModel", n: int | None) -> pd.DataFrame:
+    check_whole("n", n, also=[None])
+    votes = model._answer(None, lambda ensemble, rows: jury_votes(ensemble, rows, model.n_jobs))
+    casebook = Casebook.of(model)
+    rows, classes = np.argsort(casebook.names.positions), casebook.classes
+    disputes = find_disputes(casebook.examples.targets[rows], votes, classes is not None)
+    top = disputes.order[:n]
+    suggested = disputes.suggested[top] if classes is None else classes[disputes.suggested[top]]
+    return casebook.frame(rows[top], dispute=disputes.strength[top], suggested=suggested)

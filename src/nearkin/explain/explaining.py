@@ -1,0 +1,74 @@
+"""What an estimator's `explain` and `unfamiliar` do."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.arrays import Bools, Floats
+from nearkin.core.indexes import Queries
+from nearkin.errors import InputError, check_number
+from nearkin.explain.explanation import Explanation, Query, Vote
+from nearkin.explain.profile import survey_of
+from nearkin.explain.training_rows import Casebook
+from nearkin.tables.columns import UNSEEN
+from nearkin.tables.frames import as_table
+from nearkin.tables.schema import Schema
+
+if TYPE_CHECKING:
+    from nearkin.estimators.base import NeighborModel
+
+_MOST_KEPT_ROWS = 4096
+
+
+def explain(model: "NeighborModel", X: Any, quantile: float) -> list[Explanation]:
+    cells, queries = read_queries(model, X, quantile)
+    casebook, ensemble = Casebook.of(model), model.ensemble_
+    explanations = []
+    for block, decision in ensemble.decisions(Queries(cells), model.n_jobs):
+        for at, query in enumerate(queries[block]):
+            vote = Vote(*ensemble.row_weights(decision, at), decision.prior_weight[at])
+            kept = vote if len(vote.rows) <= _MOST_KEPT_ROWS or len(cells) == 1 else None
+            explanations.append(Explanation(casebook, query, decision.values[at], kept, quantile))
+    return explanations
+
+
+def unfamiliar(model: "NeighborModel", X: Any, quantile: float) -> Bools:
+    cells = _cells(model, _as_rows(X), quantile)
+    return survey_of(model.ensemble_).familiarity.assess(cells, quantile, model.n_jobs).unfamiliar
+
+
+def read_queries(model: "NeighborModel", X: Any, quantile: float) -> tuple[Floats, list[Query]]:
+    X = _as_rows(X)
+    cells = _cells(model, X, quantile)
+    return cells, _name_queries(X, cells, model.schema_)
+
+
+def _name_queries(X: Any, cells: Floats, schema: Schema) -> list[Query]:
+    if isinstance(X, pd.DataFrame):
+        names = [f"{X.index.name or 'index'} {label}" for label in X.index]
+    else:
+        names = [f"position {position}" for position in range(len(cells))]
+    queries = [Query(name, row) for name, row in zip(names, cells, strict=True)]
+    unseen = (cells == UNSEEN) & (schema.levels > 0)
+    if unseen.any():
+        table = as_table(X)
+        sources = schema.locate(table)[schema.positions]
+        for j in np.flatnonzero(unseen.any(axis=0)).tolist():
+            given = np.asarray(table.column(sources[j]))
+            for row in np.flatnonzero(unseen[:, j]):
+                queries[row].unseen[j] = str(given[row])
+    return queries
+
+
+def _as_rows(X: Any) -> Any:
+    """`frame.iloc[3]` is how people ask for one row."""
+    return pd.DataFrame([X]).infer_objects() if isinstance(X, pd.Series) else X
+
+
+def _cells(model: "NeighborModel", X: Any, quantile: float) -> Floats:
+    model._fitted()
+    check_number("quantile", quantile, 0, 1)
+    if X is None:
+        raise InputError("X is None. Give the rows to look at; for training rows, see `disputed`.")
+    return model._queries(X).cells

@@ -1,0 +1,267 @@
+"""One prediction, traced to the training rows that made it."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.arrays import Floats, Ints
+from nearkin.core.indexes import Queries
+from nearkin.errors import check_whole
+from nearkin.explain.familiarity import Strangeness
+from nearkin.explain.similarity import Likeness, mean_differences
+from nearkin.explain.training_rows import Casebook
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_RIVALS = 3
+_SUPPORTERS = 10
+_MOST_TIED = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """The weights behind one prediction, before class weights."""
+
+    rows: Ints
+    """Rows of the casebook, in ascending order."""
+    weights: Floats
+    prior_weight: float
+    """Spread over all rows by mass, on top of `weights`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    name: str
+    cells: Floats
+    unseen: dict[int, str] = field(default_factory=dict)
+    """The text of each cell that holds a new category."""
+    origin: str = ""
+    """Where the row is in its file, if it came from one."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Why a model predicted what it did for one row. Print it, or show it in a notebook.
+
+    The weights of a class's rows sum to its probability. For regression, the weighted mean of
+    the rows' targets is the prediction.
+
+    Examples
+    --------
+    >>> from nearkin import KNNClassifier
+    >>> model = KNNClassifier(3).fit([[0], [1], [2], [9]], ["a", "a", "b", "b"])
+    >>> (why,) = model.explain([[0.4]])
+    >>> print(why.prediction, why.rows, why.weights.round(2))
+    a [0 1 2] [0.33 0.33 0.33]
+    """
+
+    casebook: Casebook
+    query: Query
+    values: Floats
+    """The class probabilities; for regression, the prediction alone."""
+    kept_vote: Vote | None
+    """None for a vote too large to keep for every row of a batch. It is then taken again."""
+    quantile: float
+
+    @property
+    def prediction(self) -> Any:
+        classes = self.casebook.classes
+        return float(self.values[0]) if classes is None else classes[self.winner]
+
+    @property
+    def probabilities(self) -> pd.Series | None:
+        """By class; None for regression."""
+        classes = self.casebook.classes
+        return None if classes is None else pd.Series(self.values, classes, name="probability")
+
+    @property
+    def rows(self) -> Ints:
+        """Every row with a weight, heaviest first, as positions in what was given to `fit`."""
+        return self.casebook.names.positions[self._weighted()[0]]
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of each of `rows`. They sum to 1."""
+        return self._weighted()[1]
+
+    @property
+    def unfamiliar(self) -> bool:
+        return bool(self.strangeness.unfamiliar[0])
+
+    @property
+    def changed_by_class_weight(self) -> bool:
+        """Whether the rows alone would not have given this class."""
+        factors = self.casebook.ensemble.class_weights
+        if factors is None:
+            return False
+        shares = self.plain_shares
+        level_or_ahead = shares >= shares[self.winner] - 1e-9
+        return bool((factors[level_or_ahead] < factors[self.winner]).any())
+
+    def to_frame(self, n: int | None = None) -> pd.DataFrame:
+        """The `n` heaviest of `rows` (all by default), with labels, names and original values."""
+        check_whole("n", n, also=[None])
+        rows, weights = self._weighted()
+        return self.casebook.frame(rows[:n], weight=weights[:n])
+
+    def counterexamples(self) -> pd.DataFrame:
+        """The nearest rows that argue for another class, whether or not they had a vote."""
+        return self.casebook.frame(self.rivals, weight=self.weights_of(self.rivals))
+
+    def compare_columns(self) -> pd.DataFrame:
+        """For each column, the row's value and how far it is from its supporters', from 0 to 1."""
+        likeness, columns = self.likeness, self.casebook.schema.used
+        verdicts = np.where(likeness.influence > 0, "", "not used").astype(object)
+        verdicts[likeness.like], verdicts[likeness.unlike] = "like", "unlike"
+        cells, unseen = self.query.cells, self.query.unseen
+        table = {
+            "value": [unseen.get(j, column.value(cells[j])) for j, column in enumerate(columns)],
+            "difference": likeness.to_supporters,
+            "usual_difference": likeness.to_others,
+            "verdict": verdicts,
+        }
+        frame = pd.DataFrame(table, pd.Index([column.name for column in columns], name="column"))
+        return frame.iloc[self.casebook.column_order]
+
+    def plot(self) -> "Figure":
+        """The heaviest rows' weights, and a map of where the row lies."""
+        from nearkin.explain.plots import plot_explanation
+
+        return plot_explanation(self)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """A self-contained page, also written to `path` if one is given."""
+        from nearkin.explain.page import explanation_page
+
+        return explanation_page(self, path)
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {self.query.name!r}: {str(self.prediction)!r}>"
+
+    def __str__(self) -> str:
+        from nearkin.explain.text import explanation_text
+
+        return explanation_text(self)
+
+    def _repr_html_(self) -> str:
+        from nearkin.explain.page import notebook_fragment
+
+        return notebook_fragment(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self) if len(printer.stack) <= 1 else repr(self))
+
+    # What follows is in terms of the casebook's rows, and serves `present`.
+
+    @property
+    def winner(self) -> int:
+        return int(self.values.argmax())
+
+    @property
+    def vote(self) -> Vote:
+        if self.kept_vote is not None:
+            return self.kept_vote
+        ensemble = self.casebook.ensemble
+        ((_, decision),) = ensemble.decisions(Queries(self.query.cells[None, :]), 1)
+        return Vote(*ensemble.row_weights(decision, 0), decision.prior_weight[0])
+
+    @cached_property
+    def plain_shares(self) -> Floats:
+        """Each class's share of the vote before class weights."""
+        vote, examples = self.vote, self.casebook.examples
+        voted = np.bincount(examples.targets[vote.rows], vote.weights, examples.n_classes)
+        shares = voted + vote.prior_weight * self.casebook.ensemble.prior()[0]
+        return shares / shares.sum()
+
+    @cached_property
+    def strangeness(self) -> Strangeness:
+        return self.casebook.survey.familiarity.assess(
+            self.query.cells[None, :], self.quantile, None
+        )
+
+    def voters(self) -> tuple[Ints, Floats]:
+        """The rows that voted as neighbours, heaviest first, with their whole weights."""
+        vote = self.vote
+        return self._ranked(vote.rows, vote.weights + self._prior_part(vote, vote.rows))
+
+    def weights_of(self, rows: Ints) -> Floats:
+        vote = self.vote
+        weights = self._prior_part(vote, rows)
+        places = np.searchsorted(vote.rows, rows)
+        voted = np.append(vote.rows, -1)[places] == rows
+        weights[voted] += vote.weights[places[voted]]
+        return weights * self._class_factors(rows)
+
+    @property
+    def supporters(self) -> Ints:
+        """The heaviest voters of the predicted class; for regression, the heaviest voters."""
+        return self._heaviest[0]
+
+    @cached_property
+    def rivals(self) -> Ints:
+        """The heaviest voters of other classes and then, to make up their number, the nearest."""
+        opposed = self._heaviest[1]
+        if len(opposed) == _RIVALS or len(self.values) == 1 or np.isnan(self.query.cells).all():
+            return opposed
+        survey = self.casebook.survey
+        nearest = survey.nearest_of_other_classes(self.query.cells, self.winner, _RIVALS)
+        return np.array(list(dict.fromkeys([*opposed, *nearest]))[:_RIVALS], dtype=np.int64)
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        survey, cells = self.casebook.survey, self.query.cells
+        # Each supporter counts alike, so that a reader can check this against the rows shown.
+        supporters = self.casebook.examples.cells[self.supporters]
+        typical = survey.typical
+        others = self._opposed(typical.targets)
+        others |= not others.any()
+        return Likeness(
+            mean_differences(cells, supporters, np.ones(len(supporters)), survey.spreads),
+            mean_differences(cells, typical.cells[others], typical.mass[others], survey.spreads),
+            survey.influence,
+        )
+
+    @cached_property
+    def _heaviest(self) -> tuple[Ints, Ints]:
+        """Voters for the prediction and against it; of those with equal weights, the nearest."""
+        (rows, weights), examples = self.voters(), self.casebook.examples
+        opposed = self._opposed(examples.targets[rows])
+        kept = np.where(opposed, opposed.cumsum(), (~opposed).cumsum()) <= _MOST_TIED
+        rows, weights, opposed = rows[kept], weights[kept].round(12), opposed[kept]
+        if (weights[1:] == weights[:-1]).any():
+            distances = self.casebook.survey.distances(self.query.cells, examples, rows)
+            order = np.lexsort((distances, -weights))
+            rows, opposed = rows[order], opposed[order]
+        return rows[~opposed][:_SUPPORTERS], rows[opposed][:_RIVALS]
+
+    def _weighted(self) -> tuple[Ints, Floats]:
+        """Not cached: with smoothing it is as long as the training table."""
+        vote = self.vote
+        if not vote.prior_weight:
+            return self._ranked(vote.rows, vote.weights)
+        rows = np.arange(len(self.casebook.examples))
+        weights = self._prior_part(vote, rows)
+        weights[vote.rows] += vote.weights
+        return self._ranked(rows, weights)
+
+    def _ranked(self, rows: Ints, plain_weights: Floats) -> tuple[Ints, Floats]:
+        weights = plain_weights * self._class_factors(rows)
+        order = np.lexsort((self.casebook.names.positions[rows], -weights))
+        order = order[: np.count_nonzero(weights)]
+        return rows[order], weights[order]
+
+    def _prior_part(self, vote: Vote, rows: Ints) -> Floats:
+        examples = self.casebook.examples
+        return examples.mass[rows] * (vote.prior_weight / examples.total_mass)
+
+    def _class_factors(self, rows: Ints) -> Floats | float:
+        factors = self.casebook.ensemble.class_weights
+        return 1.0 if factors is None else factors[self.casebook.examples.targets[rows]]
+
+    def _opposed(self, targets: np.ndarray) -> np.ndarray:
+        return (targets != self.winner) & (self.casebook.classes is not None)

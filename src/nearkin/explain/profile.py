@@ -1,0 +1,150 @@
+"""What explanations learn about a model's training rows: on first use, and outside the model."""
+
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.members import Member, Space
+from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity, fit_yardstick
+from nearkin.search import PointIndex, collapse
+from nearkin.tables.examples import Examples
+from nearkin.views.view import Select, View, points_in_each
+
+_TYPICAL_ROWS = 128
+_PROBES, _MOST_PROBED_COLUMNS, _LEAST_INFLUENCE = 24, 300, 0.05
+
+_surveys: WeakKeyDictionary[Ensemble, "Survey"] = WeakKeyDictionary()
+
+
+def survey_of(ensemble: Ensemble) -> "Survey":
+    if ensemble not in _surveys:
+        _surveys[ensemble] = Survey(ensemble.examples, ensemble.members)
+    return _surveys[ensemble]
+
+
+class Survey:
+    def __init__(self, examples: Examples, members: tuple[Member, ...]) -> None:
+        self._examples = examples
+        self._weights = space_weights(members)
+        self._spaces = list(self._weights)
+        self._branches: dict[tuple[int, int], tuple[Ints, PointIndex]] = {}
+
+    @cached_property
+    def yardstick(self) -> View:
+        return fit_yardstick(self._sample(INDEXED_ROWS))
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity(self._sample(INDEXED_ROWS), self.yardstick, self._examples.cells)
+
+    @cached_property
+    def typical(self) -> Examples:
+        """A small sample, against which a likeness counts as remarkable or not."""
+        return self._sample(_TYPICAL_ROWS)
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Each column's standard deviation; 0 for categories, which match or do not."""
+        basis = self.yardstick.basis
+        spreads = np.zeros(len(self._examples.levels))
+        spreads[basis.numbers] = basis.scaling.spreads  # type: ignore[union-attr]
+        return np.nan_to_num(spreads, posinf=0.0)
+
+    @cached_property
+    def ranges(self) -> tuple[Floats, Floats]:
+        cells = self._examples.cells
+        return np.fmin.reduce(cells, axis=0), np.fmax.reduce(cells, axis=0)
+
+    @cached_property
+    def consulted(self) -> Bools:
+        """The columns that at least one member looks at."""
+        consulted = np.zeros(len(self._examples.levels), dtype=bool)
+        for space in self._spaces:
+            consulted[columns_of(space.view)] = True
+        return consulted
+
+    @cached_property
+    def influence(self) -> Floats:
+        """How far each column moves a row in the model's spaces, from 0 to 1 for the farthest."""
+        width, typical = len(self.consulted), self.typical.cells
+        if not 0 < width <= _MOST_PROBED_COLUMNS:
+            return self.consulted.astype(np.float64)
+        rng = np.random.default_rng(0)
+        rows, donors = typical[rng.integers(len(typical), size=(2, _PROBES))]
+        # The rows as they are, and then with each column in turn taken from the donors.
+        probes = np.where(np.eye(width + 1, width, -1, dtype=bool)[:, None], donors, rows)
+        views, total = [space.view for space in self._spaces], np.zeros(width)
+        in_each = points_in_each(views, probes.reshape(-1, width))
+        for weight, points in zip(self._weights.values(), in_each, strict=True):
+            points = points.reshape(width + 1, -1) / (np.abs(points).max() or 1.0)
+            moves = ((points[1:] - points[0]) ** 2).sum(axis=1)
+            total += weight * moves / (moves.sum() or 1.0)
+        return np.maximum(np.sqrt(total / (total.max() or 1.0)), _LEAST_INFLUENCE) * self.consulted
+
+    def nearest_of_other_classes(self, cells: Floats, code: int, count: int) -> Ints:
+        """The `count` nearest distinct rows that are not of class `code`, nearest first.
+
+        Classes are the leaves of a binary tree. All but one lie in a branch beside the path to
+        that one, so a few indexes serve however many classes there are.
+        """
+        point = self._rival_space.view.points(cells[None, :])
+        rows, distances = [np.arange(0)], [np.empty(0)]
+        for level in range((self._examples.n_classes - 1).bit_length()):
+            branch_rows, index = self._branch(level, (code >> level) ^ 1)
+            found = index.search(point, count)
+            rows.append(branch_rows[found.points])
+            distances.append(found.distances)
+        candidates = np.concatenate(rows)
+        return candidates[np.lexsort((candidates, np.concatenate(distances)))[:count]]
+
+    def distances(self, cells: Floats, examples: Examples, rows: Ints) -> Floats:
+        """From one query to a few training rows, as `nearest_of_other_classes` measures them."""
+        space = self._rival_space
+        points = space.view.points(np.concatenate([cells[None, :], examples.cells[rows]]))
+        options = {"p": space.p} if space.metric == "minkowski" else {}
+        distances = cdist(points[:1], points[1:], space.metric, **options)[0]
+        return distances if space.radii is None else distances / space.radii[rows]
+
+    def _sample(self, most: int) -> Examples:
+        examples = self._examples
+        if len(examples) <= most:
+            return examples
+        return examples.take(examples.sample(most, np.random.default_rng(0)))
+
+    @cached_property
+    def _rival_space(self) -> Space:
+        """Where members measure distance in several ways, none of them is the model's."""
+        return self._spaces[0] if len(self._spaces) == 1 else Space(self.yardstick)
+
+    def _branch(self, level: int, node: int) -> tuple[Ints, PointIndex]:
+        if (level, node) not in self._branches:
+            space, examples = self._rival_space, self._examples
+            empty = np.isnan(examples.cells).all(axis=1)  # such a row is near nothing
+            rows = np.flatnonzero((examples.targets >> level == node) & ~empty)
+            points = space.view.points(examples.cells[rows])
+            first, _ = collapse(points, examples.targets[rows])
+            radii = None if space.radii is None else space.radii[rows[first]]
+            index = PointIndex(points[first], metric=space.metric, p=space.p, radii=radii)
+            self._branches[level, node] = rows[first], index
+        return self._branches[level, node]
+
+
+def space_weights(members: tuple[Member, ...]) -> dict[Space, float]:
+    weights = {member.space: 0.0 for member in members}
+    for member in members:
+        weights[member.space] += member.weight
+    return weights
+
+
+def columns_of(view: View) -> Ints:
+    """The columns of cells that a view is made from."""
+    sources = view.basis.sources
+    for step in view.steps:
+        if not isinstance(step, Select):
+            break
+        sources = sources[step.coordinates]
+    return np.unique(sources)

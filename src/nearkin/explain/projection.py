@@ -1,0 +1,50 @@
+"""Two axes on which to draw rows of many columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.explain.profile import Survey
+from nearkin.tables.examples import Examples
+from nearkin.views.view import View
+
+# A few extreme cells would otherwise set both axes.
+_CLIP = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    view: View
+    axes: Floats
+    """Coordinates × 2."""
+
+    def places(self, cells: Floats) -> Floats:
+        return self.view.points(cells) @ self.axes
+
+
+def fit_projection(survey: Survey, examples: Examples, side: Floats) -> Projection:
+    """Across, the direction in which `side` grows; up, the widest spread that remains.
+
+    Columns count as much as they do in the model.
+    """
+    view = survey.yardstick
+    stretch = survey.influence[view.basis.sources] if len(view.basis.sources) else np.ones(1)
+    points = view.points(examples.cells).clip(-_CLIP, _CLIP) * stretch
+    points -= points.mean(axis=0)
+    side = side / (np.abs(side).max() or 1.0)
+    across = _unit((side - side.mean()) @ points)
+    if not across.any():
+        across = _widest(points)
+    up = _widest(points - np.outer(points @ across, across))
+    return Projection(view, np.column_stack([across, up]) * stretch[:, None])
+
+
+def _widest(points: Floats) -> Floats:
+    _, spreads, directions = np.linalg.svd(points, full_matrices=False)
+    return directions[0] * (spreads[0] > 1e-9)
+
+
+def _unit(direction: Floats) -> Floats:
+    length = np.linalg.norm(direction)
+    return direction / length if length > 1e-9 else np.zeros(len(direction))

@@ -1,0 +1,216 @@
+"""An explanation in words. The terminal, the notebook and the page all tell this one story."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.explain.cases import LONGEST_NAME, cases, exact_number, query_text, summary
+from nearkin.explain.explanation import Explanation
+from nearkin.render.text import counted, listed, number, percent, printable
+
+_SHOWN_CLASSES = 5
+_CLASSES_WITH_OWN_COLOURS = 6
+_SHOWN_LIKENESSES = 5
+_FEW_VOTERS = 20
+
+
+@dataclass(frozen=True)
+class Share:
+    label: str
+    code: int | None
+    """None for the remaining classes taken together."""
+    share: float
+    plain: float
+    """Before class weights."""
+
+
+class Story:
+    def __init__(self, explanation: Explanation) -> None:
+        self.explanation = explanation
+        self.casebook = explanation.casebook
+        self.classes = self.casebook.classes
+        self.model_name = type(self.casebook.model).__name__
+        self.columns = self.casebook.schema.used
+        self.has_own_spaces = hasattr(self.casebook.model, "spaces_") and bool(self.columns)
+        self.target = printable(self.casebook.names.target_name or "", LONGEST_NAME)
+        self.label_heading = self.target or ("Target" if self.classes is None else "Class")
+        self.voters, self.voter_weights = explanation.voters()
+        rows = np.append(explanation.supporters, explanation.rivals)
+        self.shown = cases(explanation, rows, explanation.weights_of(rows))
+        self.supporters = self.shown[: len(explanation.supporters)]
+        self.rivals = self.shown[len(explanation.supporters) :]
+        factors = self.casebook.ensemble.class_weights
+        self.weighted = factors is not None and bool(np.ptp(factors))
+
+    @property
+    def verdict(self) -> str:
+        explanation = self.explanation
+        subject = f"For {printable(explanation.query.name, 120)}, the model predicts"
+        subject += f" that {self.target} is" if self.target else ""
+        if self.classes is None:
+            return f"{subject} {self._amount(explanation.prediction)}."
+        vote = "weighted vote" if self.weighted else "vote"
+        share = percent(explanation.values.max())
+        return f"{subject} {self.quoted(explanation.winner)}, with {share} of the {vote}."
+
+    @property
+    def grounds(self) -> str:
+        count = len(self.voters)
+        if not count:
+            basis = "the mean" if self.classes is None else "the class frequencies"
+            return (
+                f"No training row could vote as a neighbour, so this is only {basis} of them all."
+            )
+        if count > _FEW_VOTERS and not self._equal_weights():
+            return self._grounds_of_many()
+        rows = counted(
+            count, "training row" if self.explanation.unfamiliar else "similar training row"
+        )
+        targets = self.casebook.examples.targets[self.voters]
+        if self.classes is None:
+            spread = self._spread_of(targets, self.voter_weights)
+            return f"That is the weighted mean of {rows}{spread}. {self._overall_mean()}"
+        agreeing = int((targets == self.explanation.winner).sum())
+        label = self.quoted(self.explanation.winner)
+        if agreeing == count:
+            return f"{rows} voted, and {'it is' if count == 1 else 'all are'} {label}."
+        verb = "is" if agreeing == 1 else "are"
+        nearer = "" if self._equal_weights() else " Their votes differ in weight."
+        return f"{rows} voted, and {agreeing:,} of them {verb} {label}.{nearer}"
+
+    @cached_property
+    def shares(self) -> list[Share]:
+        """The leading classes, then the rest as one."""
+        if self.classes is None:
+            return []
+        values, plain = self.explanation.values, self.explanation.plain_shares
+        order = np.argsort(-values, kind="stable")
+        count = len(order)
+        if count > _SHOWN_CLASSES + 1:
+            count = int(np.clip(np.count_nonzero(values >= 0.005), 2, _SHOWN_CLASSES))
+        shares = [Share(self.label(c), c, values[c], plain[c]) for c in order[:count].tolist()]
+        if len(rest := order[count:]):
+            label = f"{len(rest):,} other classes"
+            shares.append(Share(label, None, values[rest].sum(), plain[rest].sum()))
+        return shares
+
+    @property
+    def supporters_title(self) -> str:
+        if self.classes is None:
+            return "The training rows that decided"
+        return f"The training rows that argue for {self.quoted(self.explanation.winner)}"
+
+    @property
+    def remainder(self) -> str:
+        """Where the weight is that no shown row holds."""
+        shown = [case for case in self.shown if case.weight]
+        hidden = ~np.isin(self.voters, [case.row for case in shown])
+        total = 1 - sum(case.weight for case in shown)
+        if total < 1e-9:
+            return "The rows shown hold all of the weight."
+        on_voters = float(self.voter_weights[hidden].sum())
+        parts = []
+        if hidden.any():
+            parts.append(
+                f"{percent(on_voters, 1)} on {counted(hidden.sum(), 'other row')} that voted"
+            )
+            if self.classes is not None:
+                backs = self.casebook.examples.targets[self.voters] == self.explanation.winner
+                backing = percent(self.voter_weights[hidden & backs].sum(), 1)
+                parts[0] += f" ({backing} for {self.quoted(self.explanation.winner)})"
+        if total - on_voters > 1e-9:
+            parts.append(f"{percent(total - on_voters, 1)} spread over all the other training rows")
+        held = percent(1 - total, 1)
+        return f"The rows shown hold {held} of the weight. Not shown: {listed(parts)}."
+
+    @cached_property
+    def like(self) -> list[tuple[str, str, str]]:
+        return self._compared(self.explanation.likeness.like)
+
+    @cached_property
+    def unlike(self) -> list[tuple[str, str, str]]:
+        return self._compared(self.explanation.likeness.unlike)
+
+    @property
+    def resemblance(self) -> str:
+        named = [f"{name} ({value})" for name, value, _ in self.like[:3]]
+        return f"The strongest likenesses are in {listed(named)}." if named else ""
+
+    @property
+    def naming(self) -> str:
+        names = self.casebook.names
+        if names.numbers is not None:
+            return "Training rows are numbered from 1, not counting the header of their file."
+        if names.ids is None:
+            return "Positions count the training rows from 0."
+        return f'Training rows are named by their "{printable(names.id_name, LONGEST_NAME)}".'
+
+    def label(self, code: int) -> str:
+        return "" if self.classes is None else printable(self.classes[code], LONGEST_NAME)
+
+    def tone(self, code: int) -> int:
+        """A class's place in the palette. Of many classes, those in question get the first places,
+        unless the model's own pictures already give every class a colour."""
+        if self.casebook.examples.n_classes <= _CLASSES_WITH_OWN_COLOURS or self.has_own_spaces:
+            return code
+        return self._classes_in_question.index(code)
+
+    def quoted(self, code: int) -> str:
+        return f'"{self.label(code)}"'
+
+    def column_name(self, j: int) -> str:
+        return printable(self.columns[j].name, LONGEST_NAME)
+
+    @cached_property
+    def _classes_in_question(self) -> list[int | None]:
+        codes = [self.explanation.winner, *(case.code for case in self.shown)]
+        return list(dict.fromkeys([*codes, *(share.code for share in self.shares)]))
+
+    def _compared(self, columns: Ints) -> list[tuple[str, str, str]]:
+        """Each column's name, the row's value, and the supporters' values."""
+        return [
+            (
+                self.column_name(j),
+                query_text(self.explanation, j, 32),
+                summary(self.columns[j], [case.cells[j] for case in self.supporters]),
+            )
+            for j in columns[:_SHOWN_LIKENESSES].tolist()
+        ]
+
+    def _grounds_of_many(self) -> str:
+        """A count alone would mislead where most of the rows weigh next to nothing."""
+        weights, targets = self.voter_weights, self.casebook.examples.targets[self.voters]
+        half = int(np.searchsorted(np.cumsum(weights), weights.sum() / 2)) + 1
+        heaviest = "The heaviest holds" if half == 1 else f"The heaviest {half:,} hold"
+        start = f"{len(weights):,} training rows voted, each with its own weight."
+        start += f" {heaviest} {percent(weights[:half].sum())} of the total"
+        if self.classes is None:
+            return f"{start}{self._spread_of(targets, weights)}. {self._overall_mean()}"
+        agreeing = int((targets[:half] == self.explanation.winner).sum())
+        if half == 1:
+            return f"{start}, and is {self.quoted(targets[0])}."
+        verb, who = "is" if agreeing == 1 else "are", "all" if agreeing == half else f"{agreeing:,}"
+        return f"{start}, and {who} of those {verb} {self.quoted(self.explanation.winner)}."
+
+    def _equal_weights(self) -> bool:
+        return bool(self.voter_weights[0] - self.voter_weights[-1] < 1e-9)
+
+    def _amount(self, value: float) -> str:
+        """With enough digits to tell apart targets that lie close together, such as years."""
+        targets = self.casebook.survey.typical.targets
+        ratio = abs(value) / (np.ptp(targets) or np.inf)
+        return number(value, int(np.clip(np.log10(max(ratio, 1)), 0, 11)) + 4)
+
+    def _overall_mean(self) -> str:
+        return f"The mean of all training rows is {self._amount(self.casebook.examples.prior[0])}."
+
+    def _spread_of(self, targets: np.ndarray, weights: Floats) -> str:
+        low, high = targets.min(), targets.max()
+        if low == high:
+            return f", all at {exact_number(low)}"
+        if len(targets) <= len(self.supporters):
+            return f", which range from {exact_number(low)} to {exact_number(high)}"
+        ends = np.quantile(targets, [0.1, 0.9], method="inverted_cdf", weights=weights)
+        return f", and 80% of the weight lies between {listed(list(map(self._amount, ends)))}"

@@ -1,1 +1,0 @@
-"""The member list, and one module per estimator family."""

@@ -1,0 +1,26 @@
+"""Bringing the manifest of an older model file up to the current format, a version at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+Manifest = dict[str, Any]
+
+# By tag, what format 2 added, with the packed values under which older models answer as they did.
+_FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {}
+_PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {}
+
+
+def _from_format_1(manifest: Manifest) -> None:
+    manifest["parameters"] |= _PARAMETERS_ADDED_IN_2.get(manifest["estimator"], {})
+    for record in manifest["records"]:
+        record["fields"] |= _FIELDS_ADDED_IN_2.get(record["type"], {})
+
+
+_MIGRATIONS: dict[int, Callable[[Manifest], None]] = {1: _from_format_1}
+
+FORMAT_VERSION = max(_MIGRATIONS) + 1
+
+
+def migrate(manifest: Manifest) -> None:
+    for version in range(manifest["version"], FORMAT_VERSION):
+        _MIGRATIONS[version](manifest)

@@ -1,0 +1,71 @@
+"""The tag under which each class is stored in a model file.
+
+A tag never changes once it is released, so a class may be renamed or moved by editing its line
+here. A change to its fields needs an entry in `migrations`.
+"""
+
+from pkgutil import resolve_name
+
+from nearkin.errors import InputError
+
+ESTIMATORS = {
+    "AdaptiveKNNClassifier": "estimators.adaptive:AdaptiveKNNClassifier",
+    "AutoKNNClassifier": "estimators.auto.estimators:AutoKNNClassifier",
+    "AutoKNNRegressor": "estimators.auto.estimators:AutoKNNRegressor",
+    "FASBIRClassifier": "estimators.fasbir.estimator:FASBIRClassifier",
+    "KNNClassifier": "estimators.knn:KNNClassifier",
+    "KNNRegressor": "estimators.knn:KNNRegressor",
+    "ikNNClassifier": "estimators.iknn.estimators:ikNNClassifier",
+    "ikNNRegressor": "estimators.iknn.estimators:ikNNRegressor",
+}
+
+RECORDS = {
+    # Tables
+    "Column": "tables.columns:Column",
+    "Examples": "tables.examples:Examples",
+    "RowNames": "tables.training:RowNames",
+    "Schema": "tables.schema:Schema",
+    # Views
+    "Affine": "views.scaling:Affine",
+    "Basis": "views.basis:Basis",
+    "Lookup": "views.encodings:Lookup",
+    "Network": "views.learned.steps:Network",
+    "OneHot": "views.encodings:OneHot",
+    "Project": "views.view:Project",
+    "Ranks": "views.scaling:Ranks",
+    "Select": "views.view:Select",
+    "Unscaled": "views.scaling:Unscaled",
+    "View": "views.view:View",
+    "Warp": "views.learned.steps:Warp",
+    # Rules
+    "Closeness": "rules.plain:Closeness",
+    "GaussianCCW": "rules.adaptive:GaussianCCW",
+    "Heat": "rules.exponential:ExponentialKernel",
+    "InverseDistance": "rules.plain:InverseDistance",
+    "LocalGaussian": "rules.adaptive:LocalGaussian",
+    "MeanDistance": "rules.adaptive:MeanDistance",
+    "Rank": "rules.plain:Rank",
+    "Uniform": "rules.plain:Uniform",
+    # The member list
+    "Ensemble": "core.ensemble:Ensemble",
+    "Member": "core.members:Member",
+    "Space": "core.members:Space",
+    # What estimators show of their fit
+    "ChosenSpace": "estimators.iknn.estimators:ChosenSpace",
+    "HeldOutVotes": "estimators.auto.picking:HeldOutVotes",
+}
+
+
+def class_of(tag: str, registry: dict[str, str]) -> type:
+    """Only the modules that a file needs are imported."""
+    if tag not in registry:
+        raise ValueError(f"it names the unknown type {tag!r}")
+    return resolve_name(f"nearkin.{registry[tag]}")
+
+
+def tag_of(value: object, registry: dict[str, str]) -> str:
+    kind = type(value)
+    for tag, home in registry.items():
+        if f"nearkin.{home}" == f"{kind.__module__}:{kind.__qualname__}":
+            return tag
+    raise InputError(f"A model file holds nearkin's estimators, not a {kind.__name__}.")

@@ -1,1 +1,0 @@
-"""Plots and HTML pages. Plot functions return their figure and show nothing."""

@@ -1,0 +1,42 @@
+"""Keys to the marks in a figure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from nearkin.render.style import class_colour, class_marker
+from nearkin.render.text import plot_text
+
+
+@dataclass(frozen=True)
+class Gallery:
+    figures: Sequence[tuple[Figure, str]] = ()
+    """Each with its caption."""
+    key: Sequence[tuple[int, str]] = ()
+    """The code and name of each class, where the figures do not list them."""
+
+
+def star_handle() -> Artist:
+    return Line2D([], [], ls="", marker="*", ms=14, mfc="red", mec="white", label="this row")
+
+
+def class_handles(labels: Mapping[int, Any]) -> list[Artist]:
+    return [
+        Line2D([], [], ls="", marker=class_marker(code), color=class_colour(code), label=text)
+        for code, label in labels.items()
+        for text in [plot_text(label, 24)]
+    ]
+
+
+def add_legend(figure: Figure, handles: list[Artist]) -> None:
+    """Below the plot, in as many columns as fit."""
+    longest = max(len(str(handle.get_label())) for handle in handles)
+    columns = int(np.clip(figure.get_figwidth() * 14 / (longest + 7), 1, len(handles)))
+    options = {"frameon": False, "fontsize": 9, "handletextpad": 0.3, "columnspacing": 1.2}
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns, **options)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (-(-len(handles) // columns) - 1))

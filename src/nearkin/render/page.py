@@ -1,0 +1,72 @@
+"""Self-contained HTML pages: no script, no link to anything outside the file."""
+
+import base64
+import os
+import warnings
+from functools import cache
+from io import BytesIO
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from nearkin.atomic import replacing
+from nearkin.render import style, text
+from nearkin.version import VERSION
+
+_MOST_VECTOR_POINTS = 500
+
+
+def render(template: str, **context: Any) -> str:
+    """Fill a template named by its path in the package. Every value is escaped."""
+    return _environment().get_template(template).render(context)
+
+
+def write_page(path: str | os.PathLike[str], html: str) -> None:
+    with replacing(path) as file:
+        file.write(html.encode())
+
+
+def figure_uri(figure: Figure) -> str:
+    """The figure as an SVG `data:` address. Inside `<img>`, nothing in it can run or fetch."""
+    for axes in figure.axes:
+        for points in axes.collections:
+            if len(np.asarray(points.get_offsets())) > _MOST_VECTOR_POINTS:
+                points.set_rasterized(True)
+    picture = BytesIO()
+    # The browser draws the text, so it has the letters that Matplotlib's font lacks.
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin"}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(picture, format="svg", dpi=160, metadata=blank)
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _as_text(value: object) -> object:
+    return value if hasattr(value, "__html__") else text.printable(value)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nearkin", ""),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["version"] = VERSION
+    environment.filters.update(
+        class_colour=style.class_colour,
+        counted=text.counted,
+        figure_uri=figure_uri,
+        listed=text.listed,
+        number=text.number,
+        percent=text.percent,
+        printable=text.printable,
+    )
+    return environment

@@ -1,0 +1,1 @@
+"""Tables as models see them: column kinds, names, targets, canonical rows, copies and folds."""

@@ -1,0 +1,123 @@
+"""Any table that users pass, as either a numeric matrix or a pandas frame."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from nearkin.arrays import Ints
+from nearkin.errors import InputError
+from nearkin.limits import MAX_COLUMNS
+from nearkin.tables.columns import Column
+
+NUMERIC_KINDS = "iuf"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    data: np.ndarray | pd.DataFrame
+    names: list[str] | None
+    """None for an array, whose columns are known by position."""
+
+    def column(self, position: int) -> np.ndarray | pd.Series:
+        if isinstance(self.data, np.ndarray):
+            return self.data[:, position]
+        column = self._series[position]
+        return column.to_numpy() if _is_plain_number(column.dtype) else column
+
+    @cached_property
+    def _series(self) -> list[pd.Series]:
+        return [column for _, column in cast(pd.DataFrame, self.data).items()]
+
+
+@dataclass(frozen=True, eq=False)
+class CodedTable(Table):
+    """A table already read into cells, so that many folds of it need not each read it again.
+
+    Estimators take it in place of X, and learn from its rows exactly what they would from X's.
+    """
+
+    data: np.ndarray
+    columns: tuple[Column, ...]
+
+    def take(self, rows: Ints) -> "CodedTable":
+        return CodedTable(self.data.take(rows, axis=0), self.names, self.columns)
+
+
+def as_table(X: Any) -> Table:
+    if isinstance(X, CodedTable):
+        return X
+    if isinstance(X, pd.DataFrame):
+        table = _from_pandas(X)
+    elif _has_named_fields(X):
+        table = _from_pandas(pd.DataFrame(X))
+    elif not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        table = _from_pandas(pd.DataFrame({c.name: _to_pandas(c) for c in frame.iter_columns()}))
+    else:
+        table = _from_array(X)
+    if table.data.shape[1] > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {table.data.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}."
+        )
+    return table
+
+
+def _has_named_fields(X: Any) -> bool:
+    """A dict of columns, a list of rows as dicts, or a structured array."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.names is not None
+    # SciPy's sparse DOK matrix is a dict too.
+    return type(X) is dict or (isinstance(X, list) and bool(X) and isinstance(X[0], dict))
+
+
+def _from_pandas(frame: pd.DataFrame) -> Table:
+    names = [str(name) for name in frame.columns.tolist()]
+    if 0 in frame.shape:
+        check_array(np.empty(frame.shape))
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise InputError(f"Several columns are called {repeated!r}. Give each its own name.")
+    if all(_is_plain_number(dtype) for dtype in set(frame.dtypes.tolist())):
+        matrix = frame.to_numpy()
+        # Whole numbers past 2**53 may be category codes, which a cast to float would merge.
+        if matrix.dtype.kind != "f" or not (np.abs(matrix[:1000]) > 2.0**53).any():
+            return Table(matrix, names)
+    return Table(frame, names)
+
+
+def _is_plain_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in NUMERIC_KINDS
+
+
+def _to_pandas(column: nw.Series[Any]) -> pd.Series:
+    if column.dtype in (nw.Categorical, nw.Enum):
+        return pd.Series(column.to_list(), dtype="category")
+    return pd.Series(column.to_numpy())
+
+
+def _from_array(X: Any) -> Table:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in NUMERIC_KINDS:
+        return Table(X, None)
+    if isinstance(X, np.ma.MaskedArray):
+        X = pd.DataFrame(X).to_numpy()
+    array = check_array(X, dtype=None, ensure_all_finite=False)
+    if array.dtype.kind in NUMERIC_KINDS:
+        return Table(array, None)
+    if array.dtype.kind in "US":
+        # NumPy turns a whole table into text if one column is; give the numbers back.
+        frame = pd.DataFrame(X if isinstance(X, list | tuple) else array.astype(str))
+        return Table(frame.apply(_numbers_if_all_are), None)
+    return Table(pd.DataFrame(array), None)
+
+
+def _numbers_if_all_are(column: pd.Series) -> pd.Series:
+    try:
+        return column.astype(np.float64)
+    except ValueError:
+        return column

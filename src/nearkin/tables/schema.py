@@ -1,0 +1,232 @@
+"""The columns that a model was fitted on, and new tables matched to them."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.errors import InputError, Notice
+from nearkin.tables.columns import UNSEEN, Column, folded, infinity_error, learn_column
+from nearkin.tables.frames import CodedTable, Table, as_table
+
+Categorical = Iterable[str | int | bool] | str | None
+
+_CELLS_SORTED_AT_ONCE = 2**16
+
+
+class UnseenCategories(Notice):
+    """Carries its counts by column, so that those of several blocks can be added up."""
+
+    def __init__(self, counts: Mapping[str, int]) -> None:
+        super().__init__(counts)
+        self.counts = counts
+
+    def __str__(self) -> str:
+        return (
+            "Cells with a category not seen in training, treated as neutral: "
+            f"{sum(self.counts.values()):,}, in {_listed(list(self.counts))}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    columns: tuple[Column, ...]
+    """Every column given to `fit`, in the order given."""
+    named: bool
+    positions: Ints
+    """Which of them vary, in the canonical order of a matrix of cells."""
+
+    @cached_property
+    def used(self) -> tuple[Column, ...]:
+        """The column behind each column of a matrix of cells."""
+        return tuple(self.columns[position] for position in self.positions)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def levels(self) -> Ints:
+        return np.array([len(column.levels) for column in self.used], dtype=np.int64)
+
+    def cells(self, X: Any, owner: str = "the model") -> Floats:
+        """New rows as cells, with a notice of any new categories."""
+        cells = self.read(X, owner)
+        if self._has_categories:
+            self._count_unseen(cells)
+        return cells
+
+    def read(self, X: Any, owner: str = "the model") -> Floats:
+        """Frames are matched by name, arrays by position."""
+        table = as_table(X)
+        sources = self.locate(table, owner)[self.positions]
+        if isinstance(table, CodedTable):
+            cells = table.data.take(sources, axis=1)
+            for j in np.flatnonzero(self.levels).tolist():
+                cells[:, j] = self.used[j].recoded(cells[:, j], table.columns[sources[j]])
+            return cells
+        if isinstance(table.data, np.ndarray) and self._is_all_numbers:
+            cells = table.data.take(sources, axis=1).astype(np.float64, copy=False)
+            if np.isinf(cells).any():
+                row, at = np.argwhere(np.isinf(cells))[0].tolist()
+                raise infinity_error(row, self.used[at].name)
+            return cells
+        cells = np.empty((len(table.data), len(sources)))
+        for j, (column, source) in enumerate(zip(self.used, sources, strict=True)):
+            cells[:, j] = column.cells(table.column(source))
+        return cells
+
+    def locate(self, table: Table, owner: str = "the model") -> Ints:
+        """Where each of `columns` stands in `table`."""
+        if not self.named or table.names is None or table.names == self.names:
+            if table.data.shape[1] != len(self.columns):
+                raise InputError(
+                    f"X has {table.data.shape[1]} features, but {owner} is expecting "
+                    f"{len(self.columns)} features as input."
+                )
+            return np.arange(len(self.columns))
+        found = {name: position for position, name in enumerate(table.names)}
+        found |= _spelt_alike(found, self.names)
+        absent = [name for name in self.names if name not in found]
+        if absent:
+            raise InputError(f"The table lacks columns that {owner} needs: {_listed(absent)}.")
+        return np.array([found[name] for name in self.names])
+
+    @cached_property
+    def _is_all_numbers(self) -> bool:
+        return all(column.kind == "number" for column in self.used)
+
+    @cached_property
+    def _has_categories(self) -> bool:
+        return bool(self.levels.any())
+
+    def _count_unseen(self, cells: Floats) -> None:
+        counts = (cells == UNSEEN).sum(axis=0) * (self.levels > 0)
+        if counts.any():
+            by_name = {self.used[j].name: int(counts[j]) for j in np.flatnonzero(counts)}
+            warnings.warn(UnseenCategories(by_name), stacklevel=4)
+
+
+def _spelt_alike(found: Mapping[str, int], names: list[str]) -> dict[str, int]:
+    """Positions of the absent `names` that just one spare column has, in another letter case."""
+    absent = set(names) - found.keys()
+    if not absent:
+        return {}
+    wanted = Counter(map(folded, absent))
+    spare = [(folded(name), found[name]) for name in found.keys() - set(names)]
+    offered, positions = Counter(key for key, _ in spare), dict(spare)
+    keys = {name: folded(name) for name in absent}
+    return {name: positions[key] for name, key in keys.items() if wanted[key] == offered[key] == 1}
+
+
+def learn_schema(
+    table: Table, categorical: Categorical, kept: Ints | slice = slice(None)
+) -> tuple[Schema, list[Floats]]:
+    """Learn from the `kept` rows. Also returns their cells, an array for each used column."""
+    read = (
+        _without_absent_levels(c, cells[kept]) for c, cells in _read_columns(table, categorical)
+    )
+    columns: list[Column] = []
+    varying = []
+    while some := list(islice(read, 1 + _CELLS_SORTED_AT_ONCE // len(table.data))):
+        for (column, cells), shape in zip(some, _shapes(some), strict=True):
+            position = len(columns)
+            columns.append(replace(column, levels=()) if shape is None else column)
+            if shape is not None:
+                varying.append(((shape, column.name if table.names else position), position, cells))
+    varying.sort(key=lambda entry: entry[0])
+    positions = np.array([position for _, position, _ in varying], dtype=np.int64)
+    schema = Schema(tuple(columns), table.names is not None, positions)
+    return schema, [cells for _, _, cells in varying]
+
+
+def code_table(X: Any, categorical: Categorical) -> CodedTable:
+    """Read X once, for estimators with this `categorical`."""
+    table = as_table(X)
+    columns, cells = zip(*_read_columns(table, categorical), strict=True)
+    return CodedTable(np.column_stack(cells), table.names, columns)
+
+
+def _read_columns(table: Table, categorical: Categorical) -> Iterator[tuple[Column, Floats]]:
+    if isinstance(table, CodedTable):
+        return zip(table.columns, table.data.T.copy(), strict=True)
+    names = table.names or [f"x{position}" for position in range(table.data.shape[1])]
+    forced = categorical_positions(categorical, names)
+    return (learn_column(name, table.column(j), j in forced) for j, name in enumerate(names))
+
+
+def categorical_positions(categorical: Categorical, names: list[str]) -> set[int]:
+    if categorical is None:
+        return set()
+    several = isinstance(categorical, Iterable) and not isinstance(categorical, str)
+    given: list[Any] = list(categorical) if several else [categorical]
+    if given and all(isinstance(flag, bool | np.bool_) for flag in given):
+        if len(given) != len(names):
+            raise InputError(
+                f"categorical is a mask of length {len(given)}, for {len(names)} columns. "
+                "Give True or False for every column, or the columns' names."
+            )
+        return {position for position, flag in enumerate(given) if flag}
+    positions = set()
+    for column in given:
+        if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+            positions.add(int(column) % len(names))
+        elif column in names:
+            positions.add(names.index(column))
+        else:
+            raise InputError(
+                f"categorical names {column!r}, which is not a column. Use positions from 0, "
+                f"or names: {_listed(names)}."
+            )
+    return positions
+
+
+def _without_absent_levels(column: Column, cells: Floats) -> tuple[Column, Floats]:
+    if not column.levels:
+        return column, cells
+    present = ~np.isnan(cells)
+    codes = cells[present].astype(np.int64)
+    seen = np.bincount(codes, minlength=len(column.levels)) > 0
+    if seen.all():
+        return column, cells
+    cells[present] = (np.cumsum(seen) - 1)[codes]
+    levels = tuple(level for level, is_seen in zip(column.levels, seen, strict=True) if is_seen)
+    return replace(column, levels=levels), cells
+
+
+def _shapes(read: list[tuple[Column, Floats]]) -> list[tuple[float, ...] | None]:
+    """Sort keys that ignore row order, names and units; None for a constant column.
+
+    Ordering columns by what they hold gives a frame and its bare array the same model.
+    """
+    ordered = np.array([cells for _, cells in read])
+    ordered.sort(axis=1)
+    has_levels = np.array([bool(column.levels) for column, _ in read])
+    n_rows = ordered.shape[1]
+    n_present = n_rows - np.isnan(ordered).sum(axis=1)
+    distinct = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + (n_present > 0)
+
+    ordered /= 2
+    ordered -= ordered[:, :1].copy()
+    span = ordered[np.arange(len(read)), n_present - 1]
+    ordered /= np.where(span > 0, span, 1)[:, None]
+    balance = np.round(np.nansum(ordered, axis=1) / np.maximum(n_present, 1), 9)
+    for j in np.flatnonzero(has_levels):
+        cells = read[j][1]
+        balance[j] = np.bincount(cells[~np.isnan(cells)].astype(np.int64)).max()
+
+    varies = distinct + (n_present < n_rows) > 1
+    keys = zip(*(key.tolist() for key in (-distinct, has_levels, n_present, balance)), strict=True)
+    return [key if varied else None for key, varied in zip(keys, varies, strict=True)]
+
+
+def _listed(names: list[str], most: int = 12) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
