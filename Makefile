@@ -1,14 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)-lowest
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-lowest lint clean
 
 demo: $(VENV)/with-core
 	$(BIN)/nearkin demo
 
 test: $(VENV)/with-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/$(PYTEST)
+
+# The demo and the tests on the oldest version of each dependency that pyproject.toml allows.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/nearkin demo
+	$(LOWEST)/bin/$(PYTEST)
 
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
@@ -17,7 +24,7 @@ lint: $(VENV)/with-lint
 	$(BIN)/lint-imports
 
 clean:
-	rm -rf $(VENV) nearkin-demo
+	rm -rf $(VENV) $(LOWEST) nearkin-demo
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -28,4 +35,10 @@ $(VENV)/with-core: pyproject.toml | $(BIN)/python
 
 $(VENV)/with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	touch $@

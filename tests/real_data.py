@@ -13,7 +13,7 @@ SHARED = Path(os.environ.get("NEARKIN_SHARED", Path(__file__).parents[2] / "shar
 def shared_path(relative):
     path = SHARED / relative
     if not path.exists():
-        pytest.skip(f"{relative} is absent")
+        pytest.skip("the public tables are absent (set NEARKIN_SHARED to their folder)")
     return path
 
 

@@ -43,6 +43,12 @@ def test_the_examples_in_docstrings_hold(module):
     assert not result.failed
 
 
+def test_every_example_is_in_a_block_that_runs():
+    for name, page in PAGES.items():
+        ran = sum(block.count(">>> ") for block in python_blocks(page))
+        assert page.read_text(encoding="utf-8").count(">>> ") == ran, name
+
+
 def test_links_lead_to_files():
     for page in PAGES.values():
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
