@@ -36,7 +36,7 @@ TIMED_ROWS = 15
 def explain(model, row):
     """All that an explanation computes, which `explain` itself leaves until it is asked for."""
     (why,) = model.explain(row)
-    return why.prediction, why.rows, why.weights, why.unfamiliar, why.rivals, why.likeness.like
+    return why.prediction, why.rows, why.weights, why.unfamiliar, why.rivals, why.similarity.like
 
 
 def explain_as_text(model, row):

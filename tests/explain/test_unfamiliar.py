@@ -7,8 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import train_test_split
 
 import nearkin as nk
-from nearkin.explain import familiarity
-from nearkin.explain import profile as survey
+from nearkin.explain import familiarity, profile
 from tests.real_data import real_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
@@ -43,7 +42,7 @@ def test_it_agrees_with_the_definition(seed, quantile, first_tier):
 
 
 def test_rows_left_out_of_a_large_tables_sample_still_count(monkeypatch):
-    monkeypatch.setattr(survey, "INDEXED_ROWS", 100)
+    monkeypatch.setattr(profile, "INDEXED_ROWS", 100)
     X = np.random.default_rng(0).normal(size=(2000, 2))
     X[:5] += 30 * np.arange(1, 6)[:, None]
     model = fit(X)

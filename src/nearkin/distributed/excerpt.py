@@ -16,7 +16,7 @@ from nearkin.distributed.cluster import Parcel, clear_failures
 from nearkin.distributed.shards import Candidates, Shard, Voters
 from nearkin.explain.explaining import read_queries
 from nearkin.explain.explanation import Explanation, Vote
-from nearkin.explain.training_rows import Casebook
+from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
 
 if TYPE_CHECKING:
@@ -26,18 +26,18 @@ _THE_REST = -1
 
 
 def explain_from_shards(model: "ShardedModel", X: Any, quantile: float) -> list[Explanation]:
-    cells, queries = read_queries(model.sample_model, X, quantile)
+    cells, queries = read_queries(model.sample_model._training_rows(), X, quantile)
     explanations = []
     for block, decision in model.ensemble.decisions(Queries(cells), None):
         voters = _fetch_voters(model.ensemble, decision)
-        casebook, rows = _excerpt(model, voters)
+        training, rows = _excerpt(model, voters)
         owners = np.concatenate([part.queries for part in voters])
         weights = np.concatenate([part.weights for part in voters])
         for at, query in enumerate(queries[block]):
             distinct, inverse = np.unique(rows[owners == at], return_inverse=True)
             summed = np.bincount(inverse, weights[owners == at]).astype(np.float64)
             vote, values = Vote(distinct, summed, decision.prior_weight[at]), decision.values[at]
-            explanations.append(Explanation(casebook, query, values, vote, quantile))
+            explanations.append(Explanation(training, query, values, vote, quantile))
     return explanations
 
 
@@ -70,8 +70,8 @@ def _fetch_voters(ensemble: "ShardedEnsemble", decision: Decision) -> list[Voter
         )
 
 
-def _excerpt(model: "ShardedModel", voters: Sequence[Voters]) -> tuple[Casebook, Ints]:
-    """The casebook, which begins with the sample, and where each of the voters stands in it."""
+def _excerpt(model: "ShardedModel", voters: Sequence[Voters]) -> tuple[TrainingRows, Ints]:
+    """The excerpt, which begins with the sample, and where each of the voters stands in it."""
     fitted, whole = model.sample_model, model.ensemble
     sample = fitted.ensemble_.examples
     positions = np.concatenate([model.sample_positions, *[part.positions for part in voters]])
@@ -83,7 +83,9 @@ def _excerpt(model: "ShardedModel", voters: Sequence[Voters]) -> tuple[Casebook,
     ensemble = Ensemble(whole.members, _joined([known, rest]), whole.class_weights, whole.smoothing)
     positions = np.append(distinct, np.full(len(rest), _THE_REST))
     names = replace(fitted.row_names_, positions=positions, n_given=n_rows)
-    excerpt = replace(Casebook.of(fitted), ensemble=ensemble, names=names, sample=fitted.ensemble_)
+    excerpt = replace(
+        fitted._training_rows(), ensemble=ensemble, names=names, sample=fitted.ensemble_
+    )
     return excerpt, places[len(sample) :]
 
 

@@ -18,6 +18,7 @@ from nearkin.errors import InputError, check_choice, check_whole, is_whole
 from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
+from nearkin.explain.training_rows import TrainingRows
 from nearkin.search import thread_count
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Categorical, Schema
@@ -126,16 +127,23 @@ class NeighborModel(BaseEstimator):
 
     def explain(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> list[Explanation]:
         """For each row, the training rows behind its prediction. `quantile` is `unfamiliar`'s."""
-        return explaining.explain(self, X, quantile)
+        return explaining.explain(self._training_rows(), X, quantile)
 
     def unfamiliar(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> Bools:
         """Whether each row lies further from the training rows than `quantile` of them do from
         the rest, or is mostly missing cells and new categories."""
-        return explaining.unfamiliar(self, X, quantile)
+        return explaining.unfamiliar(self._training_rows(), X, quantile)
 
     def disputed(self, n: int | None = None) -> pd.DataFrame:
         """The `n` training rows (all by default) whose labels their neighbours most dispute."""
-        return disputes.disputed(self, n)
+        check_whole("n", n, also=[None])
+        votes = self._answer(None, lambda *asked: disputes.jury_votes(*asked, self.n_jobs))
+        return disputes.disputed(self._training_rows(), votes, n)
+
+    def _training_rows(self) -> TrainingRows:
+        ensemble, classes = self._fitted(), getattr(self, "classes_", None)
+        name = type(self).__name__
+        return TrainingRows(self.schema_, ensemble, self.row_names_, classes, name, self.n_jobs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "ensemble_" in vars(self)

@@ -10,7 +10,7 @@ import pandas as pd
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, Notice
-from nearkin.explain.profile import survey_of
+from nearkin.explain.profile import profile_of
 from nearkin.progress import track
 
 MAX_COLUMNS = 2_000
@@ -80,7 +80,7 @@ class _Trial:
         """Columns × rows: the rise in loss when a cell is taken from a random training row."""
         schema, ensemble, cells = self._model.schema_, self._model.ensemble_, self._cells
         rises = np.zeros((len(schema.columns), len(cells)))
-        consulted = np.flatnonzero(survey_of(ensemble).consulted)
+        consulted = np.flatnonzero(profile_of(ensemble).consulted)
         size = max(_BLOCK_CELLS // max(cells.size, 1), 1)
         for start in range(0, len(consulted), size):
             columns = consulted[start : start + size]

@@ -36,10 +36,10 @@ class Case:
 
 
 def cases(explanation: Explanation, rows: Ints, weights: Floats) -> list[Case]:
-    casebook = explanation.casebook
-    survey, columns, cells = casebook.survey, casebook.schema.used, casebook.examples.cells[rows]
-    apart = differences(explanation.query.cells, cells, survey.spreads)
-    counted = np.where(apart >= ALIKE, apart * survey.influence, 0.0)
+    training = explanation.training
+    profile, columns, cells = training.profile, training.schema.used, training.examples.cells[rows]
+    apart = differences(explanation.query.cells, cells, profile.spreads)
+    counted = np.where(apart >= ALIKE, apart * profile.influence, 0.0)
     widest = np.argsort(-counted, axis=1, kind="stable")[:, :_NAMED_DIFFERENCES].tolist()
 
     def differs_in(at: int) -> str:
@@ -47,19 +47,21 @@ def cases(explanation: Explanation, rows: Ints, weights: Floats) -> list[Case]:
         if not named:
             if not apart[at].any():
                 return "nothing: identical"
-            return "nothing much" if apart[at] @ survey.influence else "nothing that the model uses"
+            return (
+                "nothing much" if apart[at] @ profile.influence else "nothing that the model uses"
+            )
         values = (cell_text(columns[j], cells[at, j], 32) for j in named)
         names = (printable(columns[j].name, 32) for j in named)
         return ", ".join(map("{} ({})".format, names, values))
 
-    numeric = casebook.classes is None
-    labels = casebook.labels(rows).tolist()
+    numeric = training.classes is None
+    labels = training.labels(rows).tolist()
     return [
         Case(
             row=row,
-            name=row_name(casebook.names, row),
+            name=row_name(training.names, row),
             label=exact_number(labels[at]) if numeric else printable(labels[at], LONGEST_NAME),
-            code=0 if numeric else int(casebook.examples.targets[row]),
+            code=0 if numeric else int(training.examples.targets[row]),
             weight=float(weights[at]),
             cells=cells[at],
             differences=apart[at],
@@ -85,7 +87,7 @@ def query_text(explanation: Explanation, j: int, limit: int = LONGEST_CELL) -> s
     query = explanation.query
     if j in query.unseen:
         return f"{printable(query.unseen[j], limit)} (new)"
-    return cell_text(explanation.casebook.schema.used[j], query.cells[j], limit)
+    return cell_text(explanation.training.schema.used[j], query.cells[j], limit)
 
 
 def cell_text(column: Column, cell: float, limit: int = LONGEST_CELL) -> str:

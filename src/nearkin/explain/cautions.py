@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.explain.cases import query_text
-from nearkin.explain.wording import Story
+from nearkin.explain.wording import Wording
 from nearkin.render.text import counted, listed, number, percent
 
 _TIE, _CLOSE = 1e-8, 0.1
@@ -13,41 +13,41 @@ Caution = tuple[str, str]
 """A heading, and a sentence or two."""
 
 
-def cautions(story: Story) -> list[Caution]:
-    found = (check(story) for check in (_unfamiliar, _overruled, _close, _own_twin))
+def cautions(wording: Wording) -> list[Caution]:
+    found = (check(wording) for check in (_unfamiliar, _overruled, _close, _own_twin))
     return [caution for caution in found if caution]
 
 
-def _unfamiliar(story: Story) -> Caution | None:
-    explanation, strangeness = story.explanation, story.explanation.strangeness
+def _unfamiliar(wording: Wording) -> Caution | None:
+    explanation, unfamiliarity = wording.explanation, wording.explanation.unfamiliarity
     if not explanation.unfamiliar:
         return None
     sentences = []
-    if strangeness.mostly_unknown[0]:
-        unknown = f"{strangeness.unknown[0]:,} of its {counted(len(story.columns), 'cell')}"
+    if unfamiliarity.mostly_unknown[0]:
+        unknown = f"{unfamiliarity.unknown[0]:,} of its {counted(len(wording.columns), 'cell')}"
         sentences.append(f"In {unknown}, the value is missing or was never seen in training.")
-    if strangeness.far[0]:
+    if unfamiliarity.far[0]:
         share = f"{100 * explanation.quantile:g}%"
         sentences.append(
             f"It lies further from the training rows than {share} of them do from the rest."
         )
-    sentences += [*_strange_cells(story), "Treat the prediction with caution."]
+    sentences += [*_strange_cells(wording), "Treat the prediction with caution."]
     return "This row is unfamiliar.", " ".join(sentences)
 
 
-def _strange_cells(story: Story) -> list[str]:
-    casebook, query = story.casebook, story.explanation.query
-    lows, highs = casebook.survey.ranges
-    outside = (casebook.examples.levels == 0) & ((query.cells < lows) | (query.cells > highs))
-    order = casebook.column_order
+def _strange_cells(wording: Wording) -> list[str]:
+    training, query = wording.training, wording.explanation.query
+    lows, highs = training.profile.ranges
+    outside = (training.examples.levels == 0) & ((query.cells < lows) | (query.cells > highs))
+    order = training.column_order
     kinds = {
         "Outside the range of the training rows": order[outside[order]].tolist(),
         "Never seen in training": list(query.unseen),
     }
 
     def named(j: int) -> str:
-        value = query_text(story.explanation, j, 24).removesuffix(" (new)")
-        return f"{story.column_name(j)} ({value})"
+        value = query_text(wording.explanation, j, 24).removesuffix(" (new)")
+        return f"{wording.column_name(j)} ({value})"
 
     return [
         f"{kind}: {listed(list(map(named, columns)), _NAMED_COLUMNS)}."
@@ -56,13 +56,13 @@ def _strange_cells(story: Story) -> list[str]:
     ]
 
 
-def _overruled(story: Story) -> Caution | None:
-    if not story.explanation.changed_by_class_weight:
+def _overruled(wording: Wording) -> Caution | None:
+    if not wording.explanation.changed_by_class_weight:
         return None
-    factors = np.asarray(story.casebook.ensemble.class_weights)
-    plain, winner = story.explanation.plain_shares, story.explanation.winner
+    factors = np.asarray(wording.training.ensemble.class_weights)
+    plain, winner = wording.explanation.plain_shares, wording.explanation.winner
     leader = int(np.where(factors < factors[winner], plain, -1).argmax())
-    chosen, other = story.quoted(winner), story.quoted(leader)
+    chosen, other = wording.quoted(winner), wording.quoted(leader)
     if factors[leader]:
         times = number(factors[winner] / factors[leader], 3)
         rule = f"a vote for {chosen} counts {times} times as much as one for {other}"
@@ -74,10 +74,10 @@ def _overruled(story: Story) -> Caution | None:
     )
 
 
-def _close(story: Story) -> Caution | None:
-    if len(story.shares) < 2:
+def _close(wording: Wording) -> Caution | None:
+    if len(wording.shares) < 2:
         return None
-    first, second = story.shares[:2]
+    first, second = wording.shares[:2]
     if first.share - second.share < _TIE:
         return "The vote was tied.", (
             f'"{second.label}" has as much of it. A tie goes to the class with the nearer rows, '
@@ -88,9 +88,9 @@ def _close(story: Story) -> Caution | None:
     return None
 
 
-def _own_twin(story: Story) -> Caution | None:
+def _own_twin(wording: Wording) -> Caution | None:
     """Several identical rows suggest coarse columns, and not a row that was trained on."""
-    twins = [case for case in story.shown if not case.differences.any()]
+    twins = [case for case in wording.shown if not case.differences.any()]
     if len(twins) != 1 or not twins[0].weight:
         return None
     return f"A training row has the same values: {twins[0].name}.", (

@@ -1,7 +1,7 @@
 """Training rows whose labels their neighbours dispute."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,9 @@ from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Member
-from nearkin.errors import check_whole
 from nearkin.explain.profile import space_weights
-from nearkin.explain.training_rows import Casebook
+from nearkin.explain.training_rows import TrainingRows
 from nearkin.rules import Rank
-
-if TYPE_CHECKING:
-    from nearkin.estimators.base import NeighborModel
 
 JURY_SIZE = 15
 
@@ -56,12 +52,10 @@ def find_disputes(targets: NDArray[Any], votes: Floats, classify: bool) -> Dispu
     return Disputes(against, votes.argmax(axis=1), np.lexsort((-votes.max(axis=1), -against)))
 
 
-def disputed(model: "NeighborModel", n: int | None) -> pd.DataFrame:
-    check_whole("n", n, also=[None])
-    votes = model._answer(None, lambda ensemble, rows: jury_votes(ensemble, rows, model.n_jobs))
-    casebook = Casebook.of(model)
-    rows, classes = np.argsort(casebook.names.positions), casebook.classes
-    disputes = find_disputes(casebook.examples.targets[rows], votes, classes is not None)
+def disputed(training: TrainingRows, votes: Floats, n: int | None) -> pd.DataFrame:
+    """`votes` are the jury's on each training row without itself, in the order given to `fit`."""
+    rows, classes = np.argsort(training.names.positions), training.classes
+    disputes = find_disputes(training.examples.targets[rows], votes, classes is not None)
     top = disputes.order[:n]
     suggested = disputes.suggested[top] if classes is None else classes[disputes.suggested[top]]
-    return casebook.frame(rows[top], dispute=disputes.strength[top], suggested=suggested)
+    return training.frame(rows[top], dispute=disputes.strength[top], suggested=suggested)

@@ -1,6 +1,6 @@
 """What an estimator's `explain` and `unfamiliar` do."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,39 +9,35 @@ from nearkin.arrays import Bools, Floats
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_number
 from nearkin.explain.explanation import Explanation, Query, Vote
-from nearkin.explain.profile import survey_of
-from nearkin.explain.training_rows import Casebook
+from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.frames import as_table
 from nearkin.tables.schema import Schema
 
-if TYPE_CHECKING:
-    from nearkin.estimators.base import NeighborModel
-
 _MOST_KEPT_ROWS = 4096
 
 
-def explain(model: "NeighborModel", X: Any, quantile: float) -> list[Explanation]:
-    cells, queries = read_queries(model, X, quantile)
-    casebook, ensemble = Casebook.of(model), model.ensemble_
+def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation]:
+    cells, queries = read_queries(training, X, quantile)
+    ensemble = training.ensemble
     explanations = []
-    for block, decision in ensemble.decisions(Queries(cells), model.n_jobs):
+    for block, decision in ensemble.decisions(Queries(cells), training.n_jobs):
         for at, query in enumerate(queries[block]):
             vote = Vote(*ensemble.row_weights(decision, at), decision.prior_weight[at])
             kept = vote if len(vote.rows) <= _MOST_KEPT_ROWS or len(cells) == 1 else None
-            explanations.append(Explanation(casebook, query, decision.values[at], kept, quantile))
+            explanations.append(Explanation(training, query, decision.values[at], kept, quantile))
     return explanations
 
 
-def unfamiliar(model: "NeighborModel", X: Any, quantile: float) -> Bools:
-    cells = _cells(model, _as_rows(X), quantile)
-    return survey_of(model.ensemble_).familiarity.assess(cells, quantile, model.n_jobs).unfamiliar
+def unfamiliar(training: TrainingRows, X: Any, quantile: float) -> Bools:
+    cells = _cells(training, _as_rows(X), quantile)
+    return training.profile.familiarity.assess(cells, quantile, training.n_jobs).unfamiliar
 
 
-def read_queries(model: "NeighborModel", X: Any, quantile: float) -> tuple[Floats, list[Query]]:
+def read_queries(training: TrainingRows, X: Any, quantile: float) -> tuple[Floats, list[Query]]:
     X = _as_rows(X)
-    cells = _cells(model, X, quantile)
-    return cells, _name_queries(X, cells, model.schema_)
+    cells = _cells(training, X, quantile)
+    return cells, _name_queries(X, cells, training.schema)
 
 
 def _name_queries(X: Any, cells: Floats, schema: Schema) -> list[Query]:
@@ -66,9 +62,8 @@ def _as_rows(X: Any) -> Any:
     return pd.DataFrame([X]).infer_objects() if isinstance(X, pd.Series) else X
 
 
-def _cells(model: "NeighborModel", X: Any, quantile: float) -> Floats:
-    model._fitted()
+def _cells(training: TrainingRows, X: Any, quantile: float) -> Floats:
     check_number("quantile", quantile, 0, 1)
     if X is None:
         raise InputError("X is None. Give the rows to look at; for training rows, see `disputed`.")
-    return model._queries(X).cells
+    return training.schema.cells(X, training.model_name)

@@ -11,9 +11,9 @@ import pandas as pd
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Queries
 from nearkin.errors import check_whole
-from nearkin.explain.familiarity import Strangeness
-from nearkin.explain.similarity import Likeness, mean_differences
-from nearkin.explain.training_rows import Casebook
+from nearkin.explain.familiarity import Unfamiliarity
+from nearkin.explain.similarity import ColumnSimilarity, mean_differences
+from nearkin.explain.training_rows import TrainingRows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,7 +28,7 @@ class Vote:
     """The weights behind one prediction, before class weights."""
 
     rows: Ints
-    """Rows of the casebook, in ascending order."""
+    """Rows of `TrainingRows.examples`, in ascending order."""
     weights: Floats
     prior_weight: float
     """Spread over all rows by mass, on top of `weights`."""
@@ -60,7 +60,7 @@ class Explanation:
     a [0 1 2] [0.33 0.33 0.33]
     """
 
-    casebook: Casebook
+    training: TrainingRows
     query: Query
     values: Floats
     """The class probabilities; for regression, the prediction alone."""
@@ -70,19 +70,19 @@ class Explanation:
 
     @property
     def prediction(self) -> Any:
-        classes = self.casebook.classes
+        classes = self.training.classes
         return float(self.values[0]) if classes is None else classes[self.winner]
 
     @property
     def probabilities(self) -> pd.Series | None:
         """By class; None for regression."""
-        classes = self.casebook.classes
+        classes = self.training.classes
         return None if classes is None else pd.Series(self.values, classes, name="probability")
 
     @property
     def rows(self) -> Ints:
         """Every row with a weight, heaviest first, as positions in what was given to `fit`."""
-        return self.casebook.names.positions[self._weighted()[0]]
+        return self.training.names.positions[self._weighted()[0]]
 
     @property
     def weights(self) -> Floats:
@@ -91,12 +91,12 @@ class Explanation:
 
     @property
     def unfamiliar(self) -> bool:
-        return bool(self.strangeness.unfamiliar[0])
+        return bool(self.unfamiliarity.unfamiliar[0])
 
     @property
     def changed_by_class_weight(self) -> bool:
         """Whether the rows alone would not have given this class."""
-        factors = self.casebook.ensemble.class_weights
+        factors = self.training.ensemble.class_weights
         if factors is None:
             return False
         shares = self.plain_shares
@@ -107,26 +107,26 @@ class Explanation:
         """The `n` heaviest of `rows` (all by default), with labels, names and original values."""
         check_whole("n", n, also=[None])
         rows, weights = self._weighted()
-        return self.casebook.frame(rows[:n], weight=weights[:n])
+        return self.training.frame(rows[:n], weight=weights[:n])
 
     def counterexamples(self) -> pd.DataFrame:
         """The nearest rows that argue for another class, whether or not they had a vote."""
-        return self.casebook.frame(self.rivals, weight=self.weights_of(self.rivals))
+        return self.training.frame(self.rivals, weight=self.weights_of(self.rivals))
 
     def compare_columns(self) -> pd.DataFrame:
         """For each column, the row's value and how far it is from its supporters', from 0 to 1."""
-        likeness, columns = self.likeness, self.casebook.schema.used
-        verdicts = np.where(likeness.influence > 0, "", "not used").astype(object)
-        verdicts[likeness.like], verdicts[likeness.unlike] = "like", "unlike"
+        similarity, columns = self.similarity, self.training.schema.used
+        verdicts = np.where(similarity.influence > 0, "", "not used").astype(object)
+        verdicts[similarity.like], verdicts[similarity.unlike] = "like", "unlike"
         cells, unseen = self.query.cells, self.query.unseen
         table = {
             "value": [unseen.get(j, column.value(cells[j])) for j, column in enumerate(columns)],
-            "difference": likeness.to_supporters,
-            "usual_difference": likeness.to_others,
+            "difference": similarity.to_supporters,
+            "usual_difference": similarity.to_others,
             "verdict": verdicts,
         }
         frame = pd.DataFrame(table, pd.Index([column.name for column in columns], name="column"))
-        return frame.iloc[self.casebook.column_order]
+        return frame.iloc[self.training.column_order]
 
     def plot(self) -> "Figure":
         """The heaviest rows' weights, and a map of where the row lies."""
@@ -156,7 +156,7 @@ class Explanation:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self) if len(printer.stack) <= 1 else repr(self))
 
-    # What follows is in terms of the casebook's rows, and serves `present`.
+    # What follows is in terms of rows of `training`, and serves the text, plots and page.
 
     @property
     def winner(self) -> int:
@@ -166,21 +166,21 @@ class Explanation:
     def vote(self) -> Vote:
         if self.kept_vote is not None:
             return self.kept_vote
-        ensemble = self.casebook.ensemble
+        ensemble = self.training.ensemble
         ((_, decision),) = ensemble.decisions(Queries(self.query.cells[None, :]), 1)
         return Vote(*ensemble.row_weights(decision, 0), decision.prior_weight[0])
 
     @cached_property
     def plain_shares(self) -> Floats:
         """Each class's share of the vote before class weights."""
-        vote, examples = self.vote, self.casebook.examples
+        vote, examples = self.vote, self.training.examples
         voted = np.bincount(examples.targets[vote.rows], vote.weights, examples.n_classes)
-        shares = voted + vote.prior_weight * self.casebook.ensemble.prior()[0]
+        shares = voted + vote.prior_weight * self.training.ensemble.prior()[0]
         return shares / shares.sum()
 
     @cached_property
-    def strangeness(self) -> Strangeness:
-        return self.casebook.survey.familiarity.assess(
+    def unfamiliarity(self) -> Unfamiliarity:
+        return self.training.profile.familiarity.assess(
             self.query.cells[None, :], self.quantile, None
         )
 
@@ -208,33 +208,33 @@ class Explanation:
         opposed = self._heaviest[1]
         if len(opposed) == _RIVALS or len(self.values) == 1 or np.isnan(self.query.cells).all():
             return opposed
-        survey = self.casebook.survey
-        nearest = survey.nearest_of_other_classes(self.query.cells, self.winner, _RIVALS)
+        profile = self.training.profile
+        nearest = profile.nearest_of_other_classes(self.query.cells, self.winner, _RIVALS)
         return np.array(list(dict.fromkeys([*opposed, *nearest]))[:_RIVALS], dtype=np.int64)
 
     @cached_property
-    def likeness(self) -> Likeness:
-        survey, cells = self.casebook.survey, self.query.cells
+    def similarity(self) -> ColumnSimilarity:
+        profile, cells = self.training.profile, self.query.cells
         # Each supporter counts alike, so that a reader can check this against the rows shown.
-        supporters = self.casebook.examples.cells[self.supporters]
-        typical = survey.typical
+        supporters = self.training.examples.cells[self.supporters]
+        typical = profile.typical
         others = self._opposed(typical.targets)
         others |= not others.any()
-        return Likeness(
-            mean_differences(cells, supporters, np.ones(len(supporters)), survey.spreads),
-            mean_differences(cells, typical.cells[others], typical.mass[others], survey.spreads),
-            survey.influence,
+        return ColumnSimilarity(
+            mean_differences(cells, supporters, np.ones(len(supporters)), profile.spreads),
+            mean_differences(cells, typical.cells[others], typical.mass[others], profile.spreads),
+            profile.influence,
         )
 
     @cached_property
     def _heaviest(self) -> tuple[Ints, Ints]:
         """Voters for the prediction and against it; of those with equal weights, the nearest."""
-        (rows, weights), examples = self.voters(), self.casebook.examples
+        (rows, weights), examples = self.voters(), self.training.examples
         opposed = self._opposed(examples.targets[rows])
         kept = np.where(opposed, opposed.cumsum(), (~opposed).cumsum()) <= _MOST_TIED
         rows, weights, opposed = rows[kept], weights[kept].round(12), opposed[kept]
         if (weights[1:] == weights[:-1]).any():
-            distances = self.casebook.survey.distances(self.query.cells, examples, rows)
+            distances = self.training.profile.distances(self.query.cells, examples, rows)
             order = np.lexsort((distances, -weights))
             rows, opposed = rows[order], opposed[order]
         return rows[~opposed][:_SUPPORTERS], rows[opposed][:_RIVALS]
@@ -244,24 +244,24 @@ class Explanation:
         vote = self.vote
         if not vote.prior_weight:
             return self._ranked(vote.rows, vote.weights)
-        rows = np.arange(len(self.casebook.examples))
+        rows = np.arange(len(self.training.examples))
         weights = self._prior_part(vote, rows)
         weights[vote.rows] += vote.weights
         return self._ranked(rows, weights)
 
     def _ranked(self, rows: Ints, plain_weights: Floats) -> tuple[Ints, Floats]:
         weights = plain_weights * self._class_factors(rows)
-        order = np.lexsort((self.casebook.names.positions[rows], -weights))
+        order = np.lexsort((self.training.names.positions[rows], -weights))
         order = order[: np.count_nonzero(weights)]
         return rows[order], weights[order]
 
     def _prior_part(self, vote: Vote, rows: Ints) -> Floats:
-        examples = self.casebook.examples
+        examples = self.training.examples
         return examples.mass[rows] * (vote.prior_weight / examples.total_mass)
 
     def _class_factors(self, rows: Ints) -> Floats | float:
-        factors = self.casebook.ensemble.class_weights
-        return 1.0 if factors is None else factors[self.casebook.examples.targets[rows]]
+        factors = self.training.ensemble.class_weights
+        return 1.0 if factors is None else factors[self.training.examples.targets[rows]]
 
     def _opposed(self, targets: np.ndarray) -> np.ndarray:
-        return (targets != self.winner) & (self.casebook.classes is not None)
+        return (targets != self.winner) & (self.training.classes is not None)

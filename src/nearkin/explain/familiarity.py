@@ -29,7 +29,7 @@ _BLOCK_ROWS, _BLOCK_CELLS = 2**15, 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Strangeness:
+class Unfamiliarity:
     """Why rows are unfamiliar, with an entry for each."""
 
     reach: Floats
@@ -71,7 +71,7 @@ class Familiarity:
         ]
         self._limits: dict[float, tuple[float, float]] = {}
 
-    def assess(self, cells: Floats, quantile: float, n_jobs: int | None) -> Strangeness:
+    def assess(self, cells: Floats, quantile: float, n_jobs: int | None) -> Unfamiliarity:
         farthest, most_unknown = self.limits(quantile, n_jobs)
         distances, unknown = np.empty(len(cells)), np.empty(len(cells), dtype=np.int64)
         for block in self._blocks(len(cells)):
@@ -82,7 +82,7 @@ class Familiarity:
             rows = far[block]
             distances[rows] = self._rescan(cells[rows], distances[rows], farthest, n_jobs)
         blank = (unknown == cells.shape[1]) & (unknown > 0)
-        return Strangeness(distances / farthest, unknown, (unknown > most_unknown) | blank)
+        return Unfamiliarity(distances / farthest, unknown, (unknown > most_unknown) | blank)
 
     def limits(self, quantile: float, n_jobs: int | None) -> tuple[float, float]:
         """The greatest familiar distance, and the most unknown cells in a familiar row."""

@@ -10,7 +10,7 @@ from nearkin.explain.cases import Case, cell_text, query_text, weight_text
 from nearkin.explain.cautions import cautions
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.plots import draw_maps
-from nearkin.explain.wording import Story
+from nearkin.explain.wording import Wording
 from nearkin.render import page
 from nearkin.render.legends import Gallery
 
@@ -32,9 +32,9 @@ class Line:
 
 
 def explanation_page(explanation: Explanation, path: str | os.PathLike[str] | None) -> str:
-    story = Story(explanation)
+    wording = Wording(explanation)
     html = page.render(
-        "explain/templates/explanation.html", **_context(story), maps=draw_maps(story)
+        "explain/templates/explanation.html", **_context(wording), maps=draw_maps(wording)
     )
     if path is not None:
         page.write_page(path, html)
@@ -43,43 +43,43 @@ def explanation_page(explanation: Explanation, path: str | os.PathLike[str] | No
 
 def notebook_fragment(explanation: Explanation) -> str:
     return page.render(
-        "explain/templates/explanation_cell.html", **_context(Story(explanation)), maps=Gallery()
+        "explain/templates/explanation_cell.html", **_context(Wording(explanation)), maps=Gallery()
     )
 
 
-def _context(story: Story) -> dict[str, Any]:
-    beside = [*story.supporters[: _ROWS_BESIDE - len(story.rivals)], *story.rivals]
-    leading, others = _split_columns(story)
+def _context(wording: Wording) -> dict[str, Any]:
+    beside = [*wording.supporters[: _ROWS_BESIDE - len(wording.rivals)], *wording.rivals]
+    leading, others = _split_columns(wording)
     return {
-        "story": story,
-        "cautions": cautions(story),
+        "wording": wording,
+        "cautions": cautions(wording),
         "beside": beside,
-        "leading": [_line(story, beside, j) for j in leading],
-        "others": [_line(story, beside, j) for j in others[:_MOST_COLUMNS]],
+        "leading": [_line(wording, beside, j) for j in leading],
+        "others": [_line(wording, beside, j) for j in others[:_MOST_COLUMNS]],
         "n_others": len(others),
-        "n_constant": len(story.casebook.schema.columns) - len(story.columns),
-        "heaviest": max((case.weight for case in story.shown), default=0.0) or 1.0,
+        "n_constant": len(wording.training.schema.columns) - len(wording.columns),
+        "heaviest": max((case.weight for case in wording.shown), default=0.0) or 1.0,
         "weight_text": weight_text,
     }
 
 
-def _split_columns(story: Story) -> tuple[list[int], list[int]]:
+def _split_columns(wording: Wording) -> tuple[list[int], list[int]]:
     """Of a wide table, the columns that say most come first and the others are folded away."""
-    order = story.casebook.column_order.tolist()
+    order = wording.training.column_order.tolist()
     if len(order) <= _OPEN_COLUMNS:
         return order, []
-    likeness = story.explanation.likeness
-    consulted = [j for j in order if likeness.influence[j]]
-    unlike = likeness.unlike[: _LEADING_COLUMNS // 4]
-    ranked = np.concatenate([unlike, likeness.like, np.array(consulted, dtype=np.int64)])
+    similarity = wording.explanation.similarity
+    consulted = [j for j in order if similarity.influence[j]]
+    unlike = similarity.unlike[: _LEADING_COLUMNS // 4]
+    ranked = np.concatenate([unlike, similarity.like, np.array(consulted, dtype=np.int64)])
     leading = set(list(dict.fromkeys(ranked.tolist()))[:_LEADING_COLUMNS])
     return [j for j in order if j in leading], [j for j in order if j not in leading]
 
 
-def _line(story: Story, beside: list[Case], j: int) -> Line:
+def _line(wording: Wording, beside: list[Case], j: int) -> Line:
     return Line(
-        story.column_name(j),
-        bool(story.casebook.survey.consulted[j]),
-        query_text(story.explanation, j),
-        [(cell_text(story.columns[j], case.cells[j]), case.differences[j]) for case in beside],
+        wording.column_name(j),
+        bool(wording.training.profile.consulted[j]),
+        query_text(wording.explanation, j),
+        [(cell_text(wording.columns[j], case.cells[j]), case.differences[j]) for case in beside],
     )

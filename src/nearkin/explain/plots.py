@@ -11,24 +11,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from nearkin.arrays import Floats
-from nearkin.estimators.iknn.panels import Panel, panels
-from nearkin.estimators.iknn.plots.figures import (
-    add_key,
-    draw_space,
-    shared_key,
-    space_figure,
-)
 from nearkin.explain.cases import weight_text
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.projection import fit_projection
-from nearkin.explain.wording import Story
+from nearkin.explain.wording import Wording
 from nearkin.render.legends import Gallery, add_legend, class_handles, star_handle
 from nearkin.render.style import INK, MUTED, SEQUENTIAL, class_colour, class_marker, new_figure
-from nearkin.render.text import counted, listed, percent, plot_text
+from nearkin.render.text import counted, percent, plot_text
 from nearkin.tables.examples import Examples
 
 _BACKDROP_ROWS = 500
-_MOST_SPACES = 6
 _TITLE_LETTERS = 100
 _OTHERS = "#a5aeb9"
 # As pixels, the backdrop gives a page no coordinates of rows that it does not list.
@@ -37,54 +29,42 @@ _BOLD: dict = {"edgecolors": INK, "zorder": 3}
 
 
 def plot_explanation(explanation: Explanation) -> Figure:
-    story = Story(explanation)
+    wording = Wording(explanation)
     figure, (left, right) = new_figure(1, 2, size=(10.5, 4.8), width_ratios=[1, 1.25])
-    lines = [plot_text(line, None) for line in textwrap.wrap(story.verdict, _TITLE_LETTERS)]
+    lines = [plot_text(line, None) for line in textwrap.wrap(wording.verdict, _TITLE_LETTERS)]
     figure.suptitle("\n".join(lines), fontsize=12, fontweight="bold", color=INK)
-    _draw_weights(left, story)
-    if spaces := _own_spaces(story, 1):
-        draw_space(right, spaces[0])
-        right.set_title(f"The model's own space (its heaviest)\n{right.get_title()}", fontsize=10)
-        add_key(figure, right, spaces[0], story.label_heading)
+    _draw_weights(left, wording)
+    if wording.own_spaces:
+        wording.own_spaces._draw_heaviest_space(
+            right, explanation.query.cells, wording.label_heading
+        )
     else:
-        add_legend(figure, _draw_projection(right, story))
+        add_legend(figure, _draw_projection(right, wording))
     return figure
 
 
-def draw_maps(story: Story) -> Gallery:
-    if not story.columns:
+def draw_maps(wording: Wording) -> Gallery:
+    if not wording.columns:
         return Gallery()
-    if spaces := _own_spaces(story, _MOST_SPACES):
-        total = len(story.casebook.ensemble.members)
-        figures = [
-            (space_figure(panel, story.label_heading), _space_caption(panel, position, total))
-            for position, panel in enumerate(spaces, 1)
-        ]
-        return Gallery(figures, shared_key(spaces[0]))
+    if wording.own_spaces:
+        return wording.own_spaces._space_gallery(
+            wording.explanation.query.cells, wording.label_heading
+        )
     figure, axes = new_figure(size=(5.2, 4.1))
-    add_legend(figure, _draw_projection(axes, story))
+    add_legend(figure, _draw_projection(axes, wording))
     caption = (
-        f"A projection of {counted(len(story.columns), 'column')} onto two axes, not the model's "
+        f"A projection of {counted(len(wording.columns), 'column')} onto two axes, not the model's "
         "own space: rows that look close here may not be. The large marks are the rows listed "
         "above, joined to this row if they voted. The faint ones are a sample of the others."
     )
     return Gallery([(figure, caption)])
 
 
-def _own_spaces(story: Story, count: int) -> list[Panel]:
-    cells = story.explanation.query.cells
-    return panels(story.casebook.model, cells, count) if story.has_own_spaces else []
-
-
-def _space_caption(panel: Panel, position: int, total: int) -> str:
-    return f"The model's own space {position} of {total:,}: {listed(panel.space.columns)}."
-
-
-def _draw_weights(axes: Axes, story: Story) -> None:
-    shown = story.shown
+def _draw_weights(axes: Axes, wording: Wording) -> None:
+    shown = wording.shown
     names = [f"{plot_text(case.name, 24)}: {plot_text(case.label, 18)}" for case in shown]
     weights = [case.weight for case in shown]
-    colours = [class_colour(story.tone(case.code)) for case in shown]
+    colours = [class_colour(wording.tone(case.code)) for case in shown]
     bars = axes.barh(np.arange(len(shown)), weights, height=0.7, color=colours)
     axes.bar_label(bars, list(map(weight_text, weights)), padding=3, fontsize=9, color=INK)
     axes.set_yticks(np.arange(len(shown)), names)
@@ -96,23 +76,23 @@ def _draw_weights(axes: Axes, story: Story) -> None:
     axes.set_title("The training rows behind it", fontsize=10)
 
 
-def _draw_projection(axes: Axes, story: Story) -> list[Artist]:
-    examples, shown = story.casebook.examples, story.shown
+def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
+    examples, shown = wording.training.examples, wording.shown
     sample = examples.sample(_BACKDROP_ROWS, np.random.default_rng(0))
     rows = np.array([case.row for case in shown], dtype=np.int64)
     drawn = examples.take(np.append(rows, np.setdiff1d(sample, rows)))
-    side, across = _sides(story, drawn.targets)
+    side, across = _sides(wording, drawn.targets)
     telling = ~np.isnan(side)
-    projection = fit_projection(story.casebook.survey, drawn.take(telling), side[telling])
+    projection = fit_projection(wording.training.profile, drawn.take(telling), side[telling])
     places = projection.places(drawn.cells)
-    own = projection.places(story.explanation.query.cells[None, :])[0]
+    own = projection.places(wording.explanation.query.cells[None, :])[0]
 
     weights = np.array([case.weight for case in shown])
     sizes = 38 + 70 * weights / (weights.max(initial=0) or 1)
     spokes = [np.array([own, place]) for place in places[: len(shown)][weights > 0]]
     axes.add_collection(LineCollection(spokes, colors=MUTED, linewidths=0.7, zorder=2))
-    draw = _draw_numbers if story.classes is None else _draw_classes
-    handles = draw(axes, story, drawn, places, sizes)
+    draw = _draw_numbers if wording.classes is None else _draw_classes
+    handles = draw(axes, wording, drawn, places, sizes)
     axes.scatter(own[0], own[1], 280, "red", marker="*", edgecolors="white", zorder=5)
     _frame(axes, places, np.vstack([own, places[: len(shown)]]))
     axes.set_xlabel(across, fontsize=9)
@@ -121,29 +101,29 @@ def _draw_projection(axes: Axes, story: Story) -> list[Artist]:
     return [*handles, star_handle()]
 
 
-def _sides(story: Story, targets: np.ndarray) -> tuple[Floats, str]:
+def _sides(wording: Wording, targets: np.ndarray) -> tuple[Floats, str]:
     """What the horizontal axis should separate (NaN for rows of neither side), and its label."""
-    if story.classes is None:
-        return targets, f"Like rows with a higher {plot_text(story.label_heading)} →"
-    winner = story.explanation.winner
-    ahead = f'like "{plot_text(story.classes[winner], 22)}" →'
-    if not story.rivals:
+    if wording.classes is None:
+        return targets, f"Like rows with a higher {plot_text(wording.label_heading)} →"
+    winner = wording.explanation.winner
+    ahead = f'like "{plot_text(wording.classes[winner], 22)}" →'
+    if not wording.rivals:
         return (targets == winner).astype(np.float64), f"More {ahead}"
-    rival = story.rivals[0]
+    rival = wording.rivals[0]
     side = np.select([targets == winner, targets == rival.code], [1.0, -1.0], np.nan)
     return side, f'← like "{plot_text(rival.label, 22)}"\u2003·\u2003{ahead}'
 
 
 def _draw_classes(
-    axes: Axes, story: Story, drawn: Examples, places: Floats, sizes: Floats
+    axes: Axes, wording: Wording, drawn: Examples, places: Floats, sizes: Floats
 ) -> list[Artist]:
     """Only the classes in question get a colour."""
     shown = np.arange(len(drawn)) < len(sizes)
-    codes = [story.explanation.winner, *drawn.targets[shown].tolist()]
+    codes = [wording.explanation.winner, *drawn.targets[shown].tolist()]
     if drawn.n_classes <= 4:
         codes += range(drawn.n_classes)
-    tones = {code: story.tone(code) for code in codes}
-    handles = class_handles({tone: story.label(code) for code, tone in tones.items()})
+    tones = {code: wording.tone(code) for code in codes}
+    handles = class_handles({tone: wording.label(code) for code, tone in tones.items()})
     x, y = places.T
     if (others := ~np.isin(drawn.targets, codes)).any():
         axes.scatter(x[others], y[others], color=_OTHERS, **_FAINT)
@@ -157,13 +137,13 @@ def _draw_classes(
 
 
 def _draw_numbers(
-    axes: Axes, story: Story, drawn: Examples, places: Floats, sizes: Floats
+    axes: Axes, wording: Wording, drawn: Examples, places: Floats, sizes: Floats
 ) -> list[Artist]:
     (x, y), count, targets = places.T, len(sizes), drawn.targets
     look: dict = {"norm": Normalize(*np.quantile(targets, [0.02, 0.98])), "cmap": SEQUENTIAL}
     axes.scatter(x[count:], y[count:], c=targets[count:], **look, **_FAINT)
     marks = axes.scatter(x[:count], y[:count], sizes, targets[:count], **look, **_BOLD)
-    axes.figure.colorbar(marks, ax=axes).set_label(plot_text(story.label_heading), size=9)
+    axes.figure.colorbar(marks, ax=axes).set_label(plot_text(wording.label_heading), size=9)
     return []
 
 

@@ -17,16 +17,16 @@ from nearkin.views.view import Select, View, points_in_each
 _TYPICAL_ROWS = 128
 _PROBES, _MOST_PROBED_COLUMNS, _LEAST_INFLUENCE = 24, 300, 0.05
 
-_surveys: WeakKeyDictionary[Ensemble, "Survey"] = WeakKeyDictionary()
+_profiles: WeakKeyDictionary[Ensemble, "TrainingProfile"] = WeakKeyDictionary()
 
 
-def survey_of(ensemble: Ensemble) -> "Survey":
-    if ensemble not in _surveys:
-        _surveys[ensemble] = Survey(ensemble.examples, ensemble.members)
-    return _surveys[ensemble]
+def profile_of(ensemble: Ensemble) -> "TrainingProfile":
+    if ensemble not in _profiles:
+        _profiles[ensemble] = TrainingProfile(ensemble.examples, ensemble.members)
+    return _profiles[ensemble]
 
 
-class Survey:
+class TrainingProfile:
     def __init__(self, examples: Examples, members: tuple[Member, ...]) -> None:
         self._examples = examples
         self._weights = space_weights(members)
@@ -43,7 +43,7 @@ class Survey:
 
     @cached_property
     def typical(self) -> Examples:
-        """A small sample, against which a likeness counts as remarkable or not."""
+        """A small sample, against which a similarity counts as remarkable or not."""
         return self._sample(_TYPICAL_ROWS)
 
     @cached_property

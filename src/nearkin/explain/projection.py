@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.explain.profile import Survey
+from nearkin.explain.profile import TrainingProfile
 from nearkin.tables.examples import Examples
 from nearkin.views.view import View
 
@@ -23,13 +23,13 @@ class Projection:
         return self.view.points(cells) @ self.axes
 
 
-def fit_projection(survey: Survey, examples: Examples, side: Floats) -> Projection:
+def fit_projection(profile: TrainingProfile, examples: Examples, side: Floats) -> Projection:
     """Across, the direction in which `side` grows; up, the widest spread that remains.
 
     Columns count as much as they do in the model.
     """
-    view = survey.yardstick
-    stretch = survey.influence[view.basis.sources] if len(view.basis.sources) else np.ones(1)
+    view = profile.yardstick
+    stretch = profile.influence[view.basis.sources] if len(view.basis.sources) else np.ones(1)
     points = view.points(examples.cells).clip(-_CLIP, _CLIP) * stretch
     points -= points.mean(axis=0)
     side = side / (np.abs(side).max() or 1.0)

@@ -13,7 +13,7 @@ ALIKE, UNALIKE = 0.25, 0.65
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class ColumnSimilarity:
     """Mean differences from 0 (the same) to 1, with an entry for each column of cells."""
 
     to_supporters: Floats

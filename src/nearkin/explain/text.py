@@ -5,7 +5,7 @@ import textwrap
 from nearkin.explain.cases import Case, query_text, weight_text
 from nearkin.explain.cautions import cautions
 from nearkin.explain.explanation import Explanation
-from nearkin.explain.wording import Story
+from nearkin.explain.wording import Wording
 from nearkin.render.terminal import format_table
 from nearkin.render.text import percent, printable
 
@@ -15,29 +15,29 @@ _SHOWN_CELLS = 6
 
 
 def explanation_text(explanation: Explanation) -> str:
-    story = Story(explanation)
+    wording = Wording(explanation)
     blocks = [
-        _opening(story),
-        _shares(story),
-        _cases(story, story.supporters_title, story.supporters),
-        _cases(story, "The nearest rows that argue for another class", story.rivals),
-        _wrapped(f"{story.remainder} {story.naming}"),
-        _columns("Most like the rows that decided", story.like),
-        _columns("Unlike the rows that decided", story.unlike),
+        _opening(wording),
+        _shares(wording),
+        _cases(wording, wording.supporters_title, wording.supporters),
+        _cases(wording, "The nearest rows that argue for another class", wording.rivals),
+        _wrapped(f"{wording.remainder} {wording.naming}"),
+        _columns("Most like the rows that decided", wording.like),
+        _columns("Unlike the rows that decided", wording.unlike),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
 def brief_text(explanation: Explanation) -> str:
     """The verdict, which row it is for, and any warnings."""
-    return _opening(Story(explanation))
+    return _opening(Wording(explanation))
 
 
-def _opening(story: Story) -> str:
-    which = [printable(story.explanation.query.origin), _own_values(story)]
-    paragraphs = [[story.verdict, story.grounds], list(filter(None, which))]
+def _opening(wording: Wording) -> str:
+    which = [printable(wording.explanation.query.origin), _own_values(wording)]
+    paragraphs = [[wording.verdict, wording.grounds], list(filter(None, which))]
     blocks = ["\n".join(map(_wrapped, lines)) for lines in paragraphs if lines]
-    blocks += [_wrapped(f"{heading} {text}", "! ") for heading, text in cautions(story)]
+    blocks += [_wrapped(f"{heading} {text}", "! ") for heading, text in cautions(wording)]
     return "\n\n".join(blocks)
 
 
@@ -49,20 +49,20 @@ def _wrapped(text: str, indent: str = "") -> str:
     )
 
 
-def _shares(story: Story) -> str:
+def _shares(wording: Wording) -> str:
     rows = [
         [share.label, f"{percent(share.share, 1):>6}", "#" * round(_BAR * share.share)]
-        + [f"{percent(share.plain, 1)} before class weights"] * story.weighted
-        for share in story.shares
+        + [f"{percent(share.plain, 1)} before class weights"] * wording.weighted
+        for share in wording.shares
     ]
     return format_table(rows, text_columns=3)
 
 
-def _own_values(story: Story) -> str:
+def _own_values(wording: Wording) -> str:
     """The first few cells, by which a reader can check that this is the row they meant."""
-    order = story.casebook.column_order.tolist()
+    order = wording.training.column_order.tolist()
     cells = [
-        f"{printable(story.columns[j].name, 32)}={query_text(story.explanation, j, 24)}"
+        f"{printable(wording.columns[j].name, 32)}={query_text(wording.explanation, j, 24)}"
         for j in order[:_SHOWN_CELLS]
     ]
     while len(cells) > 1 and len(", ".join(cells)) > _WIDTH - len("Its values: , …"):
@@ -70,13 +70,13 @@ def _own_values(story: Story) -> str:
     return f"Its values: {', '.join(cells)}{', …' * (len(order) > len(cells))}" if cells else ""
 
 
-def _cases(story: Story, title: str, cases: list[Case]) -> str:
+def _cases(wording: Wording, title: str, cases: list[Case]) -> str:
     if not cases:
         return ""
     rows = [
         [case.name, case.label, f"{weight_text(case.weight):>7}", case.differs_in] for case in cases
     ]
-    header = ["Row", story.label_heading, " Weight", "Differs most in (its value)"]
+    header = ["Row", wording.label_heading, " Weight", "Differs most in (its value)"]
     return f"{title}\n{format_table([header, *rows], text_columns=4)}"
 
 

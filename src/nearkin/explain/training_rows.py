@@ -1,47 +1,57 @@
 """A model's training rows as people know them: by name, label and original value."""
 
-from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
-from nearkin.explain.profile import Survey, survey_of
+from nearkin.explain.profile import TrainingProfile, profile_of
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from nearkin.render.legends import Gallery
+
+
+class OwnSpaces(Protocol):
+    """A model that can draw the very spaces in which it votes, with the row that has `cells`."""
+
+    def _space_gallery(self, cells: Floats | None, target_name: str) -> "Gallery": ...
+
+    def _draw_heaviest_space(self, axes: "Axes", cells: Floats, target_name: str) -> None: ...
+
 
 @dataclass(frozen=True, eq=False)
-class Casebook:
-    """Its methods take rows of `examples`, which stand in canonical order."""
+class TrainingRows:
+    """All that an explanation knows of a fitted model. Refitting the model changes nothing here.
+
+    Its methods take rows of `examples`, which stand in canonical order.
+    """
 
     schema: Schema
     ensemble: Ensemble
     names: RowNames
     classes: np.ndarray | None
-    model: Any
-    """The estimator, which gives its name and, if it is an ikNN, the spaces to draw."""
+    model_name: str
+    n_jobs: int | None
+    own_spaces: OwnSpaces | None = None
     sample: Ensemble | None = None
     """Where `ensemble` is an excerpt of a sharded table: its first rows, a sample of the whole."""
-
-    @classmethod
-    def of(cls, model: Any) -> "Casebook":
-        """Refitting the model later changes nothing here."""
-        classes = getattr(model, "classes_", None)
-        return cls(model.schema_, model.ensemble_, model.row_names_, classes, copy(model))
 
     @property
     def examples(self) -> Examples:
         return self.ensemble.examples
 
     @property
-    def survey(self) -> Survey:
-        return survey_of(self.sample or self.ensemble)
+    def profile(self) -> TrainingProfile:
+        return profile_of(self.sample or self.ensemble)
 
     @property
     def column_order(self) -> Ints:

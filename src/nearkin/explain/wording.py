@@ -1,4 +1,4 @@
-"""An explanation in words. The terminal, the notebook and the page all tell this one story."""
+"""An explanation in words. The terminal, the notebook and the page all use them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,22 +26,21 @@ class Share:
     """Before class weights."""
 
 
-class Story:
+class Wording:
     def __init__(self, explanation: Explanation) -> None:
         self.explanation = explanation
-        self.casebook = explanation.casebook
-        self.classes = self.casebook.classes
-        self.model_name = type(self.casebook.model).__name__
-        self.columns = self.casebook.schema.used
-        self.has_own_spaces = hasattr(self.casebook.model, "spaces_") and bool(self.columns)
-        self.target = printable(self.casebook.names.target_name or "", LONGEST_NAME)
+        self.training = explanation.training
+        self.classes = self.training.classes
+        self.columns = self.training.schema.used
+        self.own_spaces = self.training.own_spaces if self.columns else None
+        self.target = printable(self.training.names.target_name or "", LONGEST_NAME)
         self.label_heading = self.target or ("Target" if self.classes is None else "Class")
         self.voters, self.voter_weights = explanation.voters()
         rows = np.append(explanation.supporters, explanation.rivals)
         self.shown = cases(explanation, rows, explanation.weights_of(rows))
         self.supporters = self.shown[: len(explanation.supporters)]
         self.rivals = self.shown[len(explanation.supporters) :]
-        factors = self.casebook.ensemble.class_weights
+        factors = self.training.ensemble.class_weights
         self.weighted = factors is not None and bool(np.ptp(factors))
 
     @property
@@ -68,7 +67,7 @@ class Story:
         rows = counted(
             count, "training row" if self.explanation.unfamiliar else "similar training row"
         )
-        targets = self.casebook.examples.targets[self.voters]
+        targets = self.training.examples.targets[self.voters]
         if self.classes is None:
             spread = self._spread_of(targets, self.voter_weights)
             return f"That is the weighted mean of {rows}{spread}. {self._overall_mean()}"
@@ -117,7 +116,7 @@ class Story:
                 f"{percent(on_voters, 1)} on {counted(hidden.sum(), 'other row')} that voted"
             )
             if self.classes is not None:
-                backs = self.casebook.examples.targets[self.voters] == self.explanation.winner
+                backs = self.training.examples.targets[self.voters] == self.explanation.winner
                 backing = percent(self.voter_weights[hidden & backs].sum(), 1)
                 parts[0] += f" ({backing} for {self.quoted(self.explanation.winner)})"
         if total - on_voters > 1e-9:
@@ -127,11 +126,11 @@ class Story:
 
     @cached_property
     def like(self) -> list[tuple[str, str, str]]:
-        return self._compared(self.explanation.likeness.like)
+        return self._compared(self.explanation.similarity.like)
 
     @cached_property
     def unlike(self) -> list[tuple[str, str, str]]:
-        return self._compared(self.explanation.likeness.unlike)
+        return self._compared(self.explanation.similarity.unlike)
 
     @property
     def resemblance(self) -> str:
@@ -140,7 +139,7 @@ class Story:
 
     @property
     def naming(self) -> str:
-        names = self.casebook.names
+        names = self.training.names
         if names.numbers is not None:
             return "Training rows are numbered from 1, not counting the header of their file."
         if names.ids is None:
@@ -153,7 +152,7 @@ class Story:
     def tone(self, code: int) -> int:
         """A class's place in the palette. Of many classes, those in question get the first places,
         unless the model's own pictures already give every class a colour."""
-        if self.casebook.examples.n_classes <= _CLASSES_WITH_OWN_COLOURS or self.has_own_spaces:
+        if self.training.examples.n_classes <= _CLASSES_WITH_OWN_COLOURS or self.own_spaces:
             return code
         return self._classes_in_question.index(code)
 
@@ -181,7 +180,7 @@ class Story:
 
     def _grounds_of_many(self) -> str:
         """A count alone would mislead where most of the rows weigh next to nothing."""
-        weights, targets = self.voter_weights, self.casebook.examples.targets[self.voters]
+        weights, targets = self.voter_weights, self.training.examples.targets[self.voters]
         half = int(np.searchsorted(np.cumsum(weights), weights.sum() / 2)) + 1
         heaviest = "The heaviest holds" if half == 1 else f"The heaviest {half:,} hold"
         start = f"{len(weights):,} training rows voted, each with its own weight."
@@ -199,12 +198,12 @@ class Story:
 
     def _amount(self, value: float) -> str:
         """With enough digits to tell apart targets that lie close together, such as years."""
-        targets = self.casebook.survey.typical.targets
+        targets = self.training.profile.typical.targets
         ratio = abs(value) / (np.ptp(targets) or np.inf)
         return number(value, int(np.clip(np.log10(max(ratio, 1)), 0, 11)) + 4)
 
     def _overall_mean(self) -> str:
-        return f"The mean of all training rows is {self._amount(self.casebook.examples.prior[0])}."
+        return f"The mean of all training rows is {self._amount(self.training.examples.prior[0])}."
 
     def _spread_of(self, targets: np.ndarray, weights: Floats) -> str:
         low, high = targets.min(), targets.max()

@@ -29,7 +29,7 @@ _MOST_CELLS_SHOWN = 5_000
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ResultTable:
     """`values` go to `name`.csv; readers see `cells(values)`, a frame of text.
 
     `reach` says how far it goes: to the CSV file only, the page too, or also the terminal.
@@ -81,7 +81,7 @@ class Note:
     warning: bool = False
 
 
-Part = Table | Plot | Note
+Part = ResultTable | Plot | Note
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Document:
 
     @property
     def file_names(self) -> list[str]:
-        tables = [f"{part.name}.csv" for part in self.parts if isinstance(part, Table)]
+        tables = [f"{part.name}.csv" for part in self.parts if isinstance(part, ResultTable)]
         plots = [f"{part.name}.png" for part in self.parts if isinstance(part, Plot)]
         return [*tables, *plots, PAGE_NAME]
 
@@ -102,7 +102,7 @@ class Document:
         for part in self.parts:
             if isinstance(part, Note):
                 blocks.append(_headed(part.title, part.paragraphs, width))
-            elif isinstance(part, Table) and part.reach == "terminal":
+            elif isinstance(part, ResultTable) and part.reach == "terminal":
                 blocks.append(
                     _headed(part.title, [part.note], width) + "\n" + _laid_out(part, width)
                 )
@@ -119,7 +119,7 @@ class Document:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         for part in progress.track(self.parts, "Writing", len(self.parts)):
-            if isinstance(part, Table):
+            if isinstance(part, ResultTable):
                 labelled = any(part.values.index.names)
                 values = part.values.reset_index(drop=not labelled, allow_duplicates=True)
                 write_table(values.rename(columns=str), folder / f"{part.name}.csv")
@@ -153,7 +153,7 @@ def _headed(title: str, paragraphs: Sequence[str], width: int) -> Text:
     return Text("\n").join([Text.assemble((printable(title), "bold")), *map(Text, lines)])
 
 
-def _laid_out(table: Table, width: int) -> Text:
+def _laid_out(table: ResultTable, width: int) -> Text:
     cells = table.shown()
     if table.prose:
         # Sentences do not fit side by side, so each row becomes a short list.

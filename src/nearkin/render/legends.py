@@ -33,7 +33,7 @@ def class_handles(labels: Mapping[int, Any]) -> list[Artist]:
     ]
 
 
-def add_legend(figure: Figure, handles: list[Artist]) -> None:
+def add_legend(figure: Any, handles: list[Artist]) -> None:
     """Below the plot, in as many columns as fit."""
     longest = max(len(str(handle.get_label())) for handle in handles)
     columns = int(np.clip(figure.get_figwidth() * 14 / (longest + 7), 1, len(handles)))

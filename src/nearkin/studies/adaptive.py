@@ -15,7 +15,7 @@ from nearkin.estimators.knn import KNNClassifier
 from nearkin.evaluate import choose_k
 from nearkin.evaluate.comparison import report
 from nearkin.evaluate.comparison.plots import plot_curves
-from nearkin.render.document import Document, Part, Plot, Table, formatted
+from nearkin.render.document import Document, Part, Plot, ResultTable, formatted
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
 
@@ -53,10 +53,14 @@ def run(setting: Setting) -> Document:
     parts = [
         *report.failures_note(beside),
         claims_table(_claims(right, errors)),
-        Table("correct", "Correct answers on the published split", correct, right, _beside),
-        Table("published", "Published correct answers", "", PUBLISHED, formatted("{}"), "page"),
+        ResultTable("correct", "Correct answers on the published split", correct, right, _beside),
+        ResultTable(
+            "published", "Published correct answers", "", PUBLISHED, formatted("{}"), "page"
+        ),
         *_curves(1 - right / n_tested, "", "the published split"),
-        Table("cv-errors", "Cross-validated error", f"By {folds}.", errors, formatted("{:.4f}")),
+        ResultTable(
+            "cv-errors", "Cross-validated error", f"By {folds}.", errors, formatted("{:.4f}")
+        ),
         *_curves(errors, "cv-", "cross-validation"),
         report.error_table(beside, about=about),
         report.summary_table(beside, about=about),

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 
 from nearkin import basics
-from nearkin.render.document import Document, Note, Part, Plot, Table, formatted
+from nearkin.render.document import Document, Note, Part, Plot, ResultTable, formatted
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
 
@@ -40,15 +40,15 @@ def run(setting: Setting) -> Document:
     edges = "Edges are green where the prediction is right and red where it is wrong."
     parts: list[Part] = [
         claims_table(_claims(answers, agreement, curves)),
-        Table("published", "The course's answers", "", answers, prose=True),
-        Table(
+        ResultTable("published", "The course's answers", "", answers, prose=True),
+        ResultTable(
             "scikit-learn", "Agreement with scikit-learn", agreeing, agreement, formatted("{:.1%}")
         ),
         *(_confusion(test, k) for k in CONFUSIONS),
         Plot("points", "Iris", "The first two columns.", partial(basics.plot_points, d, t)),
         Plot("predictions", "Test points", edges, partial(basics.knn_plot_points, *test, 10)),
         Plot("accuracy", "Accuracy against k", "", partial(basics.compare_knns, *train)),
-        Table("accuracy", "Accuracy at each k", "", curves, reach="file"),
+        ResultTable("accuracy", "Accuracy at each k", "", curves, reach="file"),
         Note("Why the weighted curve holds up", WHY_WEIGHTS_HOLD_UP),
     ]
     return Document("Textbook kNN study", "Leave-one-out kNN on iris, in plain NumPy.", parts)
@@ -118,7 +118,7 @@ def _agreement(train: Points) -> pd.DataFrame:
 def _confusion(test: Points, k: int) -> Part:
     counts = pd.DataFrame(basics.knn_confusion_matrix(*test, k)).rename_axis("predicted")
     note = "Rows are predicted classes and columns true ones."
-    return Table(f"confusion-{k}", f"Test points at k = {k}", note, counts, reach="page")
+    return ResultTable(f"confusion-{k}", f"Test points at k = {k}", note, counts, reach="page")
 
 
 def _claims(answers: pd.DataFrame, agreement: pd.DataFrame, curves: pd.DataFrame) -> list[Claim]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nearkin.render.document import Table, formatted
+from nearkin.render.document import ResultTable, formatted
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,19 @@ def exceeds(larger: Sequence[float], smaller: Sequence[float]) -> bool | None:
     return None if np.isnan(differences).any() else bool((differences > 1e-12).all())
 
 
-def claims_table(claims: Sequence[Claim]) -> Table:
+def claims_table(claims: Sequence[Claim]) -> ResultTable:
     verdicts = {True: "holds", False: "FAILS", None: "cannot be judged"}
     values = pd.DataFrame(
         [(claim.text, verdicts[claim.holds], claim.evidence) for claim in claims],
         columns=["claim", "verdict", "evidence"],
     )
     note = "Each verdict is worked out from this run's figures."
-    return Table("claims", "Claims", note, values.set_index("claim"), prose=True)
+    return ResultTable("claims", "Claims", note, values.set_index("claim"), prose=True)
 
 
 def beside_published(
     title: str, note: str, figures: Mapping[str, tuple[float | None, float]], form: str
-) -> Table:
+) -> ResultTable:
     """`figures` maps a label to the published figure, if there is one, and ours."""
     values = pd.DataFrame(figures, index=["published", "ours"], dtype=float).T.rename_axis("figure")
-    return Table("published", title, note, values, formatted(form, absent="-"))
+    return ResultTable("published", title, note, values, formatted(form, absent="-"))

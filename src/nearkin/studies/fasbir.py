@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 from nearkin.estimators.fasbir.estimator import VOTES, FASBIRClassifier
 from nearkin.evaluate import Comparison, Dataset, Variants
 from nearkin.evaluate.comparison import report
-from nearkin.render.document import Document, Note, Part, Table
+from nearkin.render.document import Document, Note, Part, ResultTable
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting
 from nearkin.studies.sources import gather
@@ -121,7 +121,7 @@ def _best_draw(result: Comparison, encode: str) -> pd.DataFrame:
     return runs.assign(model=f"{encode} optimistic")
 
 
-def _tables(result: Comparison, name: str, about: str) -> list[Table]:
+def _tables(result: Comparison, name: str, about: str) -> list[ResultTable]:
     paired = result.with_test("paired")
     return [
         report.error_table(result, f"{name}-errors", f"{about}, corrected t-test"),
@@ -132,7 +132,7 @@ def _tables(result: Comparison, name: str, about: str) -> list[Table]:
     ]
 
 
-def _tuned_tables(result: Comparison, name: str, about: str) -> list[Table]:
+def _tuned_tables(result: Comparison, name: str, about: str) -> list[ResultTable]:
     caution = (
         " Optimistic is no estimate: it is each table's best draw, scored on the folds that "
         "chose it, as published."

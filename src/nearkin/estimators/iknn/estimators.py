@@ -1,6 +1,7 @@
 """Interpretable kNN: a vote among a few two-column spaces, each of which can be drawn."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,15 @@ from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_choice
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.estimators.iknn.picking import Picker, Settings
+from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Categorical
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from nearkin.render.legends import Gallery
 
 _SETTINGS = [field.name for field in fields(Settings)]
 
@@ -76,6 +81,19 @@ class InterpretableModel(NeighborModel):
         from nearkin.estimators.iknn.plots.spaces import graph_spaces
 
         return graph_spaces(self, row, row_idx, true_class, num_spaces_shown)
+
+    def _space_gallery(self, cells: Floats | None, target_name: str) -> "Gallery":
+        from nearkin.estimators.iknn.plots.figures import space_gallery
+
+        return space_gallery(self, cells, target_name)
+
+    def _draw_heaviest_space(self, axes: "Axes", cells: Floats, target_name: str) -> None:
+        from nearkin.estimators.iknn.plots.figures import draw_heaviest_space
+
+        draw_heaviest_space(self, axes, cells, target_name)
+
+    def _training_rows(self) -> TrainingRows:
+        return replace(super()._training_rows(), own_spaces=copy(self))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -12,7 +12,7 @@ from nearkin.render.document import (
     Note,
     Part,
     Plot,
-    Table,
+    ResultTable,
     figure,
     formatted,
     with_last_row,
@@ -67,7 +67,7 @@ def failures_note(result: "Comparison") -> list[Part]:
     return [Note("Failures (left out of every average)", lines, warning=True)] if lines else []
 
 
-def error_table(result: "Comparison", name: str = "errors", about: str = "") -> Table:
+def error_table(result: "Comparison", name: str = "errors", about: str = "") -> ResultTable:
     """Blue, green and red, and marked so that it reads without colour."""
     verdicts = result.verdicts()
 
@@ -84,24 +84,28 @@ def error_table(result: "Comparison", name: str = "errors", about: str = "") -> 
         f"(red) by a two-tailed {TESTS[result.test]} at α = {result.alpha:g}; "
         f"{MARKS['close']} close: not shown to be worse (green)."
     )
-    return Table(name, _titled(listed(metrics), about), note, result.means(), cells, marked=True)
+    return ResultTable(
+        name, _titled(listed(metrics), about), note, result.means(), cells, marked=True
+    )
 
 
-def verdicts_table(result: "Comparison", name: str = "verdicts") -> Table:
-    return Table(name, "Verdicts", "", result.verdicts(), reach="file")
+def verdicts_table(result: "Comparison", name: str = "verdicts") -> ResultTable:
+    return ResultTable(name, "Verdicts", "", result.verdicts(), reach="file")
 
 
-def reduction_table(result: "Comparison", name: str = "error-reduction", about: str = "") -> Table:
+def reduction_table(
+    result: "Comparison", name: str = "error-reduction", about: str = ""
+) -> ResultTable:
     reductions = result.error_reduction()
     values = with_last_row(reductions, "average", reductions.mean(skipna=False))
     note = (
         f"1 − error / the error of {result.baseline}. Where that makes no error: 0% for a model "
         "that makes none either, and otherwise −100%."
     )
-    return Table(name, _titled("Error reduction", about), note, values, formatted("{:.1%}"))
+    return ResultTable(name, _titled("Error reduction", about), note, values, formatted("{:.1%}"))
 
 
-def summary_table(result: "Comparison", name: str = "summary", about: str = "") -> Table:
+def summary_table(result: "Comparison", name: str = "summary", about: str = "") -> ResultTable:
     def cells(summary: pd.DataFrame) -> pd.DataFrame:
         text = summary.map(figure)
         text["error_reduction"] = formatted("{:.1%}")(summary[["error_reduction"]])
@@ -115,11 +119,11 @@ def summary_table(result: "Comparison", name: str = "summary", about: str = "") 
         "better the deciding score is on training rows than on test rows. Times are medians "
         "over the folds."
     )
-    return Table(name, _titled("Summary", about), note, result.summary(), cells)
+    return ResultTable(name, _titled("Summary", about), note, result.summary(), cells)
 
 
-def runs_table(result: "Comparison", name: str = "runs") -> Table:
-    return Table(name, "Runs", "", result.scores, reach="file")
+def runs_table(result: "Comparison", name: str = "runs") -> ResultTable:
+    return ResultTable(name, "Runs", "", result.scores, reach="file")
 
 
 def plots(result: "Comparison", prefix: str = "", about: str = "") -> list[Part]:

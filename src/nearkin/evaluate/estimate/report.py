@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nearkin.estimators.iknn.panels import panels
-from nearkin.estimators.iknn.plots.figures import shared_key, space_figure
+from nearkin.estimators.iknn.plots.figures import space_gallery
 from nearkin.evaluate import relevance
 from nearkin.evaluate.estimate import findings, member_table
 from nearkin.evaluate.estimate.class_report import ClassReport
@@ -21,9 +20,9 @@ from nearkin.explain.cases import LONGEST_NAME, exact_number
 from nearkin.io.training import TrainingTable
 from nearkin.render import page
 from nearkin.render.legends import Gallery
-from nearkin.render.text import counted, listed, number, percent, printable
+from nearkin.render.text import counted, number, percent, printable
 
-_PAIRS, _OWN_SPACES = 3, 6
+_PAIRS = 3
 _DISPUTED_SHARE, _FEWEST_DISPUTED, _MOST_DISPUTED = 0.05, 10, 200
 _MOST_MEMBERS = 200
 
@@ -110,16 +109,9 @@ class FitReport:
         if not self.model.schema_.used:
             return Gallery()
         if self.has_own_spaces:
-            shown, kind = panels(self.model, None, _OWN_SPACES), "The model's own space"
-        else:
-            pairs = findings.best_pairs(self.estimate, self.table.X, _PAIRS)
-            shown, kind = panels(pairs, None, _PAIRS), "A projection, not the model's own space"
-        figures = []
-        for panel in filter(lambda panel: panel.axes, shown):
-            figure = space_figure(panel, self.target)
-            figure.axes[0].title.set_visible(self.has_own_spaces)
-            figures.append((figure, f"{kind}: {listed(panel.space.columns)}."))
-        return Gallery(figures, shared_key(shown[0]))
+            return space_gallery(self.model, None, self.target)
+        pairs = findings.best_pairs(self.estimate, self.table.X, _PAIRS)
+        return space_gallery(pairs, None, self.target, own=False)
 
     @property
     def disputed(self) -> list[list[str]]:

@@ -11,7 +11,7 @@ from nearkin.render.document import (
     Note,
     Part,
     Plot,
-    Table,
+    ResultTable,
     figure,
     formatted,
     with_last_row,
@@ -74,10 +74,10 @@ def reason(choice: "KChoice") -> str:
     return " ".join([verdict, *sentences, caution]).strip()
 
 
-def tests_table(choice: "KChoice", name: str = "pairwise-tests") -> Table:
+def tests_table(choice: "KChoice", name: str = "pairwise-tests") -> ResultTable:
     note = f"p-values of the {TESTS[choice.test]}, Holm-adjusted over all pairs of k."
     title = f"Pairwise tests: {TESTS[choice.test]}"
-    return Table(name, title, note, choice.p_values, formatted("{:.3f}"), reach="page")
+    return ResultTable(name, title, note, choice.p_values, formatted("{:.3f}"), reach="page")
 
 
 def _constraint_sentences(choice: "KChoice") -> list[str]:
@@ -112,7 +112,7 @@ def _summaries(choice: "KChoice") -> list[Part]:
         note += f" The best {_MOST_KS_PRINTED} are shown."
     if undefined := len(choice.scores) - len(choice.scores.dropna()):
         note += f" The score is undefined on {counted(undefined, 'split')}, which are left out."
-    return [Table("summary", f"Each k: {choice.scoring}", note, choice.summary(), cells)]
+    return [ResultTable("summary", f"Each k: {choice.scoring}", note, choice.summary(), cells)]
 
 
 def _cross_tables(choice: "KChoice") -> list[Part]:
@@ -125,21 +125,25 @@ def _cross_tables(choice: "KChoice") -> list[Part]:
     note = "Rows are predicted classes and columns true ones, counted over all the splits."
     printed = len(counts) <= _MOST_CLASSES_PRINTED
     parts: list[Part] = [
-        Table("cross-table", title, note, counts, with_totals, "terminal" if printed else "page")
+        ResultTable(
+            "cross-table", title, note, counts, with_totals, "terminal" if printed else "page"
+        )
     ]
     for shares, note in _SHARES.items():
         values, name = choice.cross_table(shares=shares), f"cross-table-{shares}-shares"
         parts.append(
-            Table(name, f"{title}: {shares} shares", note, values, formatted("{:.1%}"), "page")
+            ResultTable(
+                name, f"{title}: {shares} shares", note, values, formatted("{:.1%}"), "page"
+            )
         )
     return parts
 
 
-def _splits_table(choice: "KChoice") -> Table:
+def _splits_table(choice: "KChoice") -> ResultTable:
     def cells(values: pd.DataFrame) -> pd.DataFrame:
         text = values[choice.ks].map(lambda score: figure(score, decimals=3))
         return text.assign(winners=[listed([*map(str, ks)], 4) for ks in choice.winners])
 
     values = choice.scores.assign(winners=[" ".join(map(str, ks)) for ks in choice.winners])
     note = "Each split's score at each k, and the k that won it."
-    return Table("scores", "Splits × k", note, values, cells, reach="page")
+    return ResultTable("scores", "Splits × k", note, values, cells, reach="page")

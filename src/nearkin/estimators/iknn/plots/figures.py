@@ -1,45 +1,66 @@
-"""An ikNN's spaces as a figure each, which a page can stack on a phone."""
+"""An ikNN's spaces for explanations and reports: a figure each, which a phone can stack."""
+
+from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from nearkin.estimators.iknn.panels import Panel
+from nearkin.arrays import Floats
+from nearkin.estimators.iknn.panels import Panel, panels
 from nearkin.estimators.iknn.plots.panel import draw_panel
 from nearkin.estimators.iknn.plots.regions import class_keys, target_colours
-from nearkin.render.legends import add_legend, class_handles, star_handle
+from nearkin.render.legends import Gallery, add_legend, class_handles, star_handle
 from nearkin.render.style import new_figure
-from nearkin.render.text import percent, plot_text, printable
+from nearkin.render.text import listed, percent, plot_text, printable
 
+if TYPE_CHECKING:
+    from nearkin.estimators.iknn.estimators import InterpretableModel
+
+_MOST_SPACES = 6
 _MOST_CLASSES_IN_A_LEGEND = 6
 
 
-def space_figure(panel: Panel, target_name: str) -> Figure:
-    figure, axes = new_figure(size=(4.2, 4.0))
-    draw_space(axes, panel)
-    if not shared_key(panel):
-        add_key(figure, axes, panel, target_name)
-    return figure
+def space_gallery(
+    model: "InterpretableModel", cells: Floats | None, target_name: str, *, own: bool = True
+) -> Gallery:
+    """The heaviest spaces. Unless they are the model's `own`, they only illustrate another's."""
+    shown = [panel for panel in panels(model, cells, _MOST_SPACES) if panel.axes]
+    # Classes too many to repeat under each figure are listed once.
+    many = len(getattr(model, "classes_", ())) > _MOST_CLASSES_IN_A_LEGEND
+    figures = []
+    for position, panel in enumerate(shown, 1):
+        figure, axes = new_figure(size=(4.2, 4.0))
+        _draw_space(axes, panel)
+        axes.title.set_visible(own)
+        if not many:
+            _add_key(axes, panel, target_name)
+        place = f"The model's own space {position} of {len(model.members_):,}"
+        kind = place if own else "A projection, not the model's own space"
+        figures.append((figure, f"{kind}: {listed(panel.space.columns)}."))
+    return Gallery(figures, list(_keyed_labels(shown[0]).items()) if many and shown else [])
 
 
-def draw_space(axes: Axes, panel: Panel) -> None:
+def draw_heaviest_space(
+    model: "InterpretableModel", axes: Axes, cells: Floats, target_name: str
+) -> None:
+    (panel,) = panels(model, cells, 1)
+    _draw_space(axes, panel)
+    axes.set_title(f"The model's own space (its heaviest)\n{axes.get_title()}", fontsize=10)
+    _add_key(axes, panel, target_name)
+
+
+def _draw_space(axes: Axes, panel: Panel) -> None:
     """Without the score that picked the space, which is no estimate of how well it does."""
     draw_panel(axes, panel)
     verdict = [] if panel.query is None else axes.get_title().splitlines()[:1]
     axes.set_title("\n".join([*verdict, f"{percent(panel.space.weight)} of the vote"]), fontsize=10)
 
 
-def shared_key(panel: Panel) -> list[tuple[int, str]]:
-    """Classes too many to repeat under each figure, for the page to list once."""
-    if panel.classes is None or len(panel.classes) <= _MOST_CLASSES_IN_A_LEGEND:
-        return []
-    return list(_keyed_labels(panel).items())
-
-
-def add_key(figure: Figure, axes: Axes, panel: Panel, target_name: str) -> None:
+def _add_key(axes: Axes, panel: Panel, target_name: str) -> None:
     if panel.classes is None:
-        figure.colorbar(target_colours(panel), ax=axes).set_label(plot_text(target_name), size=9)
+        bar = axes.figure.colorbar(target_colours(panel), ax=axes)
+        bar.set_label(plot_text(target_name), size=9)
     if handles := class_handles(_keyed_labels(panel)) + [star_handle()] * (panel.query is not None):
-        add_legend(figure, handles)
+        add_legend(axes.figure, handles)
 
 
 def _keyed_labels(panel: Panel) -> dict[int, str]:
