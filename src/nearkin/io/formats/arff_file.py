@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -50,26 +51,18 @@ class _Decoder:
 
     def __init__(self, file: TextFile, layout: Layout) -> None:
         self.layout, self.line, self.length = layout, 0, 0
-        try:
+        with self._valid():
             content = arff.load(self._feed(file), return_type=arff.DENSE_GEN)
-        except InputError:
-            raise
-        except (arff.ArffException, ValueError, IndexError) as error:
-            raise self._fault(error) from None
         self.attributes, self.data = content["attributes"], content["data"]
 
     def rows(self) -> Iterator[tuple[list[Any], int, int]]:
         """Each row's values, line and length in characters."""
-        try:
+        with self._valid():
             for values in self.data:
                 long = self.length > MAX_CELL_CHARACTERS
                 if long and max(len(str(value)) for value in values) > MAX_CELL_CHARACTERS:
                     raise long_cell(self.layout.where(self.line))
                 yield values, self.line, self.length
-        except InputError:
-            raise
-        except (arff.ArffException, ValueError, IndexError) as error:
-            raise self._fault(error) from None
 
     def _feed(self, file: TextFile) -> Iterator[str]:
         width = 0
@@ -82,16 +75,16 @@ class _Decoder:
             else:
                 yield line.strip().replace("\t", " ", line.lstrip().startswith("@"))
 
-    def _fault(self, error: Exception) -> InputError:
-        if isinstance(error, arff.ArffException):
-            error.line = self.line
+    @contextmanager
+    def _valid(self) -> Iterator[None]:
         try:
-            cause = str(error)[:200]
-        except (TypeError, ValueError):  # liac-arff uses the faulty text as a format string
-            cause = type(error).__name__
-        return InputError(
-            f"{self.layout.where(self.line)} is not valid ARFF ({cause!r}). Correct that line."
-        )
+            yield
+        except InputError:
+            raise
+        except (arff.ArffException, ValueError, IndexError) as error:
+            # liac-arff's own message uses the faulty text as a format string.
+            place, cause = self.layout.where(self.line), type(error).__name__
+            raise InputError(f"{place} is not valid ARFF ({cause}). Correct that line.") from None
 
 
 def _plain_type(declared: str) -> str:

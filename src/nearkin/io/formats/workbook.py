@@ -1,11 +1,14 @@
 """Excel workbooks: choosing the sheet, and reading its cells."""
 
-import warnings
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
 
 from nearkin.errors import InputError, import_extra, notify
 from nearkin.io.formats.header import Row, find_start
@@ -21,40 +24,19 @@ from nearkin.io.formats.source import (
     long_cell,
     spell,
 )
-from nearkin.io.formats.xlsx_survey import damaged, survey
+from nearkin.io.formats.xlsx_archive import check_archive
 from nearkin.io.layout import Layout, listed, name_key, quoted
 from nearkin.io.options import ReadOptions
 from nearkin.limits import MAX_CELL_CHARACTERS
 
-
-@dataclass(frozen=True)
-class _Sheet:
-    name: str
-    cells: Any
-    errors: dict[int, dict[int, str]]
-
-    def rows(self, skip: int = 0) -> Iterator[tuple[int, list[Any]]]:
-        """Each row's number and values, from the sheet's first used column."""
-        if not self.cells.height:
-            return
-        left = self.cells.start[1]
-        for at, values in islice(enumerate(self.cells.iter_rows()), skip, None):
-            for column, text in self.errors.get(at, {}).items():
-                if 0 <= column - left < len(values):
-                    values[column - left] = text
-            yield at + 1, values
-
-    def filled_cells(self) -> float:
-        """Roughly, going by the first rows."""
-        head = [len(values) - values.count("") for _, values in islice(self.rows(), 100)]
-        return sum(head) / max(len(head), 1) * self.cells.height
+_ARCHIVE_FAULTS = (BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError)
 
 
 def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expected) -> Source:
     sheet = _chosen_sheet(path, zipped, options.sheet)
     layout = Layout(str(path), "Excel workbook", sheet=sheet.name, decimal=options.decimal or ".")
     skip = options.skip or 0
-    head = islice(sheet.rows(skip), min(SAMPLE_ROWS, 200_000 // (sheet.cells.width + 1) + 10))
+    head = islice(_rows(sheet, skip), min(SAMPLE_ROWS, 200_000 // (sheet.width + 1) + 10))
     rows = [Row(line, line, list(map(spell, values))) for line, values in head]
     start = find_start(rows, layout, options, expected)
     layout = start.layout
@@ -64,11 +46,18 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
 
     def blocks(request: Request) -> Iterator[Block]:
         count = block_rows(request, len(layout.names))
-        for batch in batches(sheet.rows(start.lines_above), count, len, count * 2):
+        for batch in batches(_rows(sheet, start.lines_above), count, len, count * 2):
             cells = [_values(values, line, layout) for line, values in batch]
             yield block_of_rows(cells, [line for line, _ in batch], request)
 
-    return Source(layout, blocks, sheet.cells.height)
+    return Source(layout, blocks, sheet.height)
+
+
+def _rows(sheet: Any, skip: int = 0) -> Iterator[tuple[int, list[Any]]]:
+    """Each row's number and values, from the first used column. An error cell gives its text."""
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
+    for line, values in islice(enumerate(rows, start=1), skip, None):
+        yield line, [getattr(value, "value", value) for value in values]
 
 
 def _values(values: list[Any], line: int, layout: Layout) -> list[Any]:
@@ -86,34 +75,34 @@ def _values(values: list[Any], line: int, layout: Layout) -> list[Any]:
     return [None if value == "" else value for value in values[:width]]
 
 
-def _chosen_sheet(path: Path, zipped: bool, wanted: str | int | None) -> _Sheet:
+def _chosen_sheet(path: Path, zipped: bool, wanted: str | int | None) -> Any:
     calamine = import_extra("python_calamine", "excel", "Reading Excel workbooks")
-    errors = survey(path) if zipped else {}
     try:
-        with path.open("rb") as file, warnings.catch_warnings():
-            # The parameter that it asks for is unknown to the older releases that we support.
-            warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
-            book = calamine.CalamineWorkbook.from_filelike(file)
-
-            def load(name: str) -> _Sheet:
-                return _Sheet(name, book.get_sheet_by_name(name), errors.get(name, {}))
-
-            if wanted is not None:
-                return load(_named(book.sheet_names, wanted, path))
-            shown = [
-                one.name
-                for one in book.sheets_metadata
-                if one.visible == calamine.SheetVisibleEnum.Visible
-                and one.typ == calamine.SheetTypeEnum.WorkSheet
-            ]
-            return load(shown[0] if len(shown) == 1 else _main(map(load, shown), path))
-    except calamine.CalamineError as error:
-        raise damaged(path, error) from None
+        if zipped:
+            with ZipFile(path) as archive:
+                check_archive(archive)
+        with path.open("rb") as file:
+            book = calamine.load_workbook(file)
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        if wanted is not None:
+            return load(_named(book.sheet_names, wanted, path))
+        plain = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
+        shown = [one.name for one in book.sheets_metadata if (one.visible, one.typ) == plain]
+        return load(shown[0] if len(shown) == 1 else _main(map(load, shown), path))
+    except (calamine.CalamineError, *_ARCHIVE_FAULTS) as error:
+        raise InputError(
+            f"{path} is a damaged or password-protected workbook ({quoted(error)}). "
+            "Open it in a spreadsheet program, and save it again as .xlsx or CSV."
+        ) from None
 
 
-def _main(sheets: Iterator[_Sheet], path: Path) -> str:
+def _main(sheets: Iterator[Any], path: Path) -> str:
     """The first sheet that is not slight beside the fullest, as a cover or a description is."""
-    sizes = {sheet.name: size for sheet in sheets if (size := sheet.filled_cells())}
+    sizes = {}
+    for sheet in sheets:
+        head = [len(values) - values.count("") for _, values in islice(_rows(sheet), 100)]
+        if any(head):
+            sizes[sheet.name] = sum(head) / len(head) * sheet.height
     if not sizes:
         raise InputError(f"{path} is empty. Give a workbook that holds a table.")
     chosen = next(name for name, size in sizes.items() if 2 * size >= max(sizes.values()))
