@@ -68,6 +68,8 @@ def test_choosing_k_falls_back_and_says_so():
 def test_fasbir_from_the_command_line(data, tmp_path):
     result = run("study", "fasbir", "--quick", "--data", data, "-o", tmp_path / "out")
     assert "uci20/glass" in result.stdout
+    assert "Resuming" not in result.stderr
+    assert (tmp_path / "out" / "vdm-ranks.png").exists()
     assert "uci20/glass" in (tmp_path / "out" / "report.html").read_text()
 
     def table(name):
@@ -122,11 +124,10 @@ def test_openml_tables_are_made_like_the_published_ones(monkeypatch):
     }
     serve(monkeypatch, frames)
     with pytest.warns(Notice, match="--data FOLDER"):
-        gathered = gather(Setting(), ["uci20", "more"])
-    heart, vowel = gathered.tables
+        (heart, vowel), (note,) = gather(Setting(), ["uci20", "more"])
     assert list(heart.X.select_dtypes("category")) == ["x1", "x2", "x5", "x6", "x8", "x12"]
     assert list(vowel.X) == list(numbers)
-    named = " ".join(gathered.missing)
+    named = " ".join(note.paragraphs)
     assert named.count("uci20/") + named.count("more/") == 36
     assert "uci20/liverDisorders" in named
 

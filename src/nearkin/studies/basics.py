@@ -27,9 +27,9 @@ Points = tuple[np.ndarray, np.ndarray, list[int]]
 def run(setting: Setting) -> Document:
     """The exercise is small already, so a quick run is the same."""
     d, t, classes = basics.load_iris()
-    order = np.random.RandomState(123).permutation(len(d))
+    learned, (d_test, t_test) = basics.split_train_test(d, t)
     # The course drops the last row.
-    train, test = ((d[rows], t[rows], classes) for rows in (order[:120], order[120:-1]))
+    train, test = (*learned, classes), (d_test[:-1], t_test[:-1], classes)
     answers = pd.concat([_single_answers(d, t, classes), _set_answers(train, test)])
     agreement = _agreement(train)
     curves = pd.DataFrame(

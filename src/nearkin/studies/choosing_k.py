@@ -12,7 +12,7 @@ from nearkin.io.datasets import load_bundled
 from nearkin.render.document import Document, Note, Part
 from nearkin.studies.claims import Claim, beside_published, claims_table
 from nearkin.studies.setting import Setting
-from nearkin.studies.sources import one_table
+from nearkin.studies.sources import HOW_TO_SUPPLY, load_table
 
 KS = range(1, 18)
 CLOSE = [1, 5, 7]
@@ -23,10 +23,11 @@ STAND_IN = "wine"
 def run(setting: Setting) -> Document:
     parts: list[Part] = []
     try:
-        table = one_table(setting, "more", "accent")
+        table = load_table(setting, "more", "accent")
     except InputError as error:
         table = load_bundled(STAND_IN)
-        lines = [str(error), f"This run uses scikit-learn's {STAND_IN} table in its place."]
+        instead = f"This run uses scikit-learn's {STAND_IN} table in its place."
+        lines = [f"more/accent: {error} {HOW_TO_SUPPLY}", instead]
         notify(" ".join(lines))
         parts.append(Note("Not the published table", lines, warning=True))
     cv = StratifiedShuffleSplit(10 if setting.quick else 100, test_size=0.2, random_state=0)

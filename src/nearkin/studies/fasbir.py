@@ -41,24 +41,26 @@ TUNED_REPEATS = 2
 
 
 def run(setting: Setting) -> Document:
-    gathered = gather(setting, ["uci20"])
-    untuned = run_untuned(setting, gathered.tables)
-    tuned = run_tuned(setting, gathered.tables)
+    tables, notes = gather(setting, ["uci20"])
+    untuned = run_untuned(setting, tables)
+    tuned = run_tuned(setting.stage("tuned"), tables)
     gains = untuned.error_reduction().mean(skipna=False)
 
-    parts: list[Part] = [*gathered.notes(), *report.failures_note(untuned)]
+    parts: list[Part] = [*notes, *report.failures_note(untuned)]
     parts += [*report.failures_note(tuned), claims_table(_claims(gains))]
     parts += [_published(gains, tuned.error_reduction().mean(skipna=False)), _key()]
     for encode, label in ENCODINGS.items():
         twelve = {BASELINE: BASELINE} | {f"{encode} {name}": name for name in SETTINGS}
-        parts += _tables(untuned.select(twelve), encode, label)
+        ensembles = untuned.select(twelve)
+        parts += _tables(ensembles, encode, label)
+        parts.append(report.ranks_plot(ensembles, f"{encode}-ranks", label))
         searches = {f"{encode} {name}": name for name in ("untuned", "nested", "optimistic")}
         chosen = tuned.select({BASELINE: BASELINE} | searches)
         parts += _tuned_tables(chosen, f"{encode}-tuned", f"{label}, vote 5 tuned")
     parts += [report.runs_table(untuned), report.runs_table(tuned, "runs-tuned")]
     n_folds, tuned_folds = (result.datasets["folds"].max() for result in (untuned, tuned))
     lead = (
-        f"Ensembles of {MEMBERS} members on {len(gathered.tables)} tables, by {n_folds} stratified "
+        f"Ensembles of {MEMBERS} members on {len(tables)} tables, by {n_folds} stratified "
         f"folds of each; the nested searches run on the first {tuned_folds} of those folds."
     )
     return Document(setting.titled("FASBIR study"), lead, parts)

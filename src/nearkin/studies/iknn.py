@@ -49,10 +49,10 @@ PUBLISHED = {
 
 
 def run(setting: Setting) -> Document:
-    gathered = gather(setting, ["uci20", "more"])
+    tables, notes = gather(setting, ["uci20", "more"])
     n_splits = 2 if setting.quick else 5
     cv = StratifiedKFold(n_splits, shuffle=True, random_state=0)
-    result = setting.compare(_models(setting), gathered.tables, cv=cv, scoring=SCORING)
+    result = setting.compare(_models(setting), tables, cv=cv, scoring=SCORING)
 
     means = result.summary()[SCORING]
     figures = {name: (PUBLISHED.get(name), mean) for name, mean in means.items()}
@@ -60,11 +60,8 @@ def run(setting: Setting) -> Document:
         "The published figures come from 100 other tables. ikNN picks its five spaces for their "
         "joint score; ikNN individual takes those that are best alone, as published."
     )
-    parts: list[Part] = [*gathered.notes(), *report.failures_note(result)]
-    parts += [
-        claims_table(_claims(result)),
-        beside_published("Mean macro F1", note, figures, "{:.3f}"),
-    ]
+    parts: list[Part] = [*notes, *report.failures_note(result), claims_table(_claims(result))]
+    parts.append(beside_published("Mean macro F1", note, figures, "{:.3f}"))
     parts.append(report.summary_table(result))
     for name, models in EXPERIMENTS.items():
         some = result.select(models)
@@ -72,7 +69,7 @@ def run(setting: Setting) -> Document:
         parts += report.plots(some, f"{name}-", name)
     parts += [report.ranks_plot(result), report.runs_table(result)]
     lead = (
-        f"Macro F1 on {len(gathered.tables)} tables, by {n_splits} stratified folds. Each grid "
+        f"Macro F1 on {len(tables)} tables, by {n_splits} stratified folds. Each grid "
         "search is nested. kNN is scikit-learn's, on one-hot categories."
     )
     return Document(setting.titled("Interpretable kNN study"), lead, parts)

@@ -1,6 +1,6 @@
 """Where a study finds its tables, and where it runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,11 @@ class Setting:
         return compare(
             models, datasets, resume=self.resume, n_jobs=self.n_jobs, client=self.client, **options
         )
+
+    def stage(self, name: str) -> "Setting":
+        """With a checkpoint of its own, so that a fold shared with another stage is no resuming."""
+        resume = self.resume and Path(self.resume).with_stem(f"{Path(self.resume).stem}-{name}")
+        return replace(self, resume=resume)
 
     def titled(self, title: str) -> str:
         return f"{title} (quick run: too small to judge the claims)" if self.quick else title

@@ -1,9 +1,8 @@
 """The studies' tables: from a folder of suites, or else from OpenML."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nearkin import progress
@@ -47,72 +46,50 @@ QUICK = ("glass", "hepatitis", "iris")
 
 # Positions of the categories that OpenML types as numbers.
 _HEART_CATEGORIES = [1, 2, 5, 6, 8, 12]
-_HOW_TO_SUPPLY = (
+HOW_TO_SUPPLY = (
     "To supply a table, save it as FOLDER/SUITE/NAME.csv, list its task, target and categorical "
     f"columns in FOLDER/SUITE/{CATALOG}, and pass --data FOLDER."
 )
 
 
-@dataclass(frozen=True)
-class Gathered:
-    tables: list[Dataset]
-    missing: list[str]
-    """A sentence for each reason why tables could not be had, naming them."""
-
-    def notes(self) -> list[Part]:
-        note = Note("Tables that could not be had", [*self.missing, _HOW_TO_SUPPLY], warning=True)
-        return [note] if self.missing else []
-
-
-def gather(setting: Setting, suites: Sequence[str]) -> Gathered:
-    """The suites' tables, published ones first. It is an error if none can be had."""
-    loaders = {key: load for suite in suites for key, load in _loaders(setting, suite).items()}
-    if setting.quick:
-        loaders = {key: load for key, load in loaders.items() if key.split("/")[1] in _few(setting)}
+def gather(setting: Setting, suites: Sequence[str]) -> tuple[list[Dataset], list[Part]]:
+    """The suites' tables, published ones first, and a note on any that could not be had."""
+    wanted = [(suite, name) for suite in suites for name in _names(setting, suite)]
     tables, reasons = [], defaultdict(list)
-    for key, load in progress.track(loaders.items(), "Loading tables", len(loaders)):
+    for suite, name in progress.track(wanted, "Loading tables", len(wanted)):
         try:
-            tables.append(load())
+            tables.append(load_table(setting, suite, name))
         except InputError as error:
-            reasons[str(error)].append(key)
-    missing = [f"{', '.join(keys)}: {reason}" for reason, keys in reasons.items()]
+            reasons[str(error)].append(f"{suite}/{name}")
+    lines = [*(f"{', '.join(keys)}: {reason}" for reason, keys in reasons.items()), HOW_TO_SUPPLY]
     if not tables:
-        raise InputError("\n".join(["No table could be had.", *missing, _HOW_TO_SUPPLY]))
-    if missing:
-        notify("\n".join(["The study runs without these tables.", *missing, _HOW_TO_SUPPLY]))
-    return Gathered(tables, missing)
+        raise InputError("\n".join(["No table could be had.", *lines]))
+    if reasons:
+        notify("\n".join(["The study runs without these tables.", *lines]))
+    return tables, [Note("Tables that could not be had", lines, warning=True)] if reasons else []
 
 
-def one_table(setting: Setting, suite: str, name: str) -> Dataset:
-    try:
-        return _loaders(setting, suite)[f"{suite}/{name}"]()
-    except InputError as error:
-        raise InputError(f"{suite}/{name}: {error} {_HOW_TO_SUPPLY}") from error
+def load_table(setting: Setting, suite: str, name: str) -> Dataset:
+    if setting.data is None:
+        return _from_openml(name)
+    folder, catalog = Path(setting.data, suite), _catalog(setting, suite)
+    if name not in catalog:
+        raise InputError(f"not listed in {folder / CATALOG}.")
+    return load_from_suite(folder, name, catalog[name])
 
 
-def _few(setting: Setting) -> Sequence[str]:
-    """The quick run's tables: the usual few, or the first few of a folder that has none of them."""
+def _names(setting: Setting, suite: str) -> list[str]:
+    """A quick run takes the usual few, or the first few of a folder that has none of them."""
     listed = list(_catalog(setting, "uci20"))
-    return listed[: len(QUICK)] if listed and not set(listed) & set(QUICK) else QUICK
+    few = listed[: len(QUICK)] if listed and set(QUICK).isdisjoint(listed) else QUICK
+    names = dict.fromkeys([*SUITES[suite], *_catalog(setting, suite)])
+    return [name for name in names if name in few or not setting.quick]
 
 
 def _catalog(setting: Setting, suite: str) -> dict:
     if setting.data is None or not Path(setting.data, suite, CATALOG).exists():
         return {}
     return read_catalog(Path(setting.data, suite))
-
-
-def _loaders(setting: Setting, suite: str) -> dict[str, Callable[[], Dataset]]:
-    if setting.data is None:
-        return {f"{suite}/{name}": partial(_from_openml, name) for name in SUITES[suite]}
-    folder, catalog = Path(setting.data, suite), _catalog(setting, suite)
-
-    def from_folder(name: str) -> Dataset:
-        if name not in catalog:
-            raise InputError(f"not listed in {folder / CATALOG}.")
-        return load_from_suite(folder, name, catalog[name])
-
-    return {f"{suite}/{name}": partial(from_folder, name) for name in (*SUITES[suite], *catalog)}
 
 
 def _from_openml(name: str) -> Dataset:
