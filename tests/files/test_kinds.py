@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin import InputError, Notice, read_table
-from nearkin.io.columns.cells import GAPS, Place, Text
-from nearkin.io.columns.dates import Dates
-from nearkin.io.columns.kinds import judge
-from nearkin.io.columns.numbers import Numerals
-from nearkin.io.layout import Layout, tidy
+from nearkin.io.layout import Layout
+from nearkin.tables.names import tidy
+from nearkin.tables.parsing.cells import GAPS, TextCells
+from nearkin.tables.parsing.dates import DateCells
+from nearkin.tables.parsing.kinds import parse_column
+from nearkin.tables.parsing.numbers import NumberCells
 from tests.files.samples import column
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")
@@ -95,7 +96,7 @@ def test_an_ambiguous_cell_is_named(save, content, message):
 
 
 def test_amounts_in_mixed_units_become_categories_aloud(save):
-    with pytest.warns(Notice, match="amounts with 'kg', 'lb'|amounts with 'lb', 'kg'"):
+    with pytest.warns(Notice, match="amounts with 'kg' and 'lb'"):
         frame = read_table(save(column(*(f"{number} kg" for number in MANY), "90 lb")))
     assert frame["x"].iloc[-1] == "90 lb"
 
@@ -135,7 +136,7 @@ def test_dates(save, cell, moment):
 
 
 def place(count):
-    return Place(Layout("file", "text", separator=";"), "x", np.arange(count))
+    return Layout("file", "text", names=("x",)).location(0, np.arange(count))
 
 
 @given(
@@ -145,15 +146,15 @@ def place(count):
 @settings(max_examples=150)
 def test_numbers_in_any_notation_read_back_or_are_refused(numbers, notation):
     marks = str.maketrans({".": notation[0], ",": notation[1]})
-    numerals = judge(
-        Text.of([f"{one:,f}".translate(marks) for one in numbers]), place(len(numbers))
+    numerals = parse_column(
+        TextCells.of([f"{one:,f}".translate(marks) for one in numbers]), place(len(numbers))
     )
     assert numerals.own_mark() in (None, notation[0])
     try:
-        values = numerals.read(numerals.own_mark(), place(len(numbers)))
+        values = numerals.read(numerals.own_mark(), place(len(numbers)), ";")
     except InputError:
         assert numerals.own_mark() is None
-        values = numerals.read(notation[0], place(len(numbers)))
+        values = numerals.read(notation[0], place(len(numbers)), ";")
     assert values.tolist() == [float(one) for one in numbers]
 
 
@@ -165,7 +166,7 @@ def test_numbers_in_any_notation_read_back_or_are_refused(numbers, notation):
 )
 @settings(max_examples=100)
 def test_day_and_month_are_never_swapped(days, form):
-    dates = judge(Text.of([day.strftime(form) for day in days]), place(len(days)))
+    dates = parse_column(TextCells.of([day.strftime(form) for day in days]), place(len(days)))
     both_fit = form[:2] in ("%d", "%m") and all(day.day <= 12 for day in days)
     if both_fit and any(day.day != day.month for day in days):
         with pytest.raises(InputError, match="--dates"):
@@ -197,10 +198,10 @@ def test_typing_never_crashes_and_never_loses_a_cell(cells):
     cells = [cell.replace("\0", "") for cell in cells]
     where = place(len(cells))
     try:
-        reading = judge(Text.of(cells), where)
-        if isinstance(reading, Numerals):
-            values, gaps = reading.read(reading.own_mark(), where), GAPS
-        elif isinstance(reading, Dates):
+        reading = parse_column(TextCells.of(cells), where)
+        if isinstance(reading, NumberCells):
+            values, gaps = reading.read(reading.own_mark(), where, ";"), GAPS
+        elif isinstance(reading, DateCells):
             values, gaps = reading.read(reading.own_order(), where), GAPS
         else:
             values, gaps = reading.categories(), {"", "?"}

@@ -62,7 +62,7 @@ def test_bare_separators_between_rows_are_a_missing_row(save, table, block_rows)
         ("age,visit,city\n1,,x\n", "lacks 1 column that the model needs: 'income'"),
         ("a,b,c,d\n1,2,,x\n", "lacks 4 columns"),
         ("1,2\n", "has 2 columns and none of the model's column names"),
-        ("Age,AGE,income,visit,city\n1,2,3,,x\n", "each could be the model's 'age'"),
+        ("Age,AGE,income,visit,city\n1,2,3,,x\n", "each could be 'age'"),
         ("age,income,visit,city\n1,12 kg,,x\n", "line 2, column 'income': '12 kg' is not a number"),
         ("age,income,visit,city\n1,2,45322,x\n", "line 2, column 'visit': '45322' is not a date"),
         ("age,income,visit,city\n1,2,01/02/2024,x\n", "line 2, column 'visit'.*--dates"),

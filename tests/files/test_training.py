@@ -76,7 +76,7 @@ def test_rows_with_no_target_are_left_out_and_counted(save):
 
 
 def test_classes_that_look_alike_stay_apart_with_a_notice(save):
-    with pytest.warns(Notice, match="'hId', 'hid'"):
+    with pytest.warns(Notice, match="'hId' and 'hid'"):
         assert read_training(save(column("hid", "hId", "hid")), "x").y.nunique() == 2
 
 

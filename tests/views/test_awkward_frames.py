@@ -53,6 +53,7 @@ def test_one_odd_cell_does_not_turn_measurements_into_categories(cells):
     "query",
     [
         X.rename(columns=str.upper),
+        X.rename(columns={"Blood type": "blood_type"}),
         X.to_dict("list"),
         X.to_dict("records"),
         X.to_records(index=False),
@@ -65,7 +66,7 @@ def test_the_same_rows_in_another_form(query):
 
 def test_a_name_that_two_columns_could_have_is_not_guessed():
     query = X.rename(columns={"age": "Age"}).assign(AGE=1.0)
-    with pytest.raises(InputError, match="needs: 'age'"):
+    with pytest.raises(InputError, match="each could be 'age'"):
         KNNClassifier().fit(X, Y).predict(query)
 
 

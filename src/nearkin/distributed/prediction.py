@@ -14,7 +14,7 @@ from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, s
 from nearkin.errors import InputError, Notice
 from nearkin.estimators.base import NeighborModel
 from nearkin.io.predictions import prediction_table
-from nearkin.tables.frames import Table
+from nearkin.tables.frames import InputTable
 
 _BLOCKS_PER_THREAD = 2
 
@@ -29,7 +29,7 @@ def predict(client: Client, model: NeighborModel, table: Any) -> dd.DataFrame:
         raise InputError(f"Expected one of nearkin's estimators, not a {type(model).__name__}.")
     frame = as_dask_frame(table)
     model._fitted()
-    found = Table(frame._meta, [str(name) for name in frame.columns])
+    found = InputTable(frame._meta, [str(name) for name in frame.columns])
     needed = frame[list(frame.columns[model.schema_.locate(found)])]
     empty = _empty_result(model, frame._meta.index)
     return needed.map_partitions(_predict_partition, send_to_all(client, model), meta=empty)

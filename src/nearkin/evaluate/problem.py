@@ -13,11 +13,11 @@ from sklearn.utils import _safe_indexing, indexable
 
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.io.columns.targets import guess_task
 from nearkin.io.datasets import TASKS, Dataset
 from nearkin.tables.folds import default_folds
 from nearkin.tables.frames import CodedTable
 from nearkin.tables.schema import code_table
+from nearkin.tables.targets import guess_task
 
 Split = tuple[Ints, Ints]
 

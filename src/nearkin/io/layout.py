@@ -1,16 +1,17 @@
 """What was inferred about a file, and how its columns and cells are named to users."""
 
 import difflib
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from nearkin.arrays import Ints
 from nearkin.errors import InputError
 from nearkin.io.options import SEPARATORS
 from nearkin.limits import MAX_COLUMNS
-
-MARK_NAMES = {".": "point", ",": "comma"}
+from nearkin.render.text import quoted, quoted_list
+from nearkin.tables.names import match_names, name_key, tidy
+from nearkin.tables.parsing.cells import Location
+from nearkin.tables.parsing.numbers import MARK_NAMES
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Layout:
         place = f"{self.file}{sheet}, {self.line_word} {line}"
         return place if column is None else f"{place}, column {quoted(column)}"
 
+    def location(self, at: int, lines: Ints) -> Location:
+        return Location(self.names[at], lambda row: self.where(int(lines[row]), self.names[at]))
+
     def describe(self) -> list[tuple[str, str]]:
         """Labelled facts, ready to print."""
         separators = {character: name for name, character in SEPARATORS.items()}
@@ -58,14 +62,8 @@ class Layout:
     def position(self, column: str | int, option: str) -> int:
         """The column that a user means by a name, a position from 1 or "last"."""
         text = str(column).strip()
-        found = self.matches(text) if isinstance(column, str) else []
-        if len(found) > 1:
-            raise InputError(
-                f"{option} {quoted(text)} fits {listed(self.names[at] for at in found)} in "
-                f"{self.file}. Give the exact name."
-            )
-        if found:
-            return found[0]
+        if isinstance(column, str) and (found := match_names([text], self.names, self.file)):
+            return found[text]
         if text.lower() == "last":
             return len(self.names) - 1
         if text.isdecimal() and len(text) < 10 and 1 <= int(text) <= len(self.names):
@@ -74,23 +72,11 @@ class Layout:
         hint = f" Did you mean {quoted(close[0])}?" if close else ""
         raise InputError(
             f"{option} {quoted(text)} is not a column of {self.file}.{hint} Give a position from "
-            f"1 to {len(self.names)}, 'last', or one of the names {listed(self.names, 20)}."
+            f"1 to {len(self.names)}, 'last', or one of the names {quoted_list(self.names, 20)}."
         )
 
     def positions(self, columns: Iterable[str | int], option: str) -> list[int]:
         return list(dict.fromkeys(self.position(column, option) for column in columns))
-
-
-def tidy(text: str) -> str:
-    """Text without the differences that nobody can see: outer spaces and the form of accents."""
-    if text.isascii():
-        return text.strip()
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\ufeff\u200b").strip()
-
-
-def name_key(name: str) -> str:
-    """What is left of a name without its letter case and its way of joining words."""
-    return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", " ", tidy(name).casefold())
 
 
 def unnamed(position: int) -> str:
@@ -118,15 +104,3 @@ def column_names(cells: Sequence[str], place: str) -> tuple[str, ...]:
             )
         seen[name] = at
     return tuple(seen)
-
-
-def quoted(text: object) -> str:
-    """Users' text for a message: short, and with control characters spelt out."""
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(texts: Iterable[object], most: int = 8) -> str:
-    texts = list(texts)
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, texts[:most])) + more

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.errors import InputError, notify
-from nearkin.io.columns.cells import Text
-from nearkin.io.columns.numbers import Numerals
 from nearkin.io.formats.source import Expected, Source
-from nearkin.io.layout import Layout, listed, name_key, quoted
+from nearkin.io.layout import Layout
 from nearkin.io.table_format import TableFormat
-from nearkin.render.text import counted
+from nearkin.render.text import counted, quoted_list
+from nearkin.tables.names import match_names, name_key
+from nearkin.tables.parsing.cells import TextCells
+from nearkin.tables.parsing.numbers import NumberCells
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def match_columns(source: Source, names: Sequence[str], trained: TableFormat) ->
     """The position in the file of each of the model's columns."""
     layout = source.layout
     if layout.header:
-        found = _by_name(layout, names)
+        found = match_names(names, layout.names, layout.file)
         if len(found) == len(names):
             return [found[name] for name in names]
         if found or trained.header:
@@ -47,30 +48,12 @@ def match_columns(source: Source, names: Sequence[str], trained: TableFormat) ->
     return list(chosen.positions)
 
 
-def _by_name(layout: Layout, names: Sequence[str]) -> dict[str, int]:
-    exact = {name: at for at, name in enumerate(layout.names)}
-    found = {name: exact[name] for name in names if name in exact}
-    free: dict[str, list[int]] = {}
-    for own in exact.keys() - found.keys():
-        free.setdefault(name_key(own), []).append(exact[own])
-    for name in names:
-        if name not in found and (alike := free.pop(name_key(name), None)):
-            if len(alike) > 1:
-                rivals = listed(layout.names[at] for at in sorted(alike))
-                raise InputError(
-                    f"{layout.file} has the columns {rivals}, "
-                    f"and each could be the model's {quoted(name)}. Give one that exact name."
-                )
-            found[name] = alike[0]
-    return found
-
-
 def _absent(layout: Layout, absent: list[str], some_found: bool) -> InputError:
     hint = "" if some_found else " If the first line is data, use --no-header."
     return InputError(
         f"{layout.file} lacks {counted(len(absent), 'column')} that the model needs: "
-        f"{listed(absent, 12)}. It has {listed(layout.names, 12)}. Add or rename columns; "
-        f"their cells may be empty.{hint}"
+        f"{quoted_list(absent, 12)}. It has {quoted_list(layout.names, 12)}. "
+        f"Add or rename columns; their cells may be empty.{hint}"
     )
 
 
@@ -101,7 +84,7 @@ def _by_position(source: Source, names: Sequence[str], trained: TableFormat) -> 
         widths = " or ".join(f"{one.width} ({one.description})" for one in possible)
         raise InputError(
             f"{layout.file} has {counted(width, 'column')} and none of the model's column names. "
-            f"Such a file needs {widths}. Add a header line with the names {listed(names, 12)}."
+            f"Such a file needs {widths}. Add a header line: {quoted_list(names, 12)}."
         )
     if len(fitting) == 1:
         return fitting[0]
@@ -112,14 +95,14 @@ def _by_position(source: Source, names: Sequence[str], trained: TableFormat) -> 
     raise InputError(
         f"{layout.file} has none of the model's column names, and its {width} columns could be "
         f"{fitting[0].description}, or {fitting[1].description}. Add a header line; the model's "
-        f"columns are {listed(names, 12)}."
+        f"columns are {quoted_list(names, 12)}."
     )
 
 
 def _misfit(
     arrangement: _Arrangement,
     names: Sequence[str],
-    sample: Mapping[int, Text],
+    sample: Mapping[int, TextCells],
     trained: TableFormat,
 ) -> float:
     """The share of cells in the model's number columns that are words, or out of their range."""
@@ -127,7 +110,7 @@ def _misfit(
     for name, at in zip(names, arrangement.positions, strict=True):
         if name in trained.ranges and len(sample[at]):
             low, high = trained.ranges[name]
-            numerals = Numerals(sample[at], trained.units.get(name, ""))
+            numerals = NumberCells(sample[at], trained.units.get(name, ""))
             values = numerals.values(numerals.own_mark() or trained.decimal or ".")
             far = np.abs(values - (low + high) / 2) > high - low
             shares.append(float(np.mean(far | numerals.strays[sample[at].codes])))

@@ -9,17 +9,18 @@ import pandas as pd
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, notify
-from nearkin.io.columns.cells import Cells, Place, Text
-from nearkin.io.columns.dates import DATE_TYPE, Dates
-from nearkin.io.columns.kinds import CATEGORY, DATE, NUMBER, kind_of
-from nearkin.io.columns.numbers import MAY_SHOW, OTHER_MARK, Numerals
-from nearkin.io.columns.values import forced_numbers, settled
 from nearkin.io.formats.source import Request, Source
-from nearkin.io.layout import Layout, quoted
+from nearkin.io.layout import Layout
 from nearkin.io.matching import expected_of, match_columns
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, data_blocks, open_source
 from nearkin.io.table_format import TableFormat
+from nearkin.io.values import forced_numbers, settled
+from nearkin.render.text import quoted
+from nearkin.tables.parsing.cells import Cells, Location, TextCells
+from nearkin.tables.parsing.dates import DATE_TYPE, DateCells
+from nearkin.tables.parsing.kinds import CATEGORY, DATE, NUMBER, kind_of
+from nearkin.tables.parsing.numbers import MAY_SHOW, OTHER_MARK, NumberCells
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ def read_queries(
 
 
 def _as_written(cells: Any) -> Any:
-    return pd.array(cells.as_typed(), dtype="str") if isinstance(cells, Text) else cells
+    return pd.array(cells.as_typed(), dtype="str") if isinstance(cells, TextCells) else cells
 
 
 class _ColumnReader:
@@ -94,7 +95,7 @@ class _ColumnReader:
         at: int,
         name: str,
         kind: str,
-        sample: Text,
+        sample: TextCells,
         trained: TableFormat,
         options: ReadOptions,
         forced: bool,
@@ -119,20 +120,20 @@ class _ColumnReader:
         other_mark = (self.mark or ".") != (self.source.layout.decimal or ".")
         return self.kind == CATEGORY or self.unit == "%" or other_mark
 
-    def _settle_mark(self, sample: Text, trained: TableFormat) -> None:
-        layout, numerals = self.source.layout, Numerals(sample, self.unit)
+    def _settle_mark(self, sample: TextCells, trained: TableFormat) -> None:
+        layout, numerals = self.source.layout, NumberCells(sample, self.unit)
         self.mark = self.options.decimal or numerals.own_mark() or layout.decimal
         if self.mark is None and trained.decimal and layout.separator == trained.separator:
             self.mark, self.borrowed = trained.decimal, True
         elif self.mark is None and trained.decimal != ",":
-            self.mark = numerals.assumed_mark(layout, layout.names[self.at])
+            self.mark = numerals.assumed_mark(layout.separator, layout.names[self.at])
 
-    def _settle_order(self, sample: Text, trained: str | None) -> None:
-        dates = Dates(sample)
+    def _settle_order(self, sample: TextCells, trained: str | None) -> None:
+        dates = DateCells(sample)
         self.order = self.options.dates or dates.own_order()
         if self.order is None and (dates.has_order or not dates.dates.any()):
             texts = (b.cells[self.at] for b in self.source.blocks(Request([self.at], {self.at})))
-            orders = (Dates(text).own_order() for text in texts if isinstance(text, Text))
+            orders = (DateCells(text).own_order() for text in texts if isinstance(text, TextCells))
             self.order = next(filter(None, orders), None)
         if self.order is None:
             self.order, self.borrowed = trained, True
@@ -140,8 +141,8 @@ class _ColumnReader:
     def read(self, cells: Cells, lines: Ints) -> Any:
         if self.unused:
             return np.full(len(lines), np.nan)
-        place = Place(self.source.layout, self.source.layout.names[self.at], lines)
-        if isinstance(cells, Text):
+        place = self.source.layout.location(self.at, lines)
+        if isinstance(cells, TextCells):
             cells = cells.without(self.options.missing)
             if self.kind != CATEGORY:
                 cells = (self._numbers if self.kind == NUMBER else self._dates)(cells, place)
@@ -153,50 +154,51 @@ class _ColumnReader:
                     f"was trained on {self.kind}s. Save the column as {self.kind}s."
                 )
             cells = np.full(len(cells), None, DATE_TYPE if self.kind == DATE else np.float64)
-        return settled(cells, self.options, place)
+        return settled(cells, self.options, self.source.layout.decimal, place)
 
-    def _numbers(self, text: Text, place: Place) -> Cells:
-        numerals = Numerals(text, self.unit)
+    def _numbers(self, text: TextCells, place: Location) -> Cells:
+        numerals = NumberCells(text, self.unit)
         if self.forced:
             forced_numbers(numerals, place)
         else:
             place.refuse(
                 text,
                 numerals.strays,
-                "is not a number, and the model was trained on numbers there. Correct the file, "
-                f"or use --numeric {quoted(place.name)} to read such cells as missing.",
+                "is not a number, and the model was trained on numbers there",
+                f"Correct it, or use --numeric {quoted(place.name)} to read such cells as missing.",
             )
         if self.mark:
             two_ways = np.isin(numerals.spellings, [MAY_SHOW[OTHER_MARK[self.mark]], MAY_SHOW[","]])
             self._tell(text, two_ways, place, f"with the decimal mark {self.mark!r}", "--decimal")
-        values = numerals.read(self.mark, place)
+        values = numerals.read(self.mark, place, self.source.layout.separator)
         if self.unit == "%":
             self._refuse_bare_percentages(text, values, place)
         return values
 
-    def _refuse_bare_percentages(self, text: Text, values: Floats, place: Place) -> None:
+    def _refuse_bare_percentages(self, text: TextCells, values: Floats, place: Location) -> None:
         """A spreadsheet stores 45% as 0.45, but a person may type it as 45."""
         large = np.zeros(len(text.words), dtype=bool)
         large[text.codes] = np.abs(values) > max(1, 2 * self.largest)
         place.refuse(
             text,
             large & ["%" not in word for word in text.words],
-            "lacks the % sign that the column had in training. Write 45% as 45% or as 0.45.",
+            "lacks the % sign that the column had in training",
+            "Write 45% as 45% or as 0.45.",
         )
 
-    def _dates(self, text: Text, place: Place) -> Cells:
-        dates = Dates(text)
+    def _dates(self, text: TextCells, place: Location) -> Cells:
+        dates = DateCells(text)
         place.refuse(
             text,
             dates.strays,
-            "is not a date, and the model was trained on dates there. Write it like 2024-01-31, "
-            "or use --missing TEXT to read it as missing.",
+            "is not a date, and the model was trained on dates there",
+            "Write it like 2024-01-31, or use --missing TEXT to read it as missing.",
         )
         if self.order:
             self._tell(text, dates.two_ways, place, self.order, "--dates")
         return dates.read(self.order, place)
 
-    def _tell(self, text: Text, two_ways: Any, place: Place, how: str, option: str) -> None:
+    def _tell(self, text: TextCells, two_ways: Any, place: Location, how: str, option: str) -> None:
         if self.borrowed and two_ways.any():
             self.borrowed = False
             notify(

@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.errors import InputError, notify
-from nearkin.io.columns.cells import Text
-from nearkin.io.columns.numbers import Numerals
 from nearkin.io.formats.arff_file import is_arff, open_arff
 from nearkin.io.formats.delimited import open_delimited
 from nearkin.io.formats.parquet import open_parquet
@@ -17,6 +15,8 @@ from nearkin.io.formats.text_file import open_text
 from nearkin.io.formats.workbook import open_workbook
 from nearkin.io.options import ReadOptions
 from nearkin.progress import track
+from nearkin.tables.parsing.cells import TextCells
+from nearkin.tables.parsing.numbers import NumberCells
 
 FilePath = str | os.PathLike[str]
 
@@ -98,8 +98,8 @@ def _adds_up(source: Source, line: int) -> bool:
     for block in source.blocks(Request(range(width))):
         rows += int(np.count_nonzero(block.lines < line))
         for at, values in block.cells.items():
-            if isinstance(values, Text):
-                numerals = Numerals.of(values)
+            if isinstance(values, TextCells):
+                numerals = NumberCells.of(values)
                 values = numerals.values(source.layout.decimal or numerals.own_mark() or ".")
             sums[at] += np.nansum(values[block.lines < line])
             claimed[at] = next(iter(values[block.lines == line]), claimed[at])

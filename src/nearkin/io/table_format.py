@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from nearkin.errors import InputError
-from nearkin.io.columns.dates import DAY_FIRST, MONTH_FIRST
-from nearkin.io.columns.kinds import NUMBER
 from nearkin.io.options import ReadOptions
-from nearkin.io.tables import Table
+from nearkin.io.tables import LoadedTable
+from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST
+from nearkin.tables.parsing.kinds import NUMBER
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ class TableFormat:
     empty: list[str] = field(default_factory=list)  # columns that showed no kind, and do nothing
 
     @classmethod
-    def of(cls, table: Table, X: pd.DataFrame, target: int, options: ReadOptions) -> "TableFormat":
+    def of(
+        cls, table: LoadedTable, X: pd.DataFrame, target: int, options: ReadOptions
+    ) -> "TableFormat":
         layout, used = table.layout, set(X.columns)
         numbers = [name for name in X.columns if table.kinds[name] == NUMBER]
         numbers = numbers[:50] + [name for name in numbers[50:] if table.units.get(name) == "%"]

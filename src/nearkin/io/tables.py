@@ -10,20 +10,21 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.io.columns.cells import Cells, Place, Text
-from nearkin.io.columns.dates import Dates
-from nearkin.io.columns.kinds import CATEGORY, NUMBER, Reading, judge, kind_of
-from nearkin.io.columns.numbers import Numerals, shared_mark
-from nearkin.io.columns.values import forced_numbers, settled
 from nearkin.io.formats.source import Request, Source, too_many_cells
-from nearkin.io.layout import Layout, quoted
+from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, data_blocks, open_source
+from nearkin.io.values import forced_numbers, settled
 from nearkin.limits import MAX_TABLE_CELLS
+from nearkin.render.text import quoted
+from nearkin.tables.parsing.cells import Cells, Location, TextCells
+from nearkin.tables.parsing.dates import DateCells
+from nearkin.tables.parsing.kinds import CATEGORY, NUMBER, ParsedCells, kind_of, parse_column
+from nearkin.tables.parsing.numbers import NumberCells, shared_mark
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LoadedTable:
     """A table as it was read, with what was inferred about it."""
 
     frame: pd.DataFrame  # float64, datetime64 and category columns
@@ -55,12 +56,12 @@ def read_table(path: FilePath, **overrides: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def load_table(path: FilePath, options: ReadOptions | None = None) -> Table:
+def load_table(path: FilePath, options: ReadOptions | None = None) -> LoadedTable:
     """`read_table`, with what was inferred and where each row came from."""
     options = options or ReadOptions()
     source = open_source(path, options)
     every = range(len(source.layout.names))
-    columns = Columns(source, options, every)
+    columns = FileColumns(source, options, every)
     return columns.table({at: columns.reading(at) for at in every})
 
 
@@ -73,7 +74,7 @@ def _plain(column: pd.Series, kind: str) -> pd.Series:
     return column
 
 
-class Columns:
+class FileColumns:
     """Chosen columns of a source, gathered from its blocks but not yet typed."""
 
     def __init__(
@@ -95,29 +96,29 @@ class Columns:
         self.cells: dict[int, Cells] = {}
         self._gather(wanted, {*as_text, *self.categorical})
 
-    def place(self, at: int) -> Place:
-        return Place(self.layout, self.layout.names[at], self.lines)
+    def place(self, at: int) -> Location:
+        return self.layout.location(at, self.lines)
 
-    def text(self, at: int) -> Text:
+    def text(self, at: int) -> TextCells:
         """A column as typed, read again if it came as numbers."""
         cells = self.cells[at]
-        if isinstance(cells, Text):
+        if isinstance(cells, TextCells):
             return cells
         self._gather([at], {at})
         return self.text(at)
 
-    def reading(self, at: int) -> Reading:
+    def reading(self, at: int) -> ParsedCells:
         cells = self.cells[at]
-        if at in self.categorical or not isinstance(cells, Text):
+        if at in self.categorical or not isinstance(cells, TextCells):
             return cells
         if at in self.numeric:
-            return forced_numbers(Numerals.of(cells), self.place(at))
-        return judge(cells, self.place(at))
+            return forced_numbers(NumberCells.of(cells), self.place(at))
+        return parse_column(cells, self.place(at))
 
-    def table(self, readings: dict[int, Reading]) -> Table:
+    def table(self, readings: dict[int, ParsedCells]) -> LoadedTable:
         """Convert columns. One that leaves its decimal mark or date order open follows the rest."""
-        numerals = {at: one for at, one in readings.items() if isinstance(one, Numerals)}
-        dates = {at: one for at, one in readings.items() if isinstance(one, Dates)}
+        numerals = {at: one for at, one in readings.items() if isinstance(one, NumberCells)}
+        dates = {at: one for at, one in readings.items() if isinstance(one, DateCells)}
         mark = self.layout.decimal or shared_mark(numerals.values())
         own_orders = {at: one.own_order() for at, one in dates.items()}
         shown = set(own_orders.values()) - {None}
@@ -126,14 +127,14 @@ class Columns:
         columns = {}
         for at, reading in readings.items():
             place = self.place(at)
-            if isinstance(reading, Numerals):
+            if isinstance(reading, NumberCells):
                 reading = self._numbers(reading, mark, place)
-            elif isinstance(reading, Dates):
+            elif isinstance(reading, DateCells):
                 reading = reading.read(orders[at], place)
                 dates[at].notify_short_years(reading, place)
-            columns[place.name] = settled(reading, self.options, place)
+            columns[place.name] = settled(reading, self.options, self.layout.decimal, place)
         names = self.layout.names
-        return Table(
+        return LoadedTable(
             pd.DataFrame(columns, copy=False),
             {names[at]: kind_of(reading) for at, reading in readings.items()},
             replace(self.layout, decimal=mark),
@@ -143,9 +144,9 @@ class Columns:
             {names[at]: one for at, one in orders.items() if one and dates[at].has_order},
         )
 
-    def _numbers(self, numerals: Numerals, shared: str | None, place: Place) -> NDArray[Any]:
+    def _numbers(self, numerals: NumberCells, shared: str | None, place: Location) -> NDArray[Any]:
         mark = self.options.decimal or numerals.own_mark() or shared
-        mark = mark or numerals.assumed_mark(self.layout, place.name)
+        mark = mark or numerals.assumed_mark(self.layout.separator, place.name)
         if numerals.unit:
             done = "divided by 100" if numerals.unit == "%" else "read without it"
             notify(
@@ -153,7 +154,7 @@ class Columns:
             )
         if mark and shared and mark != shared:
             notify(f"Unlike other columns, {quoted(place.name)} has the decimal mark {mark!r}.")
-        return numerals.read(mark, place)
+        return numerals.read(mark, place, self.layout.separator)
 
     def _gather(self, wanted: Collection[int], as_text: set[int]) -> None:
         pieces: dict[int, list[Cells]] = {at: [] for at in wanted}
@@ -172,13 +173,13 @@ class Columns:
 
     def _joined(self, pieces: list[Cells]) -> Cells | None:
         """One column from its blocks, or None if some came as numbers and others are not."""
-        texts = [piece for piece in pieces if isinstance(piece, Text)]
+        texts = [piece for piece in pieces if isinstance(piece, TextCells)]
         if len(texts) == len(pieces):
-            return Text.joined(texts).without(self.options.missing)
+            return TextCells.joined(texts).without(self.options.missing)
         mark, values = self.layout.decimal or ".", []
         for piece in pieces:
-            if isinstance(piece, Text):
-                numerals = Numerals(piece.without(self.options.missing))
+            if isinstance(piece, TextCells):
+                numerals = NumberCells(piece.without(self.options.missing))
                 if not numerals.all_plain(mark):
                     return None
                 piece = numerals.values(mark)

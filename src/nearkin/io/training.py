@@ -10,24 +10,18 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.io.columns.cells import EMPTY, Text
-from nearkin.io.columns.identifiers import find_identifiers
-from nearkin.io.columns.kinds import CATEGORY, DATE, NUMBER, Reading, kind_of
-from nearkin.io.columns.numbers import Numerals
-from nearkin.io.columns.targets import (
-    CLASSIFICATION,
-    REGRESSION,
-    absent_labels,
-    are_padded_codes,
-    guess_task,
-    notify_lookalikes,
-)
-from nearkin.io.layout import Layout, listed, quoted
+from nearkin.io.identifiers import find_identifiers
+from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
 from nearkin.io.table_format import TableFormat
-from nearkin.io.tables import Columns
-from nearkin.render.text import counted
+from nearkin.io.tables import FileColumns
+from nearkin.io.targets import absent_labels, are_padded_codes, notify_lookalikes
+from nearkin.render.text import counted, quoted, quoted_list
+from nearkin.tables.parsing.cells import EMPTY, TextCells
+from nearkin.tables.parsing.kinds import CATEGORY, DATE, NUMBER, ParsedCells, kind_of
+from nearkin.tables.parsing.numbers import NumberCells
+from nearkin.tables.targets import CLASSIFICATION, REGRESSION, guess_task
 
 Column = str | int
 
@@ -86,7 +80,7 @@ def read_training(
     features = [at for at in range(len(names)) if at != roles.target and at not in roles.aside]
     labels = {at for at in (roles.id, roles.group) if at is not None}
     as_text = labels | ({roles.target} if task == CLASSIFICATION else set())
-    columns = Columns(source, options, sorted({*features, roles.target, *labels}), as_text)
+    columns = FileColumns(source, options, sorted({*features, roles.target, *labels}), as_text)
 
     reading, task, task_reason = _target(columns, roles.target, task)
     readings = {at: columns.reading(at) for at in features}
@@ -164,17 +158,15 @@ class _Roles:
         return cls(target_at, id_at, group_at, kept, aside)
 
 
-def _target(columns: Columns, at: int, task: str | None) -> tuple[Reading, str, str]:
+def _target(columns: FileColumns, at: int, task: str | None) -> tuple[ParsedCells, str, str]:
     """How to read the target, the task, and the reason for the task."""
     cells, place, source = columns.cells[at], columns.place(at), columns.source
     if task == CLASSIFICATION:
         return cells, task, "as asked"
-    if task == REGRESSION and isinstance(cells, Text) and at not in columns.numeric:
-        numerals = Numerals.of(cells)
-        problem = (
-            "is not a number, which regression needs. Correct it, or use --task classification."
-        )
-        place.refuse(cells, numerals.strays, problem)
+    if task == REGRESSION and isinstance(cells, TextCells) and at not in columns.numeric:
+        numerals = NumberCells.of(cells)
+        problem = "is not a number, which regression needs"
+        place.refuse(cells, numerals.strays, problem, "Correct it, or use --task classification.")
         return numerals, task, "as asked"
     if task is None and at not in columns.numeric and are_padded_codes(source.sample([at])[at]):
         return cells, CLASSIFICATION, "it holds codes with leading zeros"
@@ -186,14 +178,14 @@ def _target(columns: Columns, at: int, task: str | None) -> tuple[Reading, str, 
         )
     if task == REGRESSION:
         return reading, task, "as asked"
-    if isinstance(reading, Numerals):
+    if isinstance(reading, NumberCells):
         return reading, *guess_task(reading.values(reading.own_mark() or "."))
     if isinstance(reading, np.ndarray):
         return reading, *guess_task(reading)
     return reading, CLASSIFICATION, "it holds categories"
 
 
-def _classes(columns: Columns, at: int) -> pd.Series:
+def _classes(columns: FileColumns, at: int) -> pd.Series:
     text = columns.text(at)
     classes = text.categories(EMPTY if at in columns.categorical else absent_labels(text))
     notify_lookalikes(classes.categories, "classes")
@@ -202,7 +194,7 @@ def _classes(columns: Columns, at: int) -> pd.Series:
     )
 
 
-def _rows_with_target(y: pd.Series, columns: Columns, at: int) -> Bools:
+def _rows_with_target(y: pd.Series, columns: FileColumns, at: int) -> Bools:
     known: Bools = y.notna().to_numpy()
     layout, name = columns.layout, quoted(columns.layout.names[at])
     if not known.any():
@@ -222,7 +214,9 @@ def _rows_with_target(y: pd.Series, columns: Columns, at: int) -> Bools:
 def _identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str]:
     found = find_identifiers(X, kept, header)
     if found and len(found) == X.shape[1]:
-        notify(f"Kept {listed(found)}, which may only label the rows, as there is nothing else.")
+        notify(
+            f"Kept {quoted_list(found)}, which may only label the rows, as there is nothing else."
+        )
         return {}
     for name, reason in found.items():
         notify(
@@ -232,11 +226,11 @@ def _identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str
     return found
 
 
-def _ids(text: Text) -> NDArray[Any]:
+def _ids(text: TextCells) -> NDArray[Any]:
     return np.array(text.words, dtype=object)[text.codes]
 
 
-def _groups(text: Text) -> Ints:
+def _groups(text: TextCells) -> Ints:
     """A number for each group. A row with an empty cell is a group of its own."""
     categories = text.categories()
     codes = categories.reorder_categories(categories.categories.sort_values()).codes.astype(

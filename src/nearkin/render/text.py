@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Terminal escapes, line breaks, marks that reorder the text around them, and what XML forbids.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -61,3 +61,13 @@ def listed(words: Sequence[str], limit: int | None = None) -> str:
     if limit is not None and len(words) > limit:
         words = [*words[:limit], f"{len(words) - limit:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(text: object) -> str:
+    """Users' text for a message: short, and with control characters spelt out."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def quoted_list(texts: Iterable[object], limit: int = 8) -> str:
+    return listed([quoted(text) for text in texts], limit)

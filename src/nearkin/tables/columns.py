@@ -5,7 +5,6 @@ position among the column's levels. NaN is a missing cell of any kind.
 """
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -20,6 +19,7 @@ from pandas.api.types import infer_dtype
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_LEVELS
+from nearkin.tables.names import folded
 
 UNSEEN = -1
 """The cell of a category that training did not have."""
@@ -229,11 +229,6 @@ def _text(value: Any) -> str:
     if isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer():
         return str(int(float(value)))
     return str(value)
-
-
-def folded(text: str) -> str:
-    """Text without its spacing, its letter case or the form of its accents."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _loosely(text: str) -> str | float:

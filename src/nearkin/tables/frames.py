@@ -19,7 +19,7 @@ NUMERIC_KINDS = "iuf"
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class InputTable:
     data: np.ndarray | pd.DataFrame
     names: list[str] | None
     """None for an array, whose columns are known by position."""
@@ -36,7 +36,7 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class CodedTable(Table):
+class CodedTable(InputTable):
     """A table already read into cells, so that many folds of it need not each read it again.
 
     Estimators take it in place of X, and learn from its rows exactly what they would from X's.
@@ -49,7 +49,7 @@ class CodedTable(Table):
         return CodedTable(self.data.take(rows, axis=0), self.names, self.columns)
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any) -> InputTable:
     if isinstance(X, CodedTable):
         return X
     if isinstance(X, pd.DataFrame):
@@ -76,7 +76,7 @@ def _has_named_fields(X: Any) -> bool:
     return type(X) is dict or (isinstance(X, list) and bool(X) and isinstance(X[0], dict))
 
 
-def _from_pandas(frame: pd.DataFrame) -> Table:
+def _from_pandas(frame: pd.DataFrame) -> InputTable:
     names = [str(name) for name in frame.columns.tolist()]
     if 0 in frame.shape:
         check_array(np.empty(frame.shape))
@@ -87,8 +87,8 @@ def _from_pandas(frame: pd.DataFrame) -> Table:
         matrix = frame.to_numpy()
         # Whole numbers past 2**53 may be category codes, which a cast to float would merge.
         if matrix.dtype.kind != "f" or not (np.abs(matrix[:1000]) > 2.0**53).any():
-            return Table(matrix, names)
-    return Table(frame, names)
+            return InputTable(matrix, names)
+    return InputTable(frame, names)
 
 
 def _is_plain_number(dtype: object) -> bool:
@@ -101,19 +101,19 @@ def _to_pandas(column: nw.Series[Any]) -> pd.Series:
     return pd.Series(column.to_numpy())
 
 
-def _from_array(X: Any) -> Table:
+def _from_array(X: Any) -> InputTable:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in NUMERIC_KINDS:
-        return Table(X, None)
+        return InputTable(X, None)
     if isinstance(X, np.ma.MaskedArray):
         X = pd.DataFrame(X).to_numpy()
     array = check_array(X, dtype=None, ensure_all_finite=False)
     if array.dtype.kind in NUMERIC_KINDS:
-        return Table(array, None)
+        return InputTable(array, None)
     if array.dtype.kind in "US":
         # NumPy turns a whole table into text if one column is; give the numbers back.
         frame = pd.DataFrame(X if isinstance(X, list | tuple) else array.astype(str))
-        return Table(frame.apply(_numbers_if_all_are), None)
-    return Table(pd.DataFrame(array), None)
+        return InputTable(frame.apply(_numbers_if_all_are), None)
+    return InputTable(pd.DataFrame(array), None)
 
 
 def _numbers_if_all_are(column: pd.Series) -> pd.Series:

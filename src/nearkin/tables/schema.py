@@ -1,7 +1,6 @@
 """The columns that a model was fitted on, and new tables matched to them."""
 
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,8 +12,10 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, Notice
-from nearkin.tables.columns import UNSEEN, Column, folded, infinity_error, learn_column
-from nearkin.tables.frames import CodedTable, Table, as_table
+from nearkin.render.text import quoted_list
+from nearkin.tables.columns import UNSEEN, Column, infinity_error, learn_column
+from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.names import match_names
 
 Categorical = Iterable[str | int | bool] | str | None
 
@@ -31,7 +32,7 @@ class UnseenCategories(Notice):
     def __str__(self) -> str:
         return (
             "Cells with a category not seen in training, treated as neutral: "
-            f"{sum(self.counts.values()):,}, in {_listed(list(self.counts))}."
+            f"{sum(self.counts.values()):,}, in {quoted_list(list(self.counts))}."
         )
 
 
@@ -83,7 +84,7 @@ class Schema:
             cells[:, j] = column.cells(table.column(source))
         return cells
 
-    def locate(self, table: Table, owner: str = "the model") -> Ints:
+    def locate(self, table: InputTable, owner: str = "the model") -> Ints:
         """Where each of `columns` stands in `table`."""
         if not self.named or table.names is None or table.names == self.names:
             if table.data.shape[1] != len(self.columns):
@@ -92,11 +93,10 @@ class Schema:
                     f"{len(self.columns)} features as input."
                 )
             return np.arange(len(self.columns))
-        found = {name: position for position, name in enumerate(table.names)}
-        found |= _spelt_alike(found, self.names)
+        found = match_names(self.names, table.names, "The table")
         absent = [name for name in self.names if name not in found]
         if absent:
-            raise InputError(f"The table lacks columns that {owner} needs: {_listed(absent)}.")
+            raise InputError(f"The table lacks columns that {owner} needs: {quoted_list(absent)}.")
         return np.array([found[name] for name in self.names])
 
     @cached_property
@@ -114,20 +114,8 @@ class Schema:
             warnings.warn(UnseenCategories(by_name), stacklevel=4)
 
 
-def _spelt_alike(found: Mapping[str, int], names: list[str]) -> dict[str, int]:
-    """Positions of the absent `names` that just one spare column has, in another letter case."""
-    absent = set(names) - found.keys()
-    if not absent:
-        return {}
-    wanted = Counter(map(folded, absent))
-    spare = [(folded(name), found[name]) for name in found.keys() - set(names)]
-    offered, positions = Counter(key for key, _ in spare), dict(spare)
-    keys = {name: folded(name) for name in absent}
-    return {name: positions[key] for name, key in keys.items() if wanted[key] == offered[key] == 1}
-
-
 def learn_schema(
-    table: Table, categorical: Categorical, kept: Ints | slice = slice(None)
+    table: InputTable, categorical: Categorical, kept: Ints | slice = slice(None)
 ) -> tuple[Schema, list[Floats]]:
     """Learn from the `kept` rows. Also returns their cells, an array for each used column."""
     read = (
@@ -154,7 +142,7 @@ def code_table(X: Any, categorical: Categorical) -> CodedTable:
     return CodedTable(np.column_stack(cells), table.names, columns)
 
 
-def _read_columns(table: Table, categorical: Categorical) -> Iterator[tuple[Column, Floats]]:
+def _read_columns(table: InputTable, categorical: Categorical) -> Iterator[tuple[Column, Floats]]:
     if isinstance(table, CodedTable):
         return zip(table.columns, table.data.T.copy(), strict=True)
     names = table.names or [f"x{position}" for position in range(table.data.shape[1])]
@@ -183,7 +171,7 @@ def categorical_positions(categorical: Categorical, names: list[str]) -> set[int
         else:
             raise InputError(
                 f"categorical names {column!r}, which is not a column. Use positions from 0, "
-                f"or names: {_listed(names)}."
+                f"or names: {quoted_list(names)}."
             )
     return positions
 
@@ -225,8 +213,3 @@ def _shapes(read: list[tuple[Column, Floats]]) -> list[tuple[float, ...] | None]
     varies = distinct + (n_present < n_rows) > 1
     keys = zip(*(key.tolist() for key in (-distinct, has_levels, n_present, balance)), strict=True)
     return [key if varied else None for key, varied in zip(keys, varies, strict=True)]
-
-
-def _listed(names: list[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest

@@ -11,6 +11,24 @@ from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_choice, check_number
 from nearkin.limits import MAX_CLASSES
 
+CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+_MOST_NUMBERED_CLASSES = 20
+
+
+def guess_task(targets: np.ndarray) -> tuple[str, str]:
+    """The task that a target suggests, and the reason."""
+    if targets.dtype.kind not in "iuf":
+        return CLASSIFICATION, "it holds categories"
+    values = targets[np.isfinite(targets)]
+    distinct = np.unique(values)
+    if (distinct != distinct.round()).any():
+        return REGRESSION, "it holds numbers with fractions"
+    # Among few rows, numbers are classes only if they repeat or count up from 0 or 1.
+    repeated = 2 * len(distinct) <= len(values) or np.abs(distinct).max(initial=0) <= len(distinct)
+    if len(distinct) <= 2 or (len(distinct) <= _MOST_NUMBERED_CLASSES and repeated):
+        return CLASSIFICATION, f"it holds only {len(distinct)} different whole numbers"
+    return REGRESSION, f"it holds {len(distinct):,} different numbers"
+
 
 def read_targets(y: Any, n_rows: int) -> np.ndarray:
     if y is None:

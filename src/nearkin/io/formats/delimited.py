@@ -14,9 +14,6 @@ from itertools import chain, groupby, islice
 import clevercsv
 
 from nearkin.errors import InputError
-from nearkin.io.columns.cells import Cells, Text
-from nearkin.io.columns.kinds import FEW_CODES
-from nearkin.io.columns.numbers import Numerals, Spelling, shared_mark, spelling
 from nearkin.io.formats.header import Row, Start, find_start
 from nearkin.io.formats.plain_lines import Guess, plain_block, plain_numbers
 from nearkin.io.formats.source import (
@@ -31,10 +28,14 @@ from nearkin.io.formats.source import (
     long_cell,
 )
 from nearkin.io.formats.text_file import Lines, TextFile
-from nearkin.io.layout import Layout, check_width, name_key, quoted
+from nearkin.io.layout import Layout, check_width
 from nearkin.io.options import SEPARATORS, ReadOptions
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
-from nearkin.render.text import counted
+from nearkin.render.text import counted, quoted
+from nearkin.tables.names import name_key
+from nearkin.tables.parsing.cells import Cells, TextCells
+from nearkin.tables.parsing.kinds import FEW_CODES
+from nearkin.tables.parsing.numbers import NumberCells, Spelling, shared_mark, spelling
 
 _BLOCK_CHARACTERS = 2**23
 _HEAD_CHARACTERS = 2**18
@@ -58,7 +59,7 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
 
     below = [row.cells for row in rows if row.line > start.lines_above]
     columns = zip(*(cells for cells in below if len(cells) == start.length), strict=True)
-    numerals = [Numerals(Text.of(cells)) for cells in columns]
+    numerals = [NumberCells(TextCells.of(cells)) for cells in columns]
     layout = replace(start.layout, decimal=options.decimal or shared_mark(numerals))
     mark = layout.decimal or ("." if separator == "," else None)
     plain = {at for at, column in enumerate(numerals) if mark and _is_plain(column, mark)}
@@ -126,7 +127,7 @@ def _shortened(line: str) -> str:
     return "".join(re.split(r"([,;\t| ])", line, maxsplit=100)[:200])[:5_000]
 
 
-def _is_plain(column: Numerals, mark: str) -> bool:
+def _is_plain(column: NumberCells, mark: str) -> bool:
     """Whether pandas may parse a column as numbers. A few whole ones may yet prove to be codes."""
     varied = (column.spellings > Spelling.WHOLE).any() or column.numbers.sum() > FEW_CODES
     return bool(varied) and column.all_plain(mark)
@@ -213,7 +214,7 @@ class _Reader:
     def _block(self, rows: list[Row], numeric: frozenset[int], request: Request) -> Block:
         def cells(at: int, texts: Sequence[str]) -> Cells:
             numbers = plain_numbers(texts, self.start.layout) if at in numeric else None
-            return Text.of(texts) if numbers is None else numbers
+            return TextCells.of(texts) if numbers is None else numbers
 
         checked = [self._checked(row) for row in rows]
         return block_of_rows(checked, [row.line for row in rows], request, cells)

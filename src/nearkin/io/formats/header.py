@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from nearkin.errors import InputError, notify
-from nearkin.io.columns.dates import is_date
-from nearkin.io.columns.numbers import Spelling, spelling
 from nearkin.io.formats.source import Expected
-from nearkin.io.layout import Layout, check_width, column_names, name_key, quoted, tidy, unnamed
+from nearkin.io.layout import Layout, check_width, column_names, unnamed
 from nearkin.io.options import ReadOptions
+from nearkin.render.text import quoted
+from nearkin.tables.names import name_key, tidy
+from nearkin.tables.parsing.dates import is_date
+from nearkin.tables.parsing.numbers import Spelling, spelling
 
 _MOST_ABOVE = 60
 _SPOILT_VALUE = re.compile(r"^#\w|(?<!\S)\W?\d[\d.,]*[a-z]*(?!\S)")  # #DIV/0!, about 12, 12kg

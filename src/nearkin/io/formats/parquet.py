@@ -10,9 +10,6 @@ import numpy as np
 import pandas as pd
 
 from nearkin.errors import InputError, import_extra
-from nearkin.io.columns.cells import Cells, Text
-from nearkin.io.columns.dates import DATE_TYPE
-from nearkin.io.columns.kinds import FEW_CODES
 from nearkin.io.formats.source import (
     Block,
     Request,
@@ -22,8 +19,12 @@ from nearkin.io.formats.source import (
     spell,
     too_large,
 )
-from nearkin.io.layout import Layout, check_width, column_names, quoted
+from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_TABLE_BYTES
+from nearkin.render.text import quoted
+from nearkin.tables.parsing.cells import Cells, TextCells
+from nearkin.tables.parsing.dates import DATE_TYPE
+from nearkin.tables.parsing.kinds import FEW_CODES
 
 
 def open_parquet(path: Path) -> Source:
@@ -36,7 +37,7 @@ def open_parquet(path: Path) -> Source:
     return replace(source, categorical=frozenset(codes | declared))
 
 
-def _are_digit_codes(text: Text) -> bool:
+def _are_digit_codes(text: TextCells) -> bool:
     """Whole numbers that were stored as text on purpose: they are few, or start with zeros."""
     words = list(filter(None, text.words))
     padded = any(len(word) > 1 and word[0] == "0" for word in words)
@@ -107,7 +108,7 @@ class _Reader:
         if max(map(len, texts), default=0) > MAX_CELL_CHARACTERS:
             row = int(np.argmax(codes == np.argmax(list(map(len, texts)))))
             raise long_cell(self.layout.where(above + row + 1, self.layout.names[at]))
-        return Text.coded(texts, codes)
+        return TextCells.coded(texts, codes)
 
     def _check_type(self, at: int) -> None:
         kind = self.fields[at].type

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats
-from nearkin.io.columns.cells import GAPS, Cells, Text
 from nearkin.io.formats.header import Start
 from nearkin.io.formats.source import Block, Request, is_totals
 from nearkin.io.formats.text_file import count_byte
 from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS
+from nearkin.tables.parsing.cells import GAPS, Cells, TextCells
 
 _GAP_SPELLINGS = sorted(GAPS | {gap.upper() for gap in GAPS} | {"NaN", "None"})
 
@@ -50,7 +50,7 @@ def plain_block(
     spare = columns[len(start.layout.names) :]
     if (
         between != len(lines) * (start.length - 1)
-        or any(not isinstance(cells, Text) or any(cells.words) for cells in spare)
+        or any(not isinstance(cells, TextCells) or any(cells.words) for cells in spare)
         or _has_empty_row(columns)
     ):
         return None
@@ -110,22 +110,22 @@ def _columns(data: bytes, start: Start, guess: Guess) -> list[Cells] | None:
     ]
 
 
-def _text(column: pd.Series) -> Text:
+def _text(column: pd.Series) -> TextCells:
     codes, distinct = column.array.factorize()
-    return Text.coded(distinct.tolist(), codes)
+    return TextCells.coded(distinct.tolist(), codes)
 
 
 def _quoted_separators(data: bytes, columns: list[Cells], separator: str) -> int:
     if b'"' not in data:
         return 0
-    texts = (cells for cells in columns if isinstance(cells, Text))
+    texts = (cells for cells in columns if isinstance(cells, TextCells))
     return sum(int(np.strings.count(text.distinct, separator) @ text.counts) for text in texts)
 
 
 def _has_empty_row(columns: list[Cells]) -> bool:
     rows = np.arange(len(columns[0]))
-    for cells in sorted(columns, key=lambda cells: isinstance(cells, Text)):
-        if isinstance(cells, Text):
+    for cells in sorted(columns, key=lambda cells: isinstance(cells, TextCells)):
+        if isinstance(cells, TextCells):
             rows = rows[np.strings.strip(cells.distinct[cells.codes[rows]]) == ""]
         else:
             rows = rows[np.isnan(cells[rows])]

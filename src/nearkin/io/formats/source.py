@@ -10,9 +10,9 @@ import pandas as pd
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError
-from nearkin.io.columns.cells import Cells, Text
 from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_TABLE_CELLS
+from nearkin.tables.parsing.cells import Cells, TextCells
 
 SAMPLE_ROWS = 1_000
 Item = TypeVar("Item")
@@ -54,12 +54,13 @@ class Source:
     most_rows: int
     categorical: frozenset[int] = frozenset()  # columns that the file itself declares so
 
-    def sample(self, columns: Collection[int]) -> dict[int, Text]:
+    def sample(self, columns: Collection[int]) -> dict[int, TextCells]:
         """The first rows of these columns as text, whatever the size of later blocks."""
         first = next(self.blocks(Request(columns, set(columns), rows=SAMPLE_ROWS)), None)
         found = first.cells if first else {}
         return {
-            at: text if isinstance(text := found.get(at), Text) else Text.of([]) for at in columns
+            at: text if isinstance(text := found.get(at), TextCells) else TextCells.of([])
+            for at in columns
         }
 
 
@@ -127,7 +128,7 @@ def block_of_rows(
     def stored(at: int, values: Sequence[Any]) -> Cells:
         if at not in request.as_text and {float, type(None)}.issuperset(map(type, values)):
             return np.array(values, dtype=np.float64)
-        return Text.of([spell(value) for value in values])
+        return TextCells.of([spell(value) for value in values])
 
     columns = list(zip(*rows, strict=True))
     bare = np.array([not any(spell(cell).strip() for cell in row) for row in rows])
@@ -139,7 +140,7 @@ def block_of_rows(
         np.array(lines, dtype=np.int64),
         bare,
         totals,
-        {at: Text.of([spell(cell) for cell in columns[at]]) for at in request.carried},
+        {at: TextCells.of([spell(cell) for cell in columns[at]]) for at in request.carried},
     )
 
 

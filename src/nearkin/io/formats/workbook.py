@@ -25,9 +25,11 @@ from nearkin.io.formats.source import (
     spell,
 )
 from nearkin.io.formats.xlsx_archive import check_archive
-from nearkin.io.layout import Layout, listed, name_key, quoted
+from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.limits import MAX_CELL_CHARACTERS
+from nearkin.render.text import quoted, quoted_list
+from nearkin.tables.names import name_key
 
 _ARCHIVE_FAULTS = (BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError)
 
@@ -108,7 +110,7 @@ def _main(sheets: Iterator[Any], path: Path) -> str:
     chosen = next(name for name, size in sizes.items() if 2 * size >= max(sizes.values()))
     if len(sizes) > 1:
         notify(
-            f"{path} has the sheets {listed(sizes)}. The table is read from {quoted(chosen)}; "
+            f"{path} has the sheets {quoted_list(sizes)}. The table is read from {quoted(chosen)}; "
             "choose another with --sheet."
         )
     return chosen
@@ -121,6 +123,6 @@ def _named(names: list[str], wanted: str | int, path: Path) -> str:
     if name_key(str(wanted)) not in by_key:
         raise InputError(
             f"{path} has no sheet {quoted(wanted)}. Give a position from 1, or one of "
-            f"{listed(names, 20)}."
+            f"{quoted_list(names, 20)}."
         )
     return by_key[name_key(str(wanted))]

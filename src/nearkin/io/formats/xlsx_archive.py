@@ -8,8 +8,8 @@ from zipfile import ZipFile
 
 from nearkin.errors import InputError
 from nearkin.io.formats.source import long_cell, too_large
-from nearkin.io.layout import quoted
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_SHEET_CELLS, MAX_UNPACKED_WORKBOOK_BYTES
+from nearkin.render.text import quoted
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,9})(\d{1,12})["'][^>]*(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^>]*><(?:\w+:)?v>(\d{1,12})""")

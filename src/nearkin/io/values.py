@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InputError, notify
-from nearkin.io.columns.cells import Cells, Place, Text
-from nearkin.io.columns.numbers import Numerals
 from nearkin.io.options import ReadOptions
 from nearkin.render.text import counted
+from nearkin.tables.parsing.cells import Cells, Location, TextCells
+from nearkin.tables.parsing.numbers import NumberCells
 
 
-def forced_numbers(numerals: Numerals, place: Place) -> Numerals:
+def forced_numbers(numerals: NumberCells, place: Location) -> NumberCells:
     """Tell the user what a column that they declared numeric loses."""
     strays = int(numerals.text.counts[numerals.strays].sum())
     if strays:
@@ -23,20 +23,20 @@ def forced_numbers(numerals: Numerals, place: Place) -> Numerals:
     return numerals
 
 
-def settled(cells: Cells, options: ReadOptions, place: Place) -> Any:
+def settled(cells: Cells, options: ReadOptions, decimal: str | None, place: Location) -> Any:
     """Categories, dates, or finite numbers less those that the user says mean "missing"."""
-    if isinstance(cells, Text):
+    if isinstance(cells, TextCells):
         return cells.categories()
     if cells.dtype.kind == "M":
         return cells
     if options.missing:
-        stand_ins = Numerals(Text.of(options.missing)).values(place.layout.decimal or ".")
+        stand_ins = NumberCells(TextCells.of(options.missing)).values(decimal or ".")
         cells = np.where(np.isin(cells, stand_ins), np.nan, cells)
     _refuse_infinity(cells, place)
     return cells
 
 
-def _refuse_infinity(values: NDArray[Any], place: Place) -> None:
+def _refuse_infinity(values: NDArray[Any], place: Location) -> None:
     infinite = np.isinf(values)
     if infinite.any():
         raise InputError(

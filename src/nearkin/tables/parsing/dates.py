@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools
 from nearkin.errors import notify
-from nearkin.io.columns.cells import GAPS, Place, Text
-from nearkin.io.layout import quoted
+from nearkin.render.text import quoted
+from nearkin.tables.parsing.cells import GAPS, Location, TextCells
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 DATE_TYPE = "datetime64[us]"
@@ -103,10 +103,10 @@ def _moments(texts: list[str | None]) -> NDArray[Any]:
     return parsed.tz_localize(None).to_numpy(DATE_TYPE)
 
 
-class Dates:
+class DateCells:
     """A column's distinct texts, seen as dates. Times with a zone are moved to UTC."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: TextCells) -> None:
         self.text = text
         readings = [_readings(word) or (None, None) for word in text.words]
         days, months = [one[0] for one in readings], [one[1] for one in readings]
@@ -133,7 +133,7 @@ class Dates:
         days, months = (self.text.counts[fits].sum() for fits in self.fits.values())
         return None if days == months else DAY_FIRST if days > months else MONTH_FIRST
 
-    def notify_short_years(self, moments: NDArray[Any], place: Place) -> None:
+    def notify_short_years(self, moments: NDArray[Any], place: Location) -> None:
         """24-01-15 shows neither its century nor which end is the year."""
         row = int(np.isnat(moments).argmin())
         word = self.text.words[self.text.codes[row]]
@@ -144,19 +144,19 @@ class Dates:
                 f"{_FIRST_SHORT_YEAR + 99}. If they do not, write them with four."
             )
 
-    def read(self, order: str | None, place: Place) -> NDArray[Any]:
+    def read(self, order: str | None, place: Location) -> NDArray[Any]:
         if order is None:
             place.refuse(
                 self.text,
                 self.two_ways,
-                "is a date with either the day or the month first. "
+                "is a date with either the day or the month first",
                 "Say which with --dates day-first or --dates month-first.",
             )
         order = order or DAY_FIRST
         place.refuse(
             self.text,
             self.dates & ~self.fits[order],
-            f"is not a date in the {order} order that the column is read in. Write all its dates "
-            "one way, and give that order with --dates.",
+            f"is not a date in the {order} order that the column is read in",
+            "Write all its dates one way, and give that order with --dates.",
         )
         return self.moments[order][self.text.codes]

@@ -1,6 +1,6 @@
 """The cells of one column, before their kind is known."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError
-from nearkin.io.layout import Layout, quoted, tidy
+from nearkin.render.text import quoted
+from nearkin.tables.names import tidy
 
 EMPTY = frozenset({"", "?"})
 # These mean "missing" among numbers and dates only: as categories they are real values.
@@ -20,7 +21,7 @@ GAPS = EMPTY | NOT_AVAILABLE | {"none"}
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class TextCells:
     """Cells as typed: each distinct text once, and for every row the position of its text.
 
     All work on text is done once per distinct text, and no Python string is kept for a row.
@@ -30,16 +31,16 @@ class Text:
     codes: NDArray[np.int32]
 
     @classmethod
-    def coded(cls, distinct: Iterable[str], codes: NDArray[Any]) -> "Text":
+    def coded(cls, distinct: Iterable[str], codes: NDArray[Any]) -> "TextCells":
         return cls(np.array(list(distinct), np.dtypes.StringDType()), codes.astype(np.int32))
 
     @classmethod
-    def of(cls, cells: Sequence[str] | NDArray[Any]) -> "Text":
+    def of(cls, cells: Sequence[str] | NDArray[Any]) -> "TextCells":
         codes, distinct = pd.factorize(np.asarray(cells, dtype=object))
         return cls.coded(distinct, codes)
 
     @classmethod
-    def joined(cls, parts: Sequence["Text"]) -> "Text":
+    def joined(cls, parts: Sequence["TextCells"]) -> "TextCells":
         if len(parts) == 1:
             return parts[0]
         merged = cls.of(np.concatenate([part.distinct for part in parts]))
@@ -50,9 +51,9 @@ class Text:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> "Text":
+    def __getitem__(self, rows: Any) -> "TextCells":
         codes, used = pd.factorize(self.codes[rows])
-        return Text(self.distinct[used], codes.astype(np.int32))
+        return TextCells(self.distinct[used], codes.astype(np.int32))
 
     @cached_property
     def words(self) -> list[str]:
@@ -67,12 +68,12 @@ class Text:
         """Which distinct texts are one of these, in any letter case."""
         return np.array([word.lower() in texts for word in self.words], dtype=bool)
 
-    def without(self, texts: Collection[str]) -> "Text":
+    def without(self, texts: Collection[str]) -> "TextCells":
         """The same cells, with these texts made empty."""
         if not texts:
             return self
         gone = set(map(tidy, texts))
-        return Text.coded(("" if word in gone else word for word in self.words), self.codes)
+        return TextCells.coded(("" if word in gone else word for word in self.words), self.codes)
 
     def categories(self, missing: Collection[str] = EMPTY) -> pd.Categorical:
         words = np.array(self.words, dtype=object)
@@ -85,25 +86,22 @@ class Text:
 
 
 # A format hands over float64 or datetime64 values where it is sure of them.
-Cells = Text | NDArray[Any]
+Cells = TextCells | NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    """Where a column's cells are in their file, for messages."""
+class Location:
+    """Where a column's cells are in their file or frame, for messages."""
 
-    layout: Layout
     name: str
-    lines: Ints
+    at: Callable[[int], str]  # from a row to its place, as users would look for it
+    advice: str = ""  # replaces the advice to a file's user, which names options
 
-    def at(self, row: int) -> str:
-        return self.layout.where(int(self.lines[row]), self.name)
-
-    def first(self, text: Text, marked: Bools) -> str:
+    def first(self, text: TextCells, marked: Bools) -> str:
         """The place and the text of the first cell whose distinct text is marked."""
         row = int(marked[text.codes].argmax())
         return f"{self.at(row)}: {quoted(text.words[text.codes[row]])}"
 
-    def refuse(self, text: Text, marked: Bools, problem: str) -> None:
+    def refuse(self, text: TextCells, marked: Bools, problem: str, advice: str) -> None:
         if marked.any():
-            raise InputError(f"{self.first(text, marked)} {problem}")
+            raise InputError(f"{self.first(text, marked)} {problem}. {self.advice or advice}")

@@ -9,24 +9,24 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools
 from nearkin.errors import notify
-from nearkin.io.columns.cells import EMPTY, GAPS, Cells, Place, Text
-from nearkin.io.columns.dates import Dates, is_date
-from nearkin.io.columns.numbers import (
+from nearkin.render.text import counted, quoted, quoted_list
+from nearkin.tables.names import tidy
+from nearkin.tables.parsing.cells import EMPTY, GAPS, Cells, Location, TextCells
+from nearkin.tables.parsing.dates import DateCells, is_date
+from nearkin.tables.parsing.numbers import (
     FEWEST_WITH_A_UNIT,
-    Numerals,
+    NumberCells,
     Spelling,
     shared_unit,
     spelling,
     unit_of,
 )
-from nearkin.io.layout import listed, quoted
-from nearkin.render.text import counted
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 FEW_CODES = 10
 
 # How a column is to be read: as numbers, as dates, as categories, or as the values that it is.
-Reading = Numerals | Dates | Text | NDArray[Any]
+ParsedCells = NumberCells | DateCells | TextCells | NDArray[Any]
 
 _PADDED = re.compile(r"0\d\d+")
 _SHEET_ERROR = re.compile(r"#[A-Z][A-Z/0]+[!?]|#{3,}|Err:\d+")
@@ -34,20 +34,16 @@ _FEW_MARKS = 3
 _GLANCE = 2_000
 
 
-def judge(cells: Cells, place: Place) -> Reading:
+def parse_column(cells: Cells, place: Location) -> ParsedCells:
     """Choose a column's kind. A few odd cells among numbers or dates are refused."""
-    if not isinstance(cells, Text):
+    if not isinstance(cells, TextCells):
         return cells
-    # Cells spread over the column rule a kind out without a look at every distinct text.
-    glance = [cells.words[code] for code in set(cells.codes[:: len(cells) // _GLANCE + 1].tolist())]
-    filled = [word for word in glance if word.lower() not in GAPS]
-    if any(map(is_date, filled)):
-        dates = Dates(cells)
-        if _prevails(dates.dates, dates.strays, cells, place, DATE):
-            return dates
+    if dates := as_dates(cells, place):
+        return dates
+    filled = _glance(cells)
     wordy = len(filled) > 100 and all(spelling(word) == Spelling.WORD for word in filled)
     if not wordy or shared_unit(filled):
-        numerals = Numerals.of(cells)
+        numerals = NumberCells.of(cells)
         if cells.among(EMPTY).all():
             return numerals
         if are_codes(numerals):
@@ -58,33 +54,47 @@ def judge(cells: Cells, place: Place) -> Reading:
     return cells
 
 
-def _notify_mixed_units(words: list[str], place: Place) -> None:
+def as_dates(cells: TextCells, place: Location) -> DateCells | None:
+    """The column as dates, if that is what it holds."""
+    if not any(map(is_date, _glance(cells))):
+        return None
+    dates = DateCells(cells)
+    return dates if _prevails(dates.dates, dates.strays, cells, place, DATE) else None
+
+
+def _glance(cells: TextCells) -> list[str]:
+    """Cells spread over the column rule a kind out without a look at every distinct text."""
+    codes = np.unique(cells.codes[:: len(cells) // _GLANCE + 1])
+    return [word for word in map(tidy, cells.distinct[codes]) if word.lower() not in GAPS]
+
+
+def _notify_mixed_units(words: list[str], place: Location) -> None:
     units = Counter(filter(None, map(unit_of, words)))
     if len(units) <= 3 and units.total() >= max(FEWEST_WITH_A_UNIT, len(words) / 2):
         notify(
-            f"Most cells of {quoted(place.name)} are amounts with {listed(units)}, but not all are "
-            "written alike, so the column is read as categories. For numbers, give each one unit."
+            f"Most cells of {quoted(place.name)} are amounts with {quoted_list(units)}, but not "
+            "all alike, so the column is read as categories. For numbers, give each one unit."
         )
 
 
-def kind_of(reading: Reading) -> str:
+def kind_of(reading: ParsedCells) -> str:
     if isinstance(reading, np.ndarray):
         return DATE if reading.dtype.kind == "M" else NUMBER
-    return {Numerals: NUMBER, Dates: DATE, Text: CATEGORY}[type(reading)]
+    return {NumberCells: NUMBER, DateCells: DATE, TextCells: CATEGORY}[type(reading)]
 
 
-def are_codes(numerals: Numerals) -> bool:
+def are_codes(numerals: NumberCells) -> bool:
     """A few values such as 007 are labels. Many are measurements from a fixed-width file."""
     return bool(numerals.numbers.sum() <= FEW_CODES) and is_padded(numerals)
 
 
-def is_padded(numerals: Numerals) -> bool:
+def is_padded(numerals: NumberCells) -> bool:
     """Whether the numbers are whole, and one at least is written like 007."""
     whole = bool((numerals.spellings <= Spelling.WHOLE).all())
     return whole and any(map(_PADDED.fullmatch, numerals.words))
 
 
-def _prevails(fitting: Bools, strays: Bools, text: Text, place: Place, kind: str) -> bool:
+def _prevails(fitting: Bools, strays: Bools, text: TextCells, place: Location, kind: str) -> bool:
     """Whether the column is of this kind, given which distinct texts fit it and which do not."""
     fit, stray = int(text.counts[fitting].sum()), int(text.counts[strays].sum())
     if not fit or not stray:
@@ -107,7 +117,7 @@ def _prevails(fitting: Bools, strays: Bools, text: Text, place: Place, kind: str
     return False
 
 
-def _refuse_strays(strays: Bools, text: Text, place: Place, kind: str) -> None:
+def _refuse_strays(strays: Bools, text: TextCells, place: Location, kind: str) -> None:
     others = int(text.counts[strays].sum()) - 1
     also = f", nor {'is' if others == 1 else 'are'} {counted(others, 'other cell')}"
     name = quoted(place.name)
@@ -115,7 +125,7 @@ def _refuse_strays(strays: Bools, text: Text, place: Place, kind: str) -> None:
     place.refuse(
         text,
         strays,
-        f"is not a {kind}{also if others else ''}, in a column of {kind}s. Correct the file, or "
-        f"use {option} to read such cells as missing, or --categorical {name} to read the column "
-        "as categories.",
+        f"is not a {kind}{also if others else ''}, in a column of {kind}s",
+        f"Correct the file, or use {option} to read such cells as missing, or --categorical "
+        f"{name} to read the column as categories.",
     )

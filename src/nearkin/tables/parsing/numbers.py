@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import notify
-from nearkin.io.columns.cells import GAPS, Place, Text
-from nearkin.io.layout import MARK_NAMES, Layout, quoted
+from nearkin.render.text import quoted
+from nearkin.tables.parsing.cells import GAPS, Location, TextCells
 
 
 class Spelling(IntEnum):
@@ -26,6 +26,7 @@ class Spelling(IntEnum):
 
 SHOWS = {".": Spelling.POINT, ",": Spelling.COMMA}
 MAY_SHOW = {".": Spelling.POINT_OR_GROUP, ",": Spelling.COMMA_OR_GROUP}
+MARK_NAMES = {".": "point", ",": "comma"}
 OTHER_MARK = {".": ",", ",": "."}
 
 _DIGITS = r"(?:\d+|[1-9]\d{0,2}(?:[ ']\d{3})+)"
@@ -56,16 +57,16 @@ def spelling(word: str) -> int:
     return Spelling.GAP if word.lower() in GAPS else Spelling.WORD
 
 
-class Numerals:
+class NumberCells:
     """A column's distinct texts, seen as numbers."""
 
-    def __init__(self, text: Text, unit: str = "") -> None:
+    def __init__(self, text: TextCells, unit: str = "") -> None:
         self.text, self.unit = text, unit
         self.words = [_without(unit, word) for word in text.words] if unit else text.words
         self.spellings: NDArray[Any] = np.fromiter(map(spelling, self.words), np.int8)
 
     @classmethod
-    def of(cls, text: Text) -> "Numerals":
+    def of(cls, text: TextCells) -> "NumberCells":
         return cls(text, shared_unit(text.words))
 
     @property
@@ -97,40 +98,40 @@ class Numerals:
             values[["%" in word for word in self.text.words]] /= 100
         return values[self.text.codes]
 
-    def assumed_mark(self, layout: Layout, name: str) -> str | None:
+    def assumed_mark(self, separator: str | None, name: str) -> str | None:
         """The point, if every number is like 1.234: whole ones would seldom all be that large."""
         dotted = self.spellings == Spelling.POINT_OR_GROUP
         if not dotted.any() or (self.numbers & ~dotted).any():
             return None
-        if layout.separator not in (",", " "):
+        if separator not in (",", " "):
             notify(
                 f"Numbers such as {self.words[dotted.argmax()]} in {quoted(name)} are read with a "
                 "decimal point. If the point separates thousands, use --decimal ,"
             )
         return "."
 
-    def read(self, mark: str | None, place: Place) -> Floats:
+    def read(self, mark: str | None, place: Location, separator: str | None) -> Floats:
         """The values, unless a cell goes against the mark or cannot be read without one."""
         # Programs that separate cells with commas or spaces do not group thousands with points.
-        doubtful = "" if mark else "," if place.layout.separator in (",", " ") else ",."
+        doubtful = "" if mark else "," if separator in (",", " ") else ",."
         for sign in doubtful:
             place.refuse(
                 self.text,
                 self.spellings == MAY_SHOW[sign],
-                f"may have a decimal {MARK_NAMES[sign]} or a thousands separator. "
+                f"may have a decimal {MARK_NAMES[sign]} or a thousands separator",
                 "Give the decimal mark with --decimal , or --decimal .",
             )
         mark = mark or "."
         place.refuse(
             self.text,
             self.spellings == SHOWS[OTHER_MARK[mark]],
-            f"does not fit the decimal mark {mark!r} that the column is read with. Correct the "
-            f"cell, or use --decimal {OTHER_MARK[mark]} if all numbers are written like it.",
+            f"does not fit the decimal mark {mark!r} that the column is read with",
+            f"Correct the cell, or use --decimal {OTHER_MARK[mark]} if all numbers are like it.",
         )
         return self.values(mark)
 
 
-def shared_mark(columns: Iterable[Numerals]) -> str | None:
+def shared_mark(columns: Iterable[NumberCells]) -> str | None:
     """The decimal mark of a file, if its columns of numbers show one and agree on it."""
     marks = {one.own_mark() for one in columns if one.numbers.sum() > one.strays.sum()} - {None}
     return marks.pop() if len(marks) == 1 else None

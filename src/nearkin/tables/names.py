@@ -1,0 +1,45 @@
+"""When two spellings are the same text, and which column a name means."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from nearkin.errors import InputError
+from nearkin.render.text import quoted, quoted_list
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody can see: outer spaces and the form of accents."""
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\ufeff\u200b").strip()
+
+
+def folded(text: str) -> str:
+    """Text without its spacing, its letter case or the form of its accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without its letter case and its way of joining words."""
+    return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", " ", folded(tidy(name)))
+
+
+def match_names(wanted: Sequence[str], offered: Sequence[str], table: str) -> dict[str, int]:
+    """The position of each wanted name that `table` offers, exactly or else spelt alike."""
+    positions = {name: at for at, name in enumerate(offered)}
+    found = {name: positions.pop(name) for name in wanted if name in positions}
+    absent = {name: name_key(name) for name in wanted if name not in found}
+    claims, spare = Counter(absent.values()), defaultdict(list)
+    for name in positions if absent else ():
+        spare[name_key(name)].append(name)
+    for name, key in absent.items():
+        if len(spare[key]) > 1:
+            raise InputError(
+                f"{table} has the columns {quoted_list(spare[key])}, and each could be "
+                f"{quoted(name)}. Make the name match one of them exactly."
+            )
+        if spare[key] and claims[key] == 1:
+            found[name] = positions[spare[key][0]]
+    return found
