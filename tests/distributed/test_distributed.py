@@ -176,7 +176,7 @@ def test_killing_a_worker_mid_run_gives_the_same_answers(cluster_client):
     sharded = fit_sharded(cluster_client, model, in_parts(training_table(model)), "y")
     expected = sharded.predict_proba(QUERIES)
     killer = threading.Timer(
-        0.05, kill_workers_holding, [cluster_client, sharded.ensemble.shards[:1]]
+        0.05, kill_workers_holding, [cluster_client, sharded.ensemble.shards.futures[:1]]
     )
     killer.start()
     while killer.is_alive():
@@ -191,7 +191,7 @@ def test_losing_rows_that_cannot_be_read_again_is_a_clear_error(cluster_client):
     parts = [client.scatter(table[:200]), client.scatter(table[200:])]
     with client.as_current():
         sharded = fit_sharded(client, model, dd.from_delayed(parts, meta=table[:0]), "y")
-    kill_workers_holding(client, [parts[0], sharded.ensemble.shards[0]])
+    kill_workers_holding(client, [parts[0], sharded.ensemble.shards.futures[0]])
     with pytest.raises(ConnectionError, match="lost a worker"):
         sharded.predict_proba(QUERIES)
     client.wait_for_workers(2, timeout=60)

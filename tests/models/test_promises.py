@@ -89,6 +89,18 @@ def test_a_query_is_answered_alike_in_any_frame(model):
 
 
 @each_estimator
+def test_the_matrix_of_row_weights_gives_the_predictions(model):
+    if is_classifier(model):
+        model = clone(model).set_params(class_weight={"high": 3})
+    model = fitted(model, X, CLASSES, AMOUNT, sample_weight=np.arange(len(X)) % 3)
+    neighbors, spread, shares = model.row_weights(QUERIES)
+    weights = neighbors.toarray() + np.outer(spread, shares)
+    targets = CLASSES[:, None] == model.classes_ if is_classifier(model) else AMOUNT
+    assert_allclose(weights @ targets, answers(model, QUERIES), atol=1e-9)
+    assert not weights[:, ::3].any()
+
+
+@each_estimator
 def test_bad_cells_are_named_by_row_and_column(model):
     bad = X.copy()
     bad.loc[7, "size"] = np.inf

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.members import Space
@@ -13,6 +14,14 @@ from nearkin.rules import Neighbors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.examples import Examples
 from nearkin.views.view import points_in_each
+
+
+class SiteWeights(NamedTuple):
+    """An entry for each site that voted on each query."""
+
+    queries: Ints
+    sites: Ints
+    weights: Floats
 
 
 class SpaceIndex:
@@ -62,14 +71,14 @@ class SpaceIndex:
             targets[shared] += excess * own_mass[query] / found.mass[shared]
         return Neighbors(found, targets, examples.n_classes, queries, self._points)
 
-    def rows_at(self, sites: Ints, weights: Floats) -> tuple[Ints, Floats]:
-        """The training rows at `sites`, with each site's weight divided among them by mass."""
+    def rows_at(self, queries: Ints, sites: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
+        """Site weights as row weights: a site's rows divide its weight by mass."""
         by_site, starts = self._rows_by_site
         sizes = starts[sites + 1] - starts[sites]
         offsets = np.repeat(starts[sites] + sizes - np.cumsum(sizes), sizes)
         rows = by_site[np.arange(len(offsets)) + offsets]
         mass = self._examples.mass[rows] * (1 if self._counts is None else self._counts[rows])
-        return rows, mass * np.repeat(weights / self._mass[sites], sizes)
+        return queries.repeat(sizes), rows, mass * np.repeat(weights / self._mass[sites], sizes)
 
     @cached_property
     def _rows_by_site(self) -> tuple[Ints, Ints]:
@@ -89,6 +98,16 @@ class Queries:
 
     def __getitem__(self, block: slice) -> "Queries":
         return Queries(self.cells[block], None if self.own is None else self.own[block])
+
+
+class Searcher(Protocol):
+    """Training rows that can be searched, whether they lie here or in shards on a cluster."""
+
+    def search(
+        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None
+    ) -> dict[Space, Neighbors]: ...
+
+    def row_weights(self, voted: Mapping[Space, SiteWeights], n_queries: int) -> csr_array: ...
 
 
 class Indexes:
@@ -122,6 +141,17 @@ class Indexes:
             )
             for space, k in ks.items()
         }
+
+    def row_weights(self, voted: Mapping[Space, SiteWeights], n_queries: int) -> csr_array:
+        """Queries × rows, summed over the spaces."""
+        parts = [self[space].rows_at(*sites) for space, sites in voted.items()]
+        queries, rows, weights = map(np.concatenate, zip(*parts, strict=True))
+        n_rows = len(self._examples)
+        # SciPy would add up repeated entries too, but in no fixed order.
+        slots, inverse = np.unique(queries * n_rows + rows, return_inverse=True)
+        starts = np.searchsorted(slots, np.arange(n_queries + 1) * n_rows)
+        entries = np.bincount(inverse, weights), slots % n_rows, starts
+        return csr_array(entries, shape=(n_queries, n_rows), dtype=np.float64)
 
     def _build(self, spaces: list[Space], n_jobs: int | None) -> None:
         absent = [space for space in spaces if space not in self._built]

@@ -11,7 +11,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.errors import check_choice, check_number, check_whole
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
-from nearkin.rules.ties import winner_takes_all
+from nearkin.rules.ties import mean_distances, one_vote_each
 from nearkin.views.view import View
 
 METRICS = ("minkowski", "chebyshev", "cosine")
@@ -76,10 +76,17 @@ class Member:
         """What each entry of `neighbors` adds to the model's vote."""
         weights = self.rule.weigh(neighbors, self.k)
         if self.combine == "winner":
-            weights = winner_takes_all(neighbors, weights, self.k, prior)
+            scores = neighbors.by_class(weights)
+            won = one_vote_each(scores, lambda: mean_distances(*self.reach(neighbors)), prior)
+            weights = neighbors.spread(won, weights)
         elif self.combine == "shares":
             weights = ratio(weights, neighbors.by_query(weights)[neighbors.found.queries])
         return weights * self.weight
+
+    def reach(self, neighbors: Neighbors) -> Floats:
+        """Two tables of queries × classes: the neighbours' summed distances, and their mass."""
+        shares = neighbors.shares(self.k)
+        return np.stack([neighbors.by_class(shares * d) for d in (neighbors.found.distances, 1)])
 
 
 @dataclass(frozen=True, eq=False)

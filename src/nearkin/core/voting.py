@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.indexes import SiteWeights
 from nearkin.core.members import Member, Space
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
@@ -72,17 +73,17 @@ class Decision:
     scale: Floats
     prior_weight: Floats
 
-    def site_weights(self, query: int) -> dict[Space, tuple[Ints, Floats]]:
-        """The sites that voted on one query in each space, with their weights."""
-        summed: dict[Space, tuple[Ints, Floats]] = {}
+    def site_weights(self, queries: slice) -> dict[Space, SiteWeights]:
+        """In each space, the sites that voted on a run of the queries, which count from 0."""
+        summed: dict[Space, Floats] = {}
+        voted = {}
         for ballot in self.ballots:
             found, space = ballot.neighbors.found, ballot.member.space
-            entries = slice(found.starts[query], found.starts[query + 1])
-            weights = ballot.weights[entries] * self.scale[query]
-            if space in summed:
-                weights += summed[space][1]
-            summed[space] = found.points[entries], weights
-        return {space: (sites[w > 0], w[w > 0]) for space, (sites, w) in summed.items()}
+            entries = slice(found.starts[queries.start], found.starts[queries.stop])
+            askers, sites = found.queries[entries], ballot.neighbors.sites[entries]
+            summed[space] = w = ballot.weights[entries] * self.scale[askers] + summed.get(space, 0)
+            voted[space] = SiteWeights(askers[w > 0] - queries.start, sites[w > 0], w[w > 0])
+        return voted
 
 
 def decide(
@@ -118,13 +119,7 @@ def decide_each_k(member: Member, neighbors: Neighbors, ks: Ints, background: Ba
 
 def _distances(ballots: Sequence[Ballot]) -> Floats:
     """The mean distance of each class's neighbours, over all members."""
-    sums, counts = np.zeros(1), np.zeros(1)
-    for ballot in ballots:
-        neighbors = ballot.neighbors
-        shares = neighbors.shares(ballot.member.k) * ballot.member.weight
-        sums = sums + neighbors.by_class(shares * neighbors.found.distances)
-        counts = counts + neighbors.by_class(shares)
-    return mean_distances(sums, counts)
+    return mean_distances(*_total([b.member.reach(b.neighbors) * b.member.weight for b in ballots]))
 
 
 def _total(tables: Sequence[Floats]) -> Floats:

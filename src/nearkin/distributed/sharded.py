@@ -1,7 +1,7 @@
 """A model whose training rows stay on the workers."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,41 +10,29 @@ from sklearn.base import clone, is_classifier
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
-from nearkin.core.indexes import Queries
-from nearkin.core.members import Space, searches
+from nearkin.core.members import searches
 from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, require_workers
-from nearkin.distributed.excerpt import explain_from_shards, stand_ins
+from nearkin.distributed.excerpt import ShardedRows, stand_ins
 from nearkin.distributed.sampling import sample_rows
-from nearkin.distributed.shards import Blueprint, Shard, merge_searches
+from nearkin.distributed.shards import Blueprint, Shard, Shards
 from nearkin.errors import InputError, check_choice, check_whole
 from nearkin.estimators.base import NeighborModel
+from nearkin.explain.explaining import explain
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
-from nearkin.rules import Neighbors
 from nearkin.rules.adaptive import RULES_THAT_NEED_POINTS
 from nearkin.tables.targets import class_factors
-
-_MERGED_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ShardedEnsemble(Ensemble):
     """Its `examples` only stand in for the table's class frequencies or mean target."""
 
-    client: Client
-    shards: Sequence[Future]
+    shards: Shards
 
-    def search(
-        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None
-    ) -> dict[Space, Neighbors]:
-        submit = self.client.submit
-        require_workers(self.client)
-        found = [submit(Shard.search, shard, queries.cells, pure=False) for shard in self.shards]
-        while len(found) > 1:
-            groups = [found[i : i + _MERGED_AT_ONCE] for i in range(0, len(found), _MERGED_AT_ONCE)]
-            found = [submit(merge_searches, list(ks.values()), *group) for group in groups]
-        with clear_failures():
-            return dict(zip(ks, found[0].result().content, strict=True))
+    @property
+    def indexes(self) -> Shards:
+        return self.shards
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +67,10 @@ class ShardedModel:
         Only the rows that voted are fetched. Where smoothing gives every row a little weight, the
         position −1 stands for the rest of a class.
         """
-        return explain_from_shards(self, X, quantile)
+        rows, n_rows = self.sample_model._training_rows(), round(self.ensemble.examples.total_mass)
+        names = replace(rows.names, positions=self.sample_positions, n_given=n_rows)
+        sharded = ShardedRows(**vars(replace(rows, names=names, whole=self.ensemble)))
+        return explain(sharded, X, quantile)
 
     def _values(self, X: Any) -> Floats:
         return self.ensemble.predict(self.sample_model._queries(X), None)
@@ -132,18 +123,14 @@ def _shard(
     blueprint = Blueprint(model.schema_, getattr(model, "classes_", None), target, ks, needs_points)
     # A task, unlike scattered data, can be run again when its worker is lost.
     sent = client.submit(_unchanged, Parcel(blueprint), pure=False)
-    shards = [
-        client.submit(Shard, part, start, sent, pure=False)
-        for part, start in zip(parts, starts.tolist(), strict=False)
-    ]
-    totals = np.sum(client.gather(client.map(Shard.totals, shards)), axis=0)
+    pairs = zip(parts, starts.tolist(), strict=False)
+    shards = Shards(client, [client.submit(Shard, *pair, sent, pure=False) for pair in pairs])
+    totals = np.sum(shards.gather(Shard.totals), axis=0)
     summary = stand_ins(fitted.examples, totals, int(starts[-1]))
     weights = fitted.class_weights
     if weights is not None:
         weights = class_factors(model.class_weight, model.classes_, summary.prior)
-    return ShardedEnsemble(
-        fitted.members, summary, weights, fitted.smoothing, client=client, shards=shards
-    )
+    return ShardedEnsemble(fitted.members, summary, weights, fitted.smoothing, shards=shards)
 
 
 def _unchanged(parcel: Parcel) -> Parcel:

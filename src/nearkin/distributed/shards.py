@@ -1,22 +1,26 @@
-"""What runs on the workers: one shard of the training rows, searched and merged with others."""
+"""Training rows in shards on the workers, each searched there and merged with the others."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from distributed import Client, Future
+from scipy.sparse import csr_array, hstack
 
 from nearkin.arrays import Floats, Ints
-from nearkin.core.indexes import Indexes, Queries
+from nearkin.core.indexes import Indexes, Queries, SiteWeights
 from nearkin.core.members import Space
-from nearkin.distributed.cluster import Parcel
+from nearkin.distributed.cluster import Parcel, clear_failures, require_workers
 from nearkin.errors import InputError
 from nearkin.rules import Neighbors
 from nearkin.search import merge
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import read_targets, target_numbers
+
+_MERGED_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +41,9 @@ class Candidates(Neighbors):
     origins: Ints
     """For each entry, its shard's first position in the table plus its site in that shard."""
 
-
-@dataclass(frozen=True, eq=False)
-class Voters:
-    """Training rows with their weights, for several queries."""
-
-    queries: Ints
-    positions: Ints
-    weights: Floats
-    examples: Examples
+    @property
+    def sites(self) -> Ints:
+        return self.origins
 
 
 class Shard:
@@ -69,17 +67,18 @@ class Shard:
         found = self.indexes.search(self.blueprint.ks, Queries(cells), None)
         return Parcel([self._candidates(neighbors) for neighbors in found.values()])
 
-    def voters(self, asked: Parcel) -> Voters:
-        """The rows behind (query, space number, origins, weights), where those lie here."""
-        spaces = list(self.blueprint.ks)
-        parts = [(np.arange(0), np.arange(0), np.empty(0))]
-        for query, space, origins, weights in asked.content:
-            here = (self.start <= origins) & (origins < self.start + len(self.examples))
-            index = self.indexes[spaces[space]]
-            rows, shares = index.rows_at(origins[here] - self.start, weights[here])
-            parts.append((np.full(len(rows), query), rows, shares))
-        queries, rows, shares = map(np.concatenate, zip(*parts, strict=True))
-        return Voters(queries, rows + self.start, shares, self.examples.take(rows))
+    def row_weights(self, voted: Parcel, n_queries: int) -> csr_array:
+        """This shard's columns of the weights, from the sites that voted in each space."""
+        mine = {}
+        for space, (queries, sites, weights) in zip(self.blueprint.ks, voted.content, strict=True):
+            here = (self.start <= sites) & (sites < self.start + len(self.examples))
+            mine[space] = SiteWeights(queries[here], sites[here] - self.start, weights[here])
+        return self.indexes.row_weights(mine, n_queries)
+
+    def take(self, positions: Ints) -> Examples:
+        """Those of the table's rows that lie here."""
+        rows = positions - self.start
+        return self.examples.take(rows[(rows >= 0) & (rows < len(self.examples))])
 
     def _candidates(self, neighbors: Neighbors) -> Candidates:
         sites, width = neighbors.found.points, None if self.blueprint.needs_points else 0
@@ -93,7 +92,35 @@ class Shard:
         )
 
 
-def merge_searches(ks: Sequence[int], *searches: Parcel) -> Parcel:
+@dataclass(frozen=True, eq=False)
+class Shards:
+    """The client's `Searcher`. Its rows are positions in the whole table."""
+
+    client: Client
+    futures: Sequence[Future]
+
+    def search(
+        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None
+    ) -> dict[Space, Neighbors]:
+        submit = self.client.submit
+        require_workers(self.client)
+        found = [submit(Shard.search, shard, queries.cells, pure=False) for shard in self.futures]
+        while len(found) > 1:
+            groups = [found[i : i + _MERGED_AT_ONCE] for i in range(0, len(found), _MERGED_AT_ONCE)]
+            found = [submit(_merge_searches, list(ks.values()), *group) for group in groups]
+        with clear_failures():
+            return dict(zip(ks, found[0].result().content, strict=True))
+
+    def row_weights(self, voted: Mapping[Space, SiteWeights], n_queries: int) -> csr_array:
+        return hstack(self.gather(Shard.row_weights, Parcel(list(voted.values())), n_queries))
+
+    def gather(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
+        asked = [self.client.submit(method, s, *arguments, pure=False) for s in self.futures]
+        with clear_failures():
+            return self.client.gather(asked)
+
+
+def _merge_searches(ks: Sequence[int], *searches: Parcel) -> Parcel:
     """What one search of all these shards' rows would have found, in each space."""
     by_space = zip(*[search.content for search in searches], strict=True)
     return Parcel([_merge(parts, k) for parts, k in zip(by_space, ks, strict=True)])

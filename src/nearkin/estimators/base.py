@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, vstack
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from nearkin.arrays import Bools, Floats, Ints
-from nearkin.core.ensemble import Ensemble, left_out
+from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Choice, Member
 from nearkin.errors import InputError, check_choice, check_whole, is_whole
@@ -26,6 +27,11 @@ from nearkin.tables.targets import class_factors
 from nearkin.tables.training import RowNames, as_ids, read_training
 from nearkin.views.encodings import ENCODINGS
 from nearkin.views.scaling import SCALES
+
+_CROSS_FITS = 10
+
+Ask = Callable[[Ensemble, Queries], Floats]
+"""Returns an array whose last two axes are queries and classes."""
 
 
 class NeighborModel(BaseEstimator):
@@ -129,6 +135,22 @@ class NeighborModel(BaseEstimator):
         """For each row, the training rows behind its prediction. `quantile` is `unfamiliar`'s."""
         return explaining.explain(self._training_rows(), X, quantile)
 
+    def row_weights(self, X: Any) -> tuple[csr_array, Floats, Floats]:
+        """Every training row's weight in every prediction: `neighbors`, `spread` and `shares`.
+
+        For query q, row r weighs `neighbors[q, r] + spread[q] * shares[r]`. The second term is
+        the smoothing, kept apart so that `neighbors` is sparse. Rows are as in `Explanation.rows`.
+        """
+        ensemble, names = self._fitted(), self.row_names_
+        runs = list(ensemble.row_weights(self._queries(X), self.n_jobs))
+        examples, weights = ensemble.examples, ensemble.class_weights
+        factors = np.ones(len(examples)) if weights is None else weights[examples.targets]
+        entries = factors, names.positions, np.arange(len(examples) + 1)
+        to_positions = csr_array(entries, shape=(len(examples), names.n_given))
+        neighbors = vstack([run.neighbors for run in runs]) @ to_positions
+        spread = np.concatenate([run.prior_weight for run in runs])
+        return neighbors, spread, examples.mass / examples.total_mass @ to_positions
+
     def unfamiliar(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> Bools:
         """Whether each row lies further from the training rows than `quantile` of them do from
         the rest, or is mostly missing cells and new categories."""
@@ -171,11 +193,8 @@ class NeighborModel(BaseEstimator):
     def _values(self, X: Any) -> Floats:
         return self._answer(X, lambda ensemble, queries: ensemble.predict(queries, self.n_jobs))
 
-    def _answer(self, X: Any, ask: Callable[[Ensemble, Queries], Floats]) -> Floats:
-        """Put new rows to the model or, for X=None, each training row without itself.
-
-        `ask` returns an array whose last two axes are queries and classes.
-        """
+    def _answer(self, X: Any, ask: Ask) -> Floats:
+        """Put new rows to the model or, for X=None, each training row without itself."""
         ensemble = self._fitted()
         if X is not None:
             return ask(ensemble, self._queries(X))
@@ -187,15 +206,22 @@ class NeighborModel(BaseEstimator):
         return self._cross_fit(examples, rows, self._pick_members, ask)
 
     def _cross_fit(
-        self,
-        examples: Examples,
-        rows: Ints,
-        pick: Callable[[Examples], Choice],
-        ask: Callable[[Ensemble, Queries], Floats],
+        self, examples: Examples, rows: Ints, pick: Callable[[Examples], Choice], ask: Ask
     ) -> Floats:
-        folds = left_out(examples, rows, pick, self.class_weights_, self._rng())
-        places, answers = zip(*[(at, ask(*question)) for at, *question in folds], strict=True)  # type: ignore[arg-type]
-        return np.concatenate(answers, axis=-2).take(np.argsort(np.concatenate(places)), axis=-2)
+        """Put each fold of `rows` to members that were picked without the fold's labels.
+
+        Where the members allow, they search all other rows, and not only the other folds.
+        """
+        folds, answers = examples.folds(_CROSS_FITS, self._rng()), []
+        for fold in np.unique(folds[rows]):
+            seen, own = examples.take(folds != fold), rows[folds[rows] == fold]
+            choice = pick(seen)
+            tied = any(member.space.is_tied_to_rows for member in choice.members)
+            searched = seen if tied else examples
+            ensemble = Ensemble(choice.members, searched, self.class_weights_, choice.smoothing)
+            answers.append(ask(ensemble, Queries(examples.cells[own], None if tied else own)))
+        places = np.argsort(np.argsort(folds[rows], kind="stable"))
+        return np.concatenate(answers, axis=-2).take(places, axis=-2)
 
 
 class NeighborClassifier(ClassifierMixin, NeighborModel):

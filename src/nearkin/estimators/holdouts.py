@@ -10,10 +10,10 @@ from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.voting import Background, decide_each_k
-from nearkin.estimators.fasbir.votes import one_vote_each
 from nearkin.estimators.single import SingleMemberModel
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.prefix import Places, has_running_sums, stack
+from nearkin.rules.ties import mean_distances, one_vote_each
 from nearkin.tables.examples import Examples
 from nearkin.tables.targets import class_factors
 
@@ -76,12 +76,11 @@ def _vote_together(
     winners_only: bool,
 ) -> list[Floats]:
     """Search each split and then vote once, as a small split's vote is nearly all overhead."""
-    found, priors = [], []
+    found: list[Neighbors] = []
     for ensemble, asked in zip(ensembles, queries, strict=True):
         (member,) = ensemble.members
-        found.append(ensemble.search({member.space: int(ks.max())}, asked, n_jobs)[member.space])
-        priors.append(ensemble.prior())
-    sizes = [len(asked) for asked in queries]
+        found += ensemble.indexes.search({member.space: int(ks.max())}, asked, n_jobs).values()
+    sizes, priors = [len(asked) for asked in queries], [other.prior() for other in ensembles]
     blank = np.isnan(np.concatenate([asked.cells for asked in queries])).all(axis=1)
     prior, weights = np.concatenate(priors).repeat(sizes, axis=0), ensemble.class_weights
     if winners_only and weights is not None and (weights == 1).all() and not blank.any():
@@ -93,15 +92,12 @@ def _vote_together(
 
 def _winners_each_k(rule: Rule, neighbors: Neighbors, ks: Ints, prior: Floats) -> Floats:
     places = Places(neighbors, int(ks.max()))
-    tables = places.scores(rule)[0], places.sums(neighbors.found.distances), places.sums(1.0)
-    return one_vote_each(*tables, prior)[ks - 1]
+    distances = mean_distances(places.sums(neighbors.found.distances), places.sums(1.0))
+    return one_vote_each(places.scores(rule)[0], lambda: distances, prior)[ks - 1]
 
 
 def _shows_everything(seen: Examples) -> bool:
     varies = np.fmin.reduce(seen.cells) < np.fmax.reduce(seen.cells)
     every_class = not seen.n_classes or seen.totals.all()
-    return bool(every_class and varies.all()) and all(
-        np.bincount(seen.codes(column), minlength=n_levels)[:n_levels].all()
-        for column, n_levels in enumerate(seen.levels)
-        if n_levels
-    )
+    every_level = (seen.level_mass(j)[:-2].all() for j in np.flatnonzero(seen.levels).tolist())
+    return bool(every_class and varies.all()) and all(every_level)

@@ -18,26 +18,22 @@ _MOST_KEPT_ROWS = 4096
 
 
 def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation]:
-    cells, queries = read_queries(training, X, quantile)
-    ensemble = training.ensemble
-    explanations = []
-    for block, decision in ensemble.decisions(Queries(cells), training.n_jobs):
-        for at, query in enumerate(queries[block]):
-            vote = Vote(*ensemble.row_weights(decision, at), decision.prior_weight[at])
-            kept = vote if len(vote.rows) <= _MOST_KEPT_ROWS or len(cells) == 1 else None
-            explanations.append(Explanation(training, query, decision.values[at], kept, quantile))
+    X = _as_rows(X)
+    cells = _cells(training, X, quantile)
+    queries, explanations = iter(_name_queries(X, cells, training.schema)), []
+    always_kept = len(cells) == 1 or training.whole is not None
+    for run in training.predictor.row_weights(Queries(cells), training.n_jobs):
+        rows, weights = training.holding(run.neighbors)
+        for at, values in enumerate(run.values):
+            vote = Vote.of(weights, at, run.prior_weight[at])
+            kept = vote if always_kept or len(vote.rows) <= _MOST_KEPT_ROWS else None
+            explanations.append(Explanation(rows, next(queries), values, kept, quantile))
     return explanations
 
 
 def unfamiliar(training: TrainingRows, X: Any, quantile: float) -> Bools:
     cells = _cells(training, _as_rows(X), quantile)
     return training.profile.familiarity.assess(cells, quantile, training.n_jobs).unfamiliar
-
-
-def read_queries(training: TrainingRows, X: Any, quantile: float) -> tuple[Floats, list[Query]]:
-    X = _as_rows(X)
-    cells = _cells(training, X, quantile)
-    return cells, _name_queries(X, cells, training.schema)
 
 
 def _name_queries(X: Any, cells: Floats, schema: Schema) -> list[Query]:

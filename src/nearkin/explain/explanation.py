@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Queries
@@ -32,6 +33,11 @@ class Vote:
     weights: Floats
     prior_weight: float
     """Spread over all rows by mass, on top of `weights`."""
+
+    @classmethod
+    def of(cls, weights: csr_array, query: int, prior_weight: float) -> "Vote":
+        own = slice(*weights.indptr[query : query + 2])
+        return cls(weights.indices[own].astype(np.int64), weights.data[own].copy(), prior_weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,9 +172,8 @@ class Explanation:
     def vote(self) -> Vote:
         if self.kept_vote is not None:
             return self.kept_vote
-        ensemble = self.training.ensemble
-        ((_, decision),) = ensemble.decisions(Queries(self.query.cells[None, :]), 1)
-        return Vote(*ensemble.row_weights(decision, 0), decision.prior_weight[0])
+        (run,) = self.training.ensemble.row_weights(Queries(self.query.cells[None, :]), 1)
+        return Vote.of(run.neighbors, 0, run.prior_weight[0])
 
     @cached_property
     def plain_shares(self) -> Floats:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
@@ -44,6 +45,16 @@ class TrainingRows:
     own_spaces: OwnSpaces | None = None
     sample: Ensemble | None = None
     """Where `ensemble` is an excerpt of a sharded table: its first rows, a sample of the whole."""
+    whole: Ensemble | None = None
+    """The ensemble of that sharded table."""
+
+    @property
+    def predictor(self) -> Ensemble:
+        return self.whole or self.ensemble
+
+    def holding(self, voters: csr_array) -> tuple["TrainingRows", csr_array]:
+        """Rows that include those of `predictor` with a weight, and the weights by these rows."""
+        return self, voters
 
     @property
     def examples(self) -> Examples:

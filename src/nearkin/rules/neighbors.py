@@ -30,6 +30,11 @@ class Neighbors:
     points: Floats
     """Indexed by `found.points`."""
 
+    @property
+    def sites(self) -> Ints:
+        """The number by which the index that was searched knows each entry's site."""
+        return self.found.points
+
     def reached(self, k: int) -> Floats:
         """The part of each entry's tie group that lies within the nearest k units of mass."""
         room = k - self.found.before

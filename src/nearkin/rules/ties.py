@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearkin.arrays import Bools, Floats
-from nearkin.rules.neighbors import ROUNDING, Neighbors, ratio
+from nearkin.rules.neighbors import ROUNDING, ratio
 
 # Together these move no probability by as much as 1e-9.
 _TIED = 4e-10
@@ -38,12 +38,10 @@ def settle(probabilities: Floats, distances: Callable[[], Floats], frequencies: 
     probabilities[contested] = np.where(tied, level + _NUDGE * (won - n_won / n_tied), before)
 
 
-def winner_takes_all(neighbors: Neighbors, weights: Floats, k: int, prior: Floats) -> Floats:
-    """One vote for each query's winning class, divided among that class's neighbours."""
-    scores = neighbors.by_class(weights)
-    won = scores >= scores.max(axis=1, keepdims=True) * (1 - ROUNDING)
-    if won.sum() > len(won):
-        shares = neighbors.shares(k)
-        sums = neighbors.by_class(shares * neighbors.found.distances)
-        won = winners(won, mean_distances(sums, neighbors.by_class(shares)), prior)
-    return neighbors.spread(won / won.sum(axis=1, keepdims=True), weights)
+def one_vote_each(scores: Floats, distances: Callable[[], Floats], frequencies: Floats) -> Floats:
+    """1 for each query's winning class, or a share of it where nothing tells several apart."""
+    won = scores >= scores.max(axis=-1, keepdims=True) * (1 - ROUNDING)
+    if (tied := won.sum(axis=-1) > 1).any():
+        frequencies = np.broadcast_to(frequencies, won.shape)
+        won[tied] = winners(won[tied], distances()[tied], frequencies[tied])
+    return won / won.sum(axis=-1, keepdims=True)

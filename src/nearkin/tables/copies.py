@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Keys = NDArray[np.uint64]
 
@@ -19,7 +19,7 @@ NEGLIGIBLE_SHARE = 0.01
 COMMON_ROW_COUNT = 5
 
 
-def mix(keys: Keys, more: Keys | int) -> Keys:
+def mix(keys: Keys, more: ArrayLike) -> Keys:
     """Scramble `keys` together with `more`."""
     return pd.util.hash_array(keys * np.uint64(1_000_003) + np.asarray(more, dtype=np.uint64))
 

@@ -43,10 +43,20 @@ class Examples:
     def codes(self, column: int) -> Ints:
         return category_codes(self.cells[:, column], self.levels[column])
 
+    def level_mass(self, column: int) -> Floats:
+        """The mass of each level of a column, then of missing cells, then of unseen ones."""
+        size = self.levels[column] + 2
+        return np.bincount(self.codes(column), self.mass, size).astype(np.float64, copy=False)
+
     def take(self, rows: Ints | Bools) -> Self:
         return replace(
             self, cells=self.cells[rows], targets=self.targets[rows], mass=self.mass[rows]
         )
+
+    def joined(self, *others: "Examples") -> Self:
+        names, parts = ("cells", "targets", "mass"), (self, *others)
+        arrays: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
+        return replace(self, **arrays)
 
     def sample(self, most: int, rng: np.random.Generator) -> Ints:
         """At most `most` rows, drawn at random, in order."""
@@ -54,14 +64,25 @@ class Examples:
             return np.arange(len(self))
         return np.sort(rng.choice(len(self), most, replace=False))
 
+    @cached_property
+    def class_ranks(self) -> Ints:
+        """Each class's place by first appearance, in which names play no part; absent ones last."""
+        first = np.full(self.n_classes, len(self))
+        np.minimum.at(first, self.targets, np.arange(len(self)))
+        return np.argsort(np.argsort(first, kind="stable"))
+
+    def nameless(self) -> Self:
+        """With the classes that are present renumbered by `class_ranks`."""
+        if not self.n_classes:
+            return self
+        codes = self.class_ranks[self.targets]
+        return replace(self, targets=codes, n_classes=int(codes.max()) + 1)
+
     def folds(self, count: int, rng: np.random.Generator) -> Ints:
         """A fold number for each row, with each class spread evenly over the folds."""
         order = rng.permutation(len(self))
         if self.n_classes:
-            # Classes take turns by first appearance, so that their names play no part.
-            first = np.full(self.n_classes, len(self))
-            np.minimum.at(first, self.targets, np.arange(len(self)))
-            order = order[np.argsort(first[self.targets[order]], kind="stable")]
+            order = order[np.argsort(self.class_ranks[self.targets[order]], kind="stable")]
         folds = np.empty(len(self), dtype=np.int64)
         folds[order] = np.arange(len(self)) % count
         return folds
@@ -70,6 +91,13 @@ class Examples:
 def category_codes(cells: Floats, n_levels: int) -> Ints:
     """Codes that index a table of `n_levels + 2` rows: the levels, missing, then unseen."""
     return np.where(np.isnan(cells), n_levels, cells).astype(np.int64)
+
+
+def turns(keys: NDArray[Any]) -> Ints:
+    """For each key, how many equal ones come before it."""
+    order, numbers = np.argsort(keys, kind="stable"), np.empty(len(keys), dtype=np.int64)
+    numbers[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return numbers
 
 
 def canonical_order(keys: list[NDArray[Any]]) -> Ints:

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, check_whole, notify
 from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_keys
+from nearkin.tables.examples import turns
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ def default_folds(
     group_keys = None if groups is None else _group_keys(groups)
     _check_lengths(contents, targets, group_keys)
     copied = has_copied_rows(X, contents, targets)
-    keys = _distinct_keys(mix(mix(contents, targets), 0 if group_keys is None else group_keys))
-    keys = mix(keys, random_state)
+    keys = mix(mix(contents, targets), 0 if group_keys is None else group_keys)
+    # Interchangeable rows get keys of their own, so that they fall into folds at random.
+    keys = mix(mix(keys, turns(keys)), random_state)
     strata = _strata(targets) if stratify else np.zeros(len(keys), dtype=np.int64)
 
     rows = _sample(keys, strata, max_rows)
@@ -98,14 +100,6 @@ def _group_keys(groups: Any) -> Keys:
 
 def _codes(keys: Keys) -> Ints:
     return np.unique(keys, return_inverse=True)[1]
-
-
-def _distinct_keys(keys: Keys) -> Keys:
-    """Give interchangeable rows keys of their own, so that they fall into folds at random."""
-    order = np.argsort(keys)
-    copy_numbers = np.empty_like(keys)
-    copy_numbers[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return mix(keys, copy_numbers)
 
 
 def _strata(targets: Keys) -> Ints:

@@ -30,7 +30,7 @@ def category_ranks(examples: Examples, column: int) -> Floats:
     spaced, so that two which look alike on their own can still differ beside another column. One
     without rows lies where the order crosses the class frequencies (or the mean target).
     """
-    counts = _counts(examples, column)
+    counts = examples.level_mass(column)
     seen = np.flatnonzero(counts)
     if len(seen) > 2:
         vectors = vdm_table(examples, column)[seen] - examples.prior
@@ -49,14 +49,9 @@ def scaled_ranks(ranks: Floats, examples: Examples, column: int, scale: str | No
         return ranks
     if scale != "standard":
         return ranks / np.ptp(ranks)
-    shares = _counts(examples, column) / examples.total_mass
+    shares = examples.level_mass(column) / examples.total_mass
     centred = ranks - shares @ ranks
     return centred / (np.sqrt(shares @ centred**2) or 1.0)
-
-
-def _counts(examples: Examples, column: int) -> Floats:
-    size = examples.levels[column] + 2
-    return np.bincount(examples.codes(column), examples.mass, size).astype(np.float64)
 
 
 def _first_component(vectors: Floats, counts: Floats) -> Floats:

@@ -60,14 +60,8 @@ def fit_basis(
     encode: str = "vdm",
     columns: Sequence[int] | Ints | None = None,
     clip: float | None = None,
-    smoothing: float = 1.0,
-    most_one_hot: int | None = None,
 ) -> Basis:
-    """Learn a basis for `columns` (all by default).
-
-    Scaled numbers are held within ±`clip`. A column with more than `most_one_hot` categories is
-    VDM-encoded whatever `encode` says.
-    """
+    """Learn a basis for `columns` (all by default). Scaled numbers are held within ±`clip`."""
     chosen = np.arange(len(examples.levels)) if columns is None else np.asarray(columns, np.int64)
     numeric = chosen[examples.levels[chosen] == 0]
     numbers = examples.cells.take(numeric, axis=1)
@@ -75,9 +69,7 @@ def fit_basis(
     fills = medians(numbers, examples.mass)
     np.copyto(numbers, fills, where=missing)
     encodings = tuple(
-        fit_one_hot(examples, column)
-        if encode == "onehot" and examples.levels[column] <= (most_one_hot or np.inf)
-        else _fit_vdm(examples, column, scale, smoothing)
+        fit_one_hot(examples, column) if encode == "onehot" else _fit_vdm(examples, column, scale)
         for column in chosen[examples.levels[chosen] > 0]
     )
     scaling = fit_scaling(numbers, examples.mass, scale, clip)
@@ -90,8 +82,8 @@ def sees_labels(examples: Examples, encode: str) -> bool:
     return encode == "vdm" and bool(examples.levels.any())
 
 
-def _fit_vdm(examples: Examples, column: int, scale: str | None, smoothing: float) -> Lookup:
-    table = vdm_table(examples, column, smoothing)
+def _fit_vdm(examples: Examples, column: int, scale: str | None) -> Lookup:
+    table = vdm_table(examples, column)
     if not examples.n_classes:
         # The target's units must not decide how much a category counts beside the numbers.
         targets = examples.targets[:, None]

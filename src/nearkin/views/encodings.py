@@ -46,7 +46,7 @@ Encoding = Lookup | OneHot
 
 
 def fit_one_hot(examples: Examples, column: int) -> OneHot:
-    seen = np.bincount(examples.codes(column), minlength=examples.levels[column] + 2) > 0
+    seen = examples.level_mass(column) > 0
     return OneHot(int(column), np.where(seen, np.cumsum(seen) - 1, -1))
 
 
@@ -59,7 +59,7 @@ def vdm_table(examples: Examples, column: int, smoothing: float = 1.0) -> Floats
         sums = np.bincount(codes * width + examples.targets, examples.mass, size * width)
     else:
         sums = np.bincount(codes, examples.mass * examples.targets, size)
-    counts = np.bincount(codes, examples.mass, size)[:, None]
+    counts = examples.level_mass(column)[:, None]
     pull = np.where(counts > 0, smoothing, 1.0)
     return (sums.reshape(size, width) + pull * examples.prior) / (counts + pull)
 

@@ -78,6 +78,11 @@ def mean_and_spread(numbers: Floats, mass: Floats) -> tuple[Floats, Floats]:
     return mean * unit, np.sqrt(np.einsum("i,ij,ij->j", shares, reduced, reduced)) * unit
 
 
+def standardised(targets: Floats, mass: Floats) -> Floats:
+    (mean,), (spread,) = mean_and_spread(targets[:, None], mass)
+    return (targets / 2 - mean / 2) / (spread / 2) if np.ptp(targets / 2) else targets * 0.0
+
+
 def medians(numbers: Floats, mass: Floats) -> Floats:
     """Of each column's cells that are present, by mass; 0 where there is none."""
     if mass.min() < mass.max():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.tables.examples import Examples
+from nearkin.tables.examples import Examples, turns
 from nearkin.views.learned.categories import MOST_INDICATORS
 from nearkin.views.learned.lesson import MOST_OUTCOMES
 
@@ -65,10 +65,8 @@ def even_sample(
         return rows, np.ones(len(rows))
     rows = rng.permutation(rows)
     classes = examples.targets[rows] if examples.n_classes else np.zeros(len(rows), np.int64)
-    counts, by_class = np.bincount(classes), np.argsort(classes, kind="stable")
-    turns = np.empty(len(rows))
-    turns[by_class] = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    counts = np.bincount(classes)
     # A class's share of the sample goes with the square root of its size.
-    kept = np.argsort(turns / np.sqrt(counts[classes]), kind="stable")[:most]
+    kept = np.argsort(turns(classes) / np.sqrt(counts[classes]), kind="stable")[:most]
     kept = kept[np.argsort(rows[kept])]
     return rows[kept], counts[classes[kept]] / np.bincount(classes[kept])[classes[kept]]

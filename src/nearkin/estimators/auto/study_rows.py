@@ -8,8 +8,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.search import collapse
 from nearkin.tables.copies import cell_keys, has_copied_rows, row_keys
 from nearkin.tables.examples import Examples
-from nearkin.views.learned.lesson import standardised
-from nearkin.views.scaling import mean_and_spread
+from nearkin.views.scaling import mean_and_spread, standardised
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +39,7 @@ def study_rows(given: Examples, class_weights: Floats | None) -> StudyRows:
     if class_weights is None:
         codes, targets = np.arange(0), standardised(given.targets, given.mass)
     else:
-        first = np.full(given.n_classes, len(given))
-        np.minimum.at(first, given.targets, np.arange(len(given)))
-        order = np.argsort(first, kind="stable")
-        codes, class_weights = np.argsort(order), class_weights[order]
+        codes, class_weights = given.class_ranks, class_weights[np.argsort(given.class_ranks)]
         targets = codes[given.targets]
     examples, merged_into = _merge_copies(replace(given, targets=targets))
     return StudyRows(given, examples, class_weights, merged_into, codes)

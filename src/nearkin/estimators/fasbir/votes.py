@@ -12,9 +12,8 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.core.voting import Background
 from nearkin.rules import Neighbors, Rule
-from nearkin.rules.neighbors import ROUNDING
 from nearkin.rules.prefix import Places, stack
-from nearkin.rules.ties import mean_distances, winners
+from nearkin.rules.ties import mean_distances, one_vote_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +40,7 @@ def tally(votes: Sequence[Vote], found: Sequence[Neighbors], background: Backgro
         scores = by_member(scores_under[vote.rule], vote)
         sums, counts = by_member(distance_sums, vote), by_member(shares, vote)
         if vote.combine == "winner":
-            scores = one_vote_each(scores, sums, counts, background.prior)
+            scores = one_vote_each(scores, lambda: mean_distances(sums, counts), background.prior)
         total = scores.sum(axis=0)
         return background.finish(
             total,
@@ -50,13 +49,3 @@ def tally(votes: Sequence[Vote], found: Sequence[Neighbors], background: Backgro
         )[0]
 
     return np.stack([probabilities(vote) for vote in votes])
-
-
-def one_vote_each(scores: Floats, sums: Floats, counts: Floats, prior: Floats) -> Floats:
-    """1 for each winning class. `sums` and `counts` give the mean distances that settle a tie."""
-    won = (scores >= scores.max(axis=2, keepdims=True) * (1 - ROUNDING)).astype(np.float64)
-    tied = won.sum(axis=2) > 1
-    frequencies = np.broadcast_to(prior, won.shape)[tied]
-    settled = winners(won[tied] > 0, mean_distances(sums[tied], counts[tied]), frequencies)
-    won[tied] = settled / settled.sum(axis=1, keepdims=True)
-    return won

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.indexes import Indexes
 from nearkin.core.members import Member
 from nearkin.core.voting import Background, Decision, decide
-from nearkin.estimators.iknn.scores import draw_rows, nameless
+from nearkin.estimators.iknn.scores import draw_rows
 from nearkin.rules import Uniform
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import category_codes
@@ -97,12 +98,13 @@ class Panel:
     def _query(self, cells: Floats) -> Query:
         points = self._member.space.view.points(cells[None, :])
         decision = self._decide(points, blank=bool(np.isnan(cells).all()))
-        return Query(cells, decision.values[0], self._ensemble.row_weights(decision, 0)[0])
+        weights = self._ensemble.indexes.row_weights(decision.site_weights(slice(0, 1)), 1)
+        return Query(cells, decision.values[0], weights.indices)
 
     def _decide(self, points: Floats, blank: bool = False) -> Decision:
         """The space's own vote, before class weights."""
         ensemble, space = self._ensemble, self._member.space
-        found = ensemble.indexes[space].search(points, self._member.k, self._n_jobs)
+        found = cast(Indexes, ensemble.indexes)[space].search(points, self._member.k, self._n_jobs)
         neutral = None if self.classes is None else np.ones(len(self.classes))
         background = Background(ensemble.prior(), np.full(len(points), blank), 0.0, neutral)
         return decide([self._member], {space: found}, background)
@@ -111,5 +113,5 @@ class Panel:
 def panels(model: "InterpretableModel", cells: Floats | None, count: int) -> list[Panel]:
     """The `count` heaviest spaces, with the query whose cells are given."""
     positions = range(min(count, len(model.members_)))
-    rows = draw_rows(nameless(model.ensemble_.examples), np.random.default_rng(0))
+    rows = draw_rows(model.ensemble_.examples.nameless(), np.random.default_rng(0))
     return [Panel(model, position, rows, cells) for position in positions]

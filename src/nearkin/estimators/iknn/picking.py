@@ -10,7 +10,7 @@ from nearkin.arrays import Floats
 from nearkin.core.members import Member, Space
 from nearkin.errors import InputError, check_choice, check_whole
 from nearkin.estimators.iknn.joint import pick_jointly
-from nearkin.estimators.iknn.scores import Candidates, Columns, Sample, nameless, winners
+from nearkin.estimators.iknn.scores import Candidates, Columns, Sample, winners
 from nearkin.limits import MAX_SPACES_TESTED
 from nearkin.rules import Uniform
 from nearkin.tables.examples import Examples
@@ -56,7 +56,7 @@ class Picker:
     def __init__(
         self, examples: Examples, scale: str | None, rng: np.random.Generator, n_jobs: int | None
     ) -> None:
-        self._examples = nameless(examples)
+        self._examples = examples.nameless()
         self._scale, self._n_jobs = scale, n_jobs
         self._sample = Sample(self._examples, scale, rng) if len(examples) > 1 else None
         self._latest: dict[int, Candidates] = {}

@@ -9,10 +9,10 @@ from nearkin.arrays import Bools, Floats, Ints, Singles
 from nearkin.progress import track
 from nearkin.search import map_threads, thread_count
 from nearkin.search.plane import Line, PlaneSearch
-from nearkin.tables.examples import Examples
+from nearkin.tables.examples import Examples, turns
 from nearkin.views.axes import category_ranks, scaled_ranks
 from nearkin.views.basis import fit_basis
-from nearkin.views.scaling import mean_and_spread
+from nearkin.views.scaling import standardised
 
 Columns = tuple[int, ...]
 
@@ -156,36 +156,23 @@ def r_squared(means: Singles, sample: Sample) -> Floats:
     return 1 - np.vecdot(squares, sample.mass).astype(np.float64) / len(sample.mass)
 
 
-def nameless(examples: Examples) -> Examples:
-    """Number the classes by first appearance, so that no rounding depends on their names."""
-    if not examples.n_classes:
-        return examples
-    _, first, codes = np.unique(examples.targets, return_index=True, return_inverse=True)
-    return replace(examples, targets=np.argsort(np.argsort(first))[codes], n_classes=len(first))
-
-
 def draw_rows(examples: Examples, rng: np.random.Generator) -> Ints:
     """Rows from each class in proportion, but enough of a rare class for it to win votes."""
     if len(examples) <= MOST_ROWS or not examples.n_classes:
         return examples.sample(MOST_ROWS, rng)
-    shuffled = rng.permutation(len(examples))
-    rows = shuffled[np.argsort(examples.targets[shuffled], kind="stable")]
-    sizes = np.bincount(examples.targets)
-    turns = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    waits = np.where(
-        turns < _ROWS_OF_ANY_CLASS, turns - _ROWS_OF_ANY_CLASS, turns / np.repeat(sizes, sizes)
-    )
-    return np.sort(rows[np.argsort(waits, kind="stable")[:MOST_ROWS]])
+    rows = rng.permutation(len(examples))
+    classes = examples.targets[rows]
+    turn, sizes = turns(classes), np.bincount(classes)[classes]
+    waits = np.where(turn < _ROWS_OF_ANY_CLASS, turn - _ROWS_OF_ANY_CLASS, turn / sizes)
+    return np.sort(rows[np.lexsort((classes, waits))[:MOST_ROWS]])
 
 
 def _compact(sample: Examples) -> Examples:
     """Drop absent classes and levels, and bring masses and targets within reach of float32."""
     mass = np.maximum(sample.mass / sample.mass.mean(), _LEAST_MASS)
-    cells, levels, targets = sample.cells, sample.levels.copy(), sample.targets
+    cells, levels = sample.cells, sample.levels.copy()
     for column in np.flatnonzero(levels > len(sample)).tolist():
         present, cells[:, column] = np.unique(sample.codes(column), return_inverse=True)
         levels[column] = len(present)
-    if not sample.n_classes:
-        (mean,), (spread,) = mean_and_spread(targets[:, None], mass)
-        targets = (targets / 2 - mean / 2) / (spread / 2) if np.ptp(targets / 2) else targets * 0
-    return nameless(Examples(cells, levels, targets, sample.n_classes, mass))
+    targets = sample.targets if sample.n_classes else standardised(sample.targets, mass)
+    return replace(sample, levels=levels, targets=targets, mass=mass).nameless()

@@ -10,7 +10,7 @@ from nearkin.tables.examples import Examples
 from nearkin.views.basis import Basis, fit_basis
 from nearkin.views.gain import information_gains
 from nearkin.views.learned.categories import MOST_INDICATORS, encode_column
-from nearkin.views.scaling import mean_and_spread
+from nearkin.views.scaling import standardised
 from nearkin.views.view import Select, Step, View
 
 N_KNOTS = 17
@@ -111,11 +111,6 @@ def _fenced(examples: Examples, columns: Ints) -> Examples:
         margins = np.where(high > low, _FENCE * (high - low), np.inf)
         cells[:, columns] = cells[:, columns].clip(low - margins, high + margins)
     return replace(examples, cells=cells)
-
-
-def standardised(targets: Floats, mass: Floats) -> Floats:
-    (mean,), (spread,) = mean_and_spread(targets[:, None], mass)
-    return (targets / 2 - mean / 2) / (spread / 2) if np.ptp(targets / 2) else targets * 0.0
 
 
 def _screened(examples: Examples, targets: Floats) -> Ints:
