@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -158,6 +159,11 @@ def test_the_steadier_of_values_that_cannot_be_told_apart_is_recommended():
 
 def test_a_clear_winner_is_recommended_however_unsteady():
     assert with_scores({1: [0.99, 0.9, 0.95, 0.9], 5: [0.5] * 4}).best_k == 1
+
+
+def test_n_jobs_counts_back_from_all_cores():
+    with joblib.parallel_config("threading"):
+        assert_allclose(*(choose_k(*blobs(), cv=CV, n_jobs=n).scores for n in (None, -2)))
 
 
 def test_a_loss_is_minimised():

@@ -11,10 +11,19 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from nearkin import FASBIRClassifier, InputError, KNNClassifier, KNNRegressor, Notice, compare
+from nearkin import (
+    FASBIRClassifier,
+    InputError,
+    KNNClassifier,
+    KNNRegressor,
+    Notice,
+    choose_k,
+    compare,
+)
 from nearkin.evaluate import DefaultFolds, Variants
 from nearkin.evaluate.comparison.arguments import Named
 from nearkin.evaluate.comparison.contenders import OURS, PEERS
+from nearkin.evaluate.estimate.estimating import estimate_error
 from nearkin.tables.schema import code_table
 from tests.evaluate.tables import blobs, mixed, noise, slope
 
@@ -82,6 +91,23 @@ def test_variants_score_as_the_separate_models_do():
         for models in (Variants(FASBIRClassifier(5), votes), separate)
     )
     pd.testing.assert_frame_equal(shared, alone)
+
+
+@pytest.mark.parametrize("details", [True, False])
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_table(details):
+    X, y = blobs()
+    X.loc[41, "v"] = np.inf
+    failures = compare(KNNClassifier(), (X, y), cv=CV, details=details).scores["failure"]
+    assert failures.str.contains("Row 41 .*'v'").all()
+
+
+def test_a_weighted_class_of_one_row_is_treated_alike_everywhere():
+    X, y = blobs(21)[0], ["a", "b"] * 10 + ["c"]
+    model, cv = KNNClassifier(3, class_weight={"c": 3}), DefaultFolds(3)
+    error = estimate_error(model, X, y, n_splits=3).score
+    assert compare(model, (X, y), cv=cv).means().iloc[0, 0] == pytest.approx(error)
+    swept = choose_k(X, y, ks=[3], cv=cv, estimator=model, scoring="error")
+    assert swept.scores[3].mean() == pytest.approx(error)
 
 
 def test_models_share_folds_even_from_an_unseeded_splitter():
@@ -191,7 +217,7 @@ def test_the_forms_of_datasets(datasets, names):
         ({"datasets": []}, "no table"),
         ({"datasets": blobs()[0]}, "needs its target"),
         ({"datasets": ["iris", "iris"]}, "2 tables are called iris"),
-        ({"datasets": ([[1], [2]], ["a", None])}, "missing or infinite in row 1"),
+        ({"datasets": ([[1], [2]], ["a", None])}, "Row 1 .* missing value"),
         ({"scoring": "rmse"}, "scores regression"),
         ({"scoring": {"error": "accuracy"}}, "is taken"),
         ({"scoring": [lambda *_: 0, lambda *_: 1]}, "is taken"),

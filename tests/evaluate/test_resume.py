@@ -18,14 +18,16 @@ from tests.evaluate.tables import blobs
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
 
 
-class Counted(GaussianNB):
-    fits, stop_at, error = 0, None, KeyboardInterrupt
+class Counted:
+    """Counts the fits of GaussianNB, which stays scikit-learn's own class."""
+
+    fits, stop_at, error, real_fit = 0, None, KeyboardInterrupt, GaussianNB.fit
 
     def fit(self, X, y):
         Counted.fits += 1
         if Counted.fits == Counted.stop_at:
             raise Counted.error
-        return super().fit(X, y)
+        return Counted.real_fit(self, X, y)
 
 
 @pytest.fixture
@@ -33,7 +35,8 @@ def run(tmp_path, monkeypatch):
     def run(stop_at=None, **changes):
         monkeypatch.setattr(Counted, "fits", 0)
         monkeypatch.setattr(Counted, "stop_at", stop_at)
-        usual = {"models": Counted(), "datasets": blobs(), "cv": 5, "resume": tmp_path / "folds"}
+        monkeypatch.setattr(GaussianNB, "fit", Counted.fit)
+        usual = {"models": GaussianNB(), "datasets": blobs(), "cv": 5, "resume": tmp_path / "folds"}
         return compare(**usual | changes)
 
     return run
@@ -67,7 +70,7 @@ def one_cell_changed():
     [
         {"datasets": one_cell_changed()},
         {"datasets": (blobs()[0], np.char.upper(blobs()[1]))},
-        {"models": Counted(var_smoothing=0.1)},
+        {"models": GaussianNB(var_smoothing=0.1)},
         {"cv": KFold(5, shuffle=True, random_state=1)},
         {"scoring": "matthews_corrcoef"},
     ],
@@ -78,26 +81,38 @@ def test_nothing_is_reused_after_a_change(run, change):
     assert Counted.fits == 5
 
 
-def test_a_fingerprint_sees_code_closures_and_long_arrays():
-    def times(factor):
-        return make_pipeline(FunctionTransformer(lambda X: X * factor))
+def helper(X):
+    return X
 
-    assert fingerprint(times(2)) == fingerprint(times(2)) != fingerprint(times(3))
-    assert fingerprint(lambda X: X + 1) != fingerprint(lambda X: X + 2)
+
+def prepare(X):
+    return helper(X)
+
+
+def test_an_edit_to_what_a_users_model_calls_takes_effect(run, monkeypatch):
+    model = make_pipeline(FunctionTransformer(prepare), GaussianNB())
+    before = run(models=model).means().iloc[0, 0]
+    monkeypatch.setitem(globals(), "helper", lambda X: np.sin(1e6 * X))
+    assert run(models=model).means().iloc[0, 0] > before + 0.1
+
+
+def test_a_fingerprint_sees_library_functions_and_long_arrays():
+    log, root = (fingerprint(FunctionTransformer(f)) for f in (np.log, np.sqrt))
+    assert fingerprint(FunctionTransformer(np.log)) == log != root
     assert fingerprint(np.eye(100)[50]) != fingerprint(np.eye(100)[51])
 
 
-def test_what_cannot_be_described_is_never_reused():
-    lock = threading.Lock()
-    assert fingerprint(lock) != fingerprint(lock)
+@pytest.mark.parametrize("value", [threading.Lock(), lambda X: X, prepare, Counted(), Counted])
+def test_what_is_not_a_librarys_has_no_fingerprint(value):
+    assert fingerprint(FunctionTransformer(kw_args={"extra": value})) is None
 
 
 def test_a_fingerprint_is_the_same_in_another_process():
     script = (
         "from scipy.stats import uniform\n"
         "from nearkin.evaluate.comparison.checkpoint import fingerprint\n"
-        "class Model:\n    def fit(self): return {'a', 'b', 'c'}\n"
-        "print(fingerprint([Model(), uniform(1, 2), {'x', 'y', 'z'}]))"
+        "from nearkin import KNNClassifier\n"
+        "print(fingerprint([KNNClassifier(), uniform(1, 2)]))"
     )
     first, second = (
         subprocess.check_output(
@@ -106,6 +121,7 @@ def test_a_fingerprint_is_the_same_in_another_process():
         for seed in "12"
     )
     assert first == second
+    assert len(first) > 32
 
 
 def test_another_file_is_neither_trusted_nor_overwritten(run, tmp_path):

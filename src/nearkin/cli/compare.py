@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nearkin.cli.options import Cluster, Columns, Reading
-from nearkin.cli.result_folder import JOURNAL, Jobs, Test, check_folder, publish
+from nearkin.cli.result_folder import CHECKPOINT, Jobs, Test, check_folder, publish
 from nearkin.cli.settings import parse_settings
 from nearkin.errors import InputError
 
@@ -112,7 +112,7 @@ def compare(
             baseline=baseline,
             test=test,
             alpha=alpha,
-            resume=output / JOURNAL,
+            resume=output / CHECKPOINT,
             n_jobs=thread_count(jobs),
             client=client,
         )

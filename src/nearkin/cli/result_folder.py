@@ -15,7 +15,7 @@ from nearkin.errors import InputError
 if TYPE_CHECKING:
     from nearkin.render.document import Document
 
-JOURNAL = "finished-folds.sqlite"
+CHECKPOINT = "finished-folds.sqlite"
 
 Jobs = Annotated[
     int | None,
@@ -36,7 +36,7 @@ def check_folder(folder: Path | None) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file. -o takes a folder, which gets several files.")
-    check_outputs([nearest / JOURNAL], inputs=[])
+    check_outputs([nearest / CHECKPOINT], inputs=[])
 
 
 def publish(document: "Document", folder: Path | None, inputs: Sequence[Path] = ()) -> None:

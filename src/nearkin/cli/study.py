@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from nearkin.cli.options import Cluster
-from nearkin.cli.result_folder import JOURNAL, Jobs, check_folder, publish
+from nearkin.cli.result_folder import CHECKPOINT, Jobs, check_folder, publish
 
 Name = Annotated[
     Literal["fasbir", "adaptive", "iknn", "choosing-k", "basics"],
@@ -46,5 +46,5 @@ def study(
     # Starting processes would take longer than a small study does.
     n_jobs = thread_count(jobs) if name in ("fasbir", "iknn") and not quick else jobs
     with cluster.connect() as client:
-        document = run_study(name, Setting(data, quick, folder / JOURNAL, n_jobs, client))
+        document = run_study(name, Setting(data, quick, folder / CHECKPOINT, n_jobs, client))
     publish(document, folder, [] if data is None else list(data.glob("*/*.csv")))

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearkin.evaluate.comparison.comparing import compare
     from nearkin.evaluate.comparison.result import Comparison
+    from nearkin.evaluate.comparison.runs import Variants
     from nearkin.evaluate.k_choice.choosing import choose_k
     from nearkin.evaluate.k_choice.constraint import Constraint
     from nearkin.evaluate.k_choice.result import KChoice
     from nearkin.evaluate.problem import DefaultFolds
-    from nearkin.evaluate.runs import Variants
     from nearkin.io.datasets import Dataset
 
 # Loaded on first use, so that `nearkin fit` does not pay for what only a comparison needs.
@@ -20,7 +20,7 @@ _HOMES = {
     "Dataset": "io.datasets",
     "DefaultFolds": "evaluate.problem",
     "KChoice": "evaluate.k_choice.result",
-    "Variants": "evaluate.runs",
+    "Variants": "evaluate.comparison.runs",
     "choose_k": "evaluate.k_choice.choosing",
     "compare": "evaluate.comparison.comparing",
 }

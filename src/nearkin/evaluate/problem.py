@@ -1,7 +1,7 @@
 """A table checked for evaluation, and the splits on which it is evaluated."""
 
 import pickle
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +13,10 @@ from sklearn.utils import _safe_indexing, indexable
 
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.io.datasets import TASKS, Dataset
 from nearkin.tables.folds import default_folds
 from nearkin.tables.frames import CodedTable
 from nearkin.tables.schema import code_table
-from nearkin.tables.targets import guess_task
+from nearkin.tables.targets import TASKS, guess_task, read_targets
 
 Split = tuple[Ints, Ints]
 
@@ -39,6 +38,8 @@ class Problem:
     """Positions in `classes`, or the numbers to predict."""
     classes: np.ndarray | None
     groups: np.ndarray | None
+    read_once: bool = False
+    """Whether our own models get cells that were read once for all the folds."""
     _coded: dict[bytes, CodedTable] = field(default_factory=dict)
 
     @property
@@ -51,8 +52,7 @@ class Problem:
         return _safe_indexing(self.X, positions)
 
     def rows_for(self, estimator: Any, positions: Ints) -> Any:
-        """As `rows`, but our own models get cells that were read once for all the folds."""
-        if not is_ours(estimator):
+        if not (self.read_once and is_ours(estimator)):
             return self.rows(positions)
         key = pickle.dumps(estimator.categorical)
         if key not in self._coded:
@@ -65,25 +65,26 @@ def is_ours(estimator: Any) -> bool:
     return type(estimator).__module__.startswith("nearkin.estimators.")
 
 
-def as_problem(table: Dataset, estimators: Iterable[Any]) -> Problem:
-    """Check a table. Unless it names its task, the estimators decide, or else the target does."""
-    y = _target(table)
-    X = indexable(table.X)[0]
-    groups = None if table.groups is None else np.asarray(table.groups)
+def as_problem(
+    X: Any, y: Any, groups: Any = None, task: str | None = None, *, read_once: bool = False
+) -> Problem:
+    """Check a table. Without a `task`, the target decides."""
+    X = indexable(X)[0]
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    for name, values in (("y", y), ("groups", groups)):
-        if values is not None and len(values) != n_rows:
-            raise InputError(f"{table.name}: X has {n_rows} rows but {name} has {len(values)}.")
-    task = table.task or _task_of(list(estimators)) or _guess_task(table.name, y)
+    y = read_targets(y, n_rows)
+    groups = None if groups is None else np.asarray(groups)
+    if groups is not None and len(groups) != n_rows:
+        raise InputError(f"X has {n_rows} rows but groups has {len(groups)}.")
+    task = task or _guess_task(y)
     check_choice("task", task, TASKS)
     try:
         if task == "regression":
-            return Problem(X, y, y.astype(np.float64), None, groups)
+            return Problem(X, y, y.astype(np.float64), None, groups, read_once)
         classes, truth = np.unique(y, return_inverse=True)
     except (TypeError, ValueError) as error:
         wanted = "numbers" if task == "regression" else "classes of one type, such as text"
-        raise InputError(f"{table.name}: the target must hold {wanted} ({error}).") from error
-    return Problem(X, y, truth, classes, groups)
+        raise InputError(f"The target must hold {wanted} ({error}).") from error
+    return Problem(X, y, truth, classes, groups, read_once)
 
 
 def splits_of(problem: Problem, cv: Any) -> list[Split]:
@@ -115,28 +116,13 @@ def overlap_of(splits: Sequence[Split]) -> float:
     return float(n_test / n_train)
 
 
-def _target(table: Dataset) -> np.ndarray:
-    y = np.asarray(table.y)
-    if y.ndim == 2 and y.shape[1] == 1:
-        y = y[:, 0]
-    if y.ndim != 1:
-        raise InputError(f"{table.name}: the target must be one column, not of shape {y.shape}.")
-    unusable = ~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)
-    if unusable.any():
-        raise InputError(
-            f"{table.name}: the target is missing or infinite in row {unusable.argmax()} "
-            "(counted from 0). Leave such rows out."
-        )
-    return pd.Series(y).infer_objects().to_numpy() if y.dtype == object else y
-
-
-def _task_of(estimators: list[Any]) -> str | None:
+def task_of(estimators: Sequence[Any]) -> str | None:
     if estimators and all(map(is_classifier, estimators)):
         return "classification"
     return "regression" if estimators and all(map(is_regressor, estimators)) else None
 
 
-def _guess_task(name: str, y: np.ndarray) -> str:
+def _guess_task(y: np.ndarray) -> str:
     if y.dtype.kind not in "iuf":
         return "classification"
     task, reason = guess_task(y.astype(np.float64))
@@ -144,7 +130,7 @@ def _guess_task(name: str, y: np.ndarray) -> str:
     numbered_classes = task == "classification" and np.array_equal(values, np.arange(len(values)))
     if len(values) > 2 and not numbered_classes and (values == values.round()).all():
         notify(
-            f"{name}: the target is taken for {task}, as {reason}. To decide otherwise, pass a "
+            f"The target is taken for {task}, as {reason}. To decide otherwise, pass a "
             "classifier or a regressor."
         )
     return task

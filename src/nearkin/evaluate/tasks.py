@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from joblib import Parallel, delayed
 
 from nearkin import progress
-from nearkin.errors import Notice, check_whole
+from nearkin.errors import Notice
+from nearkin.search import thread_count
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,10 +33,8 @@ def run_tasks(
 
     Yields each task's position and result as soon as it has finished, so in no fixed order.
     """
-    check_whole("n_jobs", n_jobs, also=(None, -1))
-    if not tasks:
-        return
-    if client is None:
+    n_jobs = None if n_jobs is None else thread_count(n_jobs)
+    if client is None or not tasks:
         finished = _on_joblib(function, tables, tasks, n_jobs)
     else:
         finished = _on_dask(function, tables, tasks, client)
@@ -43,17 +42,10 @@ def run_tasks(
         yield from progress.track(finished, description, len(tasks))
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Hold back the progress bars and notices of single fits, which every fold would repeat."""
-    with progress.reporting(None), warnings.catch_warnings():
-        warnings.simplefilter("ignore", Notice)
-        warnings.filterwarnings("ignore", "The least populated class")
-        yield
-
-
 def _run(function: Callable, position: int, table: Any, argument: Any) -> tuple[int, Any]:
-    with quietly():
+    """Holds back the progress bars and notices of single fits, which every fold would repeat."""
+    with progress.reporting(None), warnings.catch_warnings(action="ignore", category=Notice):
+        warnings.filterwarnings("ignore", "The least populated class")
         return position, function(table, argument)
 
 
@@ -68,9 +60,8 @@ def _on_joblib(
         for outcome in finished:  # noqa: UP028 (`yield from` would close it outside the filter)
             yield outcome
     finally:
-        with warnings.catch_warnings():
-            # After an interruption joblib warns of the tasks that it dropped.
-            warnings.simplefilter("ignore", UserWarning)
+        # After an interruption joblib warns of the tasks that it dropped.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             finished.close()
 
 

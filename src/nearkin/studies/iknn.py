@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from nearkin.estimators.iknn.estimators import ikNNClassifier
 from nearkin.evaluate import Comparison
 from nearkin.evaluate.comparison import report
-from nearkin.evaluate.comparison.plain_columns import PlainColumns
+from nearkin.evaluate.comparison.contenders import preprocessing
 from nearkin.render.document import Document, Part
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting
@@ -79,7 +79,7 @@ def _models(setting: Setting) -> dict[str, Any]:
     inner = StratifiedKFold(2 if setting.quick else 3, shuffle=True, random_state=0)
     models = {}
     for label, scale in SCALES.items():
-        columns = PlainColumns(scale)
+        columns = preprocessing(scale)
         for k in (5, 10):
             models[f"{label} {k}-NN"] = make_pipeline(columns, KNeighborsClassifier(k))
         search = GridSearchCV(KNeighborsClassifier(), KNN_GRID, cv=inner, scoring=SCORING)

@@ -1,4 +1,4 @@
-"""The `models` and `datasets` arguments of a comparison, in each of the forms that they take."""
+"""The `models`, `datasets` and `scoring` of a comparison, in each of the forms that they take."""
 
 import os
 from collections import Counter
@@ -10,8 +10,12 @@ from sklearn.utils import Bunch
 
 from nearkin.errors import InputError
 from nearkin.evaluate.comparison.contenders import CLASSIFIERS_ONLY, contender, known_name
-from nearkin.evaluate.runs import Variants
+from nearkin.evaluate.comparison.runs import Variants
+from nearkin.evaluate.metrics import METRICS, Metric, as_metric
 from nearkin.io.datasets import Dataset, load_datasets
+
+# Columns of a comparison's runs on which its tables rely.
+_RESERVED = ("dataset", "model", "fold", "failure", "error", "rmse", "gap", "roc", "train_score")
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Named:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Candidate:
     """What is fitted once a fold, and the names of the models that the fit answers for."""
 
     names: tuple[str, ...]
@@ -45,26 +49,26 @@ class Entry:
         return contender(self.model.name, task, **self.model.params)
 
 
-def as_entries(models: Any, baseline: Any) -> tuple[list[Entry], str]:
-    """The entries, and the name of the baseline, which is put first if it is not among them."""
+def as_candidates(models: Any, baseline: Any) -> tuple[list[Candidate], str]:
+    """The models, and the name of the baseline, which is put first if it is not among them."""
     if isinstance(models, str | Named | Variants) or hasattr(models, "fit"):
         models = [models]
     pairs = list(models.items()) if isinstance(models, Mapping) else _numbered(models)
-    entries = [_entry(str(name), model) for name, model in pairs]
-    if not entries:
+    candidates = [_candidate(str(name), model) for name, model in pairs]
+    if not candidates:
         raise InputError("There is no model to compare. Give estimators, or names such as 'knn'.")
-    names = [name for entry in entries for name in entry.names]
+    names = [name for each in candidates for name in each.names]
     if baseline is None:
         baseline = names[0]
     elif listed := [str(name) for name, model in pairs if model is baseline]:
         baseline = listed[0]
     elif not isinstance(baseline, str):
-        entries.insert(0, _entry("baseline", baseline))
+        candidates.insert(0, _candidate("baseline", baseline))
         baseline = "baseline"
     elif baseline not in names:
-        entries.insert(0, _known_baseline(baseline, names))
-    _check_distinct("models", [name for entry in entries for name in entry.names])
-    return entries, baseline
+        candidates.insert(0, _known_baseline(baseline, names))
+    _check_distinct("models", [name for each in candidates for name in each.names])
+    return candidates, baseline
 
 
 def as_datasets(datasets: Any) -> list[Dataset]:
@@ -90,6 +94,24 @@ def as_datasets(datasets: Any) -> list[Dataset]:
         raise InputError("There is no table to compare on.")
     _check_distinct("tables", [table.name for table in tables])
     return tables
+
+
+def as_metrics(scoring: Any) -> tuple[Metric, ...]:
+    """From None, one `scoring`, or a list or dict of them."""
+    if isinstance(scoring, Mapping):
+        metrics = [as_metric(scorer, str(name)) for name, scorer in scoring.items()]
+    elif isinstance(scoring, list | tuple):
+        metrics = [as_metric(scorer) for scorer in scoring]
+    else:
+        metrics = [] if scoring is None else [as_metric(scoring)]
+    names = [metric.name for metric in metrics]
+    for metric in metrics:
+        displaces = metric.name in _RESERVED and metric != METRICS.get(metric.name)
+        if displaces or names.count(metric.name) > 1:
+            raise InputError(
+                f"The name {metric.name!r} is taken. Name each scorer: scoring={{'mine': scorer}}."
+            )
+    return tuple(metrics)
 
 
 def _is_arrays(item: Any) -> bool:
@@ -133,24 +155,24 @@ def _name_of(model: Any) -> str:
     return type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__
 
 
-def _entry(name: str, model: Any) -> Entry:
+def _candidate(name: str, model: Any) -> Candidate:
     if isinstance(model, Variants):
-        return Entry(tuple(model.settings), model)
+        return Candidate(tuple(model.settings), model)
     if isinstance(model, str | Named):
         named = Named(model) if isinstance(model, str) else model
-        return Entry((name,), replace(named, name=known_name(named.name)))
+        return Candidate((name,), replace(named, name=known_name(named.name)))
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
         raise InputError(
             f"{name} is not an estimator. Give one such as KNNClassifier(), or a name."
         )
     if type(model).__name__ == "FrozenEstimator":
         raise InputError(f"{name} is frozen, so it may have seen the test rows. Give it unfitted.")
-    return Entry((name,), model)
+    return Candidate((name,), model)
 
 
-def _known_baseline(baseline: str, names: list[str]) -> Entry:
+def _known_baseline(baseline: str, names: list[str]) -> Candidate:
     try:
-        return _entry(baseline, baseline)
+        return _candidate(baseline, baseline)
     except InputError:
         raise InputError(
             f"baseline={baseline!r} is not one of the models. Use one of: {', '.join(names)}."

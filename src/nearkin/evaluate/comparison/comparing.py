@@ -3,8 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -12,26 +11,38 @@ import pandas as pd
 from sklearn.base import clone
 
 from nearkin.errors import notify
-from nearkin.evaluate.comparison.arguments import Entry, as_datasets, as_entries
-from nearkin.evaluate.comparison.checkpoint import Journal, fingerprint, open_journal
+from nearkin.evaluate.comparison.arguments import (
+    Candidate,
+    as_candidates,
+    as_datasets,
+    as_metrics,
+)
+from nearkin.evaluate.comparison.checkpoint import Checkpoint, fingerprint, open_checkpoint
 from nearkin.evaluate.comparison.result import Comparison
-from nearkin.evaluate.measures import check_fits_task, measures_for
-from nearkin.evaluate.problem import DefaultFolds, Problem, Split, as_problem, overlap_of, splits_of
-from nearkin.evaluate.runs import Fold, Run, Scoring, Variants, run_fold
+from nearkin.evaluate.comparison.runs import Run, Scoring, Variants, record_fold
+from nearkin.evaluate.problem import (
+    DefaultFolds,
+    Problem,
+    Split,
+    as_problem,
+    overlap_of,
+    splits_of,
+    task_of,
+)
 from nearkin.evaluate.statistics import check_test
 from nearkin.evaluate.tasks import run_tasks
 from nearkin.io.datasets import speaking_of
-from nearkin.version import VERSION
 
 if TYPE_CHECKING:
     from distributed import Client
 
-# By (table, fold, entry): the runs, or the error that stopped them.
-Outcomes = dict[tuple[int, int, int], list[Run] | str]
+Place = tuple[int, int, int]  # table, fold and model
+Outcomes = dict[Place, list[Run] | str]  # the runs, or the error that stopped them
 
 
-@dataclass(frozen=True)
-class _Table:
+class SplitTable(NamedTuple):
+    """A table, its splits, and the models as built for its task."""
+
     name: str
     problem: Problem
     splits: list[Split]
@@ -76,7 +87,7 @@ def compare(
         False saves the time of ROC curves, ROC AUC, log loss and the train-test gap.
     resume : path, optional
         A file that keeps each finished fold. A later call reuses a fold only if its data, split,
-        model and scoring are all unchanged.
+        model and scoring are all unchanged, and none of them holds code of your own.
     n_jobs, client
         joblib's workers, or else a Dask client, over which the folds are spread.
 
@@ -87,12 +98,13 @@ def compare(
     (2, 2)
     """
     check_test(test, alpha)
-    recorded = Scoring(measures_for(scoring), details)
-    entries, baseline = as_entries(models, baseline)
-    tables = _tables(datasets, entries, cv, recorded)
-    with open_journal(resume) as journal:
-        outcomes = _run_all(tables, recorded, journal, n_jobs, client)
-    scores, curves = _collect(tables, entries, outcomes)
+    recorded = Scoring(as_metrics(scoring), details)
+    candidates, baseline = as_candidates(models, baseline)
+    tables = _tables(datasets, candidates, cv, recorded)
+    with open_checkpoint(resume) as checkpoint:
+        keys = {} if resume is None else _keys(tables, recorded)
+        outcomes = _run_all(tables, recorded, checkpoint, keys, n_jobs, client)
+    scores, curves = _collect(tables, candidates, outcomes)
     leads = {table.name: recorded.lead(table.problem.task) for table in tables}
     facts = pd.DataFrame(
         {
@@ -111,30 +123,35 @@ def compare(
     return result
 
 
-def _tables(datasets: Any, entries: list[Entry], cv: Any, scoring: Scoring) -> list[_Table]:
+def _tables(
+    datasets: Any, candidates: list[Candidate], cv: Any, scoring: Scoring
+) -> list[SplitTable]:
     if isinstance(cv, Iterator):
         cv = list(cv)
-    estimators = [entry.estimator for entry in entries if entry.estimator is not None]
+    estimators = [each.estimator for each in candidates if each.estimator is not None]
     tables = []
     for dataset in as_datasets(datasets):
-        problem = as_problem(dataset, estimators)
-        for measure in scoring.wanted:
-            check_fits_task(measure, problem.task, dataset.name)
         with speaking_of(dataset.name):
+            task = dataset.task or task_of(estimators)
+            # Times are comparable only if every model reads the table as it was given.
+            once = not scoring.details
+            problem = as_problem(dataset.X, dataset.y, dataset.groups, task, read_once=once)
+            for metric in scoring.wanted:
+                metric.check_task(problem.task, "this")
             splits = splits_of(problem, DefaultFolds() if cv is None else cv)
-        models = [entry.build(problem.task) for entry in entries]
-        tables.append(_Table(dataset.name, problem, splits, models))
+        models = [each.build(problem.task) for each in candidates]
+        tables.append(SplitTable(dataset.name, problem, splits, models))
     return tables
 
 
 def _run_all(
-    tables: list[_Table],
+    tables: list[SplitTable],
     scoring: Scoring,
-    journal: Journal | None,
+    checkpoint: Checkpoint,
+    keys: dict[Place, str],
     n_jobs: int | None,
     client: "Client | None",
 ) -> Outcomes:
-    keys = {} if journal is None else _keys(tables, scoring)
     outcomes: Outcomes = {}
     tasks, places = [], []
     for t, table in enumerate(tables):
@@ -142,32 +159,32 @@ def _run_all(
             for m, model in enumerate(table.models):
                 if isinstance(model, str):
                     outcomes[t, f, m] = model
-                elif journal is not None and (runs := journal.get(keys[t, f, m])) is not None:
+                elif runs := checkpoint.get(keys.get((t, f, m))):
                     outcomes[t, f, m] = runs
                 else:
-                    tasks.append((t, Fold(model, train, test, scoring)))
+                    tasks.append((t, (model, train, test, scoring)))
                     places.append((t, f, m))
     if reused := sum(isinstance(outcome, list) for outcome in outcomes.values()):
         notify(f"Resuming: {reused:,} of {reused + len(tasks):,} fits were already done.")
 
     problems = [table.problem for table in tables]
-    for i, outcome in run_tasks(run_fold, problems, tasks, "Fitting", n_jobs=n_jobs, client=client):
+    done = run_tasks(record_fold, problems, tasks, "Fitting", n_jobs=n_jobs, client=client)
+    for i, outcome in done:
         outcomes[places[i]] = outcome
-        if journal is not None and isinstance(outcome, list):
-            journal.put(keys[places[i]], outcome)
+        if places[i] in keys and isinstance(outcome, list):
+            checkpoint.put(keys[places[i]], outcome)
     return outcomes
 
 
-def _keys(tables: list[_Table], scoring: Scoring) -> dict[tuple[int, int, int], str]:
-    """A key for each fit, made of everything that its result depends on."""
-    keys: dict[tuple[int, int, int], str] = {}
-    for t, table in enumerate(tables):
-        problem = table.problem
+def _keys(tables: list[SplitTable], scoring: Scoring) -> dict[Place, str]:
+    """A key for each fit whose identity is certain, made of all that its result depends on."""
+    keys = {}
+    for t, (_, problem, splits, models) in enumerate(tables):
         data = joblib.hash((problem.X, problem.y, problem.groups, problem.task))
-        models = [fingerprint((VERSION, data, _unfitted(model), scoring)) for model in table.models]
-        for f, (train, test) in enumerate(table.splits):
-            split = fingerprint((train.tobytes(), test.tobytes()))
-            keys |= {(t, f, m): model + split for m, model in enumerate(models)}
+        known = [fingerprint((_unfitted(model), scoring)) for model in models]
+        for f, (train, test) in enumerate(splits):
+            rows = joblib.hash((data, train.tobytes(), test.tobytes()))
+            keys |= {(t, f, m): model + rows for m, model in enumerate(known) if model}
     return keys
 
 
@@ -178,13 +195,13 @@ def _unfitted(model: Any) -> Any:
 
 
 def _collect(
-    tables: Sequence[_Table], entries: list[Entry], outcomes: Outcomes
+    tables: Sequence[SplitTable], candidates: list[Candidate], outcomes: Outcomes
 ) -> tuple[pd.DataFrame, dict[tuple[str, str], np.ndarray]]:
     """The frame of runs, and each model's mean ROC curve on each table."""
     records, curves = [], defaultdict(list)
     for t, f, m in sorted(outcomes):
         outcome, dataset = outcomes[t, f, m], tables[t].name
-        for i, model in enumerate(entries[m].names):
+        for i, model in enumerate(candidates[m].names):
             run: Run = {"failure": outcome} if isinstance(outcome, str) else dict(outcome[i])
             if "roc" in run:
                 curves[dataset, model].append(run.pop("roc"))

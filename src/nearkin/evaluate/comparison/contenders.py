@@ -2,22 +2,25 @@
 
 from typing import Any
 
-from sklearn.compose import TransformedTargetRegressor
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 
 from nearkin.errors import InputError
 from nearkin.estimators.catalog import MODELS, make_model
-from nearkin.evaluate.comparison.plain_columns import PlainColumns
+from nearkin.tables.frames import as_table
 
 OURS = tuple(MODELS)
 PEERS = ("baseline", "random-forest", "gradient-boosting", "svm", "naive-bayes")
@@ -43,7 +46,28 @@ def contender(name: str, task: str, **params: Any) -> Any:
     if isinstance(learner, SVR):
         # Its tolerances are in the target's units.
         learner = TransformedTargetRegressor(learner, transformer=StandardScaler())
-    return make_pipeline(PlainColumns("minmax" if name == "baseline" else "standard"), learner)
+    return make_pipeline(preprocessing("minmax" if name == "baseline" else "standard"), learner)
+
+
+def preprocessing(scale: str | None) -> Pipeline:
+    """Numbers and dates median-filled and scaled, and the commonest categories one-hot."""
+    scaler = {"standard": StandardScaler(), "minmax": MinMaxScaler(), None: "passthrough"}[scale]
+    numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), scaler)
+    columns = ColumnTransformer(
+        [("numbers", numbers, make_column_selector(dtype_include="number"))],
+        remainder=OneHotEncoder(handle_unknown="ignore", max_categories=101, sparse_output=False),
+    )
+    return make_pipeline(FunctionTransformer(_numbers_and_text), columns)
+
+
+def _numbers_and_text(X: Any) -> pd.DataFrame:
+    def plain(column: pd.Series) -> pd.Series:
+        if column.dtype.kind in "iufMm":
+            return pd.to_numeric(column).astype(np.float64).where(column.notna())
+        return column.astype(str).astype(object).where(column.notna(), "")
+
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(as_table(X).data).infer_objects()
+    return pd.DataFrame({str(j): plain(column) for j, (_, column) in enumerate(frame.items())})
 
 
 def _learner(name: str, regression: bool) -> Any:

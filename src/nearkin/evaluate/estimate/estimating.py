@@ -1,17 +1,19 @@
 """How well a model will do on new rows, from outer folds that repeat every choice of `fit`."""
 
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.base import clone, is_classifier
 
 from nearkin.arrays import Floats, Ints
-from nearkin.errors import Notice
-from nearkin.progress import reporting, track
+from nearkin.evaluate import metrics
+from nearkin.evaluate.predictions import Predictions, joined
+from nearkin.evaluate.problem import Problem, Split, as_problem, task_of
+from nearkin.evaluate.runner import fit_fold
+from nearkin.evaluate.tasks import run_tasks
 from nearkin.tables.folds import Folds, default_folds
 
 MAX_ROWS = 20_000
@@ -74,67 +76,45 @@ def estimate_error(
     keep_models: bool = False,
 ) -> Estimate:
     """Cross-validate a fresh copy of `model`, on a sample if there are more than `max_rows`."""
-    classify = is_classifier(model)
+    problem = as_problem(X, y, groups, task_of([model]))
+    classes, classify = problem.classes, problem.classes is not None
     if n_splits is None:
         n_splits = 10 if len(X) <= MAX_ROWS_FOR_TEN_FOLDS else 5
     folds = default_folds(
         X, y, stratify=classify, groups=groups, n_splits=n_splits, max_rows=max_rows
     )
-    y = pd.Series(y)
-    classes = np.sort(np.asarray(y.unique())) if classify else None
-    answers = np.zeros(len(folds.rows) if classes is None else (len(folds.rows), len(classes)))
-    kept = []
-    for train, test in track(folds, "Cross-validating", len(folds)):
-        fitted, fold_answers = _test_fold(
-            model, X.iloc[train], y.iloc[train], X.iloc[test], classes
-        )
-        answers[np.searchsorted(folds.rows, test)] = fold_answers
-        if keep_models:
-            kept.append((fitted, test))
-
-    truth = y.iloc[folds.rows].to_numpy()
-    predictions = answers if classes is None else classes[answers.argmax(axis=1)]
-    scores = _error_scores if classify else _rmse_scores
-    score, interval, baseline = scores(truth, predictions, folds.units)
+    splits = list(folds)
+    test_fold = partial(_test_fold, model, keep_models)
+    done = dict(run_tasks(test_fold, [problem], [(0, s) for s in splits], "Cross-validating"))
+    models, parts = zip(*(done[i] for i in range(len(splits))), strict=True)
+    tests = [test for _, test in splits]
+    pooled = joined(parts, along="rows").take(np.argsort(np.concatenate(tests)))
+    score, interval, baseline = (_error_scores if classify else _rmse_scores)(pooled, folds.units)
     return Estimate(
         rows=folds.rows,
-        truth=truth,
-        predictions=predictions,
+        truth=problem.y[folds.rows],
+        predictions=pooled.predicted[0] if classes is None else classes[pooled.predicted[0]],
         classes=classes,
-        probabilities=answers if classify else None,
+        probabilities=None if pooled.probabilities is None else pooled.probabilities[0],
         score=score,
         interval=interval,
         baseline=baseline,
         method=_describe(folds, len(X), grouped=groups is not None),
         table_rows=len(X),
-        folds=tuple(kept),
+        folds=tuple(zip(models, tests, strict=True)) if keep_models else (),
     )
 
 
-def _test_fold(
-    model: Any, X: pd.DataFrame, y: pd.Series, queries: pd.DataFrame, classes: np.ndarray | None
-) -> tuple[Any, Floats]:
-    model = clone(model)
-    weights = getattr(model, "class_weight", None)
-    if isinstance(weights, dict) and classes is not None:
-        # A rare class may lie wholly in the test rows, and a weight for an absent class is refused.
-        absent = set(classes) - set(y.unique())
-        model.set_params(class_weight={c: w for c, w in weights.items() if c not in absent})
-    # A fold's notices, such as of categories that it has not seen, are not about the user's model.
-    with warnings.catch_warnings(action="ignore", category=Notice), reporting(None):
-        model.fit(X, y)
-        if classes is None:
-            return model, model.predict(queries)
-        probabilities = np.zeros((len(queries), len(classes)))
-        probabilities[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(queries)
-    return model, probabilities
+def _test_fold(model: Any, keep: bool, problem: Problem, split: Split) -> tuple[Any, Predictions]:
+    fold = fit_fold(problem, model, split[0])
+    method = "predict" if problem.classes is None else "predict_proba"
+    predictions = fold.predict(split[1], lambda fitted, X: [getattr(fitted, method)(X)])
+    return fold.model if keep else None, predictions
 
 
-def _error_scores(
-    truth: np.ndarray, predictions: np.ndarray, units: Ints
-) -> tuple[float, tuple[float, float], float]:
+def _error_scores(pooled: Predictions, units: Ints) -> tuple[float, tuple[float, float], float]:
     """The error, its Wilson interval, and the error of the commonest class."""
-    wrong = (truth != predictions).astype(float)
+    wrong = (pooled.truth != pooled.predicted[0]).astype(float)
     error = float(wrong.mean())
     # Rows of one unit err together, so they count as fewer independent trials.
     trials = float(units.max() + 1)
@@ -143,26 +123,21 @@ def _error_scores(
     pull = _critical_value(units) ** 2 / trials
     centre = (error + pull / 2) / (1 + pull)
     reach = float(np.sqrt(pull * error * (1 - error) + pull**2 / 4)) / (1 + pull)
-    commonest = pd.Series(truth).value_counts().max()
     interval = (max(centre - reach, 0.0), min(centre + reach, 1.0))
-    return error, interval, float(1 - commonest / len(truth))
+    return error, interval, float(1 - pooled.counts.actual.max() / len(wrong))
 
 
-def _rmse_scores(
-    truth: Floats, predictions: Floats, units: Ints
-) -> tuple[float, tuple[float, float], float]:
+def _rmse_scores(pooled: Predictions, units: Ints) -> tuple[float, tuple[float, float], float]:
     """The RMSE, its interval by the delta method on a log scale, and the RMSE of the mean."""
-    rmse = _root_mean_square(predictions - truth)
-    baseline = _root_mean_square(truth - truth.mean()) if np.ptp(truth) > 0 else 0.0
+    truth, predictions = pooled.truth, pooled.predicted[0]
+    guess = truth.mean() if np.ptp(truth) > 0 else truth[0]
+    rmse = float(metrics.rmse(pooled)[0])
+    baseline = float(metrics.rmse(replace(pooled, predicted=np.full((1, 1), guess)))[0])
     if rmse == 0:
         return 0.0, (0.0, 0.0), baseline
     relative_error = np.sqrt(_variance_of_mean(((predictions - truth) / rmse) ** 2, units)) / 2
     factor = float(np.exp(_critical_value(units) * relative_error))
     return rmse, (rmse / factor, rmse * factor), baseline
-
-
-def _root_mean_square(values: Floats) -> float:
-    return float(np.hypot.reduce(values) / np.sqrt(len(values)))
 
 
 def _variance_of_mean(losses: Floats, units: Ints) -> float:

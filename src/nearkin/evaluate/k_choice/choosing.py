@@ -1,24 +1,23 @@
 """Score many values of k on many splits."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 
 from nearkin import limits
+from nearkin.arrays import Floats
 from nearkin.errors import InputError, is_whole
 from nearkin.estimators.catalog import make_model
-from nearkin.evaluate.answers import Answers, joined
-from nearkin.evaluate.k_choice import sweep as sweeping
 from nearkin.evaluate.k_choice.constraint import Constraint, as_constraint
 from nearkin.evaluate.k_choice.result import KChoice
-from nearkin.evaluate.k_choice.sweep import Scored, Sweep
-from nearkin.evaluate.measures import Scorer, check_fits_task, measure_for
+from nearkin.evaluate.k_choice.sweep import Sweep, confusions, k_parameter, searches_once
+from nearkin.evaluate.metrics import Scorer, as_metric
+from nearkin.evaluate.predictions import joined
 from nearkin.evaluate.problem import (
     DefaultFolds,
     Problem,
@@ -26,10 +25,10 @@ from nearkin.evaluate.problem import (
     as_problem,
     overlap_of,
     splits_of,
+    task_of,
 )
 from nearkin.evaluate.statistics import check_test
 from nearkin.evaluate.tasks import run_tasks
-from nearkin.io.datasets import Dataset
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -88,32 +87,36 @@ def choose_k(
     check_test(test, alpha)
     given = [] if estimator is None else [estimator]
     if given:
-        sweeping.k_parameter(estimator)
-    problem = as_problem(Dataset("The table", X, y, groups=groups), given)
+        k_parameter(estimator)
+    problem = as_problem(X, y, groups, task_of(given), read_once=True)
     estimator = given[0] if given else make_model("knn", problem.task)
     splits, method = _splits(problem, cv)
     n_rows = len(problem.y)
     n_train = n_rows - 1 if splits is None else min(len(train) for train, _ in splits)
 
     condition = None if constraint is None else as_constraint(constraint)
-    measures = [measure_for(_default_scoring(problem, splits) if scoring is None else scoring)]
-    measures += [] if condition is None else [condition.measure(problem.classes)]
-    for measure in measures:
-        check_fits_task(measure, problem.task, "this")
-    sweep = Sweep(problem, estimator, _ks(ks, n_train, n_rows), tuple(measures))
+    metrics = [as_metric(_default_scoring(problem, splits) if scoring is None else scoring)]
+    metrics += [] if condition is None else [condition.metric(problem.classes)]
+    for metric in metrics:
+        metric.check_task(problem.task, "this")
+    sweep = Sweep(problem, estimator, _ks(ks, n_train, n_rows), tuple(metrics))
     _check_size(sweep, n_rows if splits is None else max(len(rows) for _, rows in splits))
 
     if splits is None:
-        scored = _leave_one_out(sweep, isinstance(cv, str), n_jobs, client)
+        values, counts = _leave_one_out(sweep, isinstance(cv, str), n_jobs, client)
     else:
-        scored = sweeping.gathered(_spread(sweeping.score_splits, sweep, splits, n_jobs, client))
-    frames = [_by_k(values, sweep.ks) for values in scored.values]
+        parts = _spread(Sweep.score_splits, sweep, splits, n_jobs, client)
+        scores, tables = zip(*parts, strict=True)
+        values = list(np.concatenate(scores).swapaxes(0, 1))
+        counts = None if problem.classes is None else sum(tables[1:], tables[0])
+    columns = pd.Index(sweep.ks, name="k")
+    frames = [pd.DataFrame(each, columns=columns).rename_axis("split") for each in values]
     if frames[0].dropna().empty:
-        raise InputError(f"{measures[0].name} is undefined on every split. Use another scoring.")
+        raise InputError(f"{metrics[0].name} is undefined on every split. Use another scoring.")
     return KChoice(
         scores=frames[0],
-        scoring=measures[0].name,
-        sign=measures[0].sign,
+        scoring=metrics[0].name,
+        sign=metrics[0].sign,
         method=method,
         overlap=1 / n_train if splits is None else overlap_of(splits),
         test=test,
@@ -121,7 +124,7 @@ def choose_k(
         constraint=condition,
         constraint_scores=None if condition is None else frames[1].mean(),
         classes=problem.classes,
-        confusions=_confusions(scored, sweep),
+        confusions=counts,
     )
 
 
@@ -191,31 +194,14 @@ def _spread(
 
 def _leave_one_out(
     sweep: Sweep, may_share_fit: bool, n_jobs: int | None, client: "Client | None"
-) -> Scored:
+) -> tuple[list[Floats], csr_array | None]:
+    """Each metric over all rows at once; but the first row by row, if it has a meaning for one."""
     rows = np.arange(len(sweep.problem.y))
-    if may_share_fit and sweeping.searches_once(sweep.estimator):
-        answers = sweeping.answer_left_out(sweep)
+    if may_share_fit and searches_once(sweep.estimator):
+        pooled = sweep.predict_left_out()
     else:
-        parts = _spread(sweeping.answer_without, sweep, rows, n_jobs, client)
-        answers = joined(parts, along="rows")
-    pooled = sweeping.score(sweep, answers, None, rows)
-    if not sweep.measures[0].row_wise:
-        return pooled
-    return replace(pooled, values=[_row_by_row(sweep, answers), *pooled.values[1:]])
-
-
-def _row_by_row(sweep: Sweep, answers: Answers) -> np.ndarray:
-    formula = sweep.measures[0].formula
-    assert formula is not None
-    return np.array([formula(answers.rows(slice(i, i + 1))) for i in range(len(answers.truth))])
-
-
-def _by_k(values: np.ndarray, ks: Sequence[int]) -> pd.DataFrame:
-    return pd.DataFrame(values, columns=pd.Index(ks, name="k")).rename_axis("split")
-
-
-def _confusions(scored: Scored, sweep: Sweep) -> coo_array | None:
-    if sweep.problem.classes is None:
-        return None
-    size = len(sweep.problem.classes) ** 2
-    return coo_array((scored.counts, np.divmod(scored.cells, size)), shape=(len(sweep.ks), size))
+        pooled = joined(_spread(Sweep.predict_without, sweep, rows, n_jobs, client), along="rows")
+    values = [each[None] for each in sweep.score(pooled, None, rows)]
+    if (lead := sweep.metrics[0]).row_wise and lead.formula is not None:
+        values[0] = np.array([lead.formula(pooled.take(slice(row, row + 1))) for row in rows])
+    return values, confusions([pooled])

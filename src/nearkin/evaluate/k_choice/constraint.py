@@ -9,9 +9,8 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_number
-from nearkin.evaluate import metrics
-from nearkin.evaluate.answers import Answers
-from nearkin.evaluate.measures import PER_CLASS, Measure, Scorer, measure_for
+from nearkin.evaluate.metrics import PER_CLASS, Metric, Scorer, as_metric
+from nearkin.evaluate.predictions import Predictions
 
 _CONDITION = re.compile(
     r"(?P<metric>\w+)(?:\s+of\s+(?P<of>.+?)|\s*\((?P<inside>.+)\)|\s*:(?P<after>.+?))?\s*"
@@ -37,7 +36,7 @@ class Constraint:
 
     @property
     def subject(self) -> str:
-        name = self.scoring if isinstance(self.scoring, str) else measure_for(self.scoring).name
+        name = self.scoring if isinstance(self.scoring, str) else as_metric(self.scoring).name
         return name if self.label is None else f"{name} of {self.label}"
 
     def __str__(self) -> str:
@@ -50,15 +49,15 @@ class Constraint:
         short = np.maximum(self.at_least - values, values - self.at_most)
         return np.where(np.isnan(values), np.inf, np.where(short > 1e-12 * abs(values), short, 0.0))
 
-    def measure(self, classes: np.ndarray | None) -> Measure:
+    def metric(self, classes: np.ndarray | None) -> Metric:
         if self.label is None:
-            return measure_for(self.scoring)
+            return as_metric(self.scoring)
         if self.scoring not in PER_CLASS or classes is None:
             raise InputError(
                 f"Cannot measure {self.subject}. Only a class's {', '.join(PER_CLASS)} can be."
             )
         formula = partial(_of_class, str(self.scoring), _find_class(self.label, classes))
-        return Measure(self.subject, formula)
+        return Metric(self.subject, formula)
 
 
 def as_constraint(constraint: Any) -> Constraint:
@@ -81,11 +80,10 @@ def as_constraint(constraint: Any) -> Constraint:
     )
 
 
-def _of_class(metric: str, position: int, answers: Answers) -> Floats:
-    formula: metrics.Formula = PER_CLASS[metric]
-    values = formula(answers)[:, position]
+def _of_class(metric: str, position: int, given: Predictions) -> Floats:
+    values = PER_CLASS[metric](given)[:, position]
     # Test rows without the class say nothing about it.
-    return values if answers.counts.actual[position] else np.full_like(values, np.nan)
+    return values if given.counts.actual[position] else np.full_like(values, np.nan)
 
 
 def _find_class(label: Any, classes: np.ndarray) -> int:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import InputError, check_choice
@@ -44,7 +44,7 @@ class KChoice:
     constraint: Constraint | None
     constraint_scores: pd.Series | None
     classes: np.ndarray | None
-    confusions: coo_array | None
+    confusions: csr_array | None
 
     @property
     def ks(self) -> list[int]:
@@ -128,9 +128,7 @@ class KChoice:
             raise InputError(f"k = {k} was not scored. Use one of the values in `ks`.")
         axes = {None: None, "row": 1, "column": 0, "total": None}
         check_choice("shares", shares, axes)
-        counts = (
-            self.confusions.tocsr()[[self.ks.index(k)]].toarray().reshape(len(self.classes), -1)
-        )
+        counts = self.confusions[[self.ks.index(k)]].toarray().reshape(len(self.classes), -1)
         if shares is not None:
             counts = counts / np.maximum(counts.sum(axis=axes[shares], keepdims=True), 1)
         names = (pd.Index(self.classes, name=name) for name in ("predicted", "true"))

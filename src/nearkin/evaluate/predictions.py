@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,8 +12,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from nearkin.arrays import Floats, Ints
 
 
-@dataclass(frozen=True)
-class ClassCounts:
+class ClassCounts(NamedTuple):
     """Rows of each class: rightly predicted and predicted (candidates × classes), and present."""
 
     hits: Ints
@@ -22,7 +21,7 @@ class ClassCounts:
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     """The first axis of each array but `truth` and `classes` runs over candidates, the second rows.
 
     Classes appear as positions in `classes`, the whole table's, whatever a fold's model saw.
@@ -39,71 +38,61 @@ class Answers:
         assert self.classes is not None
         n_candidates, n_classes = len(self.predicted), len(self.classes)
         cells = self.predicted + n_classes * np.arange(n_candidates)[:, None]
-
-        def tally(chosen: Ints) -> Ints:
-            return np.bincount(chosen, minlength=n_candidates * n_classes).reshape(-1, n_classes)
-
-        return ClassCounts(
-            hits=tally(cells[self.predicted == self.truth]),
-            predicted=tally(cells.ravel()),
-            actual=np.bincount(self.truth, minlength=n_classes),
+        hits, predicted = (
+            np.bincount(chosen, minlength=n_candidates * n_classes).reshape(-1, n_classes)
+            for chosen in (cells[self.predicted == self.truth], cells.ravel())
         )
+        return ClassCounts(hits, predicted, np.bincount(self.truth, minlength=n_classes))
 
     @property
     def class_scores(self) -> Floats | None:
         """Whatever ranks the rows for each class."""
         return self.margins if self.probabilities is None else self.probabilities
 
-    def rows(self, chosen: slice) -> "Answers":
-        shares = None if self.probabilities is None else self.probabilities[:, chosen]
-        return Answers(self.truth[chosen], self.predicted[:, chosen], self.classes, shares)
+    def take(self, rows: Ints | slice) -> "Predictions":
+        shares = None if self.probabilities is None else self.probabilities[:, rows]
+        return Predictions(self.truth[rows], self.predicted[:, rows], self.classes, shares)
 
 
 def from_outputs(
     outputs: Floats, seen: np.ndarray | None, truth: np.ndarray, classes: np.ndarray | None
-) -> Answers:
-    """From nearkin's own output: values, or probabilities of the classes `seen` in training."""
+) -> Predictions:
+    """From values, or from probabilities of the classes `seen` in training."""
     if classes is None or seen is None:
-        return Answers(truth, outputs)
+        return Predictions(truth, outputs)
     probabilities = _aligned(outputs, seen, classes, absent=0.0)
-    return Answers(truth, probabilities.argmax(axis=2), classes, probabilities)
+    return Predictions(truth, probabilities.argmax(axis=2), classes, probabilities)
 
 
-def ask(
-    model: Any, X: Any, truth: np.ndarray, classes: np.ndarray | None, *, with_scores: bool
-) -> Answers:
+def from_estimator(
+    model: Any, X: Any, truth: np.ndarray, classes: np.ndarray | None, with_scores: bool
+) -> Predictions:
     """Ask any fitted scikit-learn estimator; for its probabilities or margins too if wanted."""
     predicted = np.asarray(model.predict(X)).reshape(1, len(truth))
     if classes is None:
-        return Answers(truth, predicted.astype(np.float64))
+        return Predictions(truth, predicted.astype(np.float64))
     probabilities = margins = None
     if with_scores and hasattr(model, "predict_proba"):
         shares = np.asarray(model.predict_proba(X))[None]
         probabilities = _aligned(shares, model.classes_, classes, absent=0.0)
     elif with_scores and hasattr(model, "decision_function"):
-        margins = _margins(model, X, classes)
-    return Answers(truth, _positions(predicted[0], classes)[None], classes, probabilities, margins)
+        scores = np.asarray(model.decision_function(X))
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        if scores.shape[1] == len(model.classes_):
+            margins = _aligned(scores[None], model.classes_, classes, absent=scores.min())
+    return Predictions(truth, _positions(predicted, classes), classes, probabilities, margins)
 
 
-def joined(parts: Sequence[Answers], *, along: str) -> Answers:
-    """Join answers along "candidates" (same rows) or "rows" (same candidates)."""
+def joined(parts: Sequence[Predictions], *, along: str) -> Predictions:
+    """Join along "candidates" (same rows) or "rows" (same candidates)."""
     axis = ("candidates", "rows").index(along)
     shares = [part.probabilities for part in parts if part.probabilities is not None]
-    return Answers(
+    return Predictions(
         np.concatenate([part.truth for part in parts]) if axis else parts[0].truth,
         np.concatenate([part.predicted for part in parts], axis=axis),
         parts[0].classes,
         np.concatenate(shares, axis=axis) if shares else None,
     )
-
-
-def _margins(model: Any, X: Any, classes: np.ndarray) -> Floats | None:
-    margins = np.asarray(model.decision_function(X))
-    if margins.ndim == 1:
-        margins = np.column_stack([-margins, margins])
-    if margins.shape[1] != len(model.classes_):
-        return None
-    return _aligned(margins[None], model.classes_, classes, absent=margins.min())
 
 
 def _positions(labels: np.ndarray, classes: np.ndarray) -> Ints:
@@ -121,40 +110,38 @@ def _aligned(scores: Floats, seen: np.ndarray, classes: np.ndarray, absent: floa
     return aligned
 
 
-class Replay(BaseEstimator):
-    """Stands for one candidate before a scikit-learn scorer, and repeats its answers about `X`.
+@dataclass(eq=False, repr=False)
+class StoredPredictor(BaseEstimator):
+    """Stands for one candidate before a scikit-learn scorer, and repeats its predictions of `X`.
 
-    A scorer that asks anything else is passed on to the real model, if `fitted` can supply one.
+    A scorer that asks anything else is passed on to the real model, if `refit` can supply one.
     """
 
-    def __init__(
-        self, answers: Answers, candidate: int, X: Any, fitted: Callable[[], Any] | None = None
-    ) -> None:
-        self.answers = answers
-        self.candidate = candidate
-        self.X = X
-        self.fitted = fitted
+    stored: Predictions
+    candidate: int
+    X: Any
+    refit: Callable[[int], Any] | None = None
 
     @property
     def classes_(self) -> np.ndarray | None:
-        return self.answers.classes
+        return self.stored.classes
 
     def predict(self, X: Any) -> np.ndarray:
         if X is not self.X:
             return self._model.predict(X)
-        predicted = self.answers.predicted[self.candidate]
+        predicted = self.stored.predicted[self.candidate]
         return predicted if self.classes_ is None else self.classes_[predicted]
 
     def predict_proba(self, X: Any) -> Floats:
-        if X is not self.X or self.answers.probabilities is None:
+        if X is not self.X or self.stored.probabilities is None:
             return self._model.predict_proba(X)
-        return self.answers.probabilities[self.candidate]
+        return self.stored.probabilities[self.candidate]
 
     @cached_property
     def _model(self) -> Any:
-        if self.fitted is None:
+        if self.refit is None:
             raise ValueError("here a scorer can only ask for predictions of the X that it is given")
-        return self.fitted()
+        return self.refit(self.candidate)
 
     def __getattr__(self, name: str) -> Any:
         # Scorers probe for these, and a probe must not cost a fit.

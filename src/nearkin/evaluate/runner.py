@@ -1,0 +1,92 @@
+"""The one fold runner: fit a fresh copy of a model on some rows, predict others, and score them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from nearkin.arrays import Floats, Ints
+from nearkin.errors import InputError
+from nearkin.evaluate.metrics import Metric
+from nearkin.evaluate.predictions import Predictions, StoredPredictor, from_estimator, from_outputs
+from nearkin.evaluate.problem import Problem
+from nearkin.tables.schema import code_table
+
+# From a fitted model and X: candidates × rows values, or candidates × rows × classes probabilities.
+Outputs = Callable[[Any, Any], Any]
+
+
+class FittedFold(NamedTuple):
+    problem: Problem
+    model: Any
+    fit_time: float
+
+    def predict(
+        self, rows: Ints, outputs: Outputs | None = None, with_scores: bool = True
+    ) -> Predictions:
+        """By `outputs`, or else by scikit-learn's `predict` and, if wanted, its class scores."""
+        problem, model = self.problem, self.model
+        X, truth = problem.rows_for(model, rows), problem.truth[rows]
+        with _naming_rows_of(problem):
+            if outputs is None:
+                return from_estimator(model, X, truth, problem.classes, with_scores)
+            values = np.asarray(outputs(model, X))
+        return from_outputs(values, getattr(model, "classes_", None), truth, problem.classes)
+
+
+def fit_fold(problem: Problem, estimator: Any, train: Ints) -> FittedFold:
+    model, X, y = clone(estimator), problem.rows_for(estimator, train), problem.y[train]
+    if problem.classes is not None:
+        _drop_weights_of(set(problem.classes) - set(y), model)
+    started = time.perf_counter()
+    with _naming_rows_of(problem):
+        model.fit(X, y, **_fit_parameters(problem, model, train))
+    return FittedFold(problem, model, time.perf_counter() - started)
+
+
+def score_rows(
+    problem: Problem,
+    metric: Metric,
+    predictions: Predictions,
+    rows: Ints,
+    *,
+    fitted: Any = None,
+    refit: Callable[[int], Any] | None = None,
+) -> Floats:
+    """A value for each candidate. A scorer gets the `fitted` model, or else a stand-in for each."""
+    if metric.formula is not None:
+        return metric.formula(predictions)
+    assert metric.scorer is not None
+    X, candidates = problem.rows(rows), range(len(predictions.predicted))
+    models = [StoredPredictor(predictions, i, X, refit) for i in candidates]
+    y = problem.y[rows]
+    return np.array([metric.scorer(m if fitted is None else fitted, X, y) for m in models], float)
+
+
+def _drop_weights_of(absent: set[Any], model: Any) -> None:
+    """A rare class may lie wholly in the test rows, and a weight for an absent class is refused."""
+    for name, weights in model.get_params().items() if absent else ():
+        if name.endswith("class_weight") and isinstance(weights, dict):
+            model.set_params(**{name: {c: w for c, w in weights.items() if c not in absent}})
+
+
+def _fit_parameters(problem: Problem, model: Any, train: Ints) -> dict[str, Any]:
+    """A search whose own splitter keeps groups together needs the training rows' groups."""
+    splitter: Any = getattr(model, "cv", None)
+    if problem.groups is None or not hasattr(splitter, "get_metadata_routing"):
+        return {}
+    wanted = splitter.get_metadata_routing().consumes("split", ["groups"])
+    return {"groups": problem.groups[train]} if wanted else {}
+
+
+@contextmanager
+def _naming_rows_of(problem: Problem) -> Iterator[None]:
+    """A fold counts its own rows. Reading the whole table names a bad cell's place in that."""
+    try:
+        yield
+    except InputError:
+        code_table(problem.X, None)
+        raise
