@@ -57,7 +57,7 @@ def test_both_parsers_give_one_table_or_one_message(tmp_path_factory, tail):
 
     fast = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "plain_block", lambda *_: None)
+        patch.setattr(delimited, "fast_block", lambda *_: None)
         assert outcome() == fast
 
 

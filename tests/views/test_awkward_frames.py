@@ -13,6 +13,9 @@ X = pd.DataFrame({"age": [20.0, 30, 50, 70], "Blood type": list("AOAB")})
 Y = ["p", "p", "q", "q"]
 
 
+pytestmark = pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")
+
+
 def kind(cells, **parameters):
     labels = np.arange(len(cells)) % 2
     return KNNClassifier(**parameters).fit(pd.DataFrame({"x": cells}), labels).column_kinds_["x"]
@@ -23,7 +26,7 @@ def kind(cells, **parameters):
     [
         (["2024-01-31", None, "2024-02-01 10:30:00"], "date"),
         (pd.Categorical(["2024-01-31", "2024-02-01"]), "category"),
-        (["2024-01-31", "never"], "category"),
+        (["2024-01-31", "never", "soon"], "category"),
         ([Decimal("1.5"), 2.5], "number"),
         (["1.5", "2.5", "large"], "category"),
         (["1", "2", "?"], "category"),
@@ -40,7 +43,7 @@ def test_kinds(cells, expected):
         [*map(str, range(40)), "12 kg"],
         [*map(str, range(40)), "#DIV/0!"],
         ["1.5", "2.5", "?"],
-        [datetime.date(2024, 1, 31), "?"],
+        [datetime.date(2024, 1, 31), "never"],
     ],
 )
 def test_one_odd_cell_does_not_turn_measurements_into_categories(cells):

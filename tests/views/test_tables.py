@@ -134,7 +134,7 @@ def test_dates_are_instants_in_any_form():
     for day in ("2024-01-02", datetime.date(2024, 1, 2), tokyo):
         assert model.predict(pd.DataFrame({"day": [day]})) == [2]
     for unclear in ("01/02/2024", 20240102):
-        with pytest.raises(InputError, match="'day', which needs a date"):
+        with pytest.raises(InputError, match=r"column 'day': .* a date"):
             model.predict(pd.DataFrame({"day": [unclear]}))
 
 

@@ -110,8 +110,8 @@ def _misfit(
     for name, at in zip(names, arrangement.positions, strict=True):
         if name in trained.ranges and len(sample[at]):
             low, high = trained.ranges[name]
-            numerals = NumberCells(sample[at], trained.units.get(name, ""))
-            values = numerals.values(numerals.own_mark() or trained.decimal or ".")
+            numbers = NumberCells(sample[at], trained.units.get(name, ""))
+            values = numbers.values(numbers.own_mark() or trained.decimal or ".")
             far = np.abs(values - (low + high) / 2) > high - low
-            shares.append(float(np.mean(far | numerals.strays[sample[at].codes])))
+            shares.append(float(np.mean(far | numbers.strays[sample[at].codes])))
     return float(np.mean(shares or [0.0]))

@@ -15,7 +15,7 @@ from nearkin.io.matching import expected_of, match_columns
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, data_blocks, open_source
 from nearkin.io.table_format import TableFormat
-from nearkin.io.values import forced_numbers, settled
+from nearkin.io.tables import frame_column
 from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DATE_TYPE, DateCells
@@ -55,26 +55,19 @@ def read_queries(
     forced = layout.positions(options.numeric, "--numeric")
     sample = source.sample(positions)
     readers = [
-        _ColumnReader(source, at, name, kind, sample[at], trained, options, at in forced)
+        _ColumnReader(source, at, name, kind, trained, options, at in forced, sample[at])
         for at, name, kind in zip(positions, names, column_kinds.values(), strict=True)
     ]
     as_text = {reader.at for reader in readers if reader.needs_text}
-    done = 0
-    for block in data_blocks(
-        source, Request(positions, as_text, carried, block_rows), "Predicting"
-    ):
+    request, done = Request(positions, as_text, carried, block_rows), 0
+    for block in data_blocks(source, request, "Predicting"):
         X = {
             name: reader.read(block.cells[reader.at], block.lines)
             for name, reader in zip(column_kinds, readers, strict=True)
         }
         along = {layout.names[at]: _as_written(block.carried[at]) for at in carried}
-        yield QueryBlock(
-            pd.DataFrame(X, copy=False),
-            pd.DataFrame(along, index=pd.RangeIndex(len(block))),
-            np.arange(done + 1, done + 1 + len(block)),
-            block.lines,
-            layout,
-        )
+        frames = pd.DataFrame(X, copy=False), pd.DataFrame(along, index=pd.RangeIndex(len(block)))
+        yield QueryBlock(*frames, done + 1 + np.arange(len(block)), block.lines, layout)
         done += len(block)
 
 
@@ -82,6 +75,7 @@ def _as_written(cells: Any) -> Any:
     return pd.array(cells.as_typed(), dtype="str") if isinstance(cells, TextCells) else cells
 
 
+@dataclass(eq=False)
 class _ColumnReader:
     """Reads one column, with a decimal mark or date order that is fixed before the first block.
 
@@ -89,30 +83,23 @@ class _ColumnReader:
     shows nothing, and then with a notice if the other reading would give other values.
     """
 
-    def __init__(
-        self,
-        source: Source,
-        at: int,
-        name: str,
-        kind: str,
-        sample: TextCells,
-        trained: TableFormat,
-        options: ReadOptions,
-        forced: bool,
-    ) -> None:
-        self.source, self.at, self.kind = source, at, kind
-        self.options, self.forced = options, forced or name in trained.numeric
-        self.unused = kind == NUMBER and name in trained.empty
-        self.unit = trained.units.get(name, "")
-        self.largest = max(map(abs, trained.ranges.get(name, [np.inf])))
-        self.mark: str | None = None
-        self.order: str | None = None
-        self.borrowed = False
-        sample = sample.without(options.missing)
-        if kind == NUMBER:
-            self._settle_mark(sample, trained)
-        elif kind == DATE:
-            self._settle_order(sample, trained.date_orders.get(name))
+    source: Source
+    at: int
+    name: str  # the model's
+    kind: str
+    trained: TableFormat
+    options: ReadOptions
+    forced: bool  # given to --numeric
+    sample: TextCells
+    mark: str | None = None
+    order: str | None = None
+    borrowed: bool = False  # whether the mark or order is the training file's, and not yet told
+
+    def __post_init__(self) -> None:
+        self.unit = self.trained.units.get(self.name, "")
+        settle = {NUMBER: self._settle_mark, DATE: self._settle_order}.get(self.kind)
+        if settle:
+            settle(self.sample.without(self.options.missing), self.trained)
 
     @property
     def needs_text(self) -> bool:
@@ -121,14 +108,14 @@ class _ColumnReader:
         return self.kind == CATEGORY or self.unit == "%" or other_mark
 
     def _settle_mark(self, sample: TextCells, trained: TableFormat) -> None:
-        layout, numerals = self.source.layout, NumberCells(sample, self.unit)
-        self.mark = self.options.decimal or numerals.own_mark() or layout.decimal
+        layout, numbers = self.source.layout, NumberCells(sample, self.unit)
+        self.mark = self.options.decimal or numbers.own_mark() or layout.decimal
         if self.mark is None and trained.decimal and layout.separator == trained.separator:
             self.mark, self.borrowed = trained.decimal, True
         elif self.mark is None and trained.decimal != ",":
-            self.mark = numerals.assumed_mark(layout.separator, layout.names[self.at])
+            self.mark = numbers.assumed_mark(layout.separator, layout.names[self.at])
 
-    def _settle_order(self, sample: TextCells, trained: str | None) -> None:
+    def _settle_order(self, sample: TextCells, trained: TableFormat) -> None:
         dates = DateCells(sample)
         self.order = self.options.dates or dates.own_order()
         if self.order is None and (dates.has_order or not dates.dates.any()):
@@ -136,72 +123,77 @@ class _ColumnReader:
             orders = (DateCells(text).own_order() for text in texts if isinstance(text, TextCells))
             self.order = next(filter(None, orders), None)
         if self.order is None:
-            self.order, self.borrowed = trained, True
+            self.order, self.borrowed = trained.date_orders.get(self.name), True
 
     def read(self, cells: Cells, lines: Ints) -> Any:
-        if self.unused:
+        if self.kind == NUMBER and self.name in self.trained.empty:
             return np.full(len(lines), np.nan)
-        place = self.source.layout.location(self.at, lines)
+        location = self.source.layout.location(self.at, lines)
         if isinstance(cells, TextCells):
             cells = cells.without(self.options.missing)
             if self.kind != CATEGORY:
-                cells = (self._numbers if self.kind == NUMBER else self._dates)(cells, place)
+                cells = (self._numbers if self.kind == NUMBER else self._dates)(cells, location)
         elif kind_of(cells) != self.kind:
             filled = ~np.isnan(cells)
             if filled.any():
                 raise InputError(
-                    f"{place.at(int(filled.argmax()))} holds a {kind_of(cells)}, where the model "
-                    f"was trained on {self.kind}s. Save the column as {self.kind}s."
+                    f"{location.at(int(filled.argmax()))} holds a {kind_of(cells)}, where the "
+                    f"model was trained on {self.kind}s. Save the column as {self.kind}s."
                 )
             cells = np.full(len(cells), None, DATE_TYPE if self.kind == DATE else np.float64)
-        return settled(cells, self.options, self.source.layout.decimal, place)
+        return frame_column(cells, self.options.missing, self.source.layout.decimal, location)
 
-    def _numbers(self, text: TextCells, place: Location) -> Cells:
-        numerals = NumberCells(text, self.unit)
-        if self.forced:
-            forced_numbers(numerals, place)
+    def _numbers(self, text: TextCells, location: Location) -> Cells:
+        numbers = NumberCells(text, self.unit)
+        if self.forced or self.name in self.trained.numeric:
+            numbers.notify_strays(location)
         else:
-            place.refuse(
+            location.refuse(
                 text,
-                numerals.strays,
+                numbers.strays,
                 "is not a number, and the model was trained on numbers there",
-                f"Correct it, or use --numeric {quoted(place.name)} to read such cells as missing.",
+                f"Correct it, or read such cells as missing: --numeric {quoted(location.name)}.",
             )
         if self.mark:
-            two_ways = np.isin(numerals.spellings, [MAY_SHOW[OTHER_MARK[self.mark]], MAY_SHOW[","]])
-            self._tell(text, two_ways, place, f"with the decimal mark {self.mark!r}", "--decimal")
-        values = numerals.read(self.mark, place, self.source.layout.separator)
+            two_ways = np.isin(numbers.spellings, [MAY_SHOW[OTHER_MARK[self.mark]], MAY_SHOW[","]])
+            self._tell(
+                text, two_ways, location, f"with the decimal mark {self.mark!r}", "--decimal"
+            )
+        values = numbers.read(self.mark, location, self.source.layout.separator)
         if self.unit == "%":
-            self._refuse_bare_percentages(text, values, place)
+            self._refuse_bare_percentages(text, values, location)
         return values
 
-    def _refuse_bare_percentages(self, text: TextCells, values: Floats, place: Location) -> None:
+    def _refuse_bare_percentages(self, text: TextCells, values: Floats, location: Location) -> None:
         """A spreadsheet stores 45% as 0.45, but a person may type it as 45."""
+        largest = max(map(abs, self.trained.ranges.get(self.name, [np.inf])))
         large = np.zeros(len(text.words), dtype=bool)
-        large[text.codes] = np.abs(values) > max(1, 2 * self.largest)
-        place.refuse(
+        large[text.codes] = np.abs(values) > max(1, 2 * largest)
+        location.refuse(
             text,
             large & ["%" not in word for word in text.words],
             "lacks the % sign that the column had in training",
             "Write 45% as 45% or as 0.45.",
         )
 
-    def _dates(self, text: TextCells, place: Location) -> Cells:
+    def _dates(self, text: TextCells, location: Location) -> Cells:
         dates = DateCells(text)
-        place.refuse(
+        location.refuse(
             text,
             dates.strays,
             "is not a date, and the model was trained on dates there",
             "Write it like 2024-01-31, or use --missing TEXT to read it as missing.",
         )
         if self.order:
-            self._tell(text, dates.two_ways, place, self.order, "--dates")
-        return dates.read(self.order, place)
+            self._tell(text, dates.two_ways, location, self.order, "--dates")
+        return dates.read(self.order, location)
 
-    def _tell(self, text: TextCells, two_ways: Any, place: Location, how: str, option: str) -> None:
+    def _tell(
+        self, text: TextCells, two_ways: Any, location: Location, how: str, option: str
+    ) -> None:
         if self.borrowed and two_ways.any():
             self.borrowed = False
             notify(
-                f"{place.first(text, two_ways)} can be read in two ways. The column is read {how}, "
-                f"as in the training file; use {option} if that is wrong."
+                f"{location.first(text, two_ways)} can be read in two ways. The column is read "
+                f"{how}, as in the training file; use {option} if that is wrong."
             )

@@ -1,7 +1,8 @@
 """Opening a table file of any format, and going through its rows of data."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -52,15 +53,21 @@ def _first_bytes(file: Path, offset: int = 0) -> bytes:
 
 def data_blocks(source: Source, request: Request, description: str) -> Iterator[Block]:
     """The blocks of a source, less the bare rows and the totals that may end it."""
-    size = block_rows(request, len(source.layout.names))
+    steps = source.most_rows // block_rows(request, len(source.layout.names)) + 1
     blocks = source.blocks(request)
-    steps = source.most_rows // size + 1
+    totals_line = cache(lambda: _totals_line(source))
+    # Empty rows are held back until a later one shows that they do not end the table.
+    held: list[Block] = []
     found = False
-    for block in _without_ending(
-        track(blocks, description, steps) if steps > 2 else blocks, source
-    ):
-        found = True
-        yield block
+    for block in track(blocks, description, steps) if steps > 2 else blocks:
+        empty = block.bare | (block.totals.any() and block.lines == totals_line())
+        end = len(np.trim_zeros(~empty, "b"))
+        if end:
+            yield from held
+            yield block if end == len(block) else block[:end]
+            held, found = [], True
+        if end < len(block):
+            held.append(block[end:])
     if not found:
         raise InputError(
             f"{source.layout.file} has column names but no rows of data. "
@@ -68,39 +75,21 @@ def data_blocks(source: Source, request: Request, description: str) -> Iterator[
         )
 
 
-def _without_ending(blocks: Iterable[Block], source: Source) -> Iterator[Block]:
-    # Rows are held back until a later one shows that they do not end the table.
-    held: list[Block] = []
-    for block in blocks:
-        filled = np.flatnonzero(~block.bare)
-        data = filled[:-1] if len(filled) and block.totals[filled[-1]] else filled
-        if len(data) or (len(filled) and any(one.totals.any() for one in held)):
-            yield from held
-            held = []
-        end = data[-1] + 1 if len(data) else 0
-        if end:
-            yield block if end == len(block) else block[:end]
-        if end < len(block):
-            held.append(block[end:])
-    for count, block in enumerate(held):
-        for row in np.flatnonzero(block.totals):
-            line = int(block.lines[row])
-            if _adds_up(source, line):
-                notify(f"{source.layout.where(line)} holds totals, not data, and is skipped.")
-            else:
-                yield from (*held[:count], block[: row + 1])
-
-
-def _adds_up(source: Source, line: int) -> bool:
-    """Whether a number in this line is the sum of its column: "total" may also be a category."""
+def _totals_line(source: Source) -> int | None:
+    """The last line, if it says "total" and adds up a column: the word may be a category too."""
     width = len(source.layout.names)
-    sums, claimed, rows = np.zeros(width), np.full(width, np.nan), 0
+    sums, last, rows, line = np.zeros(width), np.zeros(width), 0, None
     for block in source.blocks(Request(range(width))):
-        rows += int(np.count_nonzero(block.lines < line))
-        for at, values in block.cells.items():
+        if not len(filled := block[~block.bare]):
+            continue
+        rows, line = rows + len(filled), int(filled.lines[-1]) if filled.totals[-1] else None
+        for at, values in filled.cells.items():
             if isinstance(values, TextCells):
-                numerals = NumberCells.of(values)
-                values = numerals.values(source.layout.decimal or numerals.own_mark() or ".")
-            sums[at] += np.nansum(values[block.lines < line])
-            claimed[at] = next(iter(values[block.lines == line]), claimed[at])
-    return rows > 1 and bool((np.isclose(sums, claimed, rtol=1e-3) & (sums != 0)).any())
+                numbers = NumberCells.of(values)
+                values = numbers.values(source.layout.decimal or numbers.own_mark() or ".")
+            if values.dtype.kind == "f":
+                sums[at], last[at] = sums[at] + np.nansum(values), values[-1]
+    if not (line and rows > 2 and (np.isclose(sums - last, last, rtol=1e-3) & (last != 0)).any()):
+        return None
+    notify(f"{source.layout.where(line)} holds totals, not data, and is skipped.")
+    return line

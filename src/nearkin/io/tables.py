@@ -1,6 +1,6 @@
 """Reading a whole table file into a frame."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -14,12 +14,11 @@ from nearkin.io.formats.source import Request, Source, too_many_cells
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, data_blocks, open_source
-from nearkin.io.values import forced_numbers, settled
 from nearkin.limits import MAX_TABLE_CELLS
 from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DateCells
-from nearkin.tables.parsing.kinds import CATEGORY, NUMBER, ParsedCells, kind_of, parse_column
+from nearkin.tables.parsing.kinds import ParsedCells, kind_of, parse_column
 from nearkin.tables.parsing.numbers import NumberCells, shared_mark
 
 
@@ -51,9 +50,8 @@ def read_table(path: FilePath, **overrides: Any) -> pd.DataFrame:
     """
     for name in overrides:
         check_choice("keyword", name, [one.name for one in fields(ReadOptions)])
-    table = load_table(path, ReadOptions(**overrides))
-    columns = {name: _plain(column, table.kinds[name]) for name, column in table.frame.items()}
-    return pd.DataFrame(columns, copy=False)
+    frame = load_table(path, ReadOptions(**overrides)).frame
+    return pd.DataFrame({name: _plain(column) for name, column in frame.items()}, copy=False)
 
 
 def load_table(path: FilePath, options: ReadOptions | None = None) -> LoadedTable:
@@ -62,16 +60,34 @@ def load_table(path: FilePath, options: ReadOptions | None = None) -> LoadedTabl
     source = open_source(path, options)
     every = range(len(source.layout.names))
     columns = FileColumns(source, options, every)
-    return columns.table({at: columns.reading(at) for at in every})
+    return columns.table({at: columns.parsed(at) for at in every})
 
 
-def _plain(column: pd.Series, kind: str) -> pd.Series:
-    if kind == CATEGORY:
-        return column.astype("str")
-    values = column.to_numpy()
-    if kind == NUMBER and (values == np.round(values)).all() and np.abs(values).max() < 2**53:
-        return column.astype(np.int64)
-    return column
+def _plain(column: pd.Series) -> pd.Series:
+    """Categories as text, and whole numbers as integers."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.astype("str").mask(column.isna())
+    whole = column.dtype.kind == "f" and ((column == column.round()) & (column.abs() < 2**53)).all()
+    return column.astype(np.int64) if whole else column
+
+
+def frame_column(
+    cells: Cells, missing: Sequence[str], decimal: str | None, location: Location
+) -> Any:
+    """Categories, dates, or finite numbers less those that the user says mean "missing"."""
+    if isinstance(cells, TextCells):
+        return cells.categories()
+    if cells.dtype.kind != "f":
+        return cells
+    if missing:
+        stand_ins = NumberCells(TextCells.of(missing)).values(decimal or ".")
+        cells = np.where(np.isin(cells, stand_ins), np.nan, cells)
+    for row in np.flatnonzero(np.isinf(cells)):
+        raise InputError(
+            f"{location.at(row)}: the number is infinite, so no distance to it can be measured. "
+            "Correct the cell, or use --missing inf to read it as missing."
+        )
+    return cells
 
 
 class FileColumns:
@@ -96,7 +112,7 @@ class FileColumns:
         self.cells: dict[int, Cells] = {}
         self._gather(wanted, {*as_text, *self.categorical})
 
-    def place(self, at: int) -> Location:
+    def location(self, at: int) -> Location:
         return self.layout.location(at, self.lines)
 
     def text(self, at: int) -> TextCells:
@@ -107,54 +123,60 @@ class FileColumns:
         self._gather([at], {at})
         return self.text(at)
 
-    def reading(self, at: int) -> ParsedCells:
+    def parsed(self, at: int) -> ParsedCells:
         cells = self.cells[at]
         if at in self.categorical or not isinstance(cells, TextCells):
             return cells
-        if at in self.numeric:
-            return forced_numbers(NumberCells.of(cells), self.place(at))
-        return parse_column(cells, self.place(at))
+        if at not in self.numeric:
+            return parse_column(cells, self.location(at))
+        numbers = NumberCells.of(cells)
+        numbers.notify_strays(self.location(at))
+        return numbers
 
-    def table(self, readings: dict[int, ParsedCells]) -> LoadedTable:
+    def table(self, parsed: dict[int, ParsedCells]) -> LoadedTable:
         """Convert columns. One that leaves its decimal mark or date order open follows the rest."""
-        numerals = {at: one for at, one in readings.items() if isinstance(one, NumberCells)}
-        dates = {at: one for at, one in readings.items() if isinstance(one, DateCells)}
-        mark = self.layout.decimal or shared_mark(numerals.values())
+        numbers = {at: one for at, one in parsed.items() if isinstance(one, NumberCells)}
+        dates = {at: one for at, one in parsed.items() if isinstance(one, DateCells)}
+        mark = self.layout.decimal or shared_mark(numbers.values())
         own_orders = {at: one.own_order() for at, one in dates.items()}
         shown = set(own_orders.values()) - {None}
         order = shown.pop() if len(shown) == 1 else None
         orders = {at: self.options.dates or own or order for at, own in own_orders.items()}
         columns = {}
-        for at, reading in readings.items():
-            place = self.place(at)
-            if isinstance(reading, NumberCells):
-                reading = self._numbers(reading, mark, place)
-            elif isinstance(reading, DateCells):
-                reading = reading.read(orders[at], place)
-                dates[at].notify_short_years(reading, place)
-            columns[place.name] = settled(reading, self.options, self.layout.decimal, place)
+        for at, cells in parsed.items():
+            location = self.location(at)
+            if isinstance(cells, NumberCells):
+                cells = self._numbers(cells, mark, location)
+            elif isinstance(cells, DateCells):
+                cells = cells.read(orders[at], location)
+                dates[at].notify_short_years(cells, location)
+            columns[location.name] = frame_column(
+                cells, self.options.missing, self.layout.decimal, location
+            )
         names = self.layout.names
         return LoadedTable(
             pd.DataFrame(columns, copy=False),
-            {names[at]: kind_of(reading) for at, reading in readings.items()},
+            {names[at]: kind_of(cells) for at, cells in parsed.items()},
             replace(self.layout, decimal=mark),
             self.rows,
             self.lines,
-            {names[at]: one.unit for at, one in numerals.items() if one.unit},
+            {names[at]: one.unit for at, one in numbers.items() if one.unit},
             {names[at]: one for at, one in orders.items() if one and dates[at].has_order},
         )
 
-    def _numbers(self, numerals: NumberCells, shared: str | None, place: Location) -> NDArray[Any]:
-        mark = self.options.decimal or numerals.own_mark() or shared
-        mark = mark or numerals.assumed_mark(self.layout.separator, place.name)
-        if numerals.unit:
-            done = "divided by 100" if numerals.unit == "%" else "read without it"
+    def _numbers(
+        self, numbers: NumberCells, shared: str | None, location: Location
+    ) -> NDArray[Any]:
+        mark = self.options.decimal or numbers.own_mark() or shared
+        mark = mark or numbers.assumed_mark(self.layout.separator, location.name)
+        if numbers.unit:
+            done = "divided by 100" if numbers.unit == "%" else "read without it"
             notify(
-                f"Every number in {quoted(place.name)} has {quoted(numerals.unit)}, and is {done}."
+                f"Each number in {quoted(location.name)} has {quoted(numbers.unit)}, and is {done}."
             )
         if mark and shared and mark != shared:
-            notify(f"Unlike other columns, {quoted(place.name)} has the decimal mark {mark!r}.")
-        return numerals.read(mark, place, self.layout.separator)
+            notify(f"Unlike other columns, {quoted(location.name)} has the decimal mark {mark!r}.")
+        return numbers.read(mark, location, self.layout.separator)
 
     def _gather(self, wanted: Collection[int], as_text: set[int]) -> None:
         pieces: dict[int, list[Cells]] = {at: [] for at in wanted}
@@ -166,22 +188,15 @@ class FileColumns:
             lines.append(filled.lines)
             bare.append(block.bare)
         self.lines, self.rows = np.concatenate(lines), np.flatnonzero(~np.concatenate(bare)) + 1
-        joined = {at: self._joined(pieces.pop(at)) for at in wanted}
-        self.cells |= {at: cells for at, cells in joined.items() if cells is not None}
-        if mixed := {at for at, cells in joined.items() if cells is None}:
+        mixed = set()
+        for at in wanted:
+            parts = pieces.pop(at)
+            texts = [part for part in parts if isinstance(part, TextCells)]
+            if not texts:
+                self.cells[at] = np.concatenate(parts)
+            elif len(texts) == len(parts):
+                self.cells[at] = TextCells.joined(texts).without(self.options.missing)
+            else:
+                mixed.add(at)
+        if mixed:  # Some blocks came as numbers, and others did not.
             self._gather(mixed, mixed)
-
-    def _joined(self, pieces: list[Cells]) -> Cells | None:
-        """One column from its blocks, or None if some came as numbers and others are not."""
-        texts = [piece for piece in pieces if isinstance(piece, TextCells)]
-        if len(texts) == len(pieces):
-            return TextCells.joined(texts).without(self.options.missing)
-        mark, values = self.layout.decimal or ".", []
-        for piece in pieces:
-            if isinstance(piece, TextCells):
-                numerals = NumberCells(piece.without(self.options.missing))
-                if not numerals.all_plain(mark):
-                    return None
-                piece = numerals.values(mark)
-            values.append(piece)
-        return np.concatenate(values)

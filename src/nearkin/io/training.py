@@ -1,5 +1,7 @@
 """Reading a table to learn from: its target, its features, and the columns to leave out."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -16,12 +18,20 @@ from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
 from nearkin.io.table_format import TableFormat
 from nearkin.io.tables import FileColumns
-from nearkin.io.targets import absent_labels, are_padded_codes, notify_lookalikes
 from nearkin.render.text import counted, quoted, quoted_list
-from nearkin.tables.parsing.cells import EMPTY, TextCells
-from nearkin.tables.parsing.kinds import CATEGORY, DATE, NUMBER, ParsedCells, kind_of
-from nearkin.tables.parsing.numbers import NumberCells
-from nearkin.tables.targets import CLASSIFICATION, REGRESSION, guess_task
+from nearkin.tables.names import folded
+from nearkin.tables.parsing.cells import EMPTY, NOT_AVAILABLE, TextCells
+from nearkin.tables.parsing.kinds import (
+    CATEGORY,
+    DATE,
+    NUMBER,
+    ParsedCells,
+    are_codes,
+    is_padded,
+    kind_of,
+)
+from nearkin.tables.parsing.numbers import NumberCells, Spelling
+from nearkin.tables.targets import CLASSIFICATION, REGRESSION, TASKS, guess_task
 
 Column = str | int
 
@@ -72,29 +82,34 @@ def read_training(
 
     Identifiers are left out unless they are in `keep`, and so are rows with no target.
     """
-    check_choice("task", task, (CLASSIFICATION, REGRESSION, None))
+    check_choice("task", task, (*TASKS, None))
     options = options or ReadOptions()
     source = open_source(path, options)
     layout, names = source.layout, source.layout.names
-    roles = _Roles.of(layout, target, id_column, group, drop, keep)
-    features = [at for at in range(len(names)) if at != roles.target and at not in roles.aside]
-    labels = {at for at in (roles.id, roles.group) if at is not None}
-    as_text = labels | ({roles.target} if task == CLASSIFICATION else set())
-    columns = FileColumns(source, options, sorted({*features, roles.target, *labels}), as_text)
+    target_at = layout.position(target, "--target")
+    id_at = None if id_column is None else layout.position(id_column, "--id")
+    group_at = None if group is None else layout.position(group, "--group")
+    labels = {at: why for at, why in ((group_at, "--group"), (id_at, "--id")) if at is not None}
+    kept = layout.positions(keep, "--keep")
+    aside = dict.fromkeys(layout.positions(drop, "--drop"), "--drop") | labels
+    for at, why in aside.items():
+        if at == target_at or (at in kept and why == "--drop"):
+            other = "--target" if at == target_at else "--keep"
+            raise InputError(f"{quoted(names[at])} is given to both {other} and {why}. Choose one.")
+    aside = {at: f"given to {why}" for at, why in aside.items() if at not in kept}
+    features = [at for at in range(len(names)) if at != target_at and at not in aside]
+    as_text = labels.keys() | ({target_at} if task == CLASSIFICATION else set())
+    columns = FileColumns(source, options, sorted({*features, target_at, *labels}), as_text)
 
-    reading, task, task_reason = _target(columns, roles.target, task)
-    readings = {at: columns.reading(at) for at in features}
-    table = columns.table(readings | ({roles.target: reading} if task == REGRESSION else {}))
-    name = names[roles.target]
-    y = table.frame[name] if task == REGRESSION else _classes(columns, roles.target)
-    known = _rows_with_target(y, columns, roles.target)
-    if task == CLASSIFICATION:
-        # Rows of a class share one string, which they would not in pandas' own text type.
-        y = y.astype(object)
+    parsed, task, task_reason = _target(columns, target_at, task)
+    parsed_features = {at: columns.parsed(at) for at in features}
+    table = columns.table(parsed_features | ({target_at: parsed} if task == REGRESSION else {}))
+    name = names[target_at]
+    y = table.frame[name] if task == REGRESSION else _classes(columns, target_at)
+    known = _rows_with_target(y, columns, target_at)
 
     X = table.frame[[names[at] for at in features]]
-    kept = {names[at] for at in (*roles.keep, *columns.numeric)}
-    identifiers = _identifiers(X, kept, layout.header)
+    identifiers = _identifiers(X, {names[at] for at in (*kept, *columns.numeric)}, layout.header)
     X = X.drop(columns=list(identifiers))
     if not X.shape[1]:
         raise InputError(
@@ -102,7 +117,7 @@ def read_training(
             "If its columns were not told apart, give --separator."
         )
     for feature in X.select_dtypes("category"):
-        notify_lookalikes(X[feature].cat.categories[:1_000], f"categories of {quoted(feature)}")
+        _notify_lookalikes(X[feature].cat.categories[:1_000], f"categories of {quoted(feature)}")
     if not known.all():
         X, y = X[known].reset_index(drop=True), y[known].reset_index(drop=True)
     return TrainingTable(
@@ -111,87 +126,69 @@ def read_training(
         task=task,
         task_reason=task_reason,
         target_name=name,
-        ids=None if roles.id is None else _ids(columns.text(roles.id))[known],
-        id_name=None if roles.id is None else names[roles.id],
-        groups=None if roles.group is None else _groups(columns.text(roles.group))[known],
+        ids=None if id_at is None else columns.text(id_at).tidied()[known],
+        id_name=None if id_at is None else names[id_at],
+        groups=None if group_at is None else _groups(columns.text(group_at))[known],
         rows=table.rows[known],
         lines=table.lines[known],
         kinds={name: table.kinds[name] for name in X.columns},
-        left_out={names[at]: why for at, why in roles.aside.items()} | identifiers,
+        left_out={names[at]: why for at, why in aside.items()} | identifiers,
         layout=table.layout,
-        table_format=TableFormat.of(table, X, roles.target, options).to_json(),
+        table_format=TableFormat.of(table, X, target_at, options).to_json(),
     )
-
-
-@dataclass(frozen=True)
-class _Roles:
-    """The positions of the columns that the user named."""
-
-    target: int
-    id: int | None
-    group: int | None
-    keep: list[int]
-    aside: dict[int, str]  # not to be learned from, and why
-
-    @classmethod
-    def of(
-        cls,
-        layout: Layout,
-        target: Column,
-        id_column: Column | None,
-        group: Column | None,
-        drop: Iterable[Column],
-        keep: Iterable[Column],
-    ) -> "_Roles":
-        target_at = layout.position(target, "--target")
-        id_at = None if id_column is None else layout.position(id_column, "--id")
-        group_at = None if group is None else layout.position(group, "--group")
-        aside = dict.fromkeys(layout.positions(drop, "--drop"), "--drop")
-        aside |= {at: why for at, why in ((group_at, "--group"), (id_at, "--id")) if at is not None}
-        kept = layout.positions(keep, "--keep")
-        for at, why in aside.items():
-            if at == target_at or (at in kept and why == "--drop"):
-                other = "--target" if at == target_at else "--keep"
-                name = quoted(layout.names[at])
-                raise InputError(f"{name} is given to both {other} and {why}. Choose one.")
-        aside = {at: f"given to {why}" for at, why in aside.items() if at not in kept}
-        return cls(target_at, id_at, group_at, kept, aside)
 
 
 def _target(columns: FileColumns, at: int, task: str | None) -> tuple[ParsedCells, str, str]:
     """How to read the target, the task, and the reason for the task."""
-    cells, place, source = columns.cells[at], columns.place(at), columns.source
+    cells, location = columns.cells[at], columns.location(at)
     if task == CLASSIFICATION:
         return cells, task, "as asked"
     if task == REGRESSION and isinstance(cells, TextCells) and at not in columns.numeric:
-        numerals = NumberCells.of(cells)
+        numbers = NumberCells.of(cells)
         problem = "is not a number, which regression needs"
-        place.refuse(cells, numerals.strays, problem, "Correct it, or use --task classification.")
-        return numerals, task, "as asked"
-    if task is None and at not in columns.numeric and are_padded_codes(source.sample([at])[at]):
-        return cells, CLASSIFICATION, "it holds codes with leading zeros"
-    reading = columns.reading(at)
-    if kind_of(reading) == DATE:
+        location.refuse(cells, numbers.strays, problem, "Correct it, or use --task classification.")
+        return numbers, task, "as asked"
+    if task is None and at not in columns.numeric:
+        first = NumberCells(columns.source.sample([at])[at])
+        if is_padded(first) and 2 * first.numbers.sum() <= len(first.text):
+            return cells, CLASSIFICATION, "it holds codes with leading zeros"
+    parsed = columns.parsed(at)
+    if kind_of(parsed) == DATE:
         raise InputError(
-            f"The target {quoted(place.name)} holds dates. Turn them into numbers, such as days "
+            f"The target {quoted(location.name)} holds dates. Turn them into numbers, such as days "
             "since a start, or use --task classification to treat each as a class."
         )
     if task == REGRESSION:
-        return reading, task, "as asked"
-    if isinstance(reading, NumberCells):
-        return reading, *guess_task(reading.values(reading.own_mark() or "."))
-    if isinstance(reading, np.ndarray):
-        return reading, *guess_task(reading)
-    return reading, CLASSIFICATION, "it holds categories"
+        return parsed, task, "as asked"
+    if isinstance(parsed, NumberCells):
+        return parsed, *guess_task(parsed.values(parsed.own_mark() or "."))
+    return parsed, *guess_task(parsed.distinct if isinstance(parsed, TextCells) else parsed)
 
 
 def _classes(columns: FileColumns, at: int) -> pd.Series:
+    """The classes as typed. Among plain numbers, NA is no class."""
     text = columns.text(at)
-    classes = text.categories(EMPTY if at in columns.categorical else absent_labels(text))
-    notify_lookalikes(classes.categories, "classes")
-    return pd.Series(
-        classes.rename_categories(classes.categories.astype(object)), name=columns.layout.names[at]
-    )
+    numbers, absent = NumberCells(text), EMPTY | NOT_AVAILABLE
+    labels = numbers.spellings[~text.among(absent)]
+    numbered = len(labels) and (labels >= Spelling.WHOLE).all() and not are_codes(numbers)
+    classes = text.categories(absent if numbered and at not in columns.categorical else EMPTY)
+    _notify_lookalikes(classes.categories, "classes")
+    # Rows of a class share one string, which they would not in pandas' own text type.
+    shared = np.array([*classes.categories, None], dtype=object)[classes.codes]
+    return pd.Series(shared, dtype=object, name=columns.layout.names[at])
+
+
+def _notify_lookalikes(labels: Iterable[str], what: str) -> None:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[re.sub(r"(?<=\w)\.0*$", "", folded(label))].append(label)
+    alike = [quoted_list(sorted(group)) for group in groups.values() if len(group) > 1]
+    if alike:
+        more = f" (and {len(alike) - 5} more such sets)" if len(alike) > 5 else ""
+        notify(
+            f"These {what} differ only in letter case or spelling, and are kept apart: "
+            f"{'; '.join(alike[:5])}{more}. If they mean the same, correct the file."
+        )
 
 
 def _rows_with_target(y: pd.Series, columns: FileColumns, at: int) -> Bools:
@@ -226,15 +223,8 @@ def _identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str
     return found
 
 
-def _ids(text: TextCells) -> NDArray[Any]:
-    return np.array(text.words, dtype=object)[text.codes]
-
-
 def _groups(text: TextCells) -> Ints:
     """A number for each group. A row with an empty cell is a group of its own."""
-    categories = text.categories()
-    codes = categories.reorder_categories(categories.categories.sort_values()).codes.astype(
-        np.int64
-    )
-    codes[codes < 0] = len(categories.categories) + np.arange((codes < 0).sum())
-    return codes
+    words = text.tidied()
+    codes, groups = pd.factorize(np.where(text.among(EMPTY)[text.codes], None, words), sort=True)
+    return np.where(codes < 0, len(groups) + np.cumsum(codes < 0) - 1, codes)

@@ -6,7 +6,9 @@ from typing import Any
 Manifest = dict[str, Any]
 
 # By tag, what format 2 added, with the packed values under which older models answer as they did.
-_FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {}
+_FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {
+    "Column": {"date_order": None},
+}
 _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {}
 
 

@@ -20,6 +20,9 @@ from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import folded
+from nearkin.tables.parsing.cells import EMPTY, Location, TextCells
+from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST, DateCells, is_date
+from nearkin.tables.parsing.kinds import as_dates
 
 UNSEEN = -1
 """The cell of a category that training did not have."""
@@ -28,7 +31,6 @@ _FEWEST_MEASUREMENTS = 20
 # What spoils a column of measurements: a mark for a missing one, #DIV/0!, about 12 or 12 kg.
 _SPOILER = re.compile(r"[-?.]|NA|N/A|n/a|#\S+|[a-z]+ [\d.]+|[\d.]+ [a-z]+")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d\d?")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[-+:.\dZ]*)?")
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DURATION_TYPES = {"timedelta", "timedelta64"}
@@ -42,14 +44,17 @@ class Column:
     name: str
     kind: str
     levels: tuple[str, ...] = ()
+    date_order: str | None = None
+    """Whether dates that came as text had the day or the month first."""
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, ("number", "date", "category"))
+        check_choice("date_order", self.date_order, (DAY_FIRST, MONTH_FIRST, None))
 
     def cells(self, values: Values) -> Floats:
         if self.kind == "category":
             return self._category_cells(*_distinct_texts(values))
-        cells = _seconds(values, self.name) if self.kind == "date" else _numbers(values, self.name)
+        cells = self._seconds(values) if self.kind == "date" else _numbers(values, self.name)
         infinite = np.isinf(cells)
         if infinite.any():
             raise infinity_error(int(infinite.argmax()), self.name)
@@ -76,10 +81,27 @@ class Column:
         return np.array([*map(self._code, texts), np.nan])[codes]
 
     def _code(self, text: str) -> float:
-        if not text.strip():
-            return np.nan
-        code = self._codes.get(text)
-        return self._loose_codes.get(_loosely(text), UNSEEN) if code is None else code
+        if text in self._codes:  # A model saved by 0.1.0 may have the level "?".
+            return self._codes[text]
+        return np.nan if text.strip() in EMPTY else self._loose_codes.get(_loosely(text), UNSEEN)
+
+    def _seconds(self, values: Values) -> Floats:
+        given = pd.Series(values)
+        if isinstance(given.dtype, pd.PeriodDtype):
+            given = given.dt.to_timestamp()
+        if given.dtype.kind in "iufb":
+            # As text, pandas would take 20240131 or 2024 for a date.
+            given = ("number " + given.astype(str)).where(given.notna())
+        moments = pd.to_datetime(given, errors="coerce", utc=True, format="ISO8601")
+        unread = (moments.isna() & given.notna()).to_numpy()
+        seconds = (moments - _EPOCH).dt.total_seconds().to_numpy(np.float64, True, np.nan)
+        if unread.any():
+            dates = DateCells(TextCells.of(given.astype(str).where(unread, "")))
+            place = _location(self.name)
+            place.refuse(dates.text, dates.strays, "is not a date such as 2024-01-31", "")
+            read = dates.read(self.date_order or dates.own_order(), place)[unread]
+            seconds[unread] = (read - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return seconds
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -100,11 +122,11 @@ def learn_column(name: str, values: Values, categorical: bool) -> tuple[Column, 
         return column, column.cells(values)
     codes, texts = _distinct_texts(values)
     if not categorical and not isinstance(values.dtype, pd.CategoricalDtype):
-        if _are_dates(texts):
-            column = Column(name, "date")
+        if dates := _as_dates(name, codes, texts):
+            column = Column(name, "date", date_order=dates.own_order() if dates.has_order else None)
             return column, column.cells(values)
         _refuse_numbers_as_text(name, texts)
-    levels = sorted({text for text in texts if text.strip()})
+    levels = sorted({text for text in texts if text.strip() not in EMPTY})
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"Column {name!r} has {len(levels):,} categories; the limit is {MAX_LEVELS:,}. "
@@ -153,9 +175,16 @@ def _kind_of_mixed(name: str, values: pd.Series) -> str:
     return "number" if is_number.any() else "date" if is_date.any() else "category"
 
 
-def _are_dates(texts: list[str]) -> bool:
+def _as_dates(name: str, codes: np.ndarray, texts: list[str]) -> DateCells | None:
     """pandas leaves the dates of a CSV file as text."""
-    return any(map(str.strip, texts)) and all(map(_ISO_DATE.fullmatch, filter(str.strip, texts)))
+    if not any(is_date(text.strip()) for text in texts[:: len(texts) // 200 + 1]):
+        return None
+    return as_dates(TextCells.coded([*texts, ""], codes % (len(texts) + 1)), _location(name))
+
+
+def _location(name: str) -> Location:
+    advice = "Convert the column with pandas.to_datetime, or fit with it in `categorical`."
+    return Location(name, lambda row: f"Row {row} (counting from 0), column {name!r}", advice)
 
 
 def _refuse_numbers_as_text(name: str, texts: list[str]) -> None:
@@ -188,30 +217,13 @@ def _numbers(values: Values, name: str) -> Floats:
     if infer_dtype(values, skipna=True) in _DURATION_TYPES:
         values = pd.to_timedelta(values).dt.total_seconds()
     numbers = pd.to_numeric(values.astype(object), errors="coerce")
-    _require_all_read(values, numbers, name, "a number")
-    return numbers.to_numpy(np.float64, na_value=np.nan)
-
-
-def _seconds(values: Values, name: str) -> Floats:
-    given = pd.Series(values)
-    if isinstance(given.dtype, pd.PeriodDtype):
-        given = given.dt.to_timestamp()
-    if given.dtype.kind in "iufb":
-        dates = pd.Series(pd.NaT, index=given.index, dtype="datetime64[s, UTC]")
-    else:
-        dates = pd.to_datetime(given, errors="coerce", utc=True, format="ISO8601")
-    _require_all_read(given, dates, name, "a date such as 2024-01-31")
-    return (dates - _EPOCH).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-
-
-def _require_all_read(given: pd.Series, read: pd.Series, name: str, expected: str) -> None:
-    for row in np.flatnonzero(read.isna().to_numpy() & given.notna().to_numpy()):
-        text = str(given.iloc[row])
-        if text.strip():
+    for row in np.flatnonzero(numbers.isna().to_numpy() & values.notna().to_numpy()):
+        if (text := str(values.iloc[row])).strip():
             raise InputError(
                 f"Row {row} (counting from 0) holds {text[:60]!r} in column {name!r}, which "
-                f"needs {expected}. Correct the cell, or fit with the column in `categorical`."
+                "needs a number. Correct the cell, or fit with the column in `categorical`."
             )
+    return numbers.to_numpy(np.float64, na_value=np.nan)
 
 
 def _distinct_texts(values: Values) -> tuple[np.ndarray, list[str]]:

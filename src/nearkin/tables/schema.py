@@ -60,7 +60,7 @@ class Schema:
     def cells(self, X: Any, owner: str = "the model") -> Floats:
         """New rows as cells, with a notice of any new categories."""
         cells = self.read(X, owner)
-        if self._has_categories:
+        if self.levels.any():
             self._count_unseen(cells)
         return cells
 
@@ -102,10 +102,6 @@ class Schema:
     @cached_property
     def _is_all_numbers(self) -> bool:
         return all(column.kind == "number" for column in self.used)
-
-    @cached_property
-    def _has_categories(self) -> bool:
-        return bool(self.levels.any())
 
     def _count_unseen(self, cells: Floats) -> None:
         counts = (cells == UNSEEN).sum(axis=0) * (self.levels > 0)
@@ -166,8 +162,8 @@ def categorical_positions(categorical: Categorical, names: list[str]) -> set[int
     for column in given:
         if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
             positions.add(int(column) % len(names))
-        elif column in names:
-            positions.add(names.index(column))
+        elif isinstance(column, str) and (found := match_names([column], names, "The table")):
+            positions.add(found[column])
         else:
             raise InputError(
                 f"categorical names {column!r}, which is not a column. Use positions from 0, "

@@ -13,6 +13,7 @@ from nearkin.errors import InputError, check_choice, check_number, check_whole
 from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_table
 from nearkin.tables.schema import Categorical
+from nearkin.tables.targets import CLASSIFICATION, TASKS, guess_task, read_targets
 from nearkin.tables.training import Training, read_training
 from nearkin.views.encodings import Lookup, check_view_size, vdm_table
 
@@ -31,7 +32,7 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
     categorical : names, positions or a mask
         Columns to encode although they hold numbers.
     task : "auto", "classification" or "regression"
-        "auto" takes a target that holds fractions, or over 20 different floats, for a quantity.
+        "auto" takes categories, or up to 20 whole numbers that repeat, for classes.
     cv : int
         The folds of `fit_transform`.
     random_state : int or None
@@ -105,10 +106,11 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
 
     def _learn(self, X: Any, y: Any) -> Training:
         check_number("smoothing", self.smoothing, 0, 1e12)
-        check_choice("task", self.task, ("auto", "classification", "regression"))
+        check_choice("task", self.task, ("auto", *TASKS))
         check_whole("cv", self.cv, at_least=2)
-        classify = _holds_classes(y) if self.task == "auto" else self.task == "classification"
-        training = read_training(X, y, None, self.categorical, classify)
+        targets = read_targets(y, len(as_table(X).data))
+        task = guess_task(targets)[0] if self.task == "auto" else self.task
+        training = read_training(X, y, None, self.categorical, task == CLASSIFICATION)
         training.describe_input_on(self)
         self.schema_, self.prior_ = training.schema, training.examples.prior
         self.classes_: Any = training.classes
@@ -140,10 +142,3 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
             else:
                 out[:] = self.prior_
         return encoded
-
-
-def _holds_classes(y: Any) -> bool:
-    targets = np.asarray(y)
-    if targets.dtype.kind != "f":
-        return True
-    return bool((targets == np.floor(targets)).all()) and len(np.unique(targets)) <= 20

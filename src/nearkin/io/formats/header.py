@@ -147,12 +147,12 @@ def _numbers_rows(header: Row, below: list[Row]) -> bool:
     )
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return spelling(cell.strip("$€£¥₹% ") or cell) > Spelling.WORD or is_date(cell)
 
 
 def _is_word(cell: str) -> bool:
-    return spelling(cell) != Spelling.GAP and not _is_value(cell)
+    return spelling(cell) != Spelling.GAP and not is_value(cell)
 
 
 def _is_series(cells: list[str]) -> bool:
@@ -178,7 +178,7 @@ class _Head:
         self.typed = {
             at
             for at, cells in enumerate(zip(*(row.cells for row in self.body), strict=True))
-            if 0 < sum(map(_is_value, cells)) >= sum(map(_is_word, cells))
+            if 0 < sum(map(is_value, cells)) >= sum(map(_is_word, cells))
         }
 
     def main_rows(self, count: int) -> Iterator[int]:
@@ -197,7 +197,7 @@ class _Head:
         best = max(candidates, key=lambda at: self._merit(at, candidates[-1]), default=None)
         if best is None or (len(self.rows[best].filled) == 1 and self.fullest > 2):
             return None
-        if any(_is_value(cell) for cell in self.rows[best].filled) and not sure:
+        if any(is_value(cell) for cell in self.rows[best].filled) and not sure:
             notify(
                 f"{self.layout.where(self.rows[best].line)} is read as column names, though it "
                 "holds numbers. If it is data, use --no-header."
@@ -240,7 +240,7 @@ class _Head:
         """Words and values in the columns of numbers or dates, and the other columns' cells."""
         typed = [cell for at, cell in enumerate(row.cells) if at in self.typed]
         others = [cell for at, cell in enumerate(row.cells) if at not in self.typed]
-        return list(filter(_is_word, typed)), list(filter(_is_value, typed)), others
+        return list(filter(_is_word, typed)), list(filter(is_value, typed)), others
 
     def _recurring(self, at: int) -> int:
         """How many of a row's categories appear again further down their columns."""

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 
 from nearkin.errors import InputError
@@ -26,7 +26,7 @@ from nearkin.limits import (
 _CHUNK = 2**16
 # Enough of a file to judge how large the whole is.
 _TELLING_BYTES = 2**26
-_ENCODINGS = {"utf_8": "utf-8", "utf_16": "utf-16", "cp1252": "cp1252"}  # the strictest first
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -38,46 +38,26 @@ class TextFile:
     size: int  # in bytes, unpacked
 
     @contextmanager
-    def opened(self, skip: int = 0) -> Iterator["Lines"]:
+    def opened(self, skip: int = 0) -> Iterator[IO[str]]:
         """The text below the first `skip` lines."""
         with _unpacked(self.path, self.gzipped) as (_, data):
             try:
-                lines = Lines(io.TextIOWrapper(data, self.encoding))
-                deque(islice(lines, skip), maxlen=0)
-                yield lines
+                stream = io.TextIOWrapper(data, self.encoding)
+                deque(islice(stream, skip), maxlen=0)
+                yield stream
             except UnicodeError:
-                raise InputError(
-                    f"{self.path} is not all {self.encoding} text. Give its encoding with "
-                    "--encoding, or save it again as UTF-8."
-                ) from None
+                raise _undecodable(self.path, f"all {self.encoding} text") from None
 
     def lines(self) -> Iterator[str]:
-        with self.opened() as lines:
-            yield from lines
+        with self.opened() as stream:
+            yield from whole_lines(stream)
 
 
-class Lines:
-    """Whole lines, ending in a line feed whatever the file has, without marks and NULs."""
-
-    def __init__(self, stream: IO[str]) -> None:
-        self.stream = stream
-
-    def __iter__(self) -> "Lines":
-        return self
-
-    def __next__(self) -> str:
-        if line := self.take(0):
-            return line
-        raise StopIteration
-
-    def take(self, characters: int) -> str:
-        """That many characters and the rest of their line; nothing at the end of the file."""
-        text = self.stream.read(characters) + self.stream.readline()
-        if not text:
-            return ""
-        if "\0" in text or "\ufeff" in text:
-            text = text.replace("\0", "").replace("\ufeff", "")
-        return text if text.endswith("\n") else text + "\n"
+def whole_lines(stream: IO[str], characters: int = 0) -> Iterator[str]:
+    """A line at a time, or that many characters and the rest of their line; no marks or NULs."""
+    while text := stream.read(characters) + stream.readline():
+        text = text.replace("\0", "").replace("\ufeff", "")
+        yield text if text.endswith("\n") else text + "\n"
 
 
 def open_text(path: Path, gzipped: bool, encoding: str | None, whole: bool) -> TextFile:
@@ -103,7 +83,8 @@ def open_text(path: Path, gzipped: bool, encoding: str | None, whole: bool) -> T
                     f"bytes (a cell may have {MAX_CELL_CHARACTERS:,} characters). Is it a table?"
                 )
             if data.tell() <= _TELLING_BYTES:
-                cells += _cell_count(chunk, breaks) if whole else 0
+                # Roughly, before the separator is known.
+                cells += breaks + max(count_byte(chunk, sign) for sign in ",;\t|") if whole else 0
                 continue
             # gzip reads ahead, so this errs on the low side.
             projected = data.tell() / packed.tell() * packed_size
@@ -113,12 +94,15 @@ def open_text(path: Path, gzipped: bool, encoding: str | None, whole: bool) -> T
             if cells * projected / _TELLING_BYTES > 1.5 * MAX_TABLE_CELLS:
                 raise too_many_cells(str(path), cells * projected / _TELLING_BYTES)
         size = data.tell()
-    return TextFile(path, gzipped, encoding or _encoding(sample, path), line_count, size)
-
-
-def _cell_count(chunk: bytes, breaks: int) -> int:
-    """Roughly, before the separator is known."""
-    return breaks + max(count_byte(chunk, separator) for separator in ",;\t|")
+    encoding = (
+        encoding
+        or chardet.detect(
+            sample, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding=None
+        )["encoding"]
+    )
+    if encoding is None:
+        raise _undecodable(path, "text in a common encoding, nor a workbook or Parquet file")
+    return TextFile(path, gzipped, encoding, line_count, size)
 
 
 def count_byte(data: bytes, character: str) -> int:
@@ -126,20 +110,8 @@ def count_byte(data: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
-def _encoding(sample: bytes, path: Path) -> str:
-    if len(sample) == 2 * _CHUNK:
-        # End on a whole character.
-        ends = range(len(sample), _CHUNK, -2)
-        sample = sample[: next((end for end in ends if sample[end - 2 : end].isascii()), None)]
-    # The library scores text as prose, and a table full of ° or £ would fail on that score.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=100)
-    fitting = {name for match in matches for name in match.could_be_from_charset}
-    if not fitting & _ENCODINGS.keys():
-        raise InputError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or Parquet file. "
-            "If it is a table, give its encoding with --encoding, or save it again as UTF-8."
-        )
-    return next(shown for name, shown in _ENCODINGS.items() if name in fitting)
+def _undecodable(path: Path, what: str) -> InputError:
+    return InputError(f"{path} is not {what}. Give its --encoding, or save it again as UTF-8.")
 
 
 @contextmanager

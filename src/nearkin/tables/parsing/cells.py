@@ -14,6 +14,7 @@ from nearkin.errors import InputError
 from nearkin.render.text import quoted
 from nearkin.tables.names import tidy
 
+# Missing in a column of any kind, in a file or a frame.
 EMPTY = frozenset({"", "?"})
 # These mean "missing" among numbers and dates only: as categories they are real values.
 NOT_AVAILABLE = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
@@ -35,14 +36,13 @@ class TextCells:
         return cls(np.array(list(distinct), np.dtypes.StringDType()), codes.astype(np.int32))
 
     @classmethod
-    def of(cls, cells: Sequence[str] | NDArray[Any]) -> "TextCells":
-        codes, distinct = pd.factorize(np.asarray(cells, dtype=object))
-        return cls.coded(distinct, codes)
+    def of(cls, cells: Sequence[str] | NDArray[Any] | pd.Series) -> "TextCells":
+        array = cells.array if isinstance(cells, pd.Series) else np.asarray(cells, dtype=object)
+        codes, distinct = pd.factorize(array)
+        return cls.coded(distinct.tolist(), codes)
 
     @classmethod
     def joined(cls, parts: Sequence["TextCells"]) -> "TextCells":
-        if len(parts) == 1:
-            return parts[0]
         merged = cls.of(np.concatenate([part.distinct for part in parts]))
         starts = np.cumsum([0] + [len(part.distinct) for part in parts[:-1]])
         codes = [merged.codes[at + part.codes] for at, part in zip(starts, parts, strict=True)]
@@ -80,6 +80,9 @@ class TextCells:
         words[self.among(missing)] = None
         codes, levels = pd.factorize(words)
         return pd.Categorical.from_codes(codes[self.codes], pd.Index(levels, dtype="str"))
+
+    def tidied(self) -> NDArray[np.object_]:
+        return np.array(self.words, dtype=object)[self.codes]
 
     def as_typed(self) -> NDArray[np.object_]:
         return self.distinct.astype(object)[self.codes]

@@ -133,27 +133,27 @@ class DateCells:
         days, months = (self.text.counts[fits].sum() for fits in self.fits.values())
         return None if days == months else DAY_FIRST if days > months else MONTH_FIRST
 
-    def notify_short_years(self, moments: NDArray[Any], place: Location) -> None:
+    def notify_short_years(self, moments: NDArray[Any], location: Location) -> None:
         """24-01-15 shows neither its century nor which end is the year."""
         row = int(np.isnat(moments).argmin())
         word = self.text.words[self.text.codes[row]]
         if (part := _parts(word)) and len(part["year"]) == 2:
             notify(
-                f"{place.at(row)}: {quoted(word)} is read as {moments[row].astype('M8[D]')}. Years "
-                f"of two digits are taken to come last, and to lie from {_FIRST_SHORT_YEAR} to "
-                f"{_FIRST_SHORT_YEAR + 99}. If they do not, write them with four."
+                f"{location.at(row)}: {quoted(word)} is read as {moments[row].astype('M8[D]')}. "
+                "Years of two digits are taken to come last, and to lie from "
+                f"{_FIRST_SHORT_YEAR} to {_FIRST_SHORT_YEAR + 99}. If not, write them with four."
             )
 
-    def read(self, order: str | None, place: Location) -> NDArray[Any]:
+    def read(self, order: str | None, location: Location) -> NDArray[Any]:
         if order is None:
-            place.refuse(
+            location.refuse(
                 self.text,
                 self.two_ways,
                 "is a date with either the day or the month first",
                 "Say which with --dates day-first or --dates month-first.",
             )
         order = order or DAY_FIRST
-        place.refuse(
+        location.refuse(
             self.text,
             self.dates & ~self.fits[order],
             f"is not a date in the {order} order that the column is read in",

@@ -34,32 +34,32 @@ _FEW_MARKS = 3
 _GLANCE = 2_000
 
 
-def parse_column(cells: Cells, place: Location) -> ParsedCells:
+def parse_column(cells: Cells, location: Location) -> ParsedCells:
     """Choose a column's kind. A few odd cells among numbers or dates are refused."""
     if not isinstance(cells, TextCells):
         return cells
-    if dates := as_dates(cells, place):
+    if dates := as_dates(cells, location):
         return dates
     filled = _glance(cells)
     wordy = len(filled) > 100 and all(spelling(word) == Spelling.WORD for word in filled)
     if not wordy or shared_unit(filled):
-        numerals = NumberCells.of(cells)
+        numbers = NumberCells.of(cells)
         if cells.among(EMPTY).all():
-            return numerals
-        if are_codes(numerals):
+            return numbers
+        if are_codes(numbers):
             return cells
-        if _prevails(numerals.numbers, numerals.strays, cells, place, NUMBER):
-            return numerals
-    _notify_mixed_units(filled, place)
+        if _prevails(numbers.numbers, numbers.strays, cells, location, NUMBER):
+            return numbers
+    _notify_mixed_units(filled, location)
     return cells
 
 
-def as_dates(cells: TextCells, place: Location) -> DateCells | None:
+def as_dates(cells: TextCells, location: Location) -> DateCells | None:
     """The column as dates, if that is what it holds."""
     if not any(map(is_date, _glance(cells))):
         return None
     dates = DateCells(cells)
-    return dates if _prevails(dates.dates, dates.strays, cells, place, DATE) else None
+    return dates if _prevails(dates.dates, dates.strays, cells, location, DATE) else None
 
 
 def _glance(cells: TextCells) -> list[str]:
@@ -68,11 +68,11 @@ def _glance(cells: TextCells) -> list[str]:
     return [word for word in map(tidy, cells.distinct[codes]) if word.lower() not in GAPS]
 
 
-def _notify_mixed_units(words: list[str], place: Location) -> None:
+def _notify_mixed_units(words: list[str], location: Location) -> None:
     units = Counter(filter(None, map(unit_of, words)))
     if len(units) <= 3 and units.total() >= max(FEWEST_WITH_A_UNIT, len(words) / 2):
         notify(
-            f"Most cells of {quoted(place.name)} are amounts with {quoted_list(units)}, but not "
+            f"Most cells of {quoted(location.name)} are amounts with {quoted_list(units)}, but not "
             "all alike, so the column is read as categories. For numbers, give each one unit."
         )
 
@@ -83,18 +83,20 @@ def kind_of(reading: ParsedCells) -> str:
     return {NumberCells: NUMBER, DateCells: DATE, TextCells: CATEGORY}[type(reading)]
 
 
-def are_codes(numerals: NumberCells) -> bool:
+def are_codes(numbers: NumberCells) -> bool:
     """A few values such as 007 are labels. Many are measurements from a fixed-width file."""
-    return bool(numerals.numbers.sum() <= FEW_CODES) and is_padded(numerals)
+    return bool(numbers.numbers.sum() <= FEW_CODES) and is_padded(numbers)
 
 
-def is_padded(numerals: NumberCells) -> bool:
+def is_padded(numbers: NumberCells) -> bool:
     """Whether the numbers are whole, and one at least is written like 007."""
-    whole = bool((numerals.spellings <= Spelling.WHOLE).all())
-    return whole and any(map(_PADDED.fullmatch, numerals.words))
+    whole = bool((numbers.spellings <= Spelling.WHOLE).all())
+    return whole and any(map(_PADDED.fullmatch, numbers.words))
 
 
-def _prevails(fitting: Bools, strays: Bools, text: TextCells, place: Location, kind: str) -> bool:
+def _prevails(
+    fitting: Bools, strays: Bools, text: TextCells, location: Location, kind: str
+) -> bool:
     """Whether the column is of this kind, given which distinct texts fit it and which do not."""
     fit, stray = int(text.counts[fitting].sum()), int(text.counts[strays].sum())
     if not fit or not stray:
@@ -107,22 +109,26 @@ def _prevails(fitting: Bools, strays: Bools, text: TextCells, place: Location, k
     # As in 3.1, <0.5, 7.25, unknown: many values, and a mark or two however often they are used.
     marked = fitting.sum() > FEW_CODES and strays.sum() <= _FEW_MARKS
     if broken or marked or (few and not recurring):
-        _refuse_strays(strays, text, place, kind)
+        _refuse_strays(strays, text, location, kind)
     if share <= 0.8:
         notify(
-            f"{place.first(text, strays)} is not a {kind}. With {counted(stray, 'such cell')} "
+            f"{location.first(text, strays)} is not a {kind}. With {counted(stray, 'such cell')} "
             f"beside {counted(fit, kind)}, the column is read as categories."
-            + (f" To read numbers, use --numeric {quoted(place.name)}." if kind == NUMBER else "")
+            + (
+                f" To read numbers, use --numeric {quoted(location.name)}."
+                if kind == NUMBER
+                else ""
+            )
         )
     return False
 
 
-def _refuse_strays(strays: Bools, text: TextCells, place: Location, kind: str) -> None:
+def _refuse_strays(strays: Bools, text: TextCells, location: Location, kind: str) -> None:
     others = int(text.counts[strays].sum()) - 1
     also = f", nor {'is' if others == 1 else 'are'} {counted(others, 'other cell')}"
-    name = quoted(place.name)
+    name = quoted(location.name)
     option = f"--numeric {name}" if kind == NUMBER else "--missing TEXT"
-    place.refuse(
+    location.refuse(
         text,
         strays,
         f"is not a {kind}{also if others else ''}, in a column of {kind}s",

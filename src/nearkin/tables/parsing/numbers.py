@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import notify
-from nearkin.render.text import quoted
+from nearkin.render.text import counted, quoted
 from nearkin.tables.parsing.cells import GAPS, Location, TextCells
 
 
@@ -77,11 +77,6 @@ class NumberCells:
     def strays(self) -> Bools:
         return self.spellings == Spelling.WORD
 
-    def all_plain(self, mark: str) -> bool:
-        """Whether every cell is a gap, or a number that agrees with this decimal mark."""
-        agreeing = {Spelling.GAP, Spelling.WHOLE, SHOWS[mark], MAY_SHOW[mark]}
-        return agreeing.issuperset(self.spellings.tolist())
-
     def own_mark(self) -> str | None:
         """The decimal mark that most of the cells which show one have."""
         point, comma = (self.text.counts[self.spellings == SHOWS[mark]].sum() for mark in ".,")
@@ -98,6 +93,14 @@ class NumberCells:
             values[["%" in word for word in self.text.words]] /= 100
         return values[self.text.codes]
 
+    def notify_strays(self, location: Location) -> None:
+        """Tell the user what a column that they declared numeric loses."""
+        if count := int(self.text.counts[self.strays].sum()):
+            notify(
+                f"{location.first(self.text, self.strays)} is not a number, and is read as missing "
+                f"({counted(count, 'such cell')})."
+            )
+
     def assumed_mark(self, separator: str | None, name: str) -> str | None:
         """The point, if every number is like 1.234: whole ones would seldom all be that large."""
         dotted = self.spellings == Spelling.POINT_OR_GROUP
@@ -110,19 +113,19 @@ class NumberCells:
             )
         return "."
 
-    def read(self, mark: str | None, place: Location, separator: str | None) -> Floats:
+    def read(self, mark: str | None, location: Location, separator: str | None) -> Floats:
         """The values, unless a cell goes against the mark or cannot be read without one."""
         # Programs that separate cells with commas or spaces do not group thousands with points.
         doubtful = "" if mark else "," if separator in (",", " ") else ",."
         for sign in doubtful:
-            place.refuse(
+            location.refuse(
                 self.text,
                 self.spellings == MAY_SHOW[sign],
                 f"may have a decimal {MARK_NAMES[sign]} or a thousands separator",
                 "Give the decimal mark with --decimal , or --decimal .",
             )
         mark = mark or "."
-        place.refuse(
+        location.refuse(
             self.text,
             self.spellings == SHOWS[OTHER_MARK[mark]],
             f"does not fit the decimal mark {mark!r} that the column is read with",

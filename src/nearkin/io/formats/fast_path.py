@@ -1,0 +1,97 @@
+"""The fast path for delimited text: lines that each hold one full record, parsed by pandas."""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from nearkin.arrays import Floats
+from nearkin.io.formats.header import Start
+from nearkin.io.formats.source import Block, Request, is_totals
+from nearkin.io.formats.text_file import count_byte
+from nearkin.limits import MAX_CELL_CHARACTERS
+from nearkin.tables.parsing.cells import GAPS, Cells, TextCells
+
+_GAP_SPELLINGS = sorted(GAPS | {gap.upper() for gap in GAPS} | {"NaN", "None"})
+
+# By position, True for a column that began as plain numbers and False for one with words in it.
+Numeric = Mapping[int, bool]
+
+
+def fast_block(
+    text: str, above: int, start: Start, numeric: Numeric, request: Request
+) -> tuple[Block, int] | None:
+    """The block that whole lines hold and its last line, or None if they need a closer look."""
+    separator, data = start.layout.separator or ",", text.encode()
+    lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
+    lines = above + 1 + np.flatnonzero(lengths > 1)
+    if not len(lines) or lengths.max() > MAX_CELL_CHARACTERS or not separator.isascii():
+        return None
+    # pandas pads every row to the length of the first, which must therefore not be huge.
+    first_length = text.count(separator, 0, lengths[: lines[0] - above].sum())
+    has_bare_row = re.search(rf'\n[ \t"{re.escape(separator)}]+\n', "\n" + text)
+    if has_bare_row or first_length > 2 * start.length + 100:
+        return None
+    columns = _parsed(data, separator, start.layout.decimal, start.length, numeric)
+    if columns is None or len(columns[0]) != len(lines):
+        return None
+    # pandas refuses a row that is too long, so the count proves that none is too short.
+    texts = [cells for cells in columns if isinstance(cells, TextCells) and '"' in text]
+    inside = sum(np.strings.count(cells.distinct, separator) @ cells.counts for cells in texts)
+    spare = columns[len(start.layout.names) :]
+    if count_byte(data, separator) - inside != len(lines) * (start.length - 1) or any(
+        not isinstance(cells, TextCells) or any(cells.words) for cells in spare
+    ):
+        return None
+    last = data[-lengths[lines[-1] - above - 1 :].sum() :].decode().rstrip("\n")
+    bare, totals = np.zeros((2, len(lines)), dtype=bool)
+    totals[-1] = is_totals(cell.strip(' "') for cell in last.split(separator))
+    cells = {at: columns[at] for at in request.columns}
+    carried = {at: columns[at] for at in request.carried}
+    return Block(cells, lines, bare, totals, carried), above + len(lengths)
+
+
+def fast_numbers(texts: Sequence[str], decimal: str | None) -> Floats | None:
+    """One column's cells as numbers, or None unless pandas can read them all."""
+    data = "".join(f"{text}|\n" for text in texts).encode()
+    columns = None if b'"' in data else _parsed(data, "|", decimal, 2, {0: True})
+    numbers = columns[0] if columns else None
+    return numbers if isinstance(numbers, np.ndarray) and len(numbers) == len(texts) else None
+
+
+def _parsed(
+    data: bytes, separator: str, decimal: str | None, length: int, numeric: Numeric
+) -> list[Cells] | None:
+    """pandas is quickest where it infers the type. What it infers against us is read again."""
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(data),
+            sep=separator,
+            decimal=decimal or ".",
+            header=None,
+            dtype={at: object for at in range(length) if at not in numeric},
+            na_values={at: _GAP_SPELLINGS for at in numeric if numeric[at]},
+            keep_default_na=False,
+            # It slows the parser down, and matters only before a quotation mark or a gap.
+            skipinitialspace=b" " in data and (b'"' in data or f"{separator} ".encode() in data),
+            low_memory=False,
+        )
+    except (ValueError, IndexError, OverflowError):
+        return None
+    columns = [column for _, column in frame.items()]
+    if len(columns) != length:
+        return None
+    confirmed = {at: numbers for at, numbers in numeric.items() if _holds(columns[at], numbers)}
+    if confirmed != numeric:
+        return _parsed(data, separator, decimal, length, confirmed)
+    return [
+        column.to_numpy(np.float64, copy=True) if numeric.get(at) else TextCells.of(column)
+        for at, column in enumerate(columns)
+    ]
+
+
+def _holds(column: pd.Series, numbers: bool) -> bool:
+    return column.dtype.kind in "iuf" if numbers else infer_dtype(column) == "string"
