@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import InputError, notify
 from nearkin.io.formats.source import Request, Source
 from nearkin.io.layout import Layout
@@ -97,9 +97,11 @@ class _ColumnReader:
 
     def __post_init__(self) -> None:
         self.unit = self.trained.units.get(self.name, "")
-        settle = {NUMBER: self._settle_mark, DATE: self._settle_order}.get(self.kind)
-        if settle:
-            settle(self.sample.without(self.options.missing), self.trained)
+        sample = self.sample.without(self.options.missing)
+        if self.kind == NUMBER:
+            self._settle_mark(sample, self.trained)
+        elif self.kind == DATE:
+            self._settle_order(sample, self.trained)
 
     @property
     def needs_text(self) -> bool:
@@ -134,14 +136,13 @@ class _ColumnReader:
             if self.kind != CATEGORY:
                 cells = (self._numbers if self.kind == NUMBER else self._dates)(cells, location)
         elif kind_of(cells) != self.kind:
-            filled = ~np.isnan(cells)
-            if filled.any():
+            for row in np.flatnonzero(~pd.isna(cells)).tolist():
                 raise InputError(
-                    f"{location.at(int(filled.argmax()))} holds a {kind_of(cells)}, where the "
-                    f"model was trained on {self.kind}s. Save the column as {self.kind}s."
+                    f"{location.at(row)} holds a {kind_of(cells)}, where the model was trained on "
+                    f"{self.kind}s. Save the column as {self.kind}s."
                 )
             cells = np.full(len(cells), None, DATE_TYPE if self.kind == DATE else np.float64)
-        return frame_column(cells, self.options.missing, self.source.layout.decimal, location)
+        return frame_column(cells, self.options, self.source.layout, location)
 
     def _numbers(self, text: TextCells, location: Location) -> Cells:
         numbers = NumberCells(text, self.unit)
@@ -156,9 +157,7 @@ class _ColumnReader:
             )
         if self.mark:
             two_ways = np.isin(numbers.spellings, [MAY_SHOW[OTHER_MARK[self.mark]], MAY_SHOW[","]])
-            self._tell(
-                text, two_ways, location, f"with the decimal mark {self.mark!r}", "--decimal"
-            )
+            self._tell(text, two_ways, location, f"--decimal {self.mark}")
         values = numbers.read(self.mark, location, self.source.layout.separator)
         if self.unit == "%":
             self._refuse_bare_percentages(text, values, location)
@@ -185,15 +184,13 @@ class _ColumnReader:
             "Write it like 2024-01-31, or use --missing TEXT to read it as missing.",
         )
         if self.order:
-            self._tell(text, dates.two_ways, location, self.order, "--dates")
+            self._tell(text, dates.two_ways, location, f"--dates {self.order}")
         return dates.read(self.order, location)
 
-    def _tell(
-        self, text: TextCells, two_ways: Any, location: Location, how: str, option: str
-    ) -> None:
+    def _tell(self, text: TextCells, two_ways: Bools, location: Location, option: str) -> None:
         if self.borrowed and two_ways.any():
             self.borrowed = False
             notify(
                 f"{location.first(text, two_ways)} can be read in two ways. The column is read "
-                f"{how}, as in the training file; use {option} if that is wrong."
+                f"as in the training file, with {option}; if that is wrong, give the other."
             )

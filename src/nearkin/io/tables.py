@@ -1,14 +1,13 @@
 """Reading a whole table file into a frame."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from nearkin.arrays import Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_choice, notify
 from nearkin.io.formats.source import Request, Source, too_many_cells
 from nearkin.io.layout import Layout
@@ -71,18 +70,16 @@ def _plain(column: pd.Series) -> pd.Series:
     return column.astype(np.int64) if whole else column
 
 
-def frame_column(
-    cells: Cells, missing: Sequence[str], decimal: str | None, location: Location
-) -> Any:
+def frame_column(cells: Cells, options: ReadOptions, layout: Layout, location: Location) -> Any:
     """Categories, dates, or finite numbers less those that the user says mean "missing"."""
     if isinstance(cells, TextCells):
         return cells.categories()
     if cells.dtype.kind != "f":
         return cells
-    if missing:
-        stand_ins = NumberCells(TextCells.of(missing)).values(decimal or ".")
+    if options.missing:
+        stand_ins = NumberCells(TextCells.of(options.missing)).values(layout.decimal or ".")
         cells = np.where(np.isin(cells, stand_ins), np.nan, cells)
-    for row in np.flatnonzero(np.isinf(cells)):
+    for row in np.flatnonzero(np.isinf(cells)).tolist():
         raise InputError(
             f"{location.at(row)}: the number is infinite, so no distance to it can be measured. "
             "Correct the cell, or use --missing inf to read it as missing."
@@ -150,9 +147,7 @@ class FileColumns:
             elif isinstance(cells, DateCells):
                 cells = cells.read(orders[at], location)
                 dates[at].notify_short_years(cells, location)
-            columns[location.name] = frame_column(
-                cells, self.options.missing, self.layout.decimal, location
-            )
+            columns[location.name] = frame_column(cells, self.options, self.layout, location)
         names = self.layout.names
         return LoadedTable(
             pd.DataFrame(columns, copy=False),
@@ -164,9 +159,7 @@ class FileColumns:
             {names[at]: one for at, one in orders.items() if one and dates[at].has_order},
         )
 
-    def _numbers(
-        self, numbers: NumberCells, shared: str | None, location: Location
-    ) -> NDArray[Any]:
+    def _numbers(self, numbers: NumberCells, shared: str | None, location: Location) -> Floats:
         mark = self.options.decimal or numbers.own_mark() or shared
         mark = mark or numbers.assumed_mark(self.layout.separator, location.name)
         if numbers.unit:
@@ -179,7 +172,7 @@ class FileColumns:
         return numbers.read(mark, location, self.layout.separator)
 
     def _gather(self, wanted: Collection[int], as_text: set[int]) -> None:
-        pieces: dict[int, list[Cells]] = {at: [] for at in wanted}
+        pieces: dict[int, list[Any]] = {at: [] for at in wanted}
         lines, bare = [], []
         for block in data_blocks(self.source, Request(wanted, as_text), "Reading"):
             filled = block[~block.bare] if block.bare.any() else block

@@ -21,6 +21,7 @@ from nearkin.io.tables import FileColumns
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.names import folded
 from nearkin.tables.parsing.cells import EMPTY, NOT_AVAILABLE, TextCells
+from nearkin.tables.parsing.dates import DateCells
 from nearkin.tables.parsing.kinds import (
     CATEGORY,
     DATE,
@@ -153,7 +154,7 @@ def _target(columns: FileColumns, at: int, task: str | None) -> tuple[ParsedCell
         if is_padded(first) and 2 * first.numbers.sum() <= len(first.text):
             return cells, CLASSIFICATION, "it holds codes with leading zeros"
     parsed = columns.parsed(at)
-    if kind_of(parsed) == DATE:
+    if isinstance(parsed, DateCells) or kind_of(parsed) == DATE:
         raise InputError(
             f"The target {quoted(location.name)} holds dates. Turn them into numbers, such as days "
             "since a start, or use --task classification to treat each as a class."
@@ -225,6 +226,5 @@ def _identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str
 
 def _groups(text: TextCells) -> Ints:
     """A number for each group. A row with an empty cell is a group of its own."""
-    words = text.tidied()
-    codes, groups = pd.factorize(np.where(text.among(EMPTY)[text.codes], None, words), sort=True)
+    codes, groups = pd.factorize(np.asarray(text.categories(), dtype=object), sort=True)
     return np.where(codes < 0, len(groups) + np.cumsum(codes < 0) - 1, codes)

@@ -34,13 +34,7 @@ from nearkin.render.text import counted, quoted
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
 from nearkin.tables.parsing.kinds import FEW_CODES
-from nearkin.tables.parsing.numbers import (
-    MAY_SHOW,
-    SHOWS,
-    NumberCells,
-    Spelling,
-    shared_mark,
-)
+from nearkin.tables.parsing.numbers import MAY_SHOW, SHOWS, NumberCells, Spelling, shared_mark
 
 _BLOCK_CHARACTERS = 2**23
 _HEAD_CHARACTERS = 2**18
@@ -184,16 +178,10 @@ class _Reader:
         extra = next((at for at in range(width, count) if row.cells[at].strip()), None)
         if count == length and extra is None:
             return list(row.cells[:width])
-        if count < length:
-            cause = "too few"
-            detail = f"it ends before column {quoted(layout.names[min(count, width - 1)])}"
-            advice = "Give every column a cell, even an empty one"
-        else:
-            cause = "too many"
-            detail = f"it goes on after column {quoted(layout.names[-1])}"
-            advice = "Put a cell that holds the separator in quotation marks"
+        short, last = count < length, quoted(layout.names[min(count, width - 1)])
         raise InputError(
-            f"{layout.where(row.line)} has {cause} cells: {count} for "
-            f"{counted(width, 'column')}, so {detail}. {advice}. If the separator is not "
+            f"{layout.where(row.line)} has too {'few' if short else 'many'} cells: {count} for "
+            f"{counted(width, 'column')}, so it {'ends before' if short else 'goes on after'} "
+            f"column {last}. A cell that holds the separator needs quotation marks. If that is not "
             f"{layout.separator!r}, use --separator; if the table starts lower down, use --skip."
         )
