@@ -44,7 +44,7 @@ def test_choose_k_says_when_no_k_meets_the_constraint(tmp_path):
 @pytest.mark.parametrize("scoring", [None, "r2"])
 def test_a_long_regression_sweep_is_shown_in_brief(scoring):
     choice = choose_k(*slope(70), ks="all", cv="loo", scoring=scoring)
-    text = k_document(choice).as_text().plain
+    text = k_document(choice).as_text()
     assert len(re.findall(r"^  k = \d+", text, flags=re.MULTILINE)) == 40
     assert re.search(rf"k = {choice.best_k} .* recommended", text)
     assert len(choice.plot().axes[0].lines[0].get_xdata()) == 69

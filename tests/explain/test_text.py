@@ -1,7 +1,6 @@
 import pytest
 
-from nearkin.explain.cases import exact_number
-from nearkin.render.text import listed, number, percent, printable
+from nearkin.render.text import exact_number, listed, number, percent, printable
 
 
 def test_printable_spells_out_what_would_act():

@@ -5,7 +5,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from nearkin import InputError, Notice, ikNNClassifier
 from nearkin.evaluate import Dataset
-from nearkin.render.document import Plot
+from nearkin.render.parts import Plot
 from nearkin.studies import Setting, fasbir, run_study
 from nearkin.studies.claims import exceeds
 from nearkin.studies.shared_search import SharedGridSearch

@@ -3,11 +3,13 @@
 Text may come from a user's file, so nothing here reads it as markup or lets it drive the terminal.
 """
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 
+from nearkin.render.terminal import UNLIMITED
 from nearkin.render.text import printable
 
 
@@ -19,6 +21,12 @@ def show(text: str = "") -> None:
 def tell(text: str = "") -> None:
     """Print something about the work, rather than its result."""
     _write(text, sys.stderr)
+
+
+def laid_out(*parts: Any) -> str:
+    """Parts of a report, fitted to a terminal. In a file or a pipe, each fact stays on one line."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else UNLIMITED
+    return "\n".join(f"{text}\n" for part in parts if (text := part.as_text(width)))
 
 
 @contextmanager

@@ -36,7 +36,8 @@ def explain(
     if row < 1:
         raise InputError(f"--row {row} is not valid. Rows count from 1, below any header.")
 
-    from nearkin.explain.text import brief_text
+    from nearkin.explain.report import WIDTH, brief_document
+    from nearkin.explain.wording import Wording
     from nearkin.persist.model_file import load
 
     fitted = load(model)
@@ -49,7 +50,8 @@ def explain(
         show(str(explanation))
     else:
         explanation.to_html(output)
-        show(f"{brief_text(explanation)}\n\nWrote the explanation to {printable(output)}")
+        brief = brief_document(Wording(explanation)).as_text(WIDTH)
+        show(f"{brief}\n\nWrote the explanation to {printable(output)}")
 
 
 def _block_with(row: int, fitted: Any, table: Path, reading: Reading) -> "QueryBlock":

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from nearkin.cli.console import results, tell
+from nearkin.cli.console import laid_out, results, tell
 from nearkin.cli.options import Columns, Reading, Settings, TablePath
 from nearkin.cli.outputs import check_outputs
 from nearkin.cli.session import notices_so_far
 from nearkin.cli.settings import parse_class_weights, parse_settings
-from nearkin.cli.summaries import format_estimate, format_model, format_reading
 from nearkin.errors import InputError, notify
 from nearkin.progress import track
+from nearkin.render.parts import Facts
 from nearkin.render.text import printable
 
 if TYPE_CHECKING:
@@ -68,14 +68,15 @@ def fit(
     parameters = parse_settings(settings)
 
     from nearkin.evaluate.estimate.estimating import estimate_error
+    from nearkin.evaluate.estimate.summary import estimate_parts, model_facts
     from nearkin.persist.model_file import save
 
     with results() as show:
         training = columns.read(table, reading, id_column)
         model = _make_model(model_name, training, parameters, class_weights)
-        show(f"{format_reading(table, training)}\n")
+        show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
         _fit_model(model, training)
-        show(f"{format_model(model)}\n")
+        show(laid_out(model_facts(model)))
         if len(training.y) == 1 and report is None:
             notify("A table of one row leaves none to test on, so there is no estimate.")
         elif folds != 0:
@@ -87,7 +88,7 @@ def fit(
                 n_splits=folds,
                 keep_models=report is not None,
             )
-            show(f"{format_estimate(estimate)}\n")
+            show(laid_out(*estimate_parts(estimate)))
         if output is None:
             tell("The model was not saved. To keep it, add -o MODEL.")
         else:

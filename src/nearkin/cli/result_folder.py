@@ -1,5 +1,6 @@
 """Printing a document of results, and saving it to a folder."""
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
 from nearkin.cli.console import show, tell
 from nearkin.cli.outputs import check_outputs
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from nearkin.render.document import Document
 
 CHECKPOINT = "finished-folds.sqlite"
+_COLOURS = {"best": "bold blue", "close": "green", "worse": "red"}
 
 Jobs = Annotated[
     int | None,
@@ -46,10 +49,21 @@ def publish(document: "Document", folder: Path | None, inputs: Sequence[Path] = 
         document.write_folder(folder)
     if sys.stdout.isatty() and sys.stdout.encoding.lower() == "utf-8":
         console = Console()
-        console.print(document.as_text(console.width), soft_wrap=True)
+        console.print(_coloured(document, console.width), soft_wrap=True)
     else:
-        show(document.as_text().plain)
+        show(document.as_text())
     if folder is None:
         tell("\nFor every table as CSV, the plots and an HTML report, add -o FOLDER.")
     else:
         tell(f"\nWrote the tables, the plots and report.html to {folder}")
+
+
+def _coloured(document: "Document", width: int) -> Text:
+    from nearkin.render.document import MARKS
+
+    text = Text(document.as_text(width))
+    titles = filter(None, [document.title, *(part.title for part in document.parts)])
+    text.highlight_regex(rf"(?m)^(?:{'|'.join(map(re.escape, titles))})$", "bold")
+    for verdict, mark in MARKS.items():
+        text.highlight_regex(rf"\d\S* {re.escape(mark)}(?!\S)", _COLOURS[verdict])
+    return text

@@ -2,21 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.explain.explanation import Explanation
 from nearkin.explain.similarity import ALIKE, differences
-from nearkin.render.text import percent, printable
+from nearkin.render.text import LONGEST_NAME, exact_number, percent, printable
 from nearkin.tables.columns import Column
 from nearkin.tables.training import RowNames
 
+if TYPE_CHECKING:
+    from nearkin.explain.explanation import Explanation
+
 MISSING = "missing"
-LONGEST_NAME, LONGEST_CELL = 60, 80
+LONGEST_CELL = 80
 
 _NAMED_DIFFERENCES = 2
-_LONGEST_TYPED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Case:
     differs_in: str
 
 
-def cases(explanation: Explanation, rows: Ints, weights: Floats) -> list[Case]:
+def cases(explanation: "Explanation", rows: Ints, weights: Floats) -> list[Case]:
     training = explanation.training
     profile, columns, cells = training.profile, training.schema.used, training.examples.cells[rows]
     apart = differences(explanation.query.cells, cells, profile.spreads)
@@ -83,7 +85,7 @@ def row_name(names: RowNames, row: int) -> str:
     return label if names.numbers is None else f"{label} ({place})"
 
 
-def query_text(explanation: Explanation, j: int, limit: int = LONGEST_CELL) -> str:
+def query_text(explanation: "Explanation", j: int, limit: int = LONGEST_CELL) -> str:
     query = explanation.query
     if j in query.unseen:
         return f"{printable(query.unseen[j], limit)} (new)"
@@ -97,14 +99,6 @@ def cell_text(column: Column, cell: float, limit: int = LONGEST_CELL) -> str:
         return exact_number(cell)
     text = printable(column.value(cell), limit)
     return text.removesuffix(" 00:00:00") if column.kind == "date" else text
-
-
-def exact_number(value: float) -> str:
-    """As it was typed, if it could have been: only the long tail of a computed one is cut."""
-    text = f"{value + 0.0:.15g}"
-    if len(text) <= _LONGEST_TYPED or value == round(value):
-        return text
-    return f"{value:.{max(len(f'{abs(value):.0f}') + 3, 6)}g}"
 
 
 def summary(column: Column, cells: list[float]) -> str:

@@ -4,21 +4,19 @@ import numpy as np
 
 from nearkin.explain.cases import query_text
 from nearkin.explain.wording import Wording
+from nearkin.render.parts import Callout
 from nearkin.render.text import counted, listed, number, percent
 
 _TIE, _CLOSE = 1e-8, 0.1
 _NAMED_COLUMNS = 4
 
-Caution = tuple[str, str]
-"""A heading, and a sentence or two."""
 
-
-def cautions(wording: Wording) -> list[Caution]:
+def cautions(wording: Wording) -> list[Callout]:
     found = (check(wording) for check in (_unfamiliar, _overruled, _close, _own_twin))
-    return [caution for caution in found if caution]
+    return [Callout(*caution) for caution in found if caution]
 
 
-def _unfamiliar(wording: Wording) -> Caution | None:
+def _unfamiliar(wording: Wording) -> tuple[str, str] | None:
     explanation, unfamiliarity = wording.explanation, wording.explanation.unfamiliarity
     if not explanation.unfamiliar:
         return None
@@ -56,7 +54,7 @@ def _strange_cells(wording: Wording) -> list[str]:
     ]
 
 
-def _overruled(wording: Wording) -> Caution | None:
+def _overruled(wording: Wording) -> tuple[str, str] | None:
     if not wording.explanation.changed_by_class_weight:
         return None
     factors = np.asarray(wording.training.ensemble.class_weights)
@@ -74,7 +72,7 @@ def _overruled(wording: Wording) -> Caution | None:
     )
 
 
-def _close(wording: Wording) -> Caution | None:
+def _close(wording: Wording) -> tuple[str, str] | None:
     if len(wording.shares) < 2:
         return None
     first, second = wording.shares[:2]
@@ -88,7 +86,7 @@ def _close(wording: Wording) -> Caution | None:
     return None
 
 
-def _own_twin(wording: Wording) -> Caution | None:
+def _own_twin(wording: Wording) -> tuple[str, str] | None:
     """Several identical rows suggest coarse columns, and not a row that was trained on."""
     twins = [case for case in wording.shown if not case.differences.any()]
     if len(twins) != 1 or not twins[0].weight:

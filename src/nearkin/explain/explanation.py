@@ -12,9 +12,11 @@ from scipy.sparse import csr_array
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Queries
 from nearkin.errors import check_whole
+from nearkin.explain import report
 from nearkin.explain.familiarity import Unfamiliarity
 from nearkin.explain.similarity import ColumnSimilarity, mean_differences
 from nearkin.explain.training_rows import TrainingRows
+from nearkin.explain.wording import Wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -138,26 +140,25 @@ class Explanation:
         """The heaviest rows' weights, and a map of where the row lies."""
         from nearkin.explain.plots import plot_explanation
 
-        return plot_explanation(self)
+        return plot_explanation(Wording(self))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained page, also written to `path` if one is given."""
-        from nearkin.explain.page import explanation_page
+        from nearkin.render.page import write_page
 
-        return explanation_page(self, path)
+        html = report.page_document(Wording(self), pictures=True).as_html()
+        if path is not None:
+            write_page(path, html)
+        return html
 
     def __repr__(self) -> str:
         return f"<Explanation of {self.query.name!r}: {str(self.prediction)!r}>"
 
     def __str__(self) -> str:
-        from nearkin.explain.text import explanation_text
-
-        return explanation_text(self)
+        return report.main_document(Wording(self)).as_text(report.WIDTH)
 
     def _repr_html_(self) -> str:
-        from nearkin.explain.page import notebook_fragment
-
-        return notebook_fragment(self)
+        return report.page_document(Wording(self), pictures=False).as_html(fragment=True)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self) if len(printer.stack) <= 1 else repr(self))

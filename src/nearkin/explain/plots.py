@@ -1,6 +1,7 @@
 """Pictures of one explanation. Each says whether it is the model's own space or a projection."""
 
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,10 +13,10 @@ from matplotlib.lines import Line2D
 
 from nearkin.arrays import Floats
 from nearkin.explain.cases import weight_text
-from nearkin.explain.explanation import Explanation
 from nearkin.explain.projection import fit_projection
 from nearkin.explain.wording import Wording
-from nearkin.render.legends import Gallery, add_legend, class_handles, star_handle
+from nearkin.render.legends import add_legend, class_handles, star_handle
+from nearkin.render.parts import Gallery
 from nearkin.render.style import INK, MUTED, SEQUENTIAL, class_colour, class_marker, new_figure
 from nearkin.render.text import counted, percent, plot_text
 from nearkin.tables.examples import Examples
@@ -28,8 +29,8 @@ _FAINT: dict = {"s": 13, "alpha": 0.38, "linewidths": 0, "rasterized": True}
 _BOLD: dict = {"edgecolors": INK, "zorder": 3}
 
 
-def plot_explanation(explanation: Explanation) -> Figure:
-    wording = Wording(explanation)
+def plot_explanation(wording: Wording) -> Figure:
+    explanation = wording.explanation
     figure, (left, right) = new_figure(1, 2, size=(10.5, 4.8), width_ratios=[1, 1.25])
     lines = [plot_text(line, None) for line in textwrap.wrap(wording.verdict, _TITLE_LETTERS)]
     figure.suptitle("\n".join(lines), fontsize=12, fontweight="bold", color=INK)
@@ -44,12 +45,14 @@ def plot_explanation(explanation: Explanation) -> Figure:
 
 
 def draw_maps(wording: Wording) -> Gallery:
-    if not wording.columns:
-        return Gallery()
+    title, cells = "Where this row lies", wording.explanation.query.cells
     if wording.own_spaces:
-        return wording.own_spaces._space_gallery(
-            wording.explanation.query.cells, wording.label_heading
+        note = (
+            "The model votes in these spaces. The star is this row, its neighbours are ringed, "
+            "and the shading is what the space says at each place."
         )
+        gallery = wording.own_spaces._space_gallery(cells, wording.label_heading)
+        return replace(gallery, title=title, note=note)
     figure, axes = new_figure(size=(5.2, 4.1))
     add_legend(figure, _draw_projection(axes, wording))
     caption = (
@@ -57,7 +60,7 @@ def draw_maps(wording: Wording) -> Gallery:
         "own space: rows that look close here may not be. The large marks are the rows listed "
         "above, joined to this row if they voted. The faint ones are a sample of the others."
     )
-    return Gallery([(figure, caption)])
+    return Gallery(title, figures=[(figure, caption)])
 
 
 def _draw_weights(axes: Axes, wording: Wording) -> None:

@@ -1,7 +1,7 @@
 """What explanations learn about a model's training rows: on first use, and outside the model."""
 
 from functools import cached_property
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,27 +10,27 @@ from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Member, Space
 from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity, fit_yardstick
+from nearkin.explain.relevance import relevance_shares
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.examples import Examples
-from nearkin.views.view import Select, View, points_in_each
+from nearkin.views.view import Select, View
 
 _TYPICAL_ROWS = 128
-_PROBES, _MOST_PROBED_COLUMNS, _LEAST_INFLUENCE = 24, 300, 0.05
+_LEAST_INFLUENCE = 0.05
 
 _profiles: WeakKeyDictionary[Ensemble, "TrainingProfile"] = WeakKeyDictionary()
 
 
-def profile_of(ensemble: Ensemble) -> "TrainingProfile":
+def profile_of(ensemble: Ensemble, n_jobs: int | None) -> "TrainingProfile":
     if ensemble not in _profiles:
-        _profiles[ensemble] = TrainingProfile(ensemble.examples, ensemble.members)
+        _profiles[ensemble] = TrainingProfile(proxy(ensemble), n_jobs)
     return _profiles[ensemble]
 
 
 class TrainingProfile:
-    def __init__(self, examples: Examples, members: tuple[Member, ...]) -> None:
-        self._examples = examples
-        self._weights = space_weights(members)
-        self._spaces = list(self._weights)
+    def __init__(self, ensemble: Ensemble, n_jobs: int | None) -> None:
+        self._ensemble, self._examples, self._n_jobs = ensemble, ensemble.examples, n_jobs
+        self._spaces = list(space_weights(ensemble.members))
         self._branches: dict[tuple[int, int], tuple[Ints, PointIndex]] = {}
 
     @cached_property
@@ -68,22 +68,15 @@ class TrainingProfile:
         return consulted
 
     @cached_property
+    def relevance(self) -> Floats:
+        """Each column's share of what the model relies on."""
+        return relevance_shares(self._ensemble, np.flatnonzero(self.consulted), self._n_jobs)
+
+    @cached_property
     def influence(self) -> Floats:
-        """How far each column moves a row in the model's spaces, from 0 to 1 for the farthest."""
-        width, typical = len(self.consulted), self.typical.cells
-        if not 0 < width <= _MOST_PROBED_COLUMNS:
-            return self.consulted.astype(np.float64)
-        rng = np.random.default_rng(0)
-        rows, donors = typical[rng.integers(len(typical), size=(2, _PROBES))]
-        # The rows as they are, and then with each column in turn taken from the donors.
-        probes = np.where(np.eye(width + 1, width, -1, dtype=bool)[:, None], donors, rows)
-        views, total = [space.view for space in self._spaces], np.zeros(width)
-        in_each = points_in_each(views, probes.reshape(-1, width))
-        for weight, points in zip(self._weights.values(), in_each, strict=True):
-            points = points.reshape(width + 1, -1) / (np.abs(points).max() or 1.0)
-            moves = ((points[1:] - points[0]) ** 2).sum(axis=1)
-            total += weight * moves / (moves.sum() or 1.0)
-        return np.maximum(np.sqrt(total / (total.max() or 1.0)), _LEAST_INFLUENCE) * self.consulted
+        """Relevance as a factor on differences: up to 1, and 0 only for an unused column."""
+        relative = self.relevance / (self.relevance.max(initial=0) or 1.0)
+        return np.maximum(np.sqrt(relative), _LEAST_INFLUENCE) * self.consulted
 
     def nearest_of_other_classes(self, cells: Floats, code: int, count: int) -> Ints:
         """The `count` nearest distinct rows that are not of class `code`, nearest first.

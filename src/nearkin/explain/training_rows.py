@@ -18,7 +18,7 @@ from nearkin.tables.training import RowNames
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from nearkin.render.legends import Gallery
+    from nearkin.render.parts import Gallery
 
 
 class OwnSpaces(Protocol):
@@ -62,7 +62,13 @@ class TrainingRows:
 
     @property
     def profile(self) -> TrainingProfile:
-        return profile_of(self.sample or self.ensemble)
+        return profile_of(self.sample or self.ensemble, self.n_jobs)
+
+    @property
+    def relevance(self) -> dict[str, float]:
+        """By name, in the order given to `fit`."""
+        shares = np.bincount(self.schema.positions, self.profile.relevance, len(self.schema.names))
+        return dict(zip(self.schema.names, shares.tolist(), strict=True))
 
     @property
     def column_order(self) -> Ints:

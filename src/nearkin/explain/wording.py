@@ -2,13 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.explain.cases import LONGEST_NAME, cases, exact_number, query_text, summary
-from nearkin.explain.explanation import Explanation
-from nearkin.render.text import counted, listed, number, percent, printable
+from nearkin.explain.cases import cases, query_text, summary
+from nearkin.render.text import (
+    LONGEST_NAME,
+    counted,
+    exact_number,
+    listed,
+    number,
+    percent,
+    printable,
+)
+
+if TYPE_CHECKING:
+    from nearkin.explain.explanation import Explanation
 
 _SHOWN_CLASSES = 5
 _CLASSES_WITH_OWN_COLOURS = 6
@@ -27,7 +38,7 @@ class Share:
 
 
 class Wording:
-    def __init__(self, explanation: Explanation) -> None:
+    def __init__(self, explanation: "Explanation") -> None:
         self.explanation = explanation
         self.training = explanation.training
         self.classes = self.training.classes
@@ -131,11 +142,6 @@ class Wording:
     @cached_property
     def unlike(self) -> list[tuple[str, str, str]]:
         return self._compared(self.explanation.similarity.unlike)
-
-    @property
-    def resemblance(self) -> str:
-        named = [f"{name} ({value})" for name, value, _ in self.like[:3]]
-        return f"The strongest likenesses are in {listed(named)}." if named else ""
 
     @property
     def naming(self) -> str:

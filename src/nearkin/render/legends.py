@@ -1,24 +1,14 @@
 """Keys to the marks in a figure."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from nearkin.render.style import class_colour, class_marker
 from nearkin.render.text import plot_text
-
-
-@dataclass(frozen=True)
-class Gallery:
-    figures: Sequence[tuple[Figure, str]] = ()
-    """Each with its caption."""
-    key: Sequence[tuple[int, str]] = ()
-    """The code and name of each class, where the figures do not list them."""
 
 
 def star_handle() -> Artist:

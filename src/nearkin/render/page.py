@@ -19,14 +19,19 @@ from nearkin.version import VERSION
 _MOST_VECTOR_POINTS = 500
 
 
-def render(template: str, **context: Any) -> str:
-    """Fill a template named by its path in the package. Every value is escaped."""
-    return _environment().get_template(template).render(context)
+def render(**context: Any) -> str:
+    """Every value is escaped."""
+    return _environment().get_template("document.html").render(context)
 
 
 def write_page(path: str | os.PathLike[str], html: str) -> None:
     with replacing(path) as file:
         file.write(html.encode())
+
+
+def write_picture(path: str | os.PathLike[str], figure: Figure) -> None:
+    with replacing(path) as file:
+        _save(figure, file, format="png", dpi=130)
 
 
 def figure_uri(figure: Figure) -> str:
@@ -38,11 +43,16 @@ def figure_uri(figure: Figure) -> str:
     picture = BytesIO()
     # The browser draws the text, so it has the letters that Matplotlib's font lacks.
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin"}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with matplotlib.rc_context(settings):
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(picture, format="svg", dpi=160, metadata=blank)
+        _save(figure, picture, format="svg", dpi=160, metadata=blank)
     return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _save(figure: Figure, file: Any, **options: Any) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(file, **options)
 
 
 def _as_text(value: object) -> object:
@@ -52,7 +62,7 @@ def _as_text(value: object) -> object:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("nearkin", ""),
+        loader=jinja2.PackageLoader("nearkin.render"),
         autoescape=True,
         finalize=_as_text,
         undefined=jinja2.StrictUndefined,
@@ -62,11 +72,8 @@ def _environment() -> jinja2.Environment:
     environment.globals["version"] = VERSION
     environment.filters.update(
         class_colour=style.class_colour,
-        counted=text.counted,
         figure_uri=figure_uri,
-        listed=text.listed,
         number=text.number,
         percent=text.percent,
-        printable=text.printable,
     )
     return environment

@@ -4,6 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+LONGEST_NAME = 60
+_LONGEST_TYPED = 12
+
 # Terminal escapes, line breaks, marks that reorder the text around them, and what XML forbids.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -36,6 +39,20 @@ def number(value: float, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value + 0.0:.{digits}g}"
+
+
+def exact_number(value: float) -> str:
+    """As it was typed, if it could have been: only the long tail of a computed one is cut."""
+    text = f"{value + 0.0:.15g}"
+    if len(text) <= _LONGEST_TYPED or value == round(value):
+        return text
+    return f"{value:.{max(len(f'{abs(value):.0f}') + 3, 6)}g}"
+
+
+def fixed(value: float, decimals: int = 4) -> str:
+    """A score to fixed decimals, so that a column lines up, unless it is very small or large."""
+    ordinary = value == 0 or 10.0**-decimals / 2 <= abs(value) < max(10, 10 ** (4 - decimals))
+    return f"{value + 0.0:.{decimals}f}" if ordinary else number(value)
 
 
 def percent(share: float, decimals: int = 0) -> str:

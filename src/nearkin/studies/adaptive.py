@@ -15,7 +15,9 @@ from nearkin.estimators.knn import KNNClassifier
 from nearkin.evaluate import choose_k
 from nearkin.evaluate.comparison import report
 from nearkin.evaluate.comparison.plots import plot_curves
-from nearkin.render.document import Document, Part, Plot, ResultTable, formatted
+from nearkin.render.document import Document, Part, ResultTable, formatted
+from nearkin.render.parts import Plot
+from nearkin.render.text import fixed
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
 
@@ -55,12 +57,10 @@ def run(setting: Setting) -> Document:
         claims_table(_claims(right, errors)),
         ResultTable("correct", "Correct answers on the published split", correct, right, _beside),
         ResultTable(
-            "published", "Published correct answers", "", PUBLISHED, formatted("{}"), "page"
+            "published", "Published correct answers", "", PUBLISHED, formatted(str), "page"
         ),
         *_curves(1 - right / n_tested, "", "the published split"),
-        ResultTable(
-            "cv-errors", "Cross-validated error", f"By {folds}.", errors, formatted("{:.4f}")
-        ),
+        ResultTable("cv-errors", "Cross-validated error", f"By {folds}.", errors, formatted(fixed)),
         *_curves(errors, "cv-", "cross-validation"),
         report.error_table(beside, about=about),
         report.summary_table(beside, about=about),

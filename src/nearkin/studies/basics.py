@@ -7,7 +7,9 @@ import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 
 from nearkin import basics
-from nearkin.render.document import Document, Note, Part, Plot, ResultTable, formatted
+from nearkin.render.document import Document, Part, ResultTable, formatted
+from nearkin.render.parts import Note, Plot
+from nearkin.render.text import percent
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
 
@@ -42,7 +44,11 @@ def run(setting: Setting) -> Document:
         claims_table(_claims(answers, agreement, curves)),
         ResultTable("published", "The course's answers", "", answers, prose=True),
         ResultTable(
-            "scikit-learn", "Agreement with scikit-learn", agreeing, agreement, formatted("{:.1%}")
+            "scikit-learn",
+            "Agreement with scikit-learn",
+            agreeing,
+            agreement,
+            formatted(percent, 1),
         ),
         *(_confusion(test, k) for k in CONFUSIONS),
         Plot("points", "Iris", "The first two columns.", partial(basics.plot_points, d, t)),

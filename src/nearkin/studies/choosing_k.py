@@ -9,7 +9,9 @@ from nearkin.estimators.knn import KNNClassifier
 from nearkin.evaluate import KChoice, choose_k
 from nearkin.evaluate.k_choice.report import k_parts, tests_table
 from nearkin.io.datasets import load_bundled
-from nearkin.render.document import Document, Note, Part
+from nearkin.render.document import Document, Part
+from nearkin.render.parts import Note
+from nearkin.render.text import fixed
 from nearkin.studies.claims import Claim, beside_published, claims_table
 from nearkin.studies.setting import Setting
 from nearkin.studies.sources import HOW_TO_SUPPLY, load_table
@@ -78,4 +80,4 @@ def _published(choice: KChoice) -> Part:
     means = choice.scores.mean()
     figures = {f"k = {k}": (accuracy, means[k]) for k, accuracy in MEAN_ACCURACIES.items()}
     note = "The published figures are scikit-learn's, which gives a tied vote to the first class."
-    return beside_published("Mean accuracy", note, figures, "{:.3f}")
+    return beside_published("Mean accuracy", note, figures, fixed, 3)

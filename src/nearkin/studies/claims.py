@@ -1,6 +1,6 @@
 """Published claims and figures, set beside what a run found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,8 +34,12 @@ def claims_table(claims: Sequence[Claim]) -> ResultTable:
 
 
 def beside_published(
-    title: str, note: str, figures: Mapping[str, tuple[float | None, float]], form: str
+    title: str,
+    note: str,
+    figures: Mapping[str, tuple[float | None, float]],
+    write: Callable[..., str],
+    digits: int,
 ) -> ResultTable:
     """`figures` maps a label to the published figure, if there is one, and ours."""
     values = pd.DataFrame(figures, index=["published", "ours"], dtype=float).T.rename_axis("figure")
-    return ResultTable("published", title, note, values, formatted(form, absent="-"))
+    return ResultTable("published", title, note, values, formatted(write, digits, absent="-"))

@@ -17,7 +17,9 @@ from sklearn.model_selection import (
 from nearkin.estimators.fasbir.estimator import VOTES, FASBIRClassifier
 from nearkin.evaluate import Comparison, Dataset, Variants
 from nearkin.evaluate.comparison import report
-from nearkin.render.document import Document, Note, Part, ResultTable
+from nearkin.render.document import Document, Part, ResultTable
+from nearkin.render.parts import Note
+from nearkin.render.text import percent
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting
 from nearkin.studies.sources import gather
@@ -203,4 +205,4 @@ def _published(gains: pd.Series, tuned: pd.Series) -> Part:
     note = (
         "The published VDM was fitted on all labels before the split; ours is fitted in each fold."
     )
-    return beside_published("Mean error reduction of vote 5", note, figures, "{:.1%}")
+    return beside_published("Mean error reduction of vote 5", note, figures, percent, 1)

@@ -12,6 +12,7 @@ from nearkin.evaluate import Comparison
 from nearkin.evaluate.comparison import report
 from nearkin.evaluate.comparison.contenders import preprocessing
 from nearkin.render.document import Document, Part
+from nearkin.render.text import fixed
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting
 from nearkin.studies.shared_search import SharedGridSearch
@@ -61,7 +62,7 @@ def run(setting: Setting) -> Document:
         "joint score; ikNN individual takes those that are best alone, as published."
     )
     parts: list[Part] = [*notes, *report.failures_note(result), claims_table(_claims(result))]
-    parts.append(beside_published("Mean macro F1", note, figures, "{:.3f}"))
+    parts.append(beside_published("Mean macro F1", note, figures, fixed, 3))
     parts.append(report.summary_table(result))
     for name, models in EXPERIMENTS.items():
         some = result.select(models)

@@ -8,7 +8,6 @@ import pandas as pd
 from nearkin.core.members import Choice
 from nearkin.errors import check_number
 from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
-from nearkin.estimators.auto.relevance import column_shares
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Categorical
@@ -26,10 +25,8 @@ class AutoModel(NeighborModel):
 
     @property
     def column_relevance_(self) -> dict[str, float]:
-        """Each column's share of the members' distances, in the order given to `fit`."""
-        shares = np.zeros(len(self.column_kinds_))
-        shares[self.schema_.positions] = column_shares(self.members_, self.ensemble_.examples)
-        return dict(zip(self.schema_.names, shares.tolist(), strict=True))
+        """Each column's share of the change in the predictions when each in turn is shuffled."""
+        return self._training_rows().relevance
 
     @property
     def cross_fitted_votes_(self) -> pd.DataFrame:

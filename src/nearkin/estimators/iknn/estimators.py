@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from nearkin.render.legends import Gallery
+    from nearkin.render.parts import Gallery
 
 _SETTINGS = [field.name for field in fields(Settings)]
 

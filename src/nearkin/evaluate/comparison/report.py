@@ -6,18 +6,9 @@ import pandas as pd
 
 from nearkin.evaluate.comparison.plots import roc_curves
 from nearkin.evaluate.statistics import TESTS
-from nearkin.render.document import (
-    MARKS,
-    Document,
-    Note,
-    Part,
-    Plot,
-    ResultTable,
-    figure,
-    formatted,
-    with_last_row,
-)
-from nearkin.render.text import counted, listed
+from nearkin.render.document import MARKS, Document, Part, ResultTable, formatted, with_last_row
+from nearkin.render.parts import Note, Plot
+from nearkin.render.text import counted, fixed, listed, percent
 
 if TYPE_CHECKING:
     from nearkin.evaluate import Comparison
@@ -72,7 +63,7 @@ def error_table(result: "Comparison", name: str = "errors", about: str = "") -> 
     verdicts = result.verdicts()
 
     def cells(means: pd.DataFrame) -> pd.DataFrame:
-        marked = means.map(figure) + " " + verdicts.replace(MARKS)
+        marked = means.map(fixed) + " " + verdicts.replace(MARKS)
         kept = verdicts.isin(["best", "close"]).sum().astype(str)
         return with_last_row(
             marked.where(verdicts.isin(list(MARKS)), verdicts), "best or close", kept
@@ -102,14 +93,14 @@ def reduction_table(
         f"1 − error / the error of {result.baseline}. Where that makes no error: 0% for a model "
         "that makes none either, and otherwise −100%."
     )
-    return ResultTable(name, _titled("Error reduction", about), note, values, formatted("{:.1%}"))
+    return ResultTable(name, _titled("Error reduction", about), note, values, formatted(percent, 1))
 
 
 def summary_table(result: "Comparison", name: str = "summary", about: str = "") -> ResultTable:
     def cells(summary: pd.DataFrame) -> pd.DataFrame:
-        text = summary.map(figure)
-        text["error_reduction"] = formatted("{:.1%}")(summary[["error_reduction"]])
-        text[["mean_rank", "wins"]] = formatted("{:.1f}")(summary[["mean_rank", "wins"]])
+        text = summary.map(fixed)
+        text["error_reduction"] = formatted(percent, 1)(summary[["error_reduction"]])
+        text[["mean_rank", "wins"]] = formatted(fixed, 1)(summary[["mean_rank", "wins"]])
         text["failed"] = summary["failed"].astype(str)
         unused = ["train_score"] + ([] if summary["failed"].any() else ["failed"])
         return text.drop(columns=unused, errors="ignore").rename(columns=_TITLES)

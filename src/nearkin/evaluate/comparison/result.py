@@ -193,7 +193,7 @@ class Comparison:
     def __repr__(self) -> str:
         from nearkin.evaluate.comparison.report import comparison_document
 
-        return comparison_document(self).as_text().plain
+        return comparison_document(self).as_text()
 
     @cached_property
     def _merits(self) -> Floats:

@@ -1,7 +1,7 @@
 """The parts of a fit report that are about classes."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,31 +11,20 @@ from nearkin.arrays import Floats
 from nearkin.evaluate.estimate import findings
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.estimate.plots import MOST_NAMED_CURVES, calibration_figure, roc_figure
-from nearkin.explain.cases import LONGEST_NAME
-from nearkin.render.text import counted, listed, number, percent, plot_text, printable
+from nearkin.evaluate.estimate.summary import MOST_CLASSES_LISTED
+from nearkin.render.document import Part
+from nearkin.render.parts import Callout, Cell, Gallery, Note, Row, TextTable
+from nearkin.render.text import LONGEST_NAME, counted, listed, number, percent, plot_text, printable
 
-_LARGEST_MATRIX = 30
-_MOST_CLASSES_LISTED = 100
+_FEW_CLASSES, _LARGEST_MATRIX = 5, 30
 _CONFUSIONS_LISTED = 5
-
-
-@dataclass(frozen=True)
-class Trade:
-    """One class's errors without class weights and with them."""
-
-    label: str
-    weight: float
-    missed: tuple[int, int]
-    false_alarms: tuple[int, int]
 
 
 class ClassReport:
     def __init__(self, estimate: Estimate, X: pd.DataFrame, weights: Floats) -> None:
         self.estimate, self.weights = estimate, weights
-        self.classes, self.probabilities = (
-            np.asarray(estimate.classes),
-            np.asarray(estimate.probabilities),
-        )
+        self.classes = np.asarray(estimate.classes)
+        self.probabilities = np.asarray(estimate.probabilities)
         self.labels = [printable(label, LONGEST_NAME) for label in self.classes]
         self.codes = findings.class_codes(estimate, estimate.truth)
         self.scores = estimate.per_class()
@@ -43,87 +32,74 @@ class ClassReport:
         self.plain = (
             findings.unweighted_probabilities(estimate, X) if self.weighted else self.probabilities
         )
-        self._confusion = findings.confusion(estimate)
+        self.focus = int(np.lexsort((self.scores["rows"], -weights))[0])
+        """The class that people look for: the most heavily weighted, or else the rarest."""
 
     @property
-    def class_rows(self) -> list[list[str]]:
-        """Of very many classes, the commonest."""
-        kept = np.sort(
-            np.argsort(-self.scores["rows"].to_numpy(), kind="stable")[:_MOST_CLASSES_LISTED]
+    def found(self) -> str:
+        recall = percent(self.scores["recall"].iloc[self.focus])
+        return f' finds {recall} of "{self.labels[self.focus]}", and'
+
+    def parts(self) -> Iterator[Part]:
+        if self.weighted:
+            yield from self._price_of_weights()
+        yield self._confusion()
+        if len(present := np.unique(self.codes).tolist()) > 1:
+            yield Gallery("", figures=[self._roc(present), self._calibration()])
+
+    def _price_of_weights(self) -> Iterator[Part]:
+        plain = replace(self.estimate, predictions=self.classes[self.plain.argmax(axis=1)])
+        before, after = (
+            scores[["missed", "false_alarms"]].to_numpy()
+            for scores in (plain.per_class(), self.scores)
         )
-        return [
-            [
-                self.labels[code],
-                *(f"{count:,}" for count in (row.rows, row.missed, row.false_alarms)),
-                *(percent(share, 1) for share in (row.recall, row.precision)),
-            ]
-            for code, row in zip(kept, self.scores.iloc[kept].itertuples(), strict=True)
+        change = "{:,} → {:,}".format
+        rows = [
+            [self.labels[code], number(self.weights[code]), *map(change, before[code], after[code])]
+            for code in np.argsort(-self.weights, kind="stable")[:MOST_CLASSES_LISTED]
         ]
-
-    @property
-    def matrix(self) -> list[list[int]]:
-        """True classes × predicted ones; empty where it would be too large to read."""
-        if len(self.classes) > _LARGEST_MATRIX:
-            return []
-        codes = range(len(self.classes))
-        full = self._confusion.unstack(fill_value=0).reindex(codes, columns=codes, fill_value=0)
-        return full.to_numpy().tolist()
-
-    @property
-    def commonest_mistakes(self) -> list[str]:
-        wrong = [(pair, count) for pair, count in self._confusion.items() if pair[0] != pair[1]]
-        return [
-            f'"{self.labels[true]}" taken for "{self.labels[predicted]}" ({count:,})'
-            for (true, predicted), count in wrong[:_CONFUSIONS_LISTED]
-        ]
-
-    @cached_property
-    def trades(self) -> list[Trade]:
-        """The most heavily weighted class first."""
-        predictions = self.classes[self.plain.argmax(axis=1)]
-        before, after = replace(self.estimate, predictions=predictions).per_class(), self.scores
-        return [
-            Trade(
-                self.labels[code],
-                self.weights[code],
-                (before["missed"].iloc[code], after["missed"].iloc[code]),
-                (before["false_alarms"].iloc[code], after["false_alarms"].iloc[code]),
-            )
-            for code in np.argsort(-self.weights, kind="stable")[:_MOST_CLASSES_LISTED]
-        ]
-
-    @property
-    def trade_summary(self) -> str:
-        trade = self.trades[0]
-        (missed_before, missed), (alarms_before, alarms) = trade.missed, trade.false_alarms
-        times = f"{number(trade.weight)} against {listed(self._other_weights(), 3)}"
-        return (
-            f'With "{trade.label}" weighted {times}, the model misses {missed:,} of its '
+        costs = [number(errors[:, 0] @ self.weights) for errors in (before, after)]
+        note = (
+            "Each pair is the same neighbours' vote without class weights → with them. Weights "
+            "accept more errors in return for cheaper ones. Counting each miss at its class's "
+            f"weight, the total cost goes from {costs[0]} to {costs[1]}."
+        )
+        header = ["Class", "Weight", "Missed", "False alarms"]
+        yield TextTable("What the class weights cost", header, rows, note)
+        heaviest, *others = map(number, np.unique(self.weights)[::-1])
+        (missed_before, alarms_before), (missed, alarms) = before[self.focus], after[self.focus]
+        text = (
+            f'With "{self.labels[self.focus]}" weighted {heaviest} against {listed(others, 3)}, '
+            f"the model misses {missed:,} of its "
             f"{counted(self.scores['rows'].iloc[self.focus], 'row')} instead of {missed_before:,}. "
             f"The price is {counted(alarms, 'false alarm')} instead of {alarms_before:,}."
         )
+        yield Callout("", text, warning=False)
 
-    @property
-    def costs(self) -> tuple[float, float]:
-        """Each miss counted at its class's weight: without class weights, and with them."""
-        costs = self.weights[self.codes]
-        before, after = (
-            costs @ (p.argmax(axis=1) != self.codes) for p in (self.plain, self.probabilities)
-        )
-        return before, after
-
-    @property
-    def focus(self) -> int:
-        """The class that people look for: the most heavily weighted, or else the rarest."""
-        return int(np.lexsort((self.scores["rows"], -self.weights))[0])
-
-    @property
-    def figures(self) -> list[tuple[Figure, str]]:
-        present = np.unique(self.codes).tolist()
-        return [self._roc(present), self._calibration()] if len(present) > 1 else []
-
-    def _other_weights(self) -> list[str]:
-        return [number(weight) for weight in np.unique(self.weights)[-2::-1]]
+    def _confusion(self) -> Part:
+        counts, labels = findings.confusion(self.estimate), self.labels
+        title, many = "Where it goes wrong", len(labels) > _FEW_CLASSES
+        mistakes = [
+            f'"{labels[true]}" taken for "{labels[predicted]}" ({count:,})'
+            for (true, predicted), count in counts.items()
+            if many and true != predicted
+        ][:_CONFUSIONS_LISTED]
+        note = f"The commonest mistakes: {'; '.join(mistakes)}." * bool(mistakes)
+        if len(labels) > _LARGEST_MATRIX:
+            return Note(title, [f"A matrix of {len(labels):,} classes is too large to show.", note])
+        header, codes = labels, range(len(labels))
+        if many and max(map(len, labels)) > 3:
+            header = [str(code + 1) for code in codes]
+            labels = list(map("{}. {}".format, header, labels))
+        matrix = counts.unstack(fill_value=0).reindex(codes, columns=codes, fill_value=0).to_numpy()
+        shades = (matrix > 0) * (0.2 + 0.8 * matrix / np.maximum(matrix.sum(axis=1), 1)[:, None])
+        shades *= 2 * np.eye(len(labels)) - 1
+        rows: list[Row] = [
+            [labels[true], *(Cell(number(matrix[true, c]), shade=shades[true, c]) for c in codes)]
+            for true in codes
+        ]
+        header = ["True ↓ Predicted →", *header]
+        return TextTable(title, header, rows, note, style="matrix" + " dense" * many)
 
     def _roc(self, present: list[int]) -> tuple[Figure, str]:
         caption = "The nearer a curve is to the top left, the better; the diagonal is chance."

@@ -1,14 +1,16 @@
 """A model's members, for people to read."""
 
 import re
+from typing import Any
 
 from nearkin.core.members import Member, Space
 from nearkin.explain.profile import columns_of
+from nearkin.render.parts import TextTable
 from nearkin.render.text import counted, listed, percent, printable
 from nearkin.tables.schema import Schema
 
-HEADER = "View", "Columns", "Distance", "Vote", "k", "Members", "Weight"
-
+_HEADER = "View", "Columns", "Distance", "Vote", "k", "Members", "Weight"
+_MOST_KINDS = 200
 _NAMED_COLUMNS, _MOST_COLUMNS_NAMED = 4, 12
 _RULE_NAMES = {
     "Uniform": "equal",
@@ -18,8 +20,9 @@ _RULE_NAMES = {
 }
 
 
-def member_rows(members: tuple[Member, ...], schema: Schema) -> list[tuple[str, ...]]:
-    """A line of `HEADER` for each kind of member, the heaviest first."""
+def member_table(model: Any) -> TextTable:
+    """A line for each kind of member, the heaviest first."""
+    members, schema = model.members_, model.schema_
     total = sum(member.weight for member in members)
     kinds: dict[tuple[str, ...], list[float]] = {}
     for member in members:
@@ -31,10 +34,16 @@ def member_rows(members: tuple[Member, ...], schema: Schema) -> list[tuple[str, 
             f"{member.k:,}",
         )
         kinds.setdefault(kind, []).append(member.weight / total)
-    return [
+    rows = [
         (*kind, f"{len(weights):,}", percent(sum(weights), 1))
         for kind, weights in sorted(kinds.items(), key=lambda entry: -sum(entry[1]))
     ]
+    note = (
+        f"{' '.join(repr(model).split())} is a weighted sum over {counted(len(members), 'member')}."
+        " Each sees the columns in its own way, and lets the k nearest training rows vote."
+    )
+    shown = rows[:_MOST_KINDS]
+    return TextTable("The members", _HEADER, shown, note, figures=(4, 5, 6), open_rows=8)
 
 
 def _columns(space: Space, schema: Schema) -> str:

@@ -10,6 +10,7 @@ from sklearn.metrics import auc, roc_curve
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.render.legends import add_legend
+from nearkin.render.parts import Gallery
 from nearkin.render.style import ACCENT, GRID, INK, MUTED, class_colour, new_figure
 from nearkin.render.text import plot_text
 
@@ -72,21 +73,20 @@ def calibration_figure(stated: Floats, happened: Bools, across: str, up: str) ->
     return figure
 
 
-def agreement_figure(truth: Floats, predictions: Floats, target: str) -> Figure:
-    figure, axes = _scatter(predictions, truth, f"Predicted {target}", f"True {target}")
+def residual_gallery(truth: Floats, predictions: Floats, target: str) -> Gallery:
+    across = f"Predicted {target}"
+    agreement, axes = _scatter(predictions, truth, across, f"True {target}")
     ends = min(truth.min(), predictions.min()), max(truth.max(), predictions.max())
     axes.plot(ends, ends, color=MUTED, lw=1, ls="--")
     axes.set_title("True against predicted", fontsize=10)
-    return figure
-
-
-def residual_figure(truth: Floats, predictions: Floats, target: str) -> Figure:
-    figure, axes = _scatter(
-        predictions, truth - predictions, f"Predicted {target}", "True less predicted"
-    )
+    residuals, axes = _scatter(predictions, truth - predictions, across, "True less predicted")
     axes.axhline(0, color=MUTED, lw=1, ls="--")
     axes.set_title("Residuals", fontsize=10)
-    return figure
+    figures = [
+        (agreement, "A perfect model would put every row on the dashed line."),
+        (residuals, "A slope or a funnel here shows where predictions are biased, or less sure."),
+    ]
+    return Gallery("Where it goes wrong", figures=figures)
 
 
 def _scatter(x: Floats, y: Floats, across: str, up: str) -> tuple[Figure, Axes]:

@@ -2,29 +2,27 @@
 
 import math
 import os
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from nearkin.estimators.iknn.plots.figures import space_gallery
-from nearkin.evaluate import relevance
-from nearkin.evaluate.estimate import findings, member_table
+from nearkin.evaluate.estimate import findings, summary
 from nearkin.evaluate.estimate.class_report import ClassReport
 from nearkin.evaluate.estimate.estimating import Estimate
-from nearkin.evaluate.estimate.plots import agreement_figure, residual_figure
-from nearkin.explain.cases import LONGEST_NAME, exact_number
+from nearkin.evaluate.estimate.member_table import member_table
+from nearkin.evaluate.estimate.plots import residual_gallery
 from nearkin.io.training import TrainingTable
-from nearkin.render import page
-from nearkin.render.legends import Gallery
-from nearkin.render.text import counted, number, percent, printable
+from nearkin.render.document import Document, Part
+from nearkin.render.parts import Callout, Cell, Facts, Note, Row, TextTable
+from nearkin.render.text import LONGEST_NAME, counted, exact_number, number, percent, printable
 
 _PAIRS = 3
 _DISPUTED_SHARE, _FEWEST_DISPUTED, _MOST_DISPUTED = 0.05, 10, 200
-_MOST_MEMBERS = 200
+_MOST_COLUMNS = 2_000
 
 
 def write_report(
@@ -37,113 +35,97 @@ def write_report(
     notices: Sequence[str] = (),
 ) -> None:
     """`estimate` must have kept its folds' models."""
-    report = FitReport(model, table, estimate)
-    notices = list(dict.fromkeys(map(str, notices)))
-    page.write_page(
-        path,
-        page.render(
-            "evaluate/estimate/templates/fit.html", report=report, source=source, notices=notices
-        ),
+    target = printable(table.target_name, LONGEST_NAME)
+    score, verdict = summary.score_text(estimate, estimate.score), f'The model of "{target}"'
+    parts, weighted = summary.estimate_parts(estimate), False
+    if estimate.classes is None:
+        verdict += f" is typically off by {score} on new rows."
+        parts.append(residual_gallery(estimate.truth, estimate.predictions, target))
+    else:
+        classes = ClassReport(estimate, table.X, model.class_weights_)
+        weighted = classes.weighted
+        verdict += f"{classes.found * weighted} is wrong on {score} of new rows."
+        parts += classes.parts()
+    # With class weights, plain error is not what the model was asked to lower.
+    if not weighted and estimate.interval[1] >= estimate.baseline:
+        text = "The interval reaches the error that you get without a model."
+        parts.insert(1, Callout("The model is not clearly better than guessing.", text))
+    read = [("File", source), *table.describe()] + [("Left out", "no column")] * (
+        not table.left_out
     )
+    parts += [
+        _relevance(model),
+        *_spaces(model, table, estimate, target),
+        _disputed(table, estimate, target),
+        member_table(model),
+        Facts("What was read, and what was left out", read),
+        *(Callout("", text, warning=False) for text in dict.fromkeys(map(str, notices))),
+    ]
+    lead = (
+        f"It learnt from {counted(len(table.X), 'row')} and {counted(table.X.shape[1], 'column')} "
+        f"of {source}. Every score and curve here comes from rows that the model was not shown: "
+        f"{estimate.method}."
+    )
+    footer = "This page holds no training data beyond what it shows."
+    Document(verdict, lead, parts, footer).write_page(path)
 
 
-class FitReport:
-    def __init__(self, model: Any, table: TrainingTable, estimate: Estimate) -> None:
-        self.model, self.table, self.estimate = model, table, estimate
-        self.target = printable(table.target_name, LONGEST_NAME)
-        self.classes = None
-        if estimate.classes is not None:
-            self.classes = ClassReport(estimate, table.X, model.class_weights_)
-        self.has_own_spaces = hasattr(model, "spaces_")
-        self.member_header = member_table.HEADER
+def _relevance(model: Any) -> TextTable:
+    ranked = summary.ranked_relevance(model)[:_MOST_COLUMNS]
+    rows: list[Row] = [
+        [printable(name, LONGEST_NAME), percent(share), Cell("", "long-bar", bar=length)]
+        for name, share in ranked
+        for length in [share / (ranked[0][1] or 1.0)]
+    ]
+    note = (
+        "How much the model leans on each column: its share of the change in the predictions when "
+        "each column in turn is shuffled. Columns that repeat each other can all look small."
+    )
+    return TextTable("Column relevance", ["Column", "Share", ""], rows, note, open_rows=12)
 
-    def score(self, value: float) -> str:
-        return number(value, 3) if self.classes is None else percent(value, 1)
 
-    @property
-    def verdict(self) -> str:
-        score = self.score(self.estimate.score)
-        start, classes = f'The model of "{self.target}"', self.classes
-        if classes is None:
-            return f"{start} is typically off by {score} on new rows."
-        if classes.weighted:
-            found = percent(classes.scores["recall"].iloc[classes.focus])
-            start += f' finds {found} of "{classes.labels[classes.focus]}", and'
-        return f"{start} is wrong on {score} of new rows."
+def _spaces(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Iterator[Part]:
+    if not model.schema_.used:
+        return
+    own, note = hasattr(model, "spaces_"), "The model votes in these spaces."
+    if not own:
+        model = findings.best_pairs(estimate, table.X, _PAIRS)
+        note = "The pairs of columns that predict best by themselves. The model does not vote here."
+    note += " Each mark is a training row, and the shading is what the neighbours there say."
+    gallery = space_gallery(model, None, target, own=own)
+    yield replace(gallery, title="The best two-column spaces", note=note)
 
-    @property
-    def no_better_than_guessing(self) -> bool:
-        """With class weights, plain error is not what the model was asked to lower."""
-        weighted = self.classes is not None and self.classes.weighted
-        return not weighted and self.estimate.interval[1] >= self.estimate.baseline
 
-    @property
-    def description(self) -> str:
-        return " ".join(repr(self.model).split())
+def _disputed(table: TrainingTable, estimate: Estimate, target: str) -> Part:
+    """The most disputed twentieth of the rows, less any whose label has most of the vote."""
+    disputes, truth, classes = (
+        findings.disputes(estimate, table.X),
+        estimate.truth,
+        estimate.classes,
+    )
+    count = math.ceil(_DISPUTED_SHARE * len(estimate.rows))
+    rows = []
+    for at in disputes.order[: np.clip(count, _FEWEST_DISPUTED, _MOST_DISPUTED)]:
+        name = _row_name(table, estimate.rows[at])
+        suggested, strength = disputes.suggested[at], disputes.strength[at]
+        if classes is None and strength > 0:
+            rows.append([name, exact_number(truth[at]), number(suggested), number(strength, 3)])
+        elif classes is not None and classes[suggested] != truth[at]:
+            labels = (printable(label, LONGEST_NAME) for label in (truth[at], classes[suggested]))
+            rows.append([name, *labels, percent(strength)])
+    title = "Disputed training rows"
+    if not rows:
+        return Note(title, ["No row is disputed by its neighbours."])
+    note = (
+        "Their neighbours disagree with them most. Each may be a slip in the data or a true "
+        "exception, so check them at the source. Rows are numbered from 1, not counting the header."
+    )
+    last, figures = ("Off by", (1, 2, 3)) if classes is None else ("Vote against it", (3,))
+    header = ["Row", f"Its {target}", "Its neighbours say", last]
+    return TextTable(title, header, rows, note, figures=figures, open_rows=10)
 
-    @property
-    def figures(self) -> list[tuple[Figure, str]]:
-        if self.classes is not None:
-            return self.classes.figures
-        answers = self.estimate.truth, self.estimate.predictions, self.target
-        return [
-            (agreement_figure(*answers), "A perfect model would put every row on the dashed line."),
-            (
-                residual_figure(*answers),
-                "A slope or a funnel here shows where predictions are biased, or less sure.",
-            ),
-        ]
 
-    @cached_property
-    def relevance(self) -> pd.DataFrame | None:
-        if self.table.X.shape[1] > relevance.MAX_COLUMNS:
-            return None
-        return relevance.relevance_over_folds(self.estimate.folds, self.table.X, self.table.y)
-
-    @property
-    def members(self) -> list[tuple[str, ...]]:
-        return member_table.member_rows(self.model.members_, self.model.schema_)[:_MOST_MEMBERS]
-
-    @property
-    def spaces(self) -> Gallery:
-        if not self.model.schema_.used:
-            return Gallery()
-        if self.has_own_spaces:
-            return space_gallery(self.model, None, self.target)
-        pairs = findings.best_pairs(self.estimate, self.table.X, _PAIRS)
-        return space_gallery(pairs, None, self.target, own=False)
-
-    @property
-    def disputed(self) -> list[list[str]]:
-        """The most disputed twentieth of the rows, less any whose label has most of the vote."""
-        estimate = self.estimate
-        disputes = findings.disputes(estimate, self.table.X)
-        count = math.ceil(_DISPUTED_SHARE * len(estimate.rows))
-        top = disputes.order[: np.clip(count, _FEWEST_DISPUTED, _MOST_DISPUTED)]
-        strength, suggested = disputes.strength, disputes.suggested
-        if self.classes is None:
-            return [
-                [
-                    self._name(at),
-                    exact_number(estimate.truth[at]),
-                    number(suggested[at]),
-                    number(strength[at], 3),
-                ]
-                for at in top[strength[top] > 0]
-            ]
-        labels, codes = self.classes.labels, self.classes.codes
-        return [
-            [self._name(at), labels[codes[at]], labels[suggested[at]], percent(strength[at])]
-            for at in top[suggested[top] != codes[top]]
-        ]
-
-    @property
-    def size(self) -> str:
-        rows, columns = self.table.X.shape
-        return f"{counted(rows, 'row')} and {counted(columns, 'column')}"
-
-    def _name(self, at: int) -> str:
-        table, position = self.table, self.estimate.rows[at]
-        place = f"row {table.rows[position]}"
-        label = "" if table.ids is None or pd.isna(table.ids[position]) else table.ids[position]
-        return f"{printable(label, LONGEST_NAME)} ({place})" if label else place
+def _row_name(table: TrainingTable, position: int) -> str:
+    place = f"row {table.rows[position]}"
+    label = "" if table.ids is None or pd.isna(table.ids[position]) else table.ids[position]
+    return f"{printable(label, LONGEST_NAME)} ({place})" if label else place

@@ -6,17 +6,9 @@ import numpy as np
 import pandas as pd
 
 from nearkin.evaluate.statistics import TESTS
-from nearkin.render.document import (
-    Document,
-    Note,
-    Part,
-    Plot,
-    ResultTable,
-    figure,
-    formatted,
-    with_last_row,
-)
-from nearkin.render.text import counted, listed
+from nearkin.render.document import Document, Part, ResultTable, formatted, with_last_row
+from nearkin.render.parts import Note, Plot
+from nearkin.render.text import counted, fixed, listed, number, percent
 
 if TYPE_CHECKING:
     from nearkin.evaluate import KChoice
@@ -59,7 +51,7 @@ def reason(choice: "KChoice") -> str:
     among = "The" if choice.constraint is None else "Among those, the"
     if choice.constraint_met:
         sentences.append(
-            f"{among} best mean {choice.scoring} is {figure(means[top])}, at k = {top}."
+            f"{among} best mean {choice.scoring} is {fixed(means[top])}, at k = {top}."
         )
     if others := [str(k) for k in choice.close_ks if k != top]:
         close = listed(others, 8)
@@ -67,7 +59,7 @@ def reason(choice: "KChoice") -> str:
         steadiness = "varies least from split to split"
         if best >= 3 > choice.close_ks[0]:
             steadiness += " among those where no single neighbour decides"
-        mean = "" if best == top else f" (mean {figure(means[best])})"
+        mean = "" if best == top else f" (mean {fixed(means[best])})"
         sentences.append(f"k = {best}{mean} is the steadiest: it {steadiness}.")
     verdict = f"Use k = {best}." if choice.constraint_met else ""
     caution = "These scores made the choice, so they are optimistic as estimates."
@@ -77,14 +69,14 @@ def reason(choice: "KChoice") -> str:
 def tests_table(choice: "KChoice", name: str = "pairwise-tests") -> ResultTable:
     note = f"p-values of the {TESTS[choice.test]}, Holm-adjusted over all pairs of k."
     title = f"Pairwise tests: {TESTS[choice.test]}"
-    return ResultTable(name, title, note, choice.p_values, formatted("{:.3f}"), reach="page")
+    return ResultTable(name, title, note, choice.p_values, formatted(fixed, 3), reach="page")
 
 
 def _constraint_sentences(choice: "KChoice") -> list[str]:
     if choice.constraint is None or choice.constraint_scores is None:
         return []
     values = choice.constraint_scores
-    reached = f"k = {choice.best_k}, at {figure(values[choice.best_k])}"
+    reached = f"k = {choice.best_k}, at {fixed(values[choice.best_k])}"
     if not choice.constraint_met:
         return [f"No k has {choice.constraint}. The nearest is {reached}."]
     met = values.index[choice.constraint.shortfall(values.to_numpy()) == 0]
@@ -98,9 +90,9 @@ def _summaries(choice: "KChoice") -> list[Part]:
         if len(summary) > _MOST_KS_PRINTED:
             behind = (-choice.sign * summary["mean"]).mask(summary.index == choice.best_k, -np.inf)
             summary = summary.loc[behind.nsmallest(_MOST_KS_PRINTED).index].sort_index()
-        text = summary.map(figure)
-        text["wins"] = summary["wins"].map("{:.1f}".format)
-        text["p_value"] = formatted("{:.3f}")(summary[["p_value"]])
+        text = summary.map(fixed)
+        text["wins"] = formatted(fixed, 1)(summary[["wins"]])
+        text["p_value"] = formatted(fixed, 3)(summary[["p_value"]])
         text[""] = ["recommended" if k == choice.best_k else "" for k in summary.index]
         return text.rename(index="k = {}".format, columns={"p_value": "p"})
 
@@ -118,7 +110,7 @@ def _summaries(choice: "KChoice") -> list[Part]:
 def _cross_tables(choice: "KChoice") -> list[Part]:
     def with_totals(counts: pd.DataFrame) -> pd.DataFrame:
         counts = pd.concat([counts, counts.sum(axis=1).rename("total")], axis=1)
-        return formatted("{:,}")(with_last_row(counts, "total", counts.sum()))
+        return formatted(number)(with_last_row(counts, "total", counts.sum()))
 
     counts = choice.cross_table()
     title = f"Cross table at k = {choice.best_k}"
@@ -133,7 +125,7 @@ def _cross_tables(choice: "KChoice") -> list[Part]:
         values, name = choice.cross_table(shares=shares), f"cross-table-{shares}-shares"
         parts.append(
             ResultTable(
-                name, f"{title}: {shares} shares", note, values, formatted("{:.1%}"), "page"
+                name, f"{title}: {shares} shares", note, values, formatted(percent, 1), "page"
             )
         )
     return parts
@@ -141,7 +133,7 @@ def _cross_tables(choice: "KChoice") -> list[Part]:
 
 def _splits_table(choice: "KChoice") -> ResultTable:
     def cells(values: pd.DataFrame) -> pd.DataFrame:
-        text = values[choice.ks].map(lambda score: figure(score, decimals=3))
+        text = values[choice.ks].map(lambda score: fixed(score, decimals=3))
         return text.assign(winners=[listed([*map(str, ks)], 4) for ks in choice.winners])
 
     values = choice.scores.assign(winners=[" ".join(map(str, ks)) for ks in choice.winners])

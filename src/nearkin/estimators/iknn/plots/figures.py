@@ -8,7 +8,8 @@ from nearkin.arrays import Floats
 from nearkin.estimators.iknn.panels import Panel, panels
 from nearkin.estimators.iknn.plots.panel import draw_panel
 from nearkin.estimators.iknn.plots.regions import class_keys, target_colours
-from nearkin.render.legends import Gallery, add_legend, class_handles, star_handle
+from nearkin.render.legends import add_legend, class_handles, star_handle
+from nearkin.render.parts import Gallery
 from nearkin.render.style import new_figure
 from nearkin.render.text import listed, percent, plot_text, printable
 
@@ -36,7 +37,8 @@ def space_gallery(
         place = f"The model's own space {position} of {len(model.members_):,}"
         kind = place if own else "A projection, not the model's own space"
         figures.append((figure, f"{kind}: {listed(panel.space.columns)}."))
-    return Gallery(figures, list(_keyed_labels(shown[0]).items()) if many and shown else [])
+    key = list(_keyed_labels(shown[0]).items()) if many and shown else []
+    return Gallery("", figures=figures, key=key)
 
 
 def draw_heaviest_space(

@@ -1,0 +1,82 @@
+"""How much a model relies on each column: the skill that it loses when the column is shuffled.
+
+Skill is R², or the Brier skill score. Without labels it is scored against the model's own answers
+for the intact rows, which for a calibrated model has the same mean and far less noise.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+
+_PREDICTIONS, _MOST_ROWS = 4096, 512
+_GROUPS_A_ROUND, _MOST_ROUNDS, _PIECES = 64, 4, 8
+_BLOCK_CELLS = 2**21
+
+
+def skill_lost(
+    ensemble: Ensemble,
+    queries: Queries,
+    truth: Floats | None,
+    groups: Sequence[Ints],
+    n_jobs: int | None,
+) -> Floats:
+    """Groups × queries: the skill lost when a group of columns is taken from another training row.
+
+    `truth` is shaped as the predictions are.
+    """
+    examples, cells = ensemble.examples, queries.cells
+    intact = ensemble.predict(queries, n_jobs)
+    truth = intact if truth is None else truth
+    costs = 1.0 if ensemble.class_weights is None else truth @ ensemble.class_weights
+    unit = np.abs(truth).max() or 1.0  # keeps the squares of huge targets finite
+
+    def losses(values: Floats) -> Floats:
+        return costs * (((values - truth) / unit) ** 2).sum(axis=-1)
+
+    donors = examples.cells[_draw(ensemble, len(cells), seed=1)]
+    lost = np.zeros((len(groups), len(cells)))
+    size = max(_BLOCK_CELLS // max(cells.size, 1), 1)
+    for start in range(0, len(groups), size):
+        block = groups[start : start + size]
+        shuffled = np.tile(cells, (len(block), 1, 1))
+        for copy, columns in zip(shuffled, block, strict=True):
+            copy[:, columns] = donors[:, columns]
+        own = None if queries.own is None else np.tile(queries.own, len(block))
+        values = ensemble.predict(Queries(np.concatenate(shuffled), own), n_jobs)
+        lost[start : start + size] = losses(values.reshape(len(block), len(cells), -1))
+    return (lost - losses(intact)) / (losses(ensemble.prior()).mean() or 1.0)
+
+
+def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> Floats:
+    """Each column's share of the skill lost on training rows, each predicted without itself.
+
+    Only `columns` are tried. Many are shuffled in groups, of which the strongest are split and
+    tried again, so the cost does not grow with their number. A group that is left shares evenly.
+    """
+    shares = np.zeros(len(ensemble.examples.levels))
+    if not len(columns):
+        return shares
+    groups = np.array_split(columns, min(len(columns), _GROUPS_A_ROUND))
+    rows = _draw(ensemble, min(_PREDICTIONS // len(groups), _MOST_ROWS), seed=0)
+    queries, waiting = Queries(ensemble.examples.cells[rows], rows), []
+    for _ in range(_MOST_ROUNDS):
+        lost = skill_lost(ensemble, queries, None, groups, n_jobs).mean(axis=1)
+        for group, amount in zip(groups, lost, strict=True):
+            shares[group] = amount / len(group)
+        waiting += [group for group in groups if len(group) > 1]
+        waiting.sort(key=lambda group: shares[group].sum())
+        groups = []
+        while waiting and len(groups) <= _GROUPS_A_ROUND - _PIECES:
+            groups += filter(len, np.array_split(waiting.pop(), _PIECES))
+        if not groups:
+            break
+    return shares / (shares.sum() or 1.0)
+
+
+def _draw(ensemble: Ensemble, count: int, seed: int) -> Ints:
+    mass = ensemble.examples.mass
+    return np.random.default_rng(seed).choice(len(mass), count, p=mass / mass.sum())
