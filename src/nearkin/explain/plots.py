@@ -17,7 +17,15 @@ from nearkin.explain.projection import fit_projection
 from nearkin.explain.wording import Wording
 from nearkin.render.legends import add_legend, class_handles, star_handle
 from nearkin.render.parts import Gallery
-from nearkin.render.style import INK, MUTED, SEQUENTIAL, class_colour, class_marker, new_figure
+from nearkin.render.style import (
+    INK,
+    MUTED,
+    SEQUENTIAL,
+    class_colour,
+    class_marker,
+    label_axes,
+    new_figure,
+)
 from nearkin.render.text import counted, percent, plot_text
 from nearkin.tables.examples import Examples
 
@@ -75,8 +83,8 @@ def _draw_weights(axes: Axes, wording: Wording) -> None:
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     hidden = percent(max(1 - sum(weights), 0.0), 1)
-    axes.set_xlabel(f"Weight in the prediction ({hidden} is on other rows)", fontsize=9)
-    axes.set_title("The training rows behind it", fontsize=10)
+    across = f"Weight in the prediction ({hidden} is on other rows)"
+    label_axes(axes, "The training rows behind it", across)
 
 
 def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
@@ -86,9 +94,12 @@ def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
     drawn = examples.take(np.append(rows, np.setdiff1d(sample, rows)))
     side, across = _sides(wording, drawn.targets)
     telling = ~np.isnan(side)
-    projection = fit_projection(wording.training.profile, drawn.take(telling), side[telling])
-    places = projection.places(drawn.cells)
-    own = projection.places(wording.explanation.query.cells[None, :])[0]
+    profile, cells = (
+        wording.training.profile,
+        np.vstack([wording.explanation.query.cells, drawn.cells]),
+    )
+    directions = fit_projection(profile, drawn.take(telling), side[telling])
+    (own,), places = np.split(profile.yardstick.points(cells) @ directions, [1])
 
     weights = np.array([case.weight for case in shown])
     sizes = 38 + 70 * weights / (weights.max(initial=0) or 1)
@@ -98,9 +109,8 @@ def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
     handles = draw(axes, wording, drawn, places, sizes)
     axes.scatter(own[0], own[1], 280, "red", marker="*", edgecolors="white", zorder=5)
     _frame(axes, places, np.vstack([own, places[: len(shown)]]))
-    axes.set_xlabel(across, fontsize=9)
-    axes.set_ylabel("The largest remaining difference between rows", fontsize=9)
-    axes.set_title("A projection, not the model's own space", fontsize=10)
+    up = "The largest remaining difference between rows"
+    label_axes(axes, "A projection, not the model's own space", across, up)
     return [*handles, star_handle()]
 
 

@@ -1,33 +1,18 @@
 """Two axes on which to draw rows of many columns."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.explain.profile import TrainingProfile
 from nearkin.tables.examples import Examples
-from nearkin.views.view import View
 
 # A few extreme cells would otherwise set both axes.
 _CLIP = 4.0
 
 
-@dataclass(frozen=True, eq=False)
-class Projection:
-    view: View
-    axes: Floats
-    """Coordinates × 2."""
-
-    def places(self, cells: Floats) -> Floats:
-        return self.view.points(cells) @ self.axes
-
-
-def fit_projection(profile: TrainingProfile, examples: Examples, side: Floats) -> Projection:
-    """Across, the direction in which `side` grows; up, the widest spread that remains.
-
-    Columns count as much as they do in the model.
-    """
+def fit_projection(profile: TrainingProfile, examples: Examples, side: Floats) -> Floats:
+    """Coordinates of the yardstick × 2: across, the direction in which `side` grows; up, the widest
+    spread that remains. Columns count as much as they do in the model."""
     view = profile.yardstick
     stretch = profile.influence[view.basis.sources] if len(view.basis.sources) else np.ones(1)
     points = view.points(examples.cells).clip(-_CLIP, _CLIP) * stretch
@@ -37,7 +22,7 @@ def fit_projection(profile: TrainingProfile, examples: Examples, side: Floats) -
     if not across.any():
         across = _widest(points)
     up = _widest(points - np.outer(points @ across, across))
-    return Projection(view, np.column_stack([across, up]) * stretch[:, None])
+    return np.column_stack([across, up]) * stretch[:, None]
 
 
 def _widest(points: Floats) -> Floats:

@@ -49,6 +49,12 @@ def style_axes(axes: Axes) -> None:
     axes.set_axisbelow(True)
 
 
+def label_axes(axes: Axes, title: str, across: str, up: str = "") -> None:
+    axes.set_title(title, fontsize=10)
+    axes.set_xlabel(across, fontsize=9)
+    axes.set_ylabel(up, fontsize=9)
+
+
 class NotebookFigure(Figure):
     """A figure that a notebook shows even if pyplot was never imported."""
 

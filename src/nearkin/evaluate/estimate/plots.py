@@ -11,7 +11,7 @@ from sklearn.metrics import auc, roc_curve
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.render.legends import add_legend
 from nearkin.render.parts import Gallery
-from nearkin.render.style import ACCENT, GRID, INK, MUTED, class_colour, new_figure
+from nearkin.render.style import ACCENT, GRID, INK, MUTED, class_colour, label_axes, new_figure
 from nearkin.render.text import plot_text
 
 SIZE = 4.4, 4.2
@@ -45,9 +45,8 @@ def roc_figure(
         own = codes == commonest[0]
         place = raised[~own].mean(), raised[own].mean()
         handles += axes.plot(*place, "o", ms=8, mfc=face, mec=INK, zorder=4, label=name)
-    axes.set_xlabel("Other rows wrongly given the class", fontsize=9)
-    axes.set_ylabel("Rows of the class that are found", fontsize=9)
-    axes.set_title("ROC curve" + "s" * (len(curves) > 1), fontsize=10)
+    names = "Other rows wrongly given the class", "Rows of the class that are found"
+    label_axes(axes, "ROC curve" + "s" * (len(curves) > 1), *names)
     add_legend(figure, handles)
     return figure
 
@@ -65,9 +64,7 @@ def calibration_figure(stated: Floats, happened: Bools, across: str, up: str) ->
     axes.vlines(means, np.minimum(low, shares), np.maximum(high, shares), ACCENT, alpha=0.45)
     axes.plot(means, shares, color=ACCENT, lw=1.2)
     axes.scatter(means, shares, 14 + 110 * sizes / sizes.max(), ACCENT, zorder=3)
-    axes.set_xlabel(across, fontsize=9)
-    axes.set_ylabel(up, fontsize=9)
-    axes.set_title("Calibration", fontsize=10)
+    label_axes(axes, "Calibration", across, up)
     dot = Line2D([], [], marker="o", color=ACCENT, label="groups of rows, with 95% intervals")
     add_legend(figure, [dot])
     return figure
@@ -75,13 +72,15 @@ def calibration_figure(stated: Floats, happened: Bools, across: str, up: str) ->
 
 def residual_gallery(truth: Floats, predictions: Floats, target: str) -> Gallery:
     across = f"Predicted {target}"
-    agreement, axes = _scatter(predictions, truth, across, f"True {target}")
+    agreement, axes = _scatter(
+        predictions, truth, "True against predicted", across, f"True {target}"
+    )
     ends = min(truth.min(), predictions.min()), max(truth.max(), predictions.max())
     axes.plot(ends, ends, color=MUTED, lw=1, ls="--")
-    axes.set_title("True against predicted", fontsize=10)
-    residuals, axes = _scatter(predictions, truth - predictions, across, "True less predicted")
+    residuals, axes = _scatter(
+        predictions, truth - predictions, "Residuals", across, "True less predicted"
+    )
     axes.axhline(0, color=MUTED, lw=1, ls="--")
-    axes.set_title("Residuals", fontsize=10)
     figures = [
         (agreement, "A perfect model would put every row on the dashed line."),
         (residuals, "A slope or a funnel here shows where predictions are biased, or less sure."),
@@ -89,12 +88,11 @@ def residual_gallery(truth: Floats, predictions: Floats, target: str) -> Gallery
     return Gallery("Where it goes wrong", figures=figures)
 
 
-def _scatter(x: Floats, y: Floats, across: str, up: str) -> tuple[Figure, Axes]:
+def _scatter(x: Floats, y: Floats, title: str, across: str, up: str) -> tuple[Figure, Axes]:
     figure, axes = new_figure(size=SIZE)
     alpha = float(np.clip(12 / np.sqrt(len(x)), 0.1, 0.7))
     axes.scatter(x, y, 14, ACCENT, alpha=alpha, lw=0, rasterized=True)
-    axes.set_xlabel(plot_text(across, 50), fontsize=9)
-    axes.set_ylabel(plot_text(up, 50), fontsize=9)
+    label_axes(axes, title, plot_text(across, 50), plot_text(up, 50))
     axes.locator_params(nbins=6)
     axes.grid(color=GRID)
     return figure, axes

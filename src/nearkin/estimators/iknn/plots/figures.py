@@ -6,12 +6,10 @@ from matplotlib.axes import Axes
 
 from nearkin.arrays import Floats
 from nearkin.estimators.iknn.panels import Panel, panels
-from nearkin.estimators.iknn.plots.panel import draw_panel
-from nearkin.estimators.iknn.plots.regions import class_keys, target_colours
-from nearkin.render.legends import add_legend, class_handles, star_handle
+from nearkin.estimators.iknn.plots.panel import add_key, draw_panel, keyed_labels
 from nearkin.render.parts import Gallery
 from nearkin.render.style import new_figure
-from nearkin.render.text import listed, percent, plot_text, printable
+from nearkin.render.text import listed, percent
 
 if TYPE_CHECKING:
     from nearkin.estimators.iknn.estimators import InterpretableModel
@@ -33,11 +31,11 @@ def space_gallery(
         _draw_space(axes, panel)
         axes.title.set_visible(own)
         if not many:
-            _add_key(axes, panel, target_name)
+            add_key([axes], panel, target_name)
         place = f"The model's own space {position} of {len(model.members_):,}"
         kind = place if own else "A projection, not the model's own space"
         figures.append((figure, f"{kind}: {listed(panel.space.columns)}."))
-    key = list(_keyed_labels(shown[0]).items()) if many and shown else []
+    key = list(keyed_labels(shown[0]).items()) if many and shown else []
     return Gallery("", figures=figures, key=key)
 
 
@@ -47,7 +45,7 @@ def draw_heaviest_space(
     (panel,) = panels(model, cells, 1)
     _draw_space(axes, panel)
     axes.set_title(f"The model's own space (its heaviest)\n{axes.get_title()}", fontsize=10)
-    _add_key(axes, panel, target_name)
+    add_key([axes], panel, target_name)
 
 
 def _draw_space(axes: Axes, panel: Panel) -> None:
@@ -55,22 +53,3 @@ def _draw_space(axes: Axes, panel: Panel) -> None:
     draw_panel(axes, panel)
     verdict = [] if panel.query is None else axes.get_title().splitlines()[:1]
     axes.set_title("\n".join([*verdict, f"{percent(panel.space.weight)} of the vote"]), fontsize=10)
-
-
-def _add_key(axes: Axes, panel: Panel, target_name: str) -> None:
-    if panel.classes is None:
-        bar = axes.figure.colorbar(target_colours(panel), ax=axes)
-        bar.set_label(plot_text(target_name), size=9)
-    if handles := class_handles(_keyed_labels(panel)) + [star_handle()] * (panel.query is not None):
-        add_legend(axes.figure, handles)
-
-
-def _keyed_labels(panel: Panel) -> dict[int, str]:
-    """Each class's name, after the letter that marks its regions if it has one."""
-    if panel.classes is None:
-        return {}
-    return {
-        code: name if key in ("", plot_text(name)) else f"{key}: {name}"
-        for code, key in class_keys(panel.classes, panel.targets).items()
-        for name in [printable(panel.classes[code], 32)]
-    }

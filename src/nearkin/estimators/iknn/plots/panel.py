@@ -1,36 +1,30 @@
 """One two-column space: its decision regions, the training rows, and a row with its neighbours."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from nearkin.arrays import Floats, Ints
 from nearkin.estimators.iknn.panels import Panel
-from nearkin.estimators.iknn.plots.regions import draw_regions, target_colours
+from nearkin.estimators.iknn.plots.regions import class_keys, draw_regions, target_colours
 from nearkin.estimators.iknn.plots.rulers import Ruler, ruler_for
+from nearkin.render.legends import add_legend, class_handles, star_handle
 from nearkin.render.style import INK, MUTED, class_colour, class_marker
-from nearkin.render.text import number, percent, plot_text
+from nearkin.render.text import number, percent, plot_text, printable
 
-MOST_RINGS = 40
+_MOST_RINGS = 40
 _UNDER_THE_STAR = 0.025  # of the plot's side
 _INSET = 0.3
 
 
-@dataclass(frozen=True)
-class Liberties:
-    """Where a panel departs from the data, for a note below it."""
-
-    scattered: bool
-    cropped: bool
-    unringed: bool
-    magnified: bool
-
-
-def draw_panel(axes: Axes, panel: Panel) -> Liberties:
+def draw_panel(axes: Axes, panel: Panel) -> list[str]:
+    """Returns a note for each way in which the picture departs from the data."""
     query, rng = panel.query, np.random.default_rng(0)
     neighbors = np.arange(0) if query is None else query.neighbors
-    ringed = rng.permutation(neighbors)[:MOST_RINGS]
+    ringed = rng.permutation(neighbors)[:_MOST_RINGS]
     others = np.setdiff1d(panel.rows, ringed)
     own = [np.zeros(0) if query is None else query.cells[[axis.index]] for axis in panel.axes]
     rulers = [
@@ -52,12 +46,38 @@ def draw_panel(axes: Axes, panel: Panel) -> Liberties:
         magnified = _magnify(axes, panel, ringed, around, star, limits)
     _label(axes, panel, rulers)
     axes.set(xlim=limits[0], ylim=limits[1])
-    return Liberties(
-        scattered=len(rulers) == 1 or any(ruler.jitter for ruler in rulers),
-        cropped=bool(((places < limits[:, :1]) | (places > limits[:, 1:])).any()),
-        unringed=len(ringed) < len(neighbors),
-        magnified=magnified,
-    )
+    liberties = {
+        "Equal values are scattered a little.": len(rulers) == 1 or any(r.jitter for r in rulers),
+        "A few outliers lie beyond the axes.": (places != places.clip(*limits.T[..., None])).any(),
+        f"Where more neighbours tie, {_MOST_RINGS} are ringed.": len(ringed) < len(neighbors),
+        "Insets magnify the neighbours.": magnified,
+    }
+    return [note for note, taken in liberties.items() if taken]
+
+
+def add_key(
+    places: list[Axes], panel: Panel, target_name: str, marks: Sequence[Artist] = (), note: str = ""
+) -> None:
+    """A colour bar or the classes, then the star, other `marks` and a note."""
+    figure, labels = places[0].figure, keyed_labels(panel)
+    handles = class_handles(labels)
+    if panel.classes is None:
+        bar = figure.colorbar(target_colours(panel), ax=places, shrink=0.8)
+        bar.set_label(plot_text(target_name), size=9)
+    elif rarer := len(panel.classes) - len(labels):
+        handles.append(Line2D([], [], ls="", label=f"and {rarer:,} rarer"))
+    add_legend(figure, [*handles, *[star_handle()] * (panel.query is not None), *marks], note)
+
+
+def keyed_labels(panel: Panel) -> dict[int, str]:
+    """Each class's name, after the letter that marks its regions if it has one."""
+    if panel.classes is None:
+        return {}
+    return {
+        code: name if key in ("", plot_text(name)) else f"{key}: {name}"
+        for code, key in class_keys(panel.classes, panel.targets).items()
+        for name in [printable(panel.classes[code], 28)]
+    }
 
 
 def _places(rulers: list[Ruler], rows: Ints, rng: np.random.Generator) -> Floats:

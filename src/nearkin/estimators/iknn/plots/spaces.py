@@ -1,6 +1,7 @@
 """The spaces of an ikNN side by side, for one row or for the whole model."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from numbers import Real
 from textwrap import fill
 from typing import Any
@@ -15,9 +16,8 @@ from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_whole, is_whole, notify
 from nearkin.estimators.iknn.estimators import InterpretableModel
 from nearkin.estimators.iknn.panels import Panel, panels
-from nearkin.estimators.iknn.plots.panel import MOST_RINGS, Liberties, draw_panel
-from nearkin.estimators.iknn.plots.regions import class_keys, target_colours
-from nearkin.render.style import INK, MUTED, class_colour, class_marker, new_figure
+from nearkin.estimators.iknn.plots.panel import add_key, draw_panel
+from nearkin.render.style import INK, new_figure
 from nearkin.render.text import counted, listed, number, percent, plot_text
 
 _MOST_PANELS = 24
@@ -28,29 +28,19 @@ _LETTERS_AN_INCH = 15
 def graph_spaces(
     model: InterpretableModel, row: Any, row_idx: Any, true_class: Any, count: int
 ) -> Figure:
-    """`draw_spaces` for a row and a class as users give them."""
+    """The `count` heaviest spaces (-1 for all that fit), with a row as users give it."""
     model._fitted()
     check_whole("num_spaces_shown", count, also=[-1])
     if row is None:
         if row_idx is not None or true_class is not None:
             notify("No row was given, so the whole model is drawn. Pass one, such as X.iloc[3].")
-        return draw_spaces(model, count=count)
-    cells = model.schema_.cells(_as_table(row, model.schema_.names), type(model).__name__)
-    if len(cells) != 1:
-        raise InputError(f"row holds {len(cells):,} rows. Give one, such as X.iloc[3].")
-    name = None if row_idx is None else f"Row {row_idx}"
-    return draw_spaces(model, cells[0], row_name=name, truth=_truth(model, true_class), count=count)
-
-
-def draw_spaces(
-    model: InterpretableModel,
-    cells: Floats | None = None,
-    *,
-    row_name: str | None = None,
-    truth: Any = None,
-    count: int = -1,
-) -> Figure:
-    """The `count` heaviest spaces (-1 for all that fit), with the row whose `cells` are given."""
+        cells, title = None, _summary(model)
+    else:
+        given = model.schema_.cells(_as_table(row, model.schema_.names), type(model).__name__)
+        if len(given) != 1:
+            raise InputError(f"row holds {len(given):,} rows. Give one, such as X.iloc[3].")
+        name = None if row_idx is None else f"Row {row_idx}"
+        cells, title = given[0], _outcome(model, given[0], name, _truth(model, true_class))
     shown = panels(model, cells, _MOST_PANELS if count == -1 else count)
     if not shown[0].axes:
         raise InputError("No column varies in the training rows, so there is no space to draw.")
@@ -63,15 +53,14 @@ def draw_spaces(
         spare.remove()
     liberties = [draw_panel(axes, panel) for axes, panel in zip(places, shown, strict=False)]
 
-    title = _summary(model) if cells is None else _outcome(model, cells, row_name, truth)
     heading = fill(title, int(width * _LETTERS_AN_INCH * 0.65), break_on_hyphens=False)
     figure.suptitle(heading, fontsize=12, color=INK, fontweight="bold")
-    if shown[0].classes is None:
-        bar = figure.colorbar(target_colours(shown[0]), ax=places[: len(shown)], shrink=0.6)
-        bar.set_label(plot_text(model.row_names_.target_name or "target"), fontsize=9)
-    note = fill(" ".join(_notes(model, shown, liberties)), int(width * _LETTERS_AN_INCH))
-    lines = _add_legend(figure, shown[0], note, width) + heading.count("\n")
-    figure.set_figheight(_PANEL_INCHES[1] * n_rows + 0.5 + 0.2 * lines)
+    figure.set_figheight(_PANEL_INCHES[1] * n_rows + 0.7 + 0.2 * heading.count("\n"))
+    notes = dict.fromkeys(chain(_notes(model, shown), *liberties))
+    note = fill(" ".join(notes), int(width * _LETTERS_AN_INCH))
+    ring = Line2D([], [], ls="", marker="o", ms=8, mfc="none", mec=INK, label="its neighbours")
+    target = model.row_names_.target_name or "target"
+    add_key(places[: len(shown)], shown[0], target, [ring] * (cells is not None), note)
     return figure
 
 
@@ -126,9 +115,7 @@ def _outcome(model: InterpretableModel, cells: Floats, name: str | None, truth: 
     return f"{text}, which is wrong: the true class is {plot_text(truth)}"
 
 
-def _notes(
-    model: InterpretableModel, shown: Sequence[Panel], liberties: Sequence[Liberties]
-) -> list[str]:
+def _notes(model: InterpretableModel, shown: Sequence[Panel]) -> list[str]:
     first, weights = shown[0], model.class_weights_
     share = percent(sum(panel.space.weight for panel in shown))
     notes = {
@@ -140,47 +127,9 @@ def _notes(
         f"A sample of {len(first.rows):,} of {len(first.targets):,} rows is drawn.": (
             len(first.rows) < len(first.targets)
         ),
-        "Equal values are scattered a little.": any(taken.scattered for taken in liberties),
-        "A few outliers lie beyond the axes.": any(taken.cropped for taken in liberties),
-        f"Where more neighbours tie, {MOST_RINGS} are ringed.": any(t.unringed for t in liberties),
-        "Insets magnify the neighbours.": any(taken.magnified for taken in liberties),
         "Class weights apply after the spaces have voted.": weights is not None and np.ptp(weights),
         "Every cell of the row is missing, so all training rows count alike.": (
             first.query is not None and np.isnan(first.query.cells).all()
         ),
     }
     return [note for note, applies in notes.items() if applies]
-
-
-def _add_legend(figure: Figure, panel: Panel, note: str, width: float) -> int:
-    """Put the classes, the marks and a note below the panels. Returns the lines that they take."""
-    handles = [] if panel.classes is None else _class_handles(panel.classes, panel.targets)
-    if panel.query is not None:
-        handles += [
-            Line2D([], [], ls="", marker="*", ms=14, mfc="red", mec="white", label="this row"),
-            Line2D([], [], ls="", marker="o", ms=8, mfc="none", mec=INK, label="its neighbours"),
-        ]
-    if not handles:
-        figure.supxlabel(note, fontsize=8, color=MUTED)
-        return note.count("\n") + 1
-    longest = max(len(str(handle.get_label())) for handle in handles)
-    n_columns = max(int(width * _LETTERS_AN_INCH * 0.85 / (longest + 7)), 1)
-    legend = figure.legend(
-        handles=handles, loc="outside lower center", ncols=n_columns, frameon=False, fontsize=9
-    )
-    legend.set_title(note)
-    legend.get_title().set(fontsize=8, color=MUTED, multialignment="center")
-    return -(-len(handles) // n_columns) + note.count("\n") + 1
-
-
-def _class_handles(classes: np.ndarray, targets: np.ndarray) -> list[Line2D]:
-    handles = []
-    for code, key in class_keys(classes, targets).items():
-        name = plot_text(classes[code], 28)
-        label = name if key in ("", name) else f"{key}: {name}"
-        handles.append(
-            Line2D([], [], ls="", marker=class_marker(code), color=class_colour(code), label=label)
-        )
-    if len(classes) > len(handles):
-        handles.append(Line2D([], [], ls="", label=f"and {len(classes) - len(handles):,} rarer"))
-    return handles
