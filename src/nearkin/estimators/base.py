@@ -159,7 +159,7 @@ class NeighborModel(BaseEstimator):
     def disputed(self, n: int | None = None) -> pd.DataFrame:
         """The `n` training rows (all by default) whose labels their neighbours most dispute."""
         check_whole("n", n, also=[None])
-        votes = self._answer(None, lambda *asked: disputes.jury_votes(*asked, self.n_jobs))
+        votes = self._answer(None, lambda fit, rows: disputes.jury_votes(fit, rows, self.n_jobs))
         return disputes.disputed(self._training_rows(), votes, n)
 
     def _training_rows(self) -> TrainingRows:

@@ -14,22 +14,22 @@ from nearkin.core.indexes import Queries
 
 _PREDICTIONS, _MOST_ROWS = 4096, 512
 _GROUPS_A_ROUND, _MOST_ROUNDS, _PIECES = 64, 4, 8
+_SWAPPED = 0.1
 _BLOCK_CELLS = 2**21
 
 
 def skill_lost(
     ensemble: Ensemble,
-    queries: Queries,
+    cells: Floats,
     truth: Floats | None,
     groups: Sequence[Ints],
     n_jobs: int | None,
 ) -> Floats:
-    """Groups × queries: the skill lost when a group of columns is taken from another training row.
+    """Groups × rows: the skill lost when a group of columns is taken from another training row.
 
     `truth` is shaped as the predictions are.
     """
-    examples, cells = ensemble.examples, queries.cells
-    intact = ensemble.predict(queries, n_jobs)
+    intact = ensemble.predict(Queries(cells), n_jobs)
     truth = intact if truth is None else truth
     costs = 1.0 if ensemble.class_weights is None else truth @ ensemble.class_weights
     unit = np.abs(truth).max() or 1.0  # keeps the squares of huge targets finite
@@ -37,7 +37,7 @@ def skill_lost(
     def losses(values: Floats) -> Floats:
         return costs * (((values - truth) / unit) ** 2).sum(axis=-1)
 
-    donors = examples.cells[_draw(ensemble, len(cells), seed=1)]
+    donors = _draw(ensemble, len(cells), np.random.default_rng(1))
     lost = np.zeros((len(groups), len(cells)))
     size = max(_BLOCK_CELLS // max(cells.size, 1), 1)
     for start in range(0, len(groups), size):
@@ -45,14 +45,13 @@ def skill_lost(
         shuffled = np.tile(cells, (len(block), 1, 1))
         for copy, columns in zip(shuffled, block, strict=True):
             copy[:, columns] = donors[:, columns]
-        own = None if queries.own is None else np.tile(queries.own, len(block))
-        values = ensemble.predict(Queries(np.concatenate(shuffled), own), n_jobs)
+        values = ensemble.predict(Queries(np.concatenate(shuffled)), n_jobs)
         lost[start : start + size] = losses(values.reshape(len(block), len(cells), -1))
     return (lost - losses(intact)) / (losses(ensemble.prior()).mean() or 1.0)
 
 
 def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> Floats:
-    """Each column's share of the skill lost on training rows, each predicted without itself.
+    """Each column's share of the skill lost on rows like the training rows.
 
     Only `columns` are tried. Many are shuffled in groups, of which the strongest are split and
     tried again, so the cost does not grow with their number. A group that is left shares evenly.
@@ -61,10 +60,10 @@ def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> F
     if not len(columns):
         return shares
     groups = np.array_split(columns, min(len(columns), _GROUPS_A_ROUND))
-    rows = _draw(ensemble, min(_PREDICTIONS // len(groups), _MOST_ROWS), seed=0)
-    queries, waiting = Queries(ensemble.examples.cells[rows], rows), []
+    probes = _probes(ensemble, columns, min(_PREDICTIONS // len(groups), _MOST_ROWS))
+    waiting: list[Ints] = []
     for _ in range(_MOST_ROUNDS):
-        lost = skill_lost(ensemble, queries, None, groups, n_jobs).mean(axis=1)
+        lost = skill_lost(ensemble, probes, None, groups, n_jobs).mean(axis=1)
         for group, amount in zip(groups, lost, strict=True):
             shares[group] = amount / len(group)
         waiting += [group for group in groups if len(group) > 1]
@@ -77,6 +76,16 @@ def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> F
     return shares / (shares.sum() or 1.0)
 
 
-def _draw(ensemble: Ensemble, count: int, seed: int) -> Ints:
-    mass = ensemble.examples.mass
-    return np.random.default_rng(seed).choice(len(mass), count, p=mass / mass.sum())
+def _probes(ensemble: Ensemble, columns: Ints, count: int) -> Floats:
+    """Training rows with a few cells from others, since a model may know its own rows by heart."""
+    rng = np.random.default_rng(0)
+    probes, donors = np.split(_draw(ensemble, 2 * count, rng), 2)
+    swapped = rng.permuted(np.tile(columns, (count, 1)), axis=1)
+    places = np.arange(count)[:, None], swapped[:, : int(_SWAPPED * len(columns)) + 1]
+    probes[places] = donors[places]
+    return probes
+
+
+def _draw(ensemble: Ensemble, count: int, rng: np.random.Generator) -> Floats:
+    examples = ensemble.examples
+    return rng.choice(examples.cells, count, p=examples.mass / examples.total_mass)

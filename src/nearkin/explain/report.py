@@ -82,16 +82,12 @@ def _own_values(wording: Wording) -> str:
 
 def _shares(wording: Wording) -> TextTable:
     header = [wording.label_heading, "Share", "", "Before class weights"]
-    rows: list[Row] = [
-        [
-            share.label,
-            percent(share.share, 1),
-            Cell("#" * round(_BAR * share.share), "long-bar", tone, share.share),
-            percent(share.plain, 1),
-        ][: 3 + wording.weighted]
-        for share in wording.shares
-        for tone in [None if share.code is None else wording.tone(share.code)]
-    ]
+    rows = []
+    for share in wording.shares:
+        tone = None if share.code is None else wording.tone(share.code)
+        bar = Cell("#" * round(_BAR * share.share), "long-bar", tone, share.share)
+        row: Row = [share.label, percent(share.share, 1), bar, percent(share.plain, 1)]
+        rows.append(row[: 3 + wording.weighted])
     return TextTable("", header[: 3 + wording.weighted], rows, figures=(1, 3))
 
 
