@@ -1,8 +1,6 @@
 """kNN with one of six adaptive rules."""
 
-from typing import Any
-
-import numpy as np
+from dataclasses import KW_ONLY, dataclass
 
 from nearkin.core.members import Member, Space
 from nearkin.errors import InputError, check_choice, check_number
@@ -11,7 +9,6 @@ from nearkin.estimators.single import SingleMemberModel
 from nearkin.rules import InverseDistance, Rule, Uniform
 from nearkin.rules.adaptive import GaussianCCW, LocalGaussian, MeanDistance, point_radii
 from nearkin.tables.examples import Examples
-from nearkin.tables.schema import Categorical
 from nearkin.views.basis import fit_basis, sees_labels
 from nearkin.views.view import View
 
@@ -26,6 +23,7 @@ RULES = (
 _RULES_THAT_SEE_LABELS = ("gaussian_ccw", "point_radii", "mean_distance")
 
 
+@dataclass(eq=False, repr=False)
 class AdaptiveKNNClassifier(NeighborClassifier, SingleMemberModel):
     """kNN whose vote adapts to the neighbours' distances or to the shape of their classes.
 
@@ -49,30 +47,13 @@ class AdaptiveKNNClassifier(NeighborClassifier, SingleMemberModel):
     array([[0.8, 0.2]])
     """
 
-    def __init__(
-        self,
-        n_neighbors: int | str = 5,
-        *,
-        rule: str = "fuzzy",
-        m: float = 2.0,
-        p: float = 2,
-        scale: str | None = "standard",
-        encode: str = "vdm",
-        categorical: Categorical = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.rule = rule
-        self.m = m
-        self.p = p
-        self.scale = scale
-        self.encode = encode
-        self.categorical = categorical
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_neighbors: int | str = 5
+    _: KW_ONLY
+    rule: str = "fuzzy"
+    m: float = 2.0
+    p: float = 2
+    scale: str | None = "standard"
+    encode: str = "vdm"
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,7 +1,7 @@
 """What all estimators share. A family of estimators only says how it picks its members."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -34,7 +34,16 @@ Ask = Callable[[Ensemble, Queries], Floats]
 """Returns an array whose last two axes are queries and classes."""
 
 
-class NeighborModel(BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableEstimator(BaseEstimator):
+    """Estimators are dataclasses, so that each parameter is written once, where it applies."""
+
+    categorical: Categorical = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = 0
+
+
+class NeighborModel(TableEstimator):
     """A weighted list of members over one set of training rows.
 
     Parameters that estimators share, where they apply:
@@ -51,10 +60,6 @@ class NeighborModel(BaseEstimator):
         Threads. None uses the cores that this process may use.
     random_state : int, RandomState or None
     """
-
-    categorical: Categorical
-    n_jobs: int | None
-    random_state: int | np.random.RandomState | None
 
     schema_: Schema
     ensemble_: Ensemble
@@ -224,7 +229,10 @@ class NeighborModel(BaseEstimator):
         return np.concatenate(answers, axis=-2).take(places, axis=-2)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NeighborClassifier(ClassifierMixin, NeighborModel):
+    class_weight: dict[Any, float] | str | None = None
+
     def predict_proba(self, X: Any) -> Floats:
         """Class probabilities, in the order of `classes_`. X=None is leave-one-out."""
         return self._values(X)

@@ -1,5 +1,6 @@
 """Plain k-nearest neighbours."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,7 +15,6 @@ from nearkin.estimators.single import SingleMemberModel
 from nearkin.rules import WEIGHTS
 from nearkin.search import NeighborIndex
 from nearkin.tables.examples import Examples
-from nearkin.tables.schema import Categorical
 from nearkin.views.basis import fit_basis, sees_labels
 from nearkin.views.view import View
 
@@ -22,29 +22,15 @@ from nearkin.views.view import View
 _indexes_as_given: WeakKeyDictionary[Ensemble, tuple[NeighborIndex, Ints]] = WeakKeyDictionary()
 
 
+@dataclass(eq=False, repr=False)
 class _KNN(SingleMemberModel):
-    def __init__(
-        self,
-        n_neighbors: int | str = 5,
-        *,
-        weights: str = "uniform",
-        metric: str = "minkowski",
-        p: float = 2,
-        scale: str | None = "standard",
-        encode: str = "vdm",
-        categorical: Categorical = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.metric = metric
-        self.p = p
-        self.scale = scale
-        self.encode = encode
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_neighbors: int | str = 5
+    _: KW_ONLY
+    weights: str = "uniform"
+    metric: str = "minkowski"
+    p: float = 2
+    scale: str | None = "standard"
+    encode: str = "vdm"
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -96,6 +82,7 @@ class _KNN(SingleMemberModel):
         return _indexes_as_given[ensemble]
 
 
+@dataclass(eq=False, repr=False)
 class KNNClassifier(NeighborClassifier, _KNN):
     """A vote of the k nearest training rows. Rows tied for the last places share them.
 
@@ -118,33 +105,6 @@ class KNNClassifier(NeighborClassifier, _KNN):
     >>> print(f"{(left_out == y).mean():.2f}")
     0.97
     """
-
-    def __init__(
-        self,
-        n_neighbors: int | str = 5,
-        *,
-        weights: str = "uniform",
-        metric: str = "minkowski",
-        p: float = 2,
-        scale: str | None = "standard",
-        encode: str = "vdm",
-        categorical: Categorical = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        super().__init__(
-            n_neighbors,
-            weights=weights,
-            metric=metric,
-            p=p,
-            scale=scale,
-            encode=encode,
-            categorical=categorical,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.class_weight = class_weight
 
 
 class KNNRegressor(NeighborRegressor, _KNN):

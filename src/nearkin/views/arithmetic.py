@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import combinations
 from math import comb
 from typing import Any, Self
@@ -31,6 +32,7 @@ OPERATIONS: dict[str, np.ufunc] = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class ArithmeticFeatures(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Add `a + b`, `a - b`, `a * b` and `a / b` for each pair of numeric columns.
 
@@ -58,16 +60,10 @@ class ArithmeticFeatures(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     2  8  2   16.0    4.0
     """
 
-    def __init__(
-        self,
-        operations: Sequence[str] = ("+", "-", "*", "/"),
-        *,
-        scale: str | None = None,
-        categorical: Categorical = None,
-    ) -> None:
-        self.operations = operations
-        self.scale = scale
-        self.categorical = categorical
+    operations: Sequence[str] = ("+", "-", "*", "/")
+    _: KW_ONLY
+    scale: str | None = None
+    categorical: Categorical = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the operands, and their scales. `y` is not used."""

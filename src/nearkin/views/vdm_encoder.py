@@ -1,6 +1,7 @@
 """The value difference metric as a scikit-learn transformer."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from nearkin.tables.training import Training, read_training
 from nearkin.views.encodings import Lookup, check_view_size, vdm_table
 
 
+@dataclass(eq=False, repr=False)
 class VDMEncoder(TransformerMixin, BaseEstimator):
     """Replace each category by P(class | category), or by its mean target. Numbers pass through.
 
@@ -45,20 +47,12 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
            [0. , 1. ]])
     """
 
-    def __init__(
-        self,
-        *,
-        smoothing: float = 1.0,
-        categorical: Categorical = None,
-        task: str = "auto",
-        cv: int = 10,
-        random_state: int | None = 0,
-    ) -> None:
-        self.smoothing = smoothing
-        self.categorical = categorical
-        self.task = task
-        self.cv = cv
-        self.random_state = random_state
+    _: KW_ONLY
+    smoothing: float = 1.0
+    categorical: Categorical = None
+    task: str = "auto"
+    cv: int = 10
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         self._learn(X, y)

@@ -1,6 +1,6 @@
 """AutoKNNClassifier and AutoKNNRegressor."""
 
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,12 @@ from nearkin.errors import check_number
 from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.tables.examples import Examples
-from nearkin.tables.schema import Categorical
 
 
+@dataclass(eq=False, repr=False)
 class AutoModel(NeighborModel):
-    effort: float
-    held_out_: HeldOutVotes
+    effort: float = 1.0
+    held_out_: HeldOutVotes = field(init=False)
 
     @property
     def view_weights_(self) -> dict[str, float]:
@@ -53,6 +53,7 @@ class AutoModel(NeighborModel):
         return pick_members(examples, self.class_weights_, self.effort, self._rng(), self.n_jobs)
 
 
+@dataclass(eq=False, repr=False)
 class AutoKNNClassifier(AutoModel, NeighborClassifier):
     """A nearest-neighbour classifier that learns its own distances, and needs no tuning.
 
@@ -80,34 +81,6 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
     True
     """
 
-    def __init__(
-        self,
-        effort: float = 1.0,
-        *,
-        categorical: Categorical = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.effort = effort
-        self.categorical = categorical
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
 
 class AutoKNNRegressor(AutoModel, NeighborRegressor):
     """`AutoKNNClassifier` for a numeric target: it predicts a weighted mean of training targets."""
-
-    def __init__(
-        self,
-        effort: float = 1.0,
-        *,
-        categorical: Categorical = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.effort = effort
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.random_state = random_state

@@ -1,6 +1,7 @@
 """FASBIR: an ensemble of kNN members that differ in columns, rows, distance and k."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from nearkin.estimators.base import NeighborClassifier
 from nearkin.estimators.fasbir.votes import Vote, tally
 from nearkin.rules import Closeness, Rank, Rule, Uniform
 from nearkin.tables.examples import Examples
-from nearkin.tables.schema import Categorical
 from nearkin.views.basis import Basis, fit_basis
 from nearkin.views.gain import CRITERIA, information_gains
 from nearkin.views.view import Select, View
@@ -31,6 +31,7 @@ VOTES: dict[str, tuple[Rule, str]] = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class FASBIRClassifier(NeighborClassifier):
     """Filtered attribute subspaces, bagging and injected randomness (Zhou and Yu, 2005).
 
@@ -69,38 +70,17 @@ class FASBIRClassifier(NeighborClassifier):
     True
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        n_neighbors: NeighborCount = 5,
-        voting: str = "sum_rank",
-        gain_threshold: float = 0.33,
-        criterion: str = "entropy",
-        max_features: float = 0.5,
-        bootstrap: bool = True,
-        p: float | Sequence[float] = (1, 2, 3),
-        scale: str | None = "minmax",
-        encode: str = "vdm",
-        categorical: Categorical = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.n_neighbors = n_neighbors
-        self.voting = voting
-        self.gain_threshold = gain_threshold
-        self.criterion = criterion
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.p = p
-        self.scale = scale
-        self.encode = encode
-        self.categorical = categorical
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 100
+    _: KW_ONLY
+    n_neighbors: NeighborCount = 5
+    voting: str = "sum_rank"
+    gain_threshold: float = 0.33
+    criterion: str = "entropy"
+    max_features: float = 0.5
+    bootstrap: bool = True
+    p: float | Sequence[float] = (1, 2, 3)
+    scale: str | None = "minmax"
+    encode: str = "vdm"
 
     def describe_members(self) -> pd.DataFrame:
         """A row for each member: its columns, Minkowski order, k and distinct training rows."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborR
 from nearkin.estimators.iknn.picking import Picker, Settings
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
-from nearkin.tables.schema import Categorical
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
     from nearkin.render.parts import Gallery
 
-_SETTINGS = [field.name for field in fields(Settings)]
+_SETTINGS = [setting.name for setting in fields(Settings)]
 
 
 @dataclass(frozen=True)
@@ -34,36 +33,21 @@ class ChosenSpace:
     """Its share of the vote."""
 
 
+@dataclass(eq=False, repr=False)
 class InterpretableModel(NeighborModel):
     """What `ikNNClassifier` and `ikNNRegressor` share."""
 
-    spaces_: tuple[ChosenSpace, ...]
-    n_spaces_tested_: int
+    spaces_: tuple[ChosenSpace, ...] = field(init=False)
+    n_spaces_tested_: int = field(init=False)
 
-    def __init__(
-        self,
-        n_neighbors: int = 15,
-        *,
-        method: str = "use proba",
-        weight_by_score: bool = True,
-        max_spaces_tested: int = 500,
-        num_best_spaces: int = 5,
-        selection: str = "joint",
-        scale: str | None = "standard",
-        categorical: Categorical = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.method = method
-        self.weight_by_score = weight_by_score
-        self.max_spaces_tested = max_spaces_tested
-        self.num_best_spaces = num_best_spaces
-        self.selection = selection
-        self.scale = scale
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_neighbors: int = 15
+    _: KW_ONLY
+    method: str = "use proba"
+    weight_by_score: bool = True
+    max_spaces_tested: int = 500
+    num_best_spaces: int = 5
+    selection: str = "joint"
+    scale: str | None = "standard"
 
     def graph_2d_spaces(
         self,
@@ -126,6 +110,7 @@ class InterpretableModel(NeighborModel):
         return self.ensemble_.predict_each([members[s] for s in wanted], queries, self.n_jobs)
 
 
+@dataclass(eq=False, repr=False)
 class ikNNClassifier(NeighborClassifier, InterpretableModel):
     """A kNN on each pair of columns, and a vote among the few best (after Brett Kennedy's ikNN).
 
@@ -159,35 +144,6 @@ class ikNNClassifier(NeighborClassifier, InterpretableModel):
     >>> ikNNClassifier(num_best_spaces=1).fit(X, y).spaces_[0].columns
     ('petal length (cm)', 'petal width (cm)')
     """
-
-    def __init__(
-        self,
-        n_neighbors: int = 15,
-        *,
-        method: str = "use proba",
-        weight_by_score: bool = True,
-        max_spaces_tested: int = 500,
-        num_best_spaces: int = 5,
-        selection: str = "joint",
-        scale: str | None = "standard",
-        categorical: Categorical = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        super().__init__(
-            n_neighbors,
-            method=method,
-            weight_by_score=weight_by_score,
-            max_spaces_tested=max_spaces_tested,
-            num_best_spaces=num_best_spaces,
-            selection=selection,
-            scale=scale,
-            categorical=categorical,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.class_weight = class_weight
 
     def predict_proba_each(self, X: Any, settings: Sequence[Mapping[str, Any]]) -> Floats:
         """Settings × rows × classes: what each dict of parameters would give, had it been set
