@@ -4,11 +4,13 @@ import socket
 import threading
 from dataclasses import replace
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from dask.base import tokenize
 from distributed import LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
@@ -65,6 +67,15 @@ def test_a_dask_frame_is_predicted_as_on_one_machine(cluster_client, name):
     result = cluster_client.compute(predict(cluster_client, model, in_parts(table))).result()
     expected = prediction_table(model, X).set_axis(table.index)
     pd.testing.assert_frame_equal(result, expected, check_dtype=False)
+
+
+def test_dask_tells_two_fits_of_one_estimator_apart():
+    fits = [nk.KNNRegressor().fit(X, AMOUNT + shift) for shift in (0, 100)]
+    low, high = dask.compute(
+        *[dask.delayed(lambda m: m.predict(X), pure=True)(m) for m in fits], scheduler="sync"
+    )
+    assert_allclose(high - low, 100)
+    assert tokenize(fits[0]) != tokenize(fits[1])
 
 
 def test_partitioned_parquet_in_and_out(cluster_client, tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
@@ -41,6 +42,10 @@ class TableEstimator(BaseEstimator):
     categorical: Categorical = None
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = 0
+
+    def __dask_tokenize__(self) -> str:
+        """Dask knows a dataclass by its fields alone, and would take one fit for another."""
+        return joblib.hash(self)
 
 
 class NeighborModel(TableEstimator):
