@@ -8,6 +8,7 @@ from distributed import Client, Future
 from pandas.util import hash_array, hash_pandas_object
 
 from nearkin.arrays import Floats, Ints
+from nearkin.tables.vectors import holds_lists, vector_digests
 
 
 def sample_rows(
@@ -37,7 +38,9 @@ def _draw(
     part: pd.DataFrame, start: int, share: float, seed: int, classes_in: Hashable | None
 ) -> tuple[pd.DataFrame, Floats]:
     part = part.set_axis(pd.RangeIndex(start, start + len(part)))
-    hashes = hash_pandas_object(part[sorted(part.columns, key=str)], index=False)
+    columns = [part[name] for name in sorted(part.columns, key=str)]
+    hashable = {at: vector_digests(c) if holds_lists(c) else c for at, c in enumerate(columns)}
+    hashes = hash_pandas_object(pd.DataFrame(hashable, part.index), index=False)
     # Copies of a row must not all come or go together, within a part or across parts.
     copy = hashes.groupby(hashes).cumcount().to_numpy(np.uint64)
     salt = hash_array(copy * (hashes.to_numpy().sum() | np.uint64(1)) + np.uint64(seed))

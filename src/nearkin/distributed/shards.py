@@ -78,7 +78,7 @@ class Shard:
     def take(self, positions: Ints) -> Examples:
         """Those of the table's rows that lie here."""
         rows = positions - self.start
-        return self.examples.take(rows[(rows >= 0) & (rows < len(self.examples))])
+        return self.examples.take(rows[(rows >= 0) & (rows < len(self.examples))]).self_contained()
 
     def _candidates(self, neighbors: Neighbors) -> Candidates:
         sites, width = neighbors.found.points, None if self.blueprint.needs_points else 0

@@ -25,7 +25,7 @@ from nearkin.search import thread_count
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Categorical, Schema
 from nearkin.tables.targets import class_factors
-from nearkin.tables.training import RowNames, as_ids, read_training
+from nearkin.tables.training import RowNames, Training, as_ids, read_training
 from nearkin.views.encodings import ENCODINGS
 from nearkin.views.scaling import SCALES
 
@@ -80,6 +80,10 @@ class NeighborModel(TableEstimator):
         if not isinstance(self.random_state, np.random.RandomState):
             check_whole("random_state", self.random_state, at_least=0, also=[None])
 
+    def _recast(self, training: Training) -> Training:
+        """A family may read some columns in its own way."""
+        return training
+
     def _pick_members(self, examples: Examples) -> Choice:
         """Learn from `examples` alone, and change nothing: cross-fitting calls this too."""
         raise NotImplementedError
@@ -95,6 +99,7 @@ class NeighborModel(TableEstimator):
         """
         self._check_parameters()
         training = read_training(X, y, sample_weight, self.categorical, is_classifier(self))
+        training = self._recast(training)
         training.describe_input_on(self)
         examples, self.schema_, self.row_names_ = training.examples, training.schema, training.names
         self.class_weights_ = None
@@ -113,9 +118,10 @@ class NeighborModel(TableEstimator):
 
     @property
     def column_kinds_(self) -> dict[str, str]:
-        """Each column's kind ("number", "date" or "category"), in the order given to `fit`."""
+        """Each column's kind ("number", "date", "category", "text" or "vector"), in the order given
+        to `fit`."""
         self._fitted()
-        return {column.name: column.kind for column in self.schema_.columns}
+        return {column.name: column.shown_kind for column in self.schema_.columns}
 
     def name_rows(
         self,

@@ -13,7 +13,8 @@ from nearkin.search import PointIndex, collapse
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
-from nearkin.views.encodings import OneHot, check_view_size
+from nearkin.views.encodings import Encoding, OneHot, check_view_size
+from nearkin.views.vectors import fit_whole_vector
 from nearkin.views.view import View
 
 DEFAULT_QUANTILE = 0.99
@@ -149,7 +150,7 @@ class Familiarity:
 def fit_yardstick(examples: Examples) -> View:
     """Standardised numbers and one-hot categories, the rarest of which share a coordinate."""
     numbers = np.flatnonzero(examples.levels == 0)
-    encodings = tuple(_pooled(examples, j) for j in np.flatnonzero(examples.levels).tolist())
+    encodings = tuple(_encoding(examples, j) for j in np.flatnonzero(examples.levels).tolist())
     basis = replace(fit_basis(examples, columns=numbers, clip=_CLIP), encodings=encodings)
     check_view_size(len(examples), basis.width)
     return View(basis)
@@ -157,6 +158,16 @@ def fit_yardstick(examples: Examples) -> View:
 
 def count_unknown(cells: Floats, levels: Ints) -> Ints:
     return (np.isnan(cells) | ((cells == UNSEEN) & (levels > 0))).sum(axis=1)
+
+
+def _encoding(examples: Examples, column: int) -> Encoding:
+    kind = examples.kind(column)
+    if kind == "vector":
+        return fit_whole_vector(examples, column, "standard")
+    pooled = _pooled(examples, column)
+    if kind == "text":  # A new text is as ordinary as a rare one.
+        pooled.slots[-1] = pooled.slots[:-2].max()
+    return pooled
 
 
 def _pooled(examples: Examples, column: int) -> OneHot:

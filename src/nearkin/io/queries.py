@@ -54,9 +54,10 @@ def read_queries(
     carried = layout.positions(carry, "--carry")
     forced = layout.positions(options.numeric, "--numeric")
     sample = source.sample(positions)
+    kinds = [kind if kind in (NUMBER, DATE) else CATEGORY for kind in column_kinds.values()]
     readers = [
         _ColumnReader(source, at, name, kind, trained, options, at in forced, sample[at])
-        for at, name, kind in zip(positions, names, column_kinds.values(), strict=True)
+        for at, name, kind in zip(positions, names, kinds, strict=True)
     ]
     as_text = {reader.at for reader in readers if reader.needs_text}
     request, done = Request(positions, as_text, carried, block_rows), 0

@@ -10,10 +10,12 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Space, searches
 from nearkin.estimators.base import NeighborModel
 from nearkin.tables.examples import Examples
+from nearkin.tables.interning import carried, is_interned
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
 from nearkin.views.basis import Basis
-from nearkin.views.encodings import OneHot
+from nearkin.views.content import Content
+from nearkin.views.encodings import Lookup, OneHot
 
 _TRIAL_ROWS = 4
 
@@ -42,9 +44,12 @@ def _check_examples(examples: Examples, schema: Schema) -> None:
     _require(np.array_equal(levels, schema.levels), "categories")
     _require(n_rows > 0 and examples.cells.shape == (n_rows, len(levels)), "training rows")
     _require(not np.isinf(examples.cells).any(), "training rows")
+    digests = np.concatenate([[], *(keys for keys, _ in carried(examples.cells))])
     for column in np.flatnonzero(levels):
         cells = examples.cells[:, column]
-        _require(_within(cells[~np.isnan(cells)], levels[column]), "categories")
+        new = is_interned(cells)
+        _require(_within(cells[~np.isnan(cells) & ~new], levels[column]), "categories")
+        _require(np.isin(cells[new], digests).all(), "texts")
     _require(examples.mass.shape == examples.targets.shape == (n_rows,), "targets")
     _require(np.isfinite(examples.mass).all() and examples.mass.min() > 0, "sample weights")
     _require(examples.targets.dtype == (np.int64 if examples.n_classes else np.float64), "targets")
@@ -74,9 +79,10 @@ def _check_basis(basis: Basis, examples: Examples) -> None:
     levels = examples.levels
     for encoding in basis.encodings:
         _require(0 <= encoding.column < len(levels), "views")
-        table = encoding.slots if isinstance(encoding, OneHot) else encoding.table
-        _require(len(table) == levels[encoding.column] + 2, "views")
-        _require(not isinstance(encoding, OneHot) or encoding.width <= len(table), "views")
+        if isinstance(encoding, OneHot | Lookup | Content):
+            table = encoding.slots if isinstance(encoding, OneHot) else encoding.table
+            _require(len(table) == levels[encoding.column] + 2, "views")
+            _require(not isinstance(encoding, OneHot) or encoding.width <= len(table), "views")
     _require(_within(basis.sources, len(levels)), "views")
     _require(basis.fills.shape == basis.numbers.shape, "views")
 

@@ -5,18 +5,19 @@ position among the column's levels. NaN is a missing cell of any kind.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Bools, Floats
 from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import folded
@@ -51,6 +52,11 @@ class Column:
         check_choice("kind", self.kind, ("number", "date", "category"))
         check_choice("date_order", self.date_order, (DAY_FIRST, MONTH_FIRST, None))
 
+    @property
+    def shown_kind(self) -> str:
+        """Texts and vectors are categories too, and go by their own names only here."""
+        return self.kind
+
     def cells(self, values: Values) -> Floats:
         if self.kind == "category":
             return self._category_cells(*_distinct_texts(values))
@@ -76,6 +82,9 @@ class Column:
             return cells
         codes = np.where(np.isnan(cells), -1, cells).astype(np.int64)
         return self._category_cells(codes, list(source.levels))
+
+    def with_only(self, kept: Bools) -> Self:
+        return replace(self, levels=tuple(compress(self.levels, kept)))
 
     def _category_cells(self, codes: np.ndarray, texts: list[str]) -> Floats:
         return np.array([*map(self._code, texts), np.nan])[codes]

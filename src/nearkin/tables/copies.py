@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+
+from nearkin.tables.frames import to_pandas
+from nearkin.tables.vectors import holds_lists, vector_digests
 
 Keys = NDArray[np.uint64]
 
@@ -30,6 +33,8 @@ def cell_keys(column: Any) -> Keys:
     if values.dtype.kind in "iuf":
         numbers = values.to_numpy(dtype=np.float64, na_value=np.nan) + 0.0
         return pd.util.hash_array(np.where(np.isnan(numbers), np.nan, numbers))
+    if holds_lists(values):
+        return cell_keys(vector_digests(values))
     codes, levels = pd.factorize(values)
     spelled = np.array([*map(str, levels), "\0missing"], dtype=object)
     return pd.util.hash_array(spelled, categorize=False)[codes]
@@ -70,6 +75,6 @@ def _named_columns(X: Any) -> list[tuple[str, Any]]:
     if not isinstance(X, pd.DataFrame):
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            return [(column.name, column.to_numpy()) for column in frame.iter_columns()]
+            return [(column.name, to_pandas(column)) for column in frame.iter_columns()]
         X = pd.DataFrame(X).infer_objects()
     return [(str(name), column) for name, column in X.items()]

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.tables.columns import Column
+from nearkin.tables.interning import carrying_own
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,8 @@ class Examples:
     n_classes: int
     """0 for regression."""
     mass: Floats
+    columns: tuple[Column, ...] = ()
+    """What each column holds, for views that read dates, texts or vectors."""
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -40,6 +44,12 @@ class Examples:
         """The class frequencies, or the mean target."""
         return self.totals / self.total_mass
 
+    def kind(self, column: int) -> str:
+        """A model from a file of format 1 knows only its numbers and categories."""
+        if self.columns:
+            return self.columns[column].shown_kind
+        return "category" if self.levels[column] else "number"
+
     def codes(self, column: int) -> Ints:
         return category_codes(self.cells[:, column], self.levels[column])
 
@@ -56,7 +66,11 @@ class Examples:
     def joined(self, *others: "Examples") -> Self:
         names, parts = ("cells", "targets", "mass"), (self, *others)
         arrays: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
-        return replace(self, **arrays)
+        return replace(self, **arrays).self_contained()
+
+    def self_contained(self) -> Self:
+        """Carrying just its own rows' new texts and vectors, wherever the rows came from."""
+        return replace(self, cells=carrying_own(self.cells, np.flatnonzero(self.levels)))
 
     def sample(self, most: int, rng: np.random.Generator) -> Ints:
         """At most `most` rows, drawn at random, in order."""

@@ -58,7 +58,7 @@ def as_table(X: Any) -> InputTable:
         table = _from_pandas(pd.DataFrame(X))
     elif not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
-        table = _from_pandas(pd.DataFrame({c.name: _to_pandas(c) for c in frame.iter_columns()}))
+        table = _from_pandas(pd.DataFrame({c.name: to_pandas(c) for c in frame.iter_columns()}))
     else:
         table = _from_array(X)
     if table.data.shape[1] > MAX_COLUMNS:
@@ -95,10 +95,13 @@ def _is_plain_number(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in NUMERIC_KINDS
 
 
-def _to_pandas(column: nw.Series[Any]) -> pd.Series:
+def to_pandas(column: nw.Series[Any]) -> pd.Series:
     if column.dtype in (nw.Categorical, nw.Enum):
         return pd.Series(column.to_list(), dtype="category")
-    return pd.Series(column.to_numpy())
+    values = column.to_numpy()
+    if values.ndim == 1:
+        return pd.Series(values)
+    return pd.Series(list(values), dtype=object).mask(column.is_null().to_numpy())
 
 
 def _from_array(X: Any) -> InputTable:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from numbers import Integral
@@ -13,9 +13,11 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, Notice
 from nearkin.render.text import quoted_list
-from nearkin.tables.columns import UNSEEN, Column, infinity_error, learn_column
+from nearkin.tables.columns import UNSEEN, Column, Values, infinity_error, learn_column
 from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.interning import filled
 from nearkin.tables.names import match_names
+from nearkin.tables.vectors import holds_lists, learn_vectors
 
 Categorical = Iterable[str | int | bool] | str | None
 
@@ -70,19 +72,20 @@ class Schema:
         sources = self.locate(table, owner)[self.positions]
         if isinstance(table, CodedTable):
             cells = table.data.take(sources, axis=1)
-            for j in np.flatnonzero(self.levels).tolist():
-                cells[:, j] = self.used[j].recoded(cells[:, j], table.columns[sources[j]])
-            return cells
+            recoded = (
+                (j, self.used[j].recoded(cells[:, j], table.columns[sources[j]]))
+                for j in range(len(sources))
+                if table.columns[sources[j]].levels
+            )
+            return filled(cells, recoded)
         if isinstance(table.data, np.ndarray) and self._is_all_numbers:
             cells = table.data.take(sources, axis=1).astype(np.float64, copy=False)
             if np.isinf(cells).any():
                 row, at = np.argwhere(np.isinf(cells))[0].tolist()
                 raise infinity_error(row, self.used[at].name)
             return cells
-        cells = np.empty((len(table.data), len(sources)))
-        for j, (column, source) in enumerate(zip(self.used, sources, strict=True)):
-            cells[:, j] = column.cells(table.column(source))
-        return cells
+        read = (c.cells(table.column(source)) for c, source in zip(self.used, sources, strict=True))
+        return filled(np.empty((len(table.data), len(sources))), enumerate(read))
 
     def locate(self, table: InputTable, owner: str = "the model") -> Ints:
         """Where each of `columns` stands in `table`."""
@@ -101,7 +104,7 @@ class Schema:
 
     @cached_property
     def _is_all_numbers(self) -> bool:
-        return all(column.kind == "number" for column in self.used)
+        return all(type(column) is Column and column.kind == "number" for column in self.used)
 
     def _count_unseen(self, cells: Floats) -> None:
         counts = (cells == UNSEEN).sum(axis=0) * (self.levels > 0)
@@ -122,7 +125,7 @@ def learn_schema(
     while some := list(islice(read, 1 + _CELLS_SORTED_AT_ONCE // len(table.data))):
         for (column, cells), shape in zip(some, _shapes(some), strict=True):
             position = len(columns)
-            columns.append(replace(column, levels=()) if shape is None else column)
+            columns.append(column.with_only(np.full(len(column.levels), shape is not None)))
             if shape is not None:
                 varying.append(((shape, column.name if table.names else position), position, cells))
     varying.sort(key=lambda entry: entry[0])
@@ -143,10 +146,18 @@ def _read_columns(table: InputTable, categorical: Categorical) -> Iterator[tuple
         return zip(table.columns, table.data.T.copy(), strict=True)
     names = table.names or [f"x{position}" for position in range(table.data.shape[1])]
     forced = categorical_positions(categorical, names)
-    return (learn_column(name, table.column(j), j in forced) for j, name in enumerate(names))
+    return (_learn(name, table.column(j), j in forced) for j, name in enumerate(names))
 
 
-def categorical_positions(categorical: Categorical, names: list[str]) -> set[int]:
+def _learn(name: str, values: Values, categorical: bool) -> tuple[Column, Floats]:
+    if holds_lists(values):
+        return learn_vectors(name, values)
+    return learn_column(name, values, categorical)
+
+
+def categorical_positions(
+    categorical: Categorical, names: list[str], parameter: str = "categorical"
+) -> set[int]:
     if categorical is None:
         return set()
     several = isinstance(categorical, Iterable) and not isinstance(categorical, str)
@@ -154,7 +165,7 @@ def categorical_positions(categorical: Categorical, names: list[str]) -> set[int
     if given and all(isinstance(flag, bool | np.bool_) for flag in given):
         if len(given) != len(names):
             raise InputError(
-                f"categorical is a mask of length {len(given)}, for {len(names)} columns. "
+                f"{parameter} is a mask of length {len(given)}, for {len(names)} columns. "
                 "Give True or False for every column, or the columns' names."
             )
         return {position for position, flag in enumerate(given) if flag}
@@ -166,7 +177,7 @@ def categorical_positions(categorical: Categorical, names: list[str]) -> set[int
             positions.add(found[column])
         else:
             raise InputError(
-                f"categorical names {column!r}, which is not a column. Use positions from 0, "
+                f"{parameter} names {column!r}, which is not a column. Use positions from 0, "
                 f"or names: {quoted_list(names)}."
             )
     return positions
@@ -181,8 +192,7 @@ def _without_absent_levels(column: Column, cells: Floats) -> tuple[Column, Float
     if seen.all():
         return column, cells
     cells[present] = (np.cumsum(seen) - 1)[codes]
-    levels = tuple(level for level, is_seen in zip(column.levels, seen, strict=True) if is_seen)
-    return replace(column, levels=levels), cells
+    return column.with_only(seen), cells
 
 
 def _shapes(read: list[tuple[Column, Floats]]) -> list[tuple[float, ...] | None]:

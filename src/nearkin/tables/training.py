@@ -1,13 +1,15 @@
 """The training rows in canonical order, and how people know each of them."""
 
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
+from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.frames import as_table
 from nearkin.tables.schema import Categorical, Schema, learn_schema
@@ -36,6 +38,15 @@ class Training:
     classes: np.ndarray | None
     has_feature_names: bool
     """Whether the columns were named with text, which is scikit-learn's test."""
+
+    def recast(self, columns: Mapping[int, Column], cells: Floats | None = None) -> Self:
+        """With some columns of the cells, by their positions there, read in another way."""
+        by_position = {int(self.schema.positions[j]): column for j, column in columns.items()}
+        given = tuple(by_position.get(at, column) for at, column in enumerate(self.schema.columns))
+        schema = replace(self.schema, columns=given)
+        cells = self.examples.cells if cells is None else cells
+        examples = replace(self.examples, cells=cells, levels=schema.levels, columns=schema.used)
+        return replace(self, schema=schema, examples=examples)
 
     def describe_input_on(self, estimator: Any) -> None:
         """Clear an earlier fit, and set the attributes by which scikit-learn knows the input."""
@@ -67,6 +78,7 @@ def read_training(
         targets[order],
         0 if classes is None else len(classes),
         mass[order],
+        schema.used,
     )
     positions = np.arange(n_given)[kept][order]
     ids, id_name = _index_labels(X)

@@ -10,6 +10,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
 from nearkin.views.encodings import Encoding, Lookup, check_view_size, fit_one_hot, vdm_table
 from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians
+from nearkin.views.vectors import fit_whole_vector, vector_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +69,8 @@ def fit_basis(
     missing = np.isnan(numbers)
     fills = medians(numbers, examples.mass)
     np.copyto(numbers, fills, where=missing)
-    encodings = tuple(
-        fit_one_hot(examples, column) if encode == "onehot" else _fit_vdm(examples, column, scale)
-        for column in chosen[examples.levels[chosen] > 0]
-    )
+    categorical = chosen[examples.levels[chosen] > 0].tolist()
+    encodings = tuple(_fit_encoding(examples, column, encode, scale) for column in categorical)
     scaling = fit_scaling(numbers, examples.mass, scale, clip)
     basis = Basis(numeric, fills, scaling, numeric[missing.any(axis=0)], encodings)
     check_view_size(len(examples), basis.width)
@@ -79,7 +78,17 @@ def fit_basis(
 
 
 def sees_labels(examples: Examples, encode: str) -> bool:
-    return encode == "vdm" and bool(examples.levels.any())
+    return encode == "vdm" and int(np.count_nonzero(examples.levels)) > len(
+        vector_columns(examples)
+    )
+
+
+def _fit_encoding(examples: Examples, column: int, encode: str, scale: str | None) -> Encoding:
+    if examples.kind(column) == "vector":
+        return fit_whole_vector(examples, column, scale)
+    if encode == "onehot":
+        return fit_one_hot(examples, column)
+    return _fit_vdm(examples, column, scale)
 
 
 def _fit_vdm(examples: Examples, column: int, scale: str | None) -> Lookup:

@@ -8,6 +8,9 @@ from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
 from nearkin.limits import MAX_VIEW_CELLS
 from nearkin.tables.examples import Examples, category_codes
+from nearkin.views.calendar import Cycle, DateGap
+from nearkin.views.content import Content
+from nearkin.views.vectors import WholeVector
 
 ENCODINGS = ("vdm", "onehot")
 
@@ -42,7 +45,7 @@ class OneHot:
         out[:] = slots[:, None] == np.arange(self.width)
 
 
-Encoding = Lookup | OneHot
+Encoding = Lookup | OneHot | WholeVector | Content | Cycle | DateGap
 
 
 def fit_one_hot(examples: Examples, column: int) -> OneHot:

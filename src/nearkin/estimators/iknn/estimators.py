@@ -14,6 +14,8 @@ from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborR
 from nearkin.estimators.iknn.picking import Picker, Settings
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
+from nearkin.tables.training import Training
+from nearkin.views.vectors import with_vector_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,6 +50,9 @@ class InterpretableModel(NeighborModel):
     num_best_spaces: int = 5
     selection: str = "joint"
     scale: str | None = "standard"
+
+    def _recast(self, training: Training) -> Training:
+        return with_vector_axes(training)
 
     def graph_2d_spaces(
         self,

@@ -1,0 +1,105 @@
+"""Columns of text: categories that are also read, so that a new one still means something."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.errors import InputError
+from nearkin.tables.columns import UNSEEN, Column
+from nearkin.tables.examples import Examples
+from nearkin.tables.interning import carrying, digest, is_interned, values_of
+from nearkin.tables.schema import Categorical, categorical_positions
+from nearkin.tables.training import Training
+
+Text = Iterable[str | int] | str | None
+
+TEXT = "text"
+
+FEWEST_TEXTS = 25
+"""Fewer values than this are a list to choose from."""
+
+_GLANCE = 2_000
+_GLANCED_CHARACTERS = 200
+_NEARLY_ALL = 0.9
+_OFTEN_NEW = 0.02
+_WORD = re.compile(r"(?<![\w-])[^\W\d_]{2,}(?![\w-])")
+_UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+
+
+@dataclass(frozen=True)
+class TextColumn(Column):
+    @property
+    def shown_kind(self) -> str:
+        return TEXT
+
+    def value(self, cell: float) -> str | None:
+        if is_interned(cell):
+            return values_of(np.array([cell]))[0]
+        return None if np.isnan(cell) else self.levels[int(cell)]
+
+    def _category_cells(self, codes: np.ndarray, texts: list[str]) -> Floats:
+        cells = np.array([*map(self._code, texts), np.nan])
+        new = np.intersect1d(np.flatnonzero(cells == UNSEEN), codes)
+        values = [texts[at] for at in new.tolist()]
+        cells[new] = [digest(text.encode(errors="surrogatepass")) for text in values]
+        return carrying(cells[codes], [(cells[new], values)])
+
+
+def with_texts(training: Training, text: Text, categorical: Categorical) -> Training:
+    """Read the columns that `text` names as text or, for "auto", those that look like it."""
+    schema = training.schema
+    if isinstance(text, str) and text == "auto":
+        plain = categorical_positions(categorical, schema.names)
+        chosen = {
+            position
+            for j, position in enumerate(schema.positions.tolist())
+            if position not in plain and _holds_text(schema.used[j], training.examples, j)
+        }
+    else:
+        chosen = categorical_positions(text, schema.names, "text")
+    for column in (schema.columns[position] for position in sorted(chosen)):
+        if column.shown_kind != "category":
+            raise InputError(
+                f"text names {column.name!r}, which holds {column.shown_kind}s. To read numbers "
+                "or dates as text, name the column in `categorical` too."
+            )
+    used = enumerate(zip(schema.positions.tolist(), schema.used, strict=True))
+    return training.recast(
+        {j: TextColumn(c.name, c.kind, c.levels) for j, (at, c) in used if at in chosen}
+    )
+
+
+def _holds_text(column: Column, examples: Examples, j: int) -> bool:
+    if column.shown_kind != "category":
+        return False
+    return reads_as_text(column.levels, np.bincount(examples.codes(j))[: len(column.levels)])
+
+
+def reads_as_text(levels: Sequence[str], counts: Ints) -> bool:
+    """Whether a column's values are phrases, or codes of which new ones keep coming. A code that
+    differs in nearly every row only names its row, and its spelling would give away their order."""
+    if len(levels) < FEWEST_TEXTS:
+        return False
+    if are_phrases(levels):
+        return True
+    if len(levels) >= _NEARLY_ALL * counts.sum() or np.gcd.reduce(counts) > 1:
+        return False
+    return bool((counts == 1).sum() >= _OFTEN_NEW * counts.sum())
+
+
+def are_phrases(distinct: Sequence[str]) -> bool:
+    """Whether sorted values differ in their words, and not just in a number as `Order 17` does."""
+    glance = [text[:_GLANCED_CHARACTERS] for text in distinct[:: len(distinct) // _GLANCE + 1]]
+    phrases = [words for words in map(_words, filter(_has_several_words, glance)) if words]
+    return 4 * len(phrases) >= len(glance) and len(set(phrases)) >= FEWEST_TEXTS / 2
+
+
+def _has_several_words(text: str) -> bool:
+    return len(text.split()) > 1 or bool(_UNSPACED_SCRIPT.search(text))
+
+
+def _words(text: str) -> Iterable[str]:
+    return tuple(_WORD.findall(text))
