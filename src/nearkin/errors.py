@@ -35,6 +35,8 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
 
 
 def check_choice(name: str, value: object, valid: Collection[object]) -> None:
+    if getattr(value, "dtype", None) == "bool" and getattr(value, "shape", None) == ():
+        value = bool(value)  # NumPy's, which this module does not import
     if not (isinstance(value, str | bool | None) and value in valid):
         listed = ", ".join(map(repr, valid))
         raise InputError(f"{name}={value!r} is not valid. Use one of: {listed}.")

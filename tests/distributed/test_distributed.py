@@ -132,6 +132,29 @@ def test_a_sample_as_large_as_the_table_gives_the_ordinary_model(cluster_client)
         assert set(ours.rows) == set(theirs.rows)
 
 
+@pytest.mark.parametrize("by_name", [True, False])
+def test_weights_groups_and_time_reach_a_sharded_model(cluster_client, by_name):
+    facts = {
+        "sample_weight": np.arange(400) % 4,
+        "groups": np.arange(400) // 9,
+        "time": X["joined"],
+    }
+    model = nk.KNNRegressor("auto")
+    local, table = clone(model).fit(X, AMOUNT, **facts), training_table(model)
+    if by_name:
+        table = table.assign(w=facts["sample_weight"], g=facts["groups"])
+        facts = {"sample_weight": "w", "groups": "g", "time": "joined"}
+    sharded = fit_sharded(cluster_client, model, in_parts(table, [0, 1, 90, 400]), "y", **facts)
+    assert_array_equal(
+        sharded.sample_model.ensemble_.examples.units, local.ensemble_.examples.units
+    )
+    assert_allclose(sharded.predict(QUERIES), local.predict(QUERIES), atol=1e-12)
+    (ours,), (theirs,) = sharded.explain(QUERIES[:1]), local.explain(QUERIES[:1])
+    assert dict(zip(ours.rows, ours.weights, strict=True)) == pytest.approx(
+        dict(zip(theirs.rows, theirs.weights, strict=True))
+    )
+
+
 def test_the_sample_ignores_order_and_holds_every_class(cluster_client):
     table = pd.DataFrame({"x": np.arange(400.0), "y": ["rare"] + ["common"] * 399})
     samples = []

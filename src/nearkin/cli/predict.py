@@ -16,7 +16,8 @@ from nearkin.cli.console import tell
 from nearkin.cli.options import Cluster, ModelPath, Reading, TablePath
 from nearkin.cli.outputs import check_outputs
 from nearkin.cli.session import intercepting
-from nearkin.errors import notify
+from nearkin.errors import InputError, notify
+from nearkin.limits import MAX_CLASSES
 from nearkin.progress import track
 from nearkin.render.terminal import format_facts
 from nearkin.render.text import counted, printable
@@ -39,6 +40,16 @@ Carry = Annotated[
     list[str] | None,
     typer.Option("--carry", metavar="COLUMN", help="Copy this column to the output. Repeatable."),
 ]
+Top = Annotated[
+    int | None,
+    typer.Option(
+        "--top",
+        min=1,
+        metavar="N",
+        help="Write only the N likeliest classes. The default is all, or 5 of over 10,000.",
+    ),
+]
+_DEFAULT_TOP = 5
 
 
 def predict(
@@ -48,6 +59,7 @@ def predict(
     cluster: Cluster,
     output: TableOutput = None,
     carry: Carry = None,
+    top: Top = None,
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows.
 
@@ -62,13 +74,17 @@ def predict(
     parts = table_parts(table)
     check_outputs([output], inputs=[model, *parts])
     fitted = load(model)
+    n_classes = len(getattr(fitted, "classes_", ()))
+    if top is not None and not n_classes:
+        raise InputError("--top lists classes, but this model predicts a number. Leave it out.")
+    top = top or (_DEFAULT_TOP if n_classes > MAX_CLASSES else None)
     totals: Counter[str] = Counter()
     with cluster.connect() as client, _one_notice_of_unseen_categories():
         if client is not None:
             from nearkin.distributed import predict_blocks
         predictor = predict_here if client is None else partial(predict_blocks, client)
         blocks = _read(parts, fitted, reading, carry or [])
-        answers = _counting(answer_blocks(fitted, blocks, predictor), totals)
+        answers = _counting(answer_blocks(fitted, blocks, predictor, top=top), totals)
         if output is None:
             _print_whole(answers)
         else:

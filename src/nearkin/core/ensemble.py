@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,14 +12,17 @@ from scipy.sparse import csr_array
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Indexes, Queries, Searcher
 from nearkin.core.members import Member, Space, searches
-from nearkin.core.voting import Background, decide, decide_each_k
+from nearkin.core.voting import Background, decide, decide_each_k, narrowed
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
+from nearkin.rules.prefix import has_running_sums
 from nearkin.tables.examples import Examples
 
 _BLOCK_NUMBERS = 2**23
 _NUMBERS_PER_ENTRY = 12
+_MOST_ENTRIES = 2**20
 _BLOCK_WEIGHTS = 2**20
+_FEW_CLASSES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +88,50 @@ class Ensemble:
         ]
         return np.concatenate(blocks, axis=1)
 
+    @property
+    def has_many_classes(self) -> bool:
+        """And rules that treat all classes alike, so that only the neighbours' need be counted."""
+        blind = all(has_running_sums(member.rule) for member in self.members)
+        return self.examples.n_classes > _FEW_CLASSES and blind
+
+    def likeliest(self, queries: Queries, n: int, n_jobs: int | None) -> Floats:
+        """Two tables of queries × n: the likeliest classes' codes, and their probabilities."""
+        n = min(n, self.examples.n_classes)
+        answer = np.empty((2, len(queries), n))
+        for block, classes, values in self._contenders(queries, n, n_jobs):
+            top = np.argsort(-values, axis=1, kind="stable")[:, :n]
+            answer[:, block] = [np.take_along_axis(table, top, 1) for table in (classes, values)]
+        return answer
+
+    def _contenders(
+        self, queries: Queries, n: int, n_jobs: int | None
+    ) -> Iterator[tuple[slice, Ints, Floats]]:
+        """For each query, classes that include its `n` likeliest, and their probabilities."""
+        examples, factors = self.examples, cast(Floats, self.class_weights)
+        if not self.has_many_classes:
+            for block, found, background in self.blocks(self.members, queries, n_jobs):
+                values = decide(self.members, found, background).values
+                yield block, np.broadcast_to(np.arange(examples.n_classes), values.shape), values
+            return
+        weighted = examples.totals * factors
+        # One to spare, for a class that loses its place when a row is left out.
+        commonest = np.lexsort((-examples.totals, -(weighted / weighted.max()).round(12)))[: n + 1]
+        for block, found in self._searches(self.members, queries, n_jobs, 4 * (n + 1)):
+            part = queries[block]
+            classes, found = narrowed(found, commonest)
+            own: Any = None if part.own is None else part.own[:, None]
+            taken = 0.0 if own is None else examples.mass[own]
+            own_class = 0 if own is None else examples.targets[own]
+            totals = (examples.totals[classes] - taken * (classes == own_class)) * (classes >= 0)
+            mass = examples.total_mass - taken
+            prior = np.maximum(totals, 0) / mass
+            background = Background(prior, part.blank, self.smoothing, factors[classes])
+            decision = decide(self.members, found, background)
+            # The classes that were left out have their part of the prior too.
+            everything = (weighted.sum() - taken * factors[own_class]) / mass
+            rest = everything - (prior * factors[classes]).sum(axis=1, keepdims=True)
+            yield block, classes, decision.values / (1 + decision.prior_weight[:, None] * rest)
+
     def prior(self, own: Ints | None = None) -> Floats:
         """The class frequencies or mean target; with `own`, a row without each of those rows."""
         examples = self.examples
@@ -97,21 +145,28 @@ class Ensemble:
     def blocks(
         self, members: Sequence[Member], queries: Queries, n_jobs: int | None
     ) -> Iterator[tuple[slice, dict[Space, Neighbors], Background]]:
+        for block, found in self._searches(members, queries, n_jobs, self.examples.n_classes):
+            part = queries[block]
+            prior = self.prior(part.own)
+            yield block, found, Background(prior, part.blank, self.smoothing, self.class_weights)
+
+    def _searches(
+        self, members: Sequence[Member], queries: Queries, n_jobs: int | None, n_classes: int
+    ) -> Iterator[tuple[slice, dict[Space, Neighbors]]]:
         """Search in blocks sized to a budget. Ties make neighbourhoods of any size, so each
-        block's size follows from what the one before it found."""
+        block's size follows from what the one before it found, and one that runs far over the
+        budget is given up for a smaller."""
         ks = searches(members)
         widths = {space: space.view.basis.width for space in ks}
-        per_entry = _NUMBERS_PER_ENTRY + self.examples.n_classes + max(widths.values()) // 4
-        per_query = sum(widths.values()) + len(members) * self.examples.n_classes
+        per_entry = _NUMBERS_PER_ENTRY + n_classes + max(widths.values()) // 4
+        per_query = sum(widths.values()) + len(members) * n_classes
         entries = float(sum(ks.values()))
-        start, most = 0, 2048
+        start, least, most = 0, min(32, _BLOCK_NUMBERS // per_query + 1), 2048
         while start < len(queries):
             size = int(_BLOCK_NUMBERS / (per_query + per_entry * entries))
-            block = slice(start, start + min(max(size, 32), most))
+            block = slice(start, start + min(max(size, least), most))
             part = queries[block]
-            found = self.indexes.search(ks, part, n_jobs)
-            blank = np.asarray(np.isnan(part.cells).all(axis=1))
-            prior = self.prior(part.own)
-            yield block, found, Background(prior, blank, self.smoothing, self.class_weights)
+            found = self.indexes.search(ks, part, n_jobs, _MOST_ENTRIES)
+            yield block, found
             entries = sum(len(neighbors.targets) for neighbors in found.values()) / len(part)
             start, most = block.stop, most * 4

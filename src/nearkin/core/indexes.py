@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.members import Space
 from nearkin.rules import Neighbors
 from nearkin.search import PointIndex, collapse
@@ -53,12 +53,16 @@ class SpaceIndex:
             points, mass, metric=space.metric, p=space.p, radii=radii, n_jobs=n_jobs
         )
 
-    def search(self, queries: Floats, k: int, n_jobs: int | None = 1) -> Neighbors:
+    def search(
+        self, queries: Floats, k: int, n_jobs: int | None = 1, most: int | None = None
+    ) -> Neighbors:
         found = self._index.search(queries, k, n_jobs=n_jobs)
         targets = self._targets[found.points]
         return Neighbors(found, targets, self._examples.n_classes, queries, self._points)
 
-    def search_left_out(self, rows: Ints, k: int, n_jobs: int | None = 1) -> Neighbors:
+    def search_left_out(
+        self, rows: Ints, k: int, n_jobs: int | None = 1, most: int | None = None
+    ) -> Neighbors:
         """The neighbours of training rows, each without itself. Not for a bootstrapped space."""
         examples, own = self._examples, self._sites[rows]
         queries, own_mass = self._points[own], examples.mass[rows]
@@ -96,6 +100,10 @@ class Queries:
     def __len__(self) -> int:
         return len(self.cells)
 
+    @property
+    def blank(self) -> Bools:
+        return np.asarray(np.isnan(self.cells).all(axis=1))
+
     def __getitem__(self, block: slice) -> "Queries":
         return Queries(self.cells[block], None if self.own is None else self.own[block])
 
@@ -104,8 +112,10 @@ class Searcher(Protocol):
     """Training rows that can be searched, whether they lie here or in shards on a cluster."""
 
     def search(
-        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None
-    ) -> dict[Space, Neighbors]: ...
+        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None, most: int | None = None
+    ) -> dict[Space, Neighbors]:
+        """It may raise `TooManyTies` once it has found over `most` entries in all."""
+        ...
 
     def row_weights(self, voted: Mapping[Space, SiteWeights], n_queries: int) -> csr_array: ...
 
@@ -128,19 +138,19 @@ class Indexes:
         return self._built[space]
 
     def search(
-        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None
+        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None, most: int | None = None
     ) -> dict[Space, Neighbors]:
         self._build(list(ks), n_jobs)
-        if queries.own is not None:
-            own = queries.own
-            return {s: self._built[s].search_left_out(own, k, n_jobs) for s, k in ks.items()}
-        points = points_in_each([space.view for space in ks], queries.cells)
-        return {
-            space: _with_absences(
-                self._built[space].search(next(points), k, n_jobs), space, queries
-            )
-            for space, k in ks.items()
-        }
+        points, found = points_in_each([space.view for space in ks], queries.cells), {}
+        for space, k in ks.items():
+            index = self._built[space]
+            if queries.own is None:
+                neighbors = index.search(next(points), k, n_jobs, most)
+                found[space] = _with_absences(neighbors, space, queries)
+            else:
+                found[space] = index.search_left_out(queries.own, k, n_jobs, most)
+            most = None if most is None else max(most - len(found[space].targets), 1)
+        return found
 
     def row_weights(self, voted: Mapping[Space, SiteWeights], n_queries: int) -> csr_array:
         """Queries × rows, summed over the spaces."""

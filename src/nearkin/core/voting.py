@@ -12,6 +12,7 @@ from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.prefix import Places, has_running_sums
 from nearkin.rules.ties import mean_distances, settle
+from nearkin.tables.copies import turns
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Background:
     """Queries with every cell missing. They get the prior."""
     smoothing: float
     class_weights: Floats | None
-    """None for regression."""
+    """Shaped as `prior` may be; None for regression."""
 
     def finish(
         self, scores: Floats, totals: Floats, distances: Callable[[], Floats]
@@ -36,7 +37,7 @@ class Background:
         """
         counted = (totals > 0) & ~self.blank[:, None]
         if self.class_weights is not None:
-            counted &= (scores @ self.class_weights)[..., None] > 0
+            counted &= np.vecdot(scores, self.class_weights)[..., None] > 0
         scale = ratio(np.where(counted, 1 - self.smoothing, 0.0), totals)
         prior_weight = np.where(counted, self.smoothing, 1.0)
         values = scores * scale + self.prior * prior_weight
@@ -115,6 +116,23 @@ def decide_each_k(member: Member, neighbors: Neighbors, ks: Ints, background: Ba
         return mean_distances(sums[ks - 1], shares[ks - 1])
 
     return background.finish(scores[ks - 1], totals[ks - 1], distances)[0]
+
+
+def narrowed(found: Mapping[Space, Neighbors], always: Ints) -> tuple[Ints, dict[Space, Neighbors]]:
+    """For each query, the classes that it met or that are `always` wanted, padded with −1; and the
+    neighbours with their classes numbered by their places there."""
+    first = next(iter(found.values()))
+    n_queries, n_classes = first.found.n_queries, first.n_classes
+    wanted = (np.arange(n_queries)[:, None] * n_classes + always).ravel()
+    slots = np.unique(np.concatenate([wanted, *(neighbors.slots for neighbors in found.values())]))
+    queries, codes = np.divmod(slots, n_classes)
+    places = turns(queries)
+    classes = np.full((n_queries, places.max() + 1), -1)
+    classes[queries, places] = codes
+    return classes, {
+        space: replace(n, targets=places[slots.searchsorted(n.slots)], n_classes=classes.shape[1])
+        for space, n in found.items()
+    }
 
 
 def _distances(ballots: Sequence[Ballot]) -> Floats:

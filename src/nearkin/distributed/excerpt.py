@@ -1,6 +1,6 @@
 """The part of a sharded table that explanations need: the sample, and the rows that voted."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -13,17 +13,23 @@ from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
 
 _THE_REST = -1
+_ROUNDING = 1e-10
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ShardedRows(TrainingRows):
     """The rows of the sample, by their positions in the table whose ensemble is `whole`."""
 
+    mass: Floats
+    """Theirs within the whole table."""
+
     def holding(self, voters: csr_array) -> tuple[TrainingRows, csr_array]:
-        sample, whole = self.examples, self.predictor
+        sample, whole = replace(self.examples, mass=self.mass), self.predictor
         others = np.setdiff1d(voters.indices, self.names.positions)
         known = sample.joined(*cast(Shards, whole.indexes).gather(Shard.take, others))
+        left = whole.examples.total_mass - known.total_mass
         rest = stand_ins(
-            sample, whole.examples.totals - known.totals, self.names.n_given - len(known)
+            sample, whole.examples.totals - known.totals, left, _ROUNDING * known.total_mass
         )
         ensemble = Ensemble(whole.members, known.joined(rest), whole.class_weights, whole.smoothing)
         positions = np.concatenate([self.names.positions, others, np.full(len(rest), _THE_REST)])
@@ -32,13 +38,10 @@ class ShardedRows(TrainingRows):
         return excerpt, voters[:, positions[: len(known)]].sorted_indices()
 
 
-def stand_ins(like: Examples, totals: Floats, n_rows: int) -> Examples:
-    """Rows with no cells that add up as `n_rows` rows do: one a class, or one with their mean."""
-    targets: np.ndarray
-    if like.n_classes:
-        targets = np.flatnonzero(totals > 0)
-        mass = totals[targets]
-    else:
-        targets, mass = (totals / n_rows, np.array([float(n_rows)])) if n_rows else np.empty((2, 0))
-    cells = np.full((len(mass), len(like.levels)), np.nan)
-    return replace(like, cells=cells, targets=targets, mass=mass)
+def stand_ins(like: Examples, totals: Floats, total_mass: float, least: float = 0) -> Examples:
+    """Rows with no cells that add up as some rows do: one a class, or one with their mean."""
+    mass = totals if like.n_classes else np.array([total_mass])
+    present = np.flatnonzero(mass > least)
+    targets = present if like.n_classes else totals[present] / mass[present]
+    cells = np.full((len(present), len(like.levels)), np.nan)
+    return Examples(cells, like.levels, targets, like.n_classes, mass[present], like.columns)

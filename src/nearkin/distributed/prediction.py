@@ -36,7 +36,7 @@ def predict(client: Client, model: NeighborModel, table: Any) -> dd.DataFrame:
 
 
 def predict_blocks(
-    client: Client, model: NeighborModel, blocks: Iterable[pd.DataFrame]
+    client: Client, model: NeighborModel, blocks: Iterable[pd.DataFrame], **options: Any
 ) -> Iterator[pd.DataFrame]:
     """Predict a stream of frames on the workers, in order, with few in flight at once."""
     sent = send_to_all(client, model)
@@ -45,7 +45,7 @@ def predict_blocks(
     with clear_failures():
         for block in blocks:
             model.schema_.cells(block)  # notices must be given here, where the user sees them
-            running.append(client.submit(_predict_block, Parcel(block), sent, pure=False))
+            running.append(client.submit(_predict_block, Parcel(block), sent, options, pure=False))
             if len(running) >= most:
                 yield running.popleft().result()
         while running:
@@ -58,10 +58,10 @@ def _predict_partition(part: pd.DataFrame, model: Parcel) -> pd.DataFrame:
     return prediction_table(model.content, part).set_axis(part.index)
 
 
-def _predict_block(block: Parcel, model: Parcel) -> pd.DataFrame:
+def _predict_block(block: Parcel, model: Parcel, options: dict[str, Any]) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Notice)
-        return prediction_table(model.content, block.content)
+        return prediction_table(model.content, block.content, **options)
 
 
 def _empty_result(model: NeighborModel, index: pd.Index) -> pd.DataFrame:

@@ -7,37 +7,31 @@ import pandas as pd
 from distributed import Client, Future
 from pandas.util import hash_array, hash_pandas_object
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats
 from nearkin.tables.vectors import holds_lists, vector_digests
 
 
 def sample_rows(
     client: Client,
     parts: Sequence[Future],
-    starts: Ints,
-    size: int,
+    share: float,
     seed: int,
     classes_in: Hashable | None,
 ) -> pd.DataFrame:
-    """About `size` rows, and one of every class, indexed by their positions in the table.
+    """About `share` of the rows, and one of every class.
 
     A row's draw comes from what it holds, so the order of the rows plays no part.
     """
-    share = size / starts[-1]
     drawn = client.gather(
-        [
-            client.submit(_draw, part, start, share, seed, classes_in, pure=False)
-            for part, start in zip(parts, starts.tolist(), strict=False)
-        ]
+        client.map(_draw, parts, share=share, seed=seed, classes_in=classes_in, pure=False)
     )
     rows = pd.concat([rows for rows, _ in drawn if len(rows)])
     return rows[_chosen(rows, np.concatenate([draws for _, draws in drawn]), share, classes_in)]
 
 
 def _draw(
-    part: pd.DataFrame, start: int, share: float, seed: int, classes_in: Hashable | None
+    part: pd.DataFrame, share: float, seed: int, classes_in: Hashable | None
 ) -> tuple[pd.DataFrame, Floats]:
-    part = part.set_axis(pd.RangeIndex(start, start + len(part)))
     columns = [part[name] for name in sorted(part.columns, key=str)]
     hashable = {at: vector_digests(c) if holds_lists(c) else c for at, c in enumerate(columns)}
     hashes = hash_pandas_object(pd.DataFrame(hashable, part.index), index=False)

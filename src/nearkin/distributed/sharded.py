@@ -2,9 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from distributed import Client, Future
 from sklearn.base import clone, is_classifier
 
@@ -14,14 +16,14 @@ from nearkin.core.members import searches
 from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, require_workers
 from nearkin.distributed.excerpt import ShardedRows, stand_ins
 from nearkin.distributed.sampling import sample_rows
-from nearkin.distributed.shards import Blueprint, Shard, Shards
+from nearkin.distributed.shards import WEIGHT, Blueprint, Shard, Shards
 from nearkin.errors import InputError, check_choice, check_whole
 from nearkin.estimators.base import NeighborModel
 from nearkin.explain.explaining import explain
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.rules.adaptive import RULES_THAT_NEED_POINTS
-from nearkin.tables.targets import class_factors
+from nearkin.tables.targets import class_factors, read_weights
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +31,7 @@ class ShardedEnsemble(Ensemble):
     """Its `examples` only stand in for the table's class frequencies or mean target."""
 
     shards: Shards
+    blueprint: Blueprint
 
     @property
     def indexes(self) -> Shards:
@@ -67,9 +70,12 @@ class ShardedModel:
         Only the rows that voted are fetched. Where smoothing gives every row a little weight, the
         position −1 stands for the rest of a class.
         """
-        rows, n_rows = self.sample_model._training_rows(), round(self.ensemble.examples.total_mass)
-        names = replace(rows.names, positions=self.sample_positions, n_given=n_rows)
-        sharded = ShardedRows(**vars(replace(rows, names=names, whole=self.ensemble)))
+        rows, blueprint = self.sample_model._training_rows(), self.ensemble.blueprint
+        names = replace(rows.names, positions=self.sample_positions, n_given=blueprint.n_rows)
+        mass = (
+            rows.examples.mass if names.weights is None else names.weights / blueprint.mean_weight
+        )
+        sharded = ShardedRows(**vars(replace(rows, names=names, whole=self.ensemble)), mass=mass)
         return explain(sharded, X, quantile)
 
     def _values(self, X: Any) -> Floats:
@@ -83,11 +89,15 @@ def fit_sharded(
     target: Hashable,
     *,
     sample_size: int = 100_000,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
 ) -> ShardedModel:
     """Fit a copy of `estimator` to a Dask frame, or to Parquet files, that stays on the workers.
 
     Views and member weights are learned from a sample of about `sample_size` rows, seeded by the
-    estimator's `random_state`. Neighbours are then exact over all rows.
+    estimator's `random_state`. Neighbours are then exact over all rows. `sample_weight`, `groups`
+    and `time` are as in `fit`: the name of a column, or an array in the table's order.
     """
     frame = as_dask_frame(table)
     check_choice("target", target, list(frame.columns))
@@ -95,42 +105,85 @@ def fit_sharded(
     require_workers(client)
     with clear_failures():
         parts = client.compute(frame.to_delayed())
-        lengths = np.array(client.gather(client.map(len, parts)))
-        if not lengths.any():
-            raise InputError("The table has no rows.")
-        parts = [part for part, length in zip(parts, lengths, strict=True) if length]
-        starts = np.append(0, np.cumsum(lengths[lengths > 0]))
+        starts = np.cumsum([0, *client.gather(client.map(len, parts))]).tolist()
+        given = {"sample_weight": sample_weight, "groups": groups, "time": time}
+        told = {name: _checked(name, value, frame, starts[-1]) for name, value in given.items()}
+        weights = told["sample_weight"]
+        parts = [
+            client.submit(_placed, part, start, _piece(weights, slice(start, stop)), pure=False)
+            for part, (start, stop) in zip(parts, pairwise(starts), strict=True)
+            if start < stop
+        ]
+        sizes = np.array(client.gather(client.map(_size, parts)))
+        if not sizes.any():
+            raise InputError("The table has no rows" + (" with a weight." if parts else "."))
+        parts = [part for part, (length, _) in zip(parts, sizes, strict=True) if length]
+        n_present, total_weight = sizes.sum(axis=0)
         seed = int(estimator._rng().integers(2**31))
         classes_in = target if is_classifier(estimator) else None
-        sample = sample_rows(client, parts, starts, sample_size, seed, classes_in)
-        rows = sample.reset_index(drop=True)
-        model = clone(estimator).fit(rows.drop(columns=[target]), rows[target])
-        ensemble = _shard(client, model, parts, starts, target)
-    return ShardedModel(model, sample.index.to_numpy()[model.row_names_.positions], ensemble)
+        sample = sample_rows(client, parts, sample_size / n_present, seed, classes_in)
+        positions, rows = sample.index.to_numpy(), sample.reset_index(drop=True)
+        facts = {name: _piece(value, positions) for name, value in told.items()}
+        X = rows.drop(columns=[target, WEIGHT], errors="ignore")
+        model = clone(estimator).fit(X, rows[target], **facts)
+        blueprint = _blueprint(model, target, starts[-1], total_weight / n_present)
+        ensemble = _shard(client, model, parts, blueprint, n_present)
+    return ShardedModel(model, positions[model.row_names_.positions], ensemble)
 
 
-def _shard(
-    client: Client, model: NeighborModel, parts: Sequence[Future], starts: Ints, target: Hashable
-) -> ShardedEnsemble:
-    fitted = model.ensemble_
-    ks = searches(fitted.members)
+def _checked(parameter: str, given: Any, frame: Any, n_rows: int) -> np.ndarray | str | None:
+    if given is None or isinstance(given, str):
+        check_choice(parameter, given, [None, *frame.columns])
+        return given
+    if len(values := np.atleast_1d(given)) != n_rows:
+        raise InputError(f"The table has {n_rows:,} rows but {parameter} has {len(values):,}.")
+    return values
+
+
+def _piece(given: np.ndarray | str | None, rows: slice | Ints) -> np.ndarray | str | None:
+    return given[rows] if isinstance(given, np.ndarray) else given
+
+
+def _placed(part: pd.DataFrame, start: int, weights: np.ndarray | str | None) -> pd.DataFrame:
+    """Indexed by position in the table, with any weights in one column and no weightless row."""
+    part = part.copy(deep=False)
+    part.index = pd.RangeIndex(start, start + len(part))
+    if weights is None:
+        return part
+    part[WEIGHT] = read_weights(part[weights] if isinstance(weights, str) else weights, len(part))
+    return part[part[WEIGHT] > 0]
+
+
+def _size(part: pd.DataFrame) -> tuple[float, float]:
+    return len(part), part[WEIGHT].sum() if WEIGHT in part else len(part)
+
+
+def _blueprint(model: NeighborModel, target: Hashable, n_rows: int, weight: float) -> Blueprint:
+    members = model.members_
+    ks = searches(members)
     if any(space.is_tied_to_rows for space in ks):
         raise InputError(
             "Bootstrap samples and point radii belong to particular rows, so they cannot be "
             "learned from a sample. Use bootstrap=False or another rule."
         )
-    needs_points = any(isinstance(m.rule, RULES_THAT_NEED_POINTS) for m in fitted.members)
-    blueprint = Blueprint(model.schema_, getattr(model, "classes_", None), target, ks, needs_points)
+    needs_points = any(isinstance(m.rule, RULES_THAT_NEED_POINTS) for m in members)
+    classes = getattr(model, "classes_", None)
+    return Blueprint(model.schema_, classes, target, ks, needs_points, n_rows, weight)
+
+
+def _shard(
+    client: Client, model: NeighborModel, parts: Sequence[Future], blueprint: Blueprint, mass: float
+) -> ShardedEnsemble:
+    fitted = model.ensemble_
     # A task, unlike scattered data, can be run again when its worker is lost.
     sent = client.submit(_unchanged, Parcel(blueprint), pure=False)
-    pairs = zip(parts, starts.tolist(), strict=False)
-    shards = Shards(client, [client.submit(Shard, *pair, sent, pure=False) for pair in pairs])
-    totals = np.sum(shards.gather(Shard.totals), axis=0)
-    summary = stand_ins(fitted.examples, totals, int(starts[-1]))
+    shards = Shards(client, [client.submit(Shard, part, sent, pure=False) for part in parts])
+    summary = stand_ins(fitted.examples, np.sum(shards.gather(Shard.totals), axis=0), mass)
     weights = fitted.class_weights
     if weights is not None:
         weights = class_factors(model.class_weight, model.classes_, summary.prior)
-    return ShardedEnsemble(fitted.members, summary, weights, fitted.smoothing, shards=shards)
+    voting = fitted.members, summary, weights, fitted.smoothing
+    return ShardedEnsemble(*voting, shards=shards, blueprint=blueprint)
 
 
 def _unchanged(parcel: Parcel) -> Parcel:

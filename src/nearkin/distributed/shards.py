@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from distributed import Client, Future
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Indexes, Queries, SiteWeights
@@ -20,6 +22,8 @@ from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import read_targets, target_numbers
 
+WEIGHT = "\0weight"
+"""The column in which a partition carries its sample weights."""
 _MERGED_AT_ONCE = 8
 
 
@@ -32,6 +36,8 @@ class Blueprint:
     target: Hashable
     ks: dict[Space, int]
     needs_points: bool
+    n_rows: int
+    mean_weight: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +53,11 @@ class Candidates(Neighbors):
 
 
 class Shard:
-    def __init__(self, part: pd.DataFrame, start: int, sent: Parcel) -> None:
+    def __init__(self, part: pd.DataFrame, sent: Parcel) -> None:
+        """The index of `part` holds its rows' positions in the table."""
         self.blueprint: Blueprint = sent.content
-        self.start = start
+        self.positions = part.index.to_numpy(np.int64)
+        self.start = start = int(self.positions[0])
         try:
             self.examples = _read(part, self.blueprint)
         except InputError as error:
@@ -68,17 +76,18 @@ class Shard:
         return Parcel([self._candidates(neighbors) for neighbors in found.values()])
 
     def row_weights(self, voted: Parcel, n_queries: int) -> csr_array:
-        """This shard's columns of the weights, from the sites that voted in each space."""
+        """This shard's part of the weights, from the sites that voted in each space."""
         mine = {}
         for space, (queries, sites, weights) in zip(self.blueprint.ks, voted.content, strict=True):
             here = (self.start <= sites) & (sites < self.start + len(self.examples))
             mine[space] = SiteWeights(queries[here], sites[here] - self.start, weights[here])
-        return self.indexes.row_weights(mine, n_queries)
+        found = self.indexes.row_weights(mine, n_queries)
+        entries = found.data, self.positions[found.indices], found.indptr
+        return csr_array(entries, shape=(n_queries, self.blueprint.n_rows))
 
     def take(self, positions: Ints) -> Examples:
         """Those of the table's rows that lie here."""
-        rows = positions - self.start
-        return self.examples.take(rows[(rows >= 0) & (rows < len(self.examples))]).self_contained()
+        return self.examples.take(np.isin(self.positions, positions)).self_contained()
 
     def _candidates(self, neighbors: Neighbors) -> Candidates:
         sites, width = neighbors.found.points, None if self.blueprint.needs_points else 0
@@ -100,7 +109,7 @@ class Shards:
     futures: Sequence[Future]
 
     def search(
-        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None
+        self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None, most: int | None = None
     ) -> dict[Space, Neighbors]:
         submit = self.client.submit
         require_workers(self.client)
@@ -112,7 +121,7 @@ class Shards:
             return dict(zip(ks, found[0].result().content, strict=True))
 
     def row_weights(self, voted: Mapping[Space, SiteWeights], n_queries: int) -> csr_array:
-        return hstack(self.gather(Shard.row_weights, Parcel(list(voted.values())), n_queries))
+        return reduce(add, self.gather(Shard.row_weights, Parcel(list(voted.values())), n_queries))
 
     def gather(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
         asked = [self.client.submit(method, s, *arguments, pure=False) for s in self.futures]
@@ -150,6 +159,9 @@ def _read(part: pd.DataFrame, blueprint: Blueprint) -> Examples:
         if codes.min() < 0:
             raise InputError(f"The model was fitted without the class {targets[codes.argmin()]!r}.")
         targets = codes
+    mass = part[WEIGHT].to_numpy() if WEIGHT in part else np.ones(len(part))
     cells = schema.read(part.drop(columns=[blueprint.target]))
     n_classes = 0 if classes is None else len(classes)
-    return Examples(cells, schema.levels, targets, n_classes, np.ones(len(part)))
+    return Examples(
+        cells, schema.levels, targets, n_classes, mass / blueprint.mean_weight, schema.used
+    )

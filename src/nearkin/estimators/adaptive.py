@@ -10,6 +10,7 @@ from nearkin.rules import InverseDistance, Rule, Uniform
 from nearkin.rules.adaptive import GaussianCCW, LocalGaussian, MeanDistance, point_radii
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis, sees_labels
+from nearkin.views.scaling import tame
 from nearkin.views.view import View
 
 RULES = (
@@ -81,11 +82,11 @@ class AdaptiveKNNClassifier(NeighborClassifier, SingleMemberModel):
                 return InverseDistance()
             case "fuzzy":
                 return InverseDistance(2 / (self.m - 1))
-            case "gaussian_ccw":
-                return GaussianCCW.fit(view.points(examples.cells), labels, mass, n_classes)
-            case "local_gaussian":
-                return LocalGaussian.fit(view.points(examples.cells), mass)
-            case "mean_distance":
-                points = view.points(examples.cells)
-                return MeanDistance.fit(points, labels, mass, n_classes, self.p)
-        return Uniform()
+            case "point_radii":
+                return Uniform()
+        points = view.points(tame(examples).cells)
+        if self.rule == "local_gaussian":
+            return LocalGaussian.fit(points, mass)
+        if self.rule == "gaussian_ccw":
+            return GaussianCCW.fit(points, labels, mass, n_classes)
+        return MeanDistance.fit(points, labels, mass, n_classes, self.p)

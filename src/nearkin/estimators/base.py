@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
@@ -21,6 +21,7 @@ from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.explain.training_rows import TrainingRows
+from nearkin.limits import MAX_CLASSES
 from nearkin.search import thread_count
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Categorical, Schema
@@ -66,6 +67,9 @@ class NeighborModel(TableEstimator):
     random_state : int, RandomState or None
     """
 
+    # Under metadata routing, groups and time that are meant for the folds reach the model too.
+    __metadata_request__fit: ClassVar = {"groups": True, "time": True}
+
     schema_: Schema
     ensemble_: Ensemble
     row_names_: RowNames
@@ -92,13 +96,28 @@ class NeighborModel(TableEstimator):
         """Whether the members depend on labels, so that leave-one-out must cross-fit."""
         return True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def _most_classes(self) -> int:
+        return MAX_CLASSES
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn from a table and its targets.
 
-        Sample weights are relative: zero removes a row, and the rest are rescaled to a mean of 1.
+        Each of the last three is a value for each row, or the name of a column of X. A column of
+        weights or groups is not learned from, nor needed to predict; a column of time is.
+
+        sample_weight :
+            Relative: zero removes a row, and the rest are rescaled to a mean of 1.
+        groups :
+            Marks rows that belong together, such as a patient's visits. Whatever the model tunes,
+            it tunes for groups that it has not seen.
+        time :
+            Dates or numbers. Whatever the model tunes, it tunes for periods that it has not seen.
         """
         self._check_parameters()
-        training = read_training(X, y, sample_weight, self.categorical, is_classifier(self))
+        reading = self.categorical, is_classifier(self), groups, time, self._most_classes()
+        training = read_training(X, y, sample_weight, *reading)
         training = self._recast(training)
         training.describe_input_on(self)
         examples, self.schema_, self.row_names_ = training.examples, training.schema, training.names
@@ -217,25 +236,43 @@ class NeighborModel(TableEstimator):
         examples, rows = ensemble.examples, np.argsort(self.row_names_.positions)
         if len(examples) < 2:
             raise InputError("Leave-one-out needs at least two training rows.")
-        if not self._learns_from_labels():
+        if examples.groups is not None and examples.groups.all() and not np.ptp(examples.groups):
+            raise InputError("Leaving a row's group out needs at least two groups.")
+        if not (self._learns_from_labels() or examples.rows_are_related):
             return ask(ensemble, Queries(examples.cells[rows], rows))
         return self._cross_fit(examples, rows, self._pick_members, ask)
+
+    def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
+        # Imported here, since only scoring should wait for it.
+        from sklearn.metrics import accuracy_score, r2_score
+
+        predicted = self.predict(X)
+        if np.ndim(y) == 1:  # `dropna` leaves True and False as objects
+            y = pd.Series(np.asarray(y)).infer_objects().to_numpy()
+        if X is None and len(y) == self.row_names_.n_given:
+            present = np.sort(self.row_names_.positions)
+            y = np.asarray(y)[present]
+            sample_weight = None if sample_weight is None else np.asarray(sample_weight)[present]
+        measure = accuracy_score if is_classifier(self) else r2_score
+        return float(measure(y, predicted, sample_weight=sample_weight))
 
     def _cross_fit(
         self, examples: Examples, rows: Ints, pick: Callable[[Examples], Choice], ask: Ask
     ) -> Floats:
         """Put each fold of `rows` to members that were picked without the fold's labels.
 
-        Where the members allow, they search all other rows, and not only the other folds.
+        Independent rows search all other rows where the members allow, and not only other folds.
         """
         folds, answers = examples.folds(_CROSS_FITS, self._rng()), []
         for fold in np.unique(folds[rows]):
             seen, own = examples.take(folds != fold), rows[folds[rows] == fold]
             choice = pick(seen)
-            tied = any(member.space.is_tied_to_rows for member in choice.members)
-            searched = seen if tied else examples
+            apart = examples.rows_are_related or any(
+                m.space.is_tied_to_rows for m in choice.members
+            )
+            searched = seen if apart else examples
             ensemble = Ensemble(choice.members, searched, self.class_weights_, choice.smoothing)
-            answers.append(ask(ensemble, Queries(examples.cells[own], None if tied else own)))
+            answers.append(ask(ensemble, Queries(examples.cells[own], None if apart else own)))
         places = np.argsort(np.argsort(folds[rows], kind="stable"))
         return np.concatenate(answers, axis=-2).take(places, axis=-2)
 
@@ -250,11 +287,30 @@ class NeighborClassifier(ClassifierMixin, NeighborModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class. X=None is leave-one-out."""
+        if self._fitted().has_many_classes:
+            return self.predict_top(X, 1)[0][:, 0]
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def predict_top(self, X: Any, n: int) -> tuple[np.ndarray, Floats]:
+        """The `n` likeliest classes of each row, likeliest first, and their probabilities.
+
+        Both are rows × n. For plain kNN, memory does not grow with the number of classes.
+        """
+        check_whole("n", n)
+        codes, probabilities = self._answer(X, lambda e, rows: e.likeliest(rows, n, self.n_jobs))
+        return self.classes_[codes.astype(np.int64)], probabilities
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. X=None is leave-one-out, against the y that was given to `fit`."""
+        return self._score(X, y, sample_weight)
 
 
 class NeighborRegressor(RegressorMixin, NeighborModel):
     def predict(self, X: Any) -> Floats:
         """The weighted mean of the neighbours' targets. X=None is leave-one-out."""
         return self._values(X)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². X=None is leave-one-out, against the y that was given to `fit`."""
+        return self._score(X, y, sample_weight)

@@ -12,6 +12,7 @@ from nearkin.core.members import METRICS, Member, Space
 from nearkin.errors import InputError, check_choice, check_number, check_whole
 from nearkin.estimators.base import NeighborClassifier, NeighborRegressor
 from nearkin.estimators.single import SingleMemberModel
+from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 from nearkin.rules import WEIGHTS
 from nearkin.search import NeighborIndex
 from nearkin.tables.examples import Examples
@@ -105,6 +106,9 @@ class KNNClassifier(NeighborClassifier, _KNN):
     >>> print(f"{(left_out == y).mean():.2f}")
     0.97
     """
+
+    def _most_classes(self) -> int:
+        return MAX_CLASSES if self.n_neighbors == "auto" else MAX_KNN_CLASSES
 
 
 class KNNRegressor(NeighborRegressor, _KNN):

@@ -14,6 +14,7 @@ from nearkin.core.members import Choice, Member
 from nearkin.errors import InputError, check_whole
 from nearkin.estimators.base import NeighborModel
 from nearkin.tables.examples import Examples
+from nearkin.views.scaling import tame_targets
 
 _MOST_SCORED_ROWS = 4000
 _LARGEST_AUTO_K = 100
@@ -65,7 +66,8 @@ class SingleMemberModel(NeighborModel):
         def losses(ensemble: Ensemble, queries: Queries) -> Floats:
             return ensemble.predict_each_k(ks, queries, self.n_jobs)
 
-        if self._member_sees_labels(examples):
+        examples = tame_targets(examples)
+        if self._member_sees_labels(examples) or examples.rows_are_related:
             values = self._cross_fit(
                 examples, rows, lambda seen: Choice((self._member(seen, 1),)), losses
             )

@@ -19,9 +19,14 @@ MAX_ANSWER_CELLS = 2_000_000
 Frames = Iterable[pd.DataFrame]
 
 
-def prediction_table(model: Any, X: pd.DataFrame) -> pd.DataFrame:
-    """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar."""
-    if is_classifier(model):
+def prediction_table(model: Any, X: pd.DataFrame, top: int | None = None) -> pd.DataFrame:
+    """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar.
+
+    With `top`, that many of the likeliest classes and their probabilities stand in their place.
+    """
+    if top is not None:
+        table = _likeliest(*model.predict_top(X, top))
+    elif is_classifier(model):
         probabilities = model.predict_proba(X)
         table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_])
         table.insert(0, "prediction", model.classes_[np.argmax(probabilities, axis=1)])
@@ -31,15 +36,28 @@ def prediction_table(model: Any, X: pd.DataFrame) -> pd.DataFrame:
         return table.assign(unfamiliar=model.unfamiliar(X))
 
 
-def predict_here(model: Any, frames: Frames) -> Frames:
-    return (prediction_table(model, X) for X in frames)
+def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
+    columns = {}
+    for place, (labels, shares) in enumerate(zip(classes.T, probabilities.T, strict=True), 1):
+        suffix = f"_{place}" * (place > 1)
+        columns[f"prediction{suffix}"] = pd.Series(pd.array(labels)).where(shares > 0)
+        columns[f"probability{suffix}"] = pd.Series(shares)
+    return pd.DataFrame(columns)
+
+
+def predict_here(model: Any, frames: Frames, **options: Any) -> Frames:
+    return (prediction_table(model, X, **options) for X in frames)
 
 
 def answer_blocks(
-    model: Any, blocks: Iterable[QueryBlock], predict: Callable[[Any, Frames], Frames]
+    model: Any, blocks: Iterable[QueryBlock], predict: Callable[..., Frames], **options: Any
 ) -> Iterator[pd.DataFrame]:
-    """Yield the blocks' carried columns beside their predictions. `predict` may read ahead."""
-    most_rows = MAX_ANSWER_CELLS // (len(getattr(model, "classes_", ())) + 2)
+    """Yield the blocks' carried columns beside their predictions. `predict` may read ahead.
+
+    `options` are those of `prediction_table`.
+    """
+    n_classes = len(getattr(model, "classes_", ()))
+    most_rows = MAX_ANSWER_CELLS // (min(2 * (options.get("top") or n_classes), n_classes) + 2)
     carried: deque[pd.DataFrame] = deque()
 
     def frames() -> Iterator[pd.DataFrame]:
@@ -48,7 +66,7 @@ def answer_blocks(
                 carried.append(block.carried.iloc[start : start + most_rows])
                 yield block.X.iloc[start : start + most_rows]
 
-    for predictions in predict(model, frames()):
+    for predictions in predict(model, frames(), **options):
         yield _with_carried(predictions, carried.popleft())
 
 

@@ -54,10 +54,12 @@ def _check_examples(examples: Examples, schema: Schema) -> None:
     _require(np.isfinite(examples.mass).all() and examples.mass.min() > 0, "sample weights")
     _require(examples.targets.dtype == (np.int64 if examples.n_classes else np.float64), "targets")
     _require(np.isfinite(examples.targets).all(), "targets")
+    for related in (examples.groups, examples.time):
+        _require(related is None or related.shape == (n_rows,), "groups and times")
 
 
 def _check_names(names: RowNames, n_rows: int) -> None:
-    arrays = names.positions, names.numbers, names.ids
+    arrays = names.positions, names.numbers, names.ids, names.weights
     _require(all(array is None or array.shape == (n_rows,) for array in arrays), "row names")
     _require(_within(names.positions, names.n_given), "row names")
 

@@ -7,7 +7,8 @@ Manifest = dict[str, Any]
 
 # By tag, what format 2 added, with the packed values under which older models answer as they did.
 _FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {
-    "Examples": {"columns": {"tuple": []}},
+    "Examples": {"columns": {"tuple": []}, "groups": None, "time": None},
+    "RowNames": dict.fromkeys(["weights", "weight_name", "group_name", "time_name"]),
     "Column": {"date_order": None},
 }
 _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {}

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from nearkin.arrays import Bools, Ints
 from nearkin.tables.frames import to_pandas
 from nearkin.tables.vectors import holds_lists, vector_digests
 
@@ -20,6 +21,9 @@ MIN_DISTINCT_ROWS = 30
 NEGLIGIBLE_SHARE = 0.01
 # Rows seen this often on average are copies only if they also agree on the target.
 COMMON_ROW_COUNT = 5
+# The same for one class, which is small enough for a pair or two to be an accident.
+NEGLIGIBLE_CLASS_SHARE, NEGLIGIBLE_REPEATS = 0.1, 2
+_CLASSES_TESTED = 5
 
 
 def mix(keys: Keys, more: ArrayLike) -> Keys:
@@ -45,8 +49,18 @@ def row_keys(X: Any) -> Keys:
     return reduce(mix, _column_keys(X), np.zeros(np.shape(X)[0], dtype=np.uint64))
 
 
-def has_copied_rows(X: Any, rows: Keys, targets: Keys) -> bool:
-    """Whether rows repeat more than they would if each column were shuffled on its own."""
+def turns(keys: NDArray[Any]) -> Ints:
+    """For each key, how many equal ones come before it."""
+    order, numbers = np.argsort(keys, kind="stable"), np.empty(len(keys), dtype=np.int64)
+    numbers[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return numbers
+
+
+def has_copied_rows(X: Any, rows: Keys, targets: Keys, by_class: bool = False) -> bool:
+    """Whether rows repeat more than they would if each column were shuffled on its own.
+
+    With `by_class`, it is enough that the rows of one class do, however rare it is.
+    """
     distinct = len(pd.unique(rows))
     if distinct == len(rows):
         return False
@@ -57,11 +71,33 @@ def has_copied_rows(X: Any, rows: Keys, targets: Keys) -> bool:
         distinct < MIN_DISTINCT_ROWS or len(with_target) > 1.1 * distinct
     ):
         return False  # Coarse columns that depend on each other, which shuffling would hide.
+    if _beyond_chance(_column_keys(X), rows, NEGLIGIBLE_SHARE * len(rows)):
+        return True
+    return by_class and any(
+        _beyond_chance((keys[inside] for keys in _column_keys(X)), rows[inside], negligible)
+        for inside, negligible in _repetitive_classes(rows, targets)
+    )
+
+
+def _beyond_chance(columns: Iterator[Keys], rows: Keys, negligible: float) -> bool:
     random = np.random.default_rng(0)
-    shuffled = (random.permutation(np.sort(cells)) for cells in _column_keys(X))
+    shuffled = (random.permutation(np.sort(cells)) for cells in columns)
     by_chance = len(pd.unique(reduce(mix, shuffled, np.zeros_like(rows))))
     noise = np.sqrt(min(by_chance, len(rows) - by_chance))
-    return bool(by_chance - distinct > max(2 * noise, NEGLIGIBLE_SHARE * len(rows)))
+    return bool(by_chance - len(pd.unique(rows)) > max(2 * noise, negligible))
+
+
+def _repetitive_classes(rows: Keys, targets: Keys) -> Iterator[tuple[Bools, float]]:
+    """The rows of the few classes that repeat most, and how many repeats would not matter."""
+    codes = pd.factorize(targets)[0]
+    sizes = np.bincount(codes)
+    repeats = np.bincount(codes, turns(mix(rows, targets)) > 0)
+    negligible = np.maximum(NEGLIGIBLE_CLASS_SHARE * sizes, NEGLIGIBLE_REPEATS)
+    digests = np.zeros(len(sizes), dtype=np.uint64)
+    np.add.at(digests, codes, rows)
+    for code in np.lexsort((digests, negligible / np.maximum(repeats, 1)))[:_CLASSES_TESTED]:
+        if repeats[code] > negligible[code]:
+            yield codes == code, negligible[code]
 
 
 def _column_keys(X: Any) -> Iterator[Keys]:

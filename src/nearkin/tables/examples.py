@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.columns import Column
+from nearkin.tables.folds import inner_folds, related_units
 from nearkin.tables.interning import carrying_own
+
+_BY_ROW = ("cells", "targets", "mass", "groups", "time")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,9 @@ class Examples:
     mass: Floats
     columns: tuple[Column, ...] = ()
     """What each column holds, for views that read dates, texts or vectors."""
+    groups: Ints | None = None
+    """A key that the rows of one group share."""
+    time: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -58,15 +64,28 @@ class Examples:
         size = self.levels[column] + 2
         return np.bincount(self.codes(column), self.mass, size).astype(np.float64, copy=False)
 
+    @cached_property
+    def units(self) -> Ints | None:
+        """For related rows, a number from 0 for each row's group or, without groups, its time."""
+        return related_units(self.groups, self.time)
+
+    @property
+    def rows_are_related(self) -> bool:
+        """If so, no row may vote on another of its own fold."""
+        return self.units is not None
+
     def take(self, rows: Ints | Bools) -> Self:
-        return replace(
-            self, cells=self.cells[rows], targets=self.targets[rows], mass=self.mass[rows]
-        )
+        return replace(self, **{name: array[rows] for name, array in self._by_row().items()})
 
     def joined(self, *others: "Examples") -> Self:
-        names, parts = ("cells", "targets", "mass"), (self, *others)
-        arrays: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
-        return replace(self, **arrays).self_contained()
+        """Groups and time are kept only if every part has them."""
+        parts = [self._by_row(), *(other._by_row() for other in others)]
+        shared = [name for name in _BY_ROW if all(name in part for part in parts)]
+        arrays: Any = {name: np.concatenate([part[name] for part in parts]) for name in shared}
+        return replace(self, **dict.fromkeys(_BY_ROW) | arrays).self_contained()
+
+    def _by_row(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _BY_ROW if getattr(self, name) is not None}
 
     def self_contained(self) -> Self:
         """Carrying just its own rows' new texts and vectors, wherever the rows came from."""
@@ -93,25 +112,17 @@ class Examples:
         return replace(self, targets=codes, n_classes=int(codes.max()) + 1)
 
     def folds(self, count: int, rng: np.random.Generator) -> Ints:
-        """A fold number for each row, with each class spread evenly over the folds."""
-        order = rng.permutation(len(self))
-        if self.n_classes:
-            order = order[np.argsort(self.class_ranks[self.targets[order]], kind="stable")]
-        folds = np.empty(len(self), dtype=np.int64)
-        folds[order] = np.arange(len(self)) % count
-        return folds
+        """A fold for each row: whole groups, blocks of time, or else each class spread evenly.
+
+        There are fewer than `count` if there are not that many rows, groups or times.
+        """
+        strata = self.class_ranks[self.targets] if self.n_classes else np.zeros(len(self), np.int64)
+        return inner_folds(strata, self.units, self.time, count, rng)
 
 
 def category_codes(cells: Floats, n_levels: int) -> Ints:
     """Codes that index a table of `n_levels + 2` rows: the levels, missing, then unseen."""
     return np.where(np.isnan(cells), n_levels, cells).astype(np.int64)
-
-
-def turns(keys: NDArray[Any]) -> Ints:
-    """For each key, how many equal ones come before it."""
-    order, numbers = np.argsort(keys, kind="stable"), np.empty(len(keys), dtype=np.int64)
-    numbers[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return numbers
 
 
 def canonical_order(keys: list[NDArray[Any]]) -> Ints:

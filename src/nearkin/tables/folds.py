@@ -1,4 +1,8 @@
-"""The default folds: stratified, seeded, and the same whatever the order of rows or columns."""
+"""Folds, for estimates and for the cross-fitting inside a fit.
+
+They are stratified, seeded, and the same whatever the order of rows or columns. A group is never
+split, nor are rows of equal time.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +13,14 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearkin.arrays import Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_whole, notify
-from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_keys
-from nearkin.tables.examples import turns
+from nearkin.tables.columns import learn_column
+from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_keys, turns
+
+NO_GROUP = 0
+"""The key of a row whose group is missing. It stands alone."""
+NEVER_TESTED = -1
 
 
 @dataclass(frozen=True)
@@ -21,9 +29,10 @@ class Folds:
 
     rows: Ints  # the positions that take part: all of them, or a sample
     units: Ints  # for each of `rows`, a number from 0 that rows kept together share
-    assignments: Ints  # repeats × rows: the fold in which each is tested
+    assignments: Ints  # repeats × rows: the fold in which each is tested, or NEVER_TESTED
     n_splits: int
     copies_together: bool
+    time: Ints | None = None  # for forward folds, each row's rank among the distinct times
 
     def __len__(self) -> int:
         return len(self.assignments) * self.n_splits
@@ -31,7 +40,9 @@ class Folds:
     def __iter__(self) -> Iterator[tuple[Ints, Ints]]:
         for assignment in self.assignments:
             for fold in range(self.n_splits):
-                yield self.rows[assignment != fold], self.rows[assignment == fold]
+                test = assignment == fold
+                train = ~test if self.time is None else _past(test, self.time, self.units)
+                yield self.rows[train], self.rows[test]
 
 
 def default_folds(
@@ -40,35 +51,44 @@ def default_folds(
     *,
     stratify: bool = True,
     groups: Any = None,
+    time: Any = None,
     n_splits: int = 10,
     n_repeats: int = 1,
     max_rows: int | None = None,
     random_state: int = 0,
 ) -> Folds:
-    """Deal rows to `n_splits` folds, or to fewer if there are not that many rows or groups.
+    """Deal rows to `n_splits` folds, or to fewer if there are not that many rows, groups or times.
 
     Rows of one group share a fold. So do identical rows, with a notice, where they repeat more
     than coarse columns explain. Pass `stratify=False` for a numeric target. A table of more than
     `max_rows` rows is represented by a stratified sample.
+
+    With `time` the folds run forward, and are not repeated: the rows are cut into `n_splits + 1`
+    periods, and each but the first is predicted from those before it.
     """
     check_whole("n_splits", n_splits, at_least=2)
     check_whole("n_repeats", n_repeats)
-    contents = row_keys(X)
-    targets = cell_keys(y)
-    group_keys = None if groups is None else _group_keys(groups)
-    _check_lengths(contents, targets, group_keys)
-    copied = has_copied_rows(X, contents, targets)
-    keys = mix(mix(contents, targets), 0 if group_keys is None else group_keys)
+    contents, targets = row_keys(X), cell_keys(y)
+    grouped = None if groups is None else group_keys(groups)
+    times = None if time is None else time_cells(time)
+    _check_lengths(len(contents), y=targets, groups=grouped, time=times)
+    keys = mix(mix(contents, targets), 0 if grouped is None else grouped.view(np.uint64))
+    keys = keys if times is None else mix(keys, cell_keys(times))
     # Interchangeable rows get keys of their own, so that they fall into folds at random.
     keys = mix(mix(keys, turns(keys)), random_state)
     strata = _strata(targets) if stratify else np.zeros(len(keys), dtype=np.int64)
-
     rows = _sample(keys, strata, max_rows)
-    units = _codes((keys if group_keys is None else group_keys)[rows])
-    if copied:
+    together = keys if grouped is None else np.where(grouped, grouped.view(np.uint64), keys)
+    units = _codes(together[rows])
+    if times is not None:
+        ranks = time_ranks(times[rows])
+        tested = _forward(ranks, units, _deal(keys[rows], strata[rows], units, len(rows)), n_splits)
+        return Folds(rows, units, tested[None, :], int(tested.max()) + 1, False, ranks)
+
+    if copied := has_copied_rows(X, contents, targets, by_class=stratify):
         joined = _join(units, _codes(contents[rows]))
         # Repeats can chain most groups into one, which would leave nothing to train on.
-        copied = group_keys is None or np.bincount(joined).max() <= len(rows) / 2
+        copied = grouped is None or np.bincount(joined).max() <= len(rows) / 2
         units = joined if copied else units
     if copied:
         repeats = len(contents) - len(pd.unique(contents))
@@ -76,7 +96,6 @@ def default_folds(
             f"{repeats:,} of {len(contents):,} rows repeat another row, more than chance explains. "
             "Identical rows are kept together in one fold, so that none is tested on its own copy."
         )
-
     n_splits = min(n_splits, int(units.max()) + 1)
     if n_splits < 2:
         what = "distinct rows" if groups is None else "groups"
@@ -85,24 +104,89 @@ def default_folds(
     return Folds(rows, units, np.array(deals), n_splits, bool(copied))
 
 
-def _check_lengths(contents: Keys, targets: Keys, groups: Keys | None) -> None:
-    for name, keys in (("y", targets), ("groups", groups)):
-        if keys is not None and len(keys) != len(contents):
-            raise InputError(f"X has {len(contents)} rows but {name} has {len(keys)}.")
-    if len(contents) < 2:
-        raise InputError(f"Cross-validation needs at least two rows, not {len(contents)}.")
+def inner_folds(
+    strata: Ints, units: Ints | None, time: Floats | None, count: int, rng: np.random.Generator
+) -> Ints:
+    """A fold for each row, of at most `count`. Blocks of time are numbered from the latest."""
+    keys = np.argsort(rng.permutation(len(strata)))
+    if units is None:
+        return _deal(keys, strata, np.arange(len(keys)), count)
+    if time is None:
+        return _deal(keys, _strata(strata), units, count)
+    sizes = np.bincount(units)
+    middles = np.bincount(units, time_ranks(time)) / sizes
+    places = np.argsort(np.lexsort((rng.permutation(len(sizes)), -middles)))
+    return _periods(places[units], count)
 
 
-def _group_keys(groups: Any) -> Keys:
-    # As text, since long identifiers would merge as floats.
-    return cell_keys(pd.Series(np.asarray(groups)).astype(str))
+def related_units(groups: Ints | None, time: Floats | None) -> Ints | None:
+    """A number that the rows of one group share or, without groups, those of one time.
+
+    None if the rows are independent, or cannot be parted at all.
+    """
+    if groups is not None:
+        alone = np.cumsum(groups == NO_GROUP) * (groups == NO_GROUP)
+        codes = pd.factorize(np.where(alone, -alone, pd.factorize(groups)[0]))[0]
+        if 0 < codes.max() < len(codes) - 1:
+            return codes
+    ranks = None if time is None else time_ranks(time)
+    return ranks if ranks is not None and ranks.any() else None
 
 
-def _codes(keys: Keys) -> Ints:
+def group_keys(groups: Any) -> Ints:
+    """A key for each row's group. It comes from text, as long identifiers would merge as floats."""
+    codes, labels = pd.factorize(_one_column(groups, "groups"))
+    # One missing cell turns a frame's whole numbers into floats.
+    texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in labels.tolist()]
+    keys = pd.util.hash_array(np.array(texts, dtype=object), categorize=False).view(np.int64)
+    keys[[not text.strip() for text in texts]] = NO_GROUP
+    return np.append(keys, NO_GROUP)[codes]
+
+
+def time_cells(time: Any) -> Floats:
+    """Each row's time as a number; NaN where it is missing."""
+    values = _one_column(time, "time")
+    name = values.name if isinstance(values.name, str) else "time"
+    column, cells = learn_column(name, values, categorical=False)
+    if column.kind == "category":
+        raise InputError(
+            f"The time column {name!r} holds {str(values.dropna().iloc[0])[:60]!r}, but needs "
+            "numbers, or dates such as 2024-01-31. Convert it, with pandas.to_datetime for example."
+            if values.notna().any()
+            else f"The time column {name!r} is empty."
+        )
+    return cells
+
+
+def time_ranks(time: Floats) -> Ints:
+    """Equal times share a rank. A missing time counts as the earliest."""
+    return _codes(np.where(np.isnan(time), np.fmin.reduce(time), time))
+
+
+def _one_column(values: Any, name: str) -> pd.Series:
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(values)
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if not array.ndim or array.size != len(array):
+        raise InputError(
+            f"{name} has the shape {array.shape}. Give one value for each row, or a column's name."
+        )
+    return pd.Series(array.ravel()).infer_objects()
+
+
+def _check_lengths(n_rows: int, **arrays: np.ndarray | None) -> None:
+    for name, array in arrays.items():
+        if array is not None and len(array) != n_rows:
+            raise InputError(f"X has {n_rows} rows but {name} has {len(array)}.")
+    if n_rows < 2:
+        raise InputError(f"Cross-validation needs at least two rows, not {n_rows}.")
+
+
+def _codes(keys: np.ndarray) -> Ints:
     return np.unique(keys, return_inverse=True)[1]
 
 
-def _strata(targets: Keys) -> Ints:
+def _strata(targets: np.ndarray) -> Ints:
     """Number the classes from the rarest."""
     codes = _codes(targets)
     return np.argsort(np.argsort(np.bincount(codes), kind="stable"))[codes]
@@ -123,7 +207,7 @@ def _join(first: Ints, second: Ints) -> Ints:
     return _codes(connected_components(links, directed=False)[1][first])
 
 
-def _deal(keys: Keys, strata: Ints, units: Ints, n_splits: int) -> Ints:
+def _deal(keys: np.ndarray, strata: Ints, units: Ints, n_splits: int) -> Ints:
     """Deal units like cards: class by class, the largest first, and otherwise at random."""
     sizes = np.bincount(units)
     least_key, rarest_class = np.full(len(sizes), keys.max()), np.full(len(sizes), strata.max())
@@ -131,3 +215,36 @@ def _deal(keys: Keys, strata: Ints, units: Ints, n_splits: int) -> Ints:
     np.minimum.at(rarest_class, units, strata)
     order = np.lexsort((least_key, -sizes, rarest_class))
     return (np.argsort(order) % n_splits)[units]
+
+
+def _periods(ranks: Ints, count: int) -> Ints:
+    """At most `count` runs of consecutive ranks, with about as many rows in each."""
+    sizes = np.bincount(ranks)
+    middles = 2 * np.cumsum(sizes) - sizes
+    return _codes(middles * count // (2 * len(ranks)))[ranks]
+
+
+def _forward(ranks: Ints, units: Ints, places: Ints, n_splits: int) -> Ints:
+    """The fold in which each row is tested.
+
+    A group that began in an earlier period is tested in one fold only, by its place in the deal,
+    since that fold cannot train on it.
+    """
+    periods = _periods(ranks, n_splits + 1)
+    last = int(periods.max())
+    began = np.full(units.max() + 1, last)
+    np.minimum.at(began, units, periods)
+    eligible = (began[units] == periods) | (places % max(last, 2) == periods - 1)
+    tested = np.full(len(ranks), NEVER_TESTED)
+    for period in range(1, last + 1):
+        test = eligible & (periods == period)
+        if test.any() and _past(test, ranks, units).any():
+            tested[test] = tested.max() + 1
+    if tested.max() == NEVER_TESTED:
+        what = "groups" if last else "different times"
+        raise InputError(f"Forward folds need more {what}: no row has a past to learn from.")
+    return tested
+
+
+def _past(test: np.ndarray, ranks: Ints, units: Ints) -> np.ndarray:
+    return (ranks < ranks[test].min()) & ~np.isin(units, units[test])

@@ -9,7 +9,7 @@ from sklearn.utils import check_array, column_or_1d
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_choice, check_number
-from nearkin.limits import MAX_CLASSES
+from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 _MOST_NUMBERED_CLASSES = 20
@@ -59,7 +59,7 @@ def target_name(y: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def class_codes(targets: np.ndarray) -> tuple[np.ndarray, Ints]:
+def class_codes(targets: np.ndarray, most: int = MAX_CLASSES) -> tuple[np.ndarray, Ints]:
     """The classes, sorted, and each row's position among them."""
     if targets.dtype.kind == "f" and (targets != np.floor(targets)).any():
         raise InputError(
@@ -72,9 +72,12 @@ def class_codes(targets: np.ndarray) -> tuple[np.ndarray, Ints]:
             raise InputError("Unknown label type: classes must be all text or all numbers.")
     else:
         classes, codes = np.unique(targets, return_inverse=True)
-    if len(classes) > MAX_CLASSES:
+    if len(classes) > most:
+        plain = f" (a plain kNN with a fixed k takes {MAX_KNN_CLASSES:,})" * (
+            most < MAX_KNN_CLASSES
+        )
         raise InputError(
-            f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
+            f"The target has {len(classes):,} classes; the limit is {most:,}{plain}. "
             "If it is a quantity, use regression."
         )
     return classes, codes.astype(np.int64, copy=False)
@@ -88,15 +91,19 @@ def target_numbers(targets: np.ndarray) -> Floats:
     return numbers
 
 
-def row_mass(sample_weight: Any, n_rows: int) -> tuple[Ints | slice, Floats]:
-    """The rows with a weight above zero, and their weights rescaled to a mean of 1."""
-    if sample_weight is None:
-        return slice(None), np.ones(n_rows)
+def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     given = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
     _refuse(weights < 0, "a negative sample_weight")
+    return weights
+
+
+def row_mass(weights: Floats | None, n_rows: int) -> tuple[Ints | slice, Floats]:
+    """The rows with a weight above zero, and their weights rescaled to a mean of 1."""
+    if weights is None:
+        return slice(None), np.ones(n_rows)
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some row a weight above zero.")
     weights = weights / weights.max()

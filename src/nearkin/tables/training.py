@@ -1,6 +1,6 @@
 """The training rows in canonical order, and how people know each of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -9,11 +9,23 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
+from nearkin.errors import InputError
+from nearkin.limits import MAX_CLASSES
+from nearkin.render.text import quoted_list
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, canonical_order
-from nearkin.tables.frames import as_table
-from nearkin.tables.schema import Categorical, Schema, learn_schema
-from nearkin.tables.targets import class_codes, read_targets, row_mass, target_name, target_numbers
+from nearkin.tables.folds import group_keys, time_cells
+from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.names import match_names
+from nearkin.tables.schema import Categorical, Schema, categorical_positions, learn_schema
+from nearkin.tables.targets import (
+    class_codes,
+    read_targets,
+    read_weights,
+    row_mass,
+    target_name,
+    target_numbers,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +40,25 @@ class RowNames:
     ids: NDArray[Any] | None = None
     id_name: str | None = None
     target_name: str | None = None
+    weights: Floats | None = None
+    """Its sample weight as it was given."""
+    weight_name: str | None = None
+    group_name: str | None = None
+    time_name: str | None = None
+    """With the two before it, the columns that `fit` was told to take these from."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowFacts:
+    """What `fit` is told of each row beside its cells and target, and the columns that held it."""
+
+    weights: Floats | None
+    groups: Ints | None
+    time: Floats | None
+    names: dict[str, Any]
+    """By field of `RowNames`."""
+    not_learned: list[int]
+    """The positions of the columns of weights and groups."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,20 +89,35 @@ class Training:
 
 
 def read_training(
-    X: Any, y: Any, sample_weight: Any, categorical: Categorical, classify: bool
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    categorical: Categorical,
+    classify: bool,
+    groups: Any = None,
+    time: Any = None,
+    most_classes: int = MAX_CLASSES,
 ) -> Training:
     table = as_table(X)
     n_given = len(table.data)
     given_targets = read_targets(y, n_given)
-    kept, mass = row_mass(sample_weight, n_given)
+    facts = read_row_facts(table, sample_weight, groups, time)
+    table, categorical = _without(table, facts.not_learned, categorical)
+    kept, mass = row_mass(facts.weights, n_given)
     targets: NDArray[Any]
     if classify:
-        classes, targets = class_codes(given_targets[kept])
+        classes, targets = class_codes(given_targets[kept], most_classes)
     else:
         classes, targets = None, target_numbers(given_targets)[kept]
     schema, columns = learn_schema(table, categorical, kept)
     last_key = _nameless(cast(Ints, targets), columns) if classify else targets
-    order = canonical_order([*columns, mass, last_key])
+    related = [keys[kept] for keys in (facts.time, facts.groups) if keys is not None]
+    order = canonical_order([*columns, mass, last_key, *related])
+    positions = np.arange(n_given)[kept][order]
+
+    def ordered(given: Any) -> Any:
+        return None if given is None else given[positions]
+
     examples = Examples(
         _gather(columns, order),
         schema.levels,
@@ -79,15 +125,65 @@ def read_training(
         0 if classes is None else len(classes),
         mass[order],
         schema.used,
+        ordered(facts.groups),
+        ordered(facts.time),
     )
-    positions = np.arange(n_given)[kept][order]
     ids, id_name = _index_labels(X)
-    names = RowNames(
-        positions, n_given, None, None if ids is None else ids[positions], id_name, target_name(y)
-    )
+    shown = ordered(ids), id_name, target_name(y), ordered(facts.weights)
+    names = RowNames(positions, n_given, None, *shown, **facts.names)
     labels = X.columns if isinstance(X, pd.DataFrame) else ()
     text_labels = schema.named and all(isinstance(label, str) for label in labels)
     return Training(schema, examples, names, classes, text_labels)
+
+
+def read_row_facts(table: InputTable, sample_weight: Any, groups: Any, time: Any) -> RowFacts:
+    """Each of the three is None, a value for each row, or the name of a column."""
+    n_rows, places = len(table.data), {}
+
+    def read(parameter: str, given: Any, reader: Callable[[Any], Any]) -> Any:
+        if isinstance(given, str):
+            places[parameter] = at = _position(table, parameter, given)
+            given = pd.Series(table.column(at), name=given)
+        values = None if given is None else reader(given)
+        if values is not None and len(values) != n_rows:
+            raise InputError(f"X has {n_rows:,} rows but {parameter} has {len(values):,}.")
+        return values
+
+    weights = read("sample_weight", sample_weight, lambda given: read_weights(given, n_rows))
+    keys, times = read("groups", groups, group_keys), read("time", time, time_cells)
+    fields = {"sample_weight": "weight_name", "groups": "group_name", "time": "time_name"}
+    names = {fields[parameter]: (table.names or [])[at] for parameter, at in places.items()}
+    not_learned = [at for parameter, at in places.items() if parameter != "time"]
+    return RowFacts(weights, keys, times, names, not_learned)
+
+
+def _position(table: InputTable, parameter: str, name: str) -> int:
+    found = match_names([name], table.names or [], "The table")
+    if name not in found:
+        columns = (
+            f"Its columns are {quoted_list(table.names)}" if table.names else "It has no names"
+        )
+        raise InputError(
+            f"{parameter}={name!r} names no column of the table. {columns}. Give a column's name, "
+            "or a value for each row."
+        )
+    return found[name]
+
+
+def _without(
+    table: InputTable, dropped: list[int], categorical: Categorical
+) -> tuple[InputTable, Categorical]:
+    """Also `categorical`, whose positions counted the columns that go."""
+    if not dropped or table.names is None:
+        return table, categorical
+    kept = [j for j in range(len(table.names)) if j not in dropped]
+    if not kept:
+        raise InputError("Beside its groups or weights, the table has no column to learn from.")
+    forced = categorical_positions(categorical, table.names)
+    parts: Any = {"data": table.data.take(kept, axis=1), "names": [table.names[j] for j in kept]}
+    if isinstance(table, CodedTable):
+        parts["columns"] = tuple(table.columns[j] for j in kept)
+    return replace(table, **parts), [at for at, j in enumerate(kept) if j in forced]
 
 
 def as_ids(values: Any) -> NDArray[Any]:

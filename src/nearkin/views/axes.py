@@ -9,6 +9,7 @@ from nearkin.arrays import Floats
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
 from nearkin.views.encodings import Lookup, vdm_table
+from nearkin.views.scaling import tame_targets
 from nearkin.views.view import View
 
 
@@ -33,6 +34,7 @@ def category_ranks(examples: Examples, column: int) -> Floats:
     counts = examples.level_mass(column)
     seen = np.flatnonzero(counts)
     if len(seen) > 2:
+        examples = tame_targets(examples)
         vectors = vdm_table(examples, column)[seen] - examples.prior
         leanings = _first_component(vectors, counts[seen])
         order = np.lexsort((counts[seen], leanings))

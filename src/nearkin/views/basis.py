@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
 from nearkin.views.encodings import Encoding, Lookup, check_view_size, fit_one_hot, vdm_table
-from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians
+from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians, tame_targets
 from nearkin.views.vectors import fit_whole_vector, vector_columns
 
 
@@ -92,6 +92,7 @@ def _fit_encoding(examples: Examples, column: int, encode: str, scale: str | Non
 
 
 def _fit_vdm(examples: Examples, column: int, scale: str | None) -> Lookup:
+    examples = tame_targets(examples)
     table = vdm_table(examples, column)
     if not examples.n_classes:
         # The target's units must not decide how much a category counts beside the numbers.

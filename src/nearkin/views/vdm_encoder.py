@@ -17,6 +17,7 @@ from nearkin.tables.schema import Categorical
 from nearkin.tables.targets import CLASSIFICATION, TASKS, guess_task, read_targets
 from nearkin.tables.training import Training, read_training
 from nearkin.views.encodings import Lookup, check_view_size, vdm_table
+from nearkin.views.scaling import tame_targets
 
 
 @dataclass(eq=False, repr=False)
@@ -106,12 +107,13 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
         task = guess_task(targets)[0] if self.task == "auto" else self.task
         training = read_training(X, y, None, self.categorical, task == CLASSIFICATION)
         training.describe_input_on(self)
-        self.schema_, self.prior_ = training.schema, training.examples.prior
+        self.schema_, self.prior_ = training.schema, tame_targets(training.examples).prior
         self.classes_: Any = training.classes
         self.tables_ = self._fit_tables(training.examples)
         return training
 
     def _fit_tables(self, examples: Examples) -> list[Lookup]:
+        examples = tame_targets(examples)
         return [
             Lookup(column, vdm_table(examples, column, self.smoothing))
             for column in np.flatnonzero(examples.levels).tolist()

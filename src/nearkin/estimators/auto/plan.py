@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.tables.examples import Examples, turns
+from nearkin.tables.copies import turns
+from nearkin.tables.examples import Examples
 from nearkin.views.learned.categories import MOST_INDICATORS
 from nearkin.views.learned.lesson import MOST_OUTCOMES
 

@@ -9,10 +9,11 @@ from nearkin.arrays import Bools, Floats, Ints, Singles
 from nearkin.progress import track
 from nearkin.search import map_threads, thread_count
 from nearkin.search.plane import Line, PlaneSearch
-from nearkin.tables.examples import Examples, turns
+from nearkin.tables.copies import turns
+from nearkin.tables.examples import Examples
 from nearkin.views.axes import category_ranks, scaled_ranks
 from nearkin.views.basis import fit_basis
-from nearkin.views.scaling import standardised
+from nearkin.views.scaling import standardised, tame_targets
 
 Columns = tuple[int, ...]
 
@@ -23,6 +24,7 @@ _CROSS_FITS = 5
 _KEPT_NUMBERS = 2**25
 _BLOCK_NUMBERS = 2**17
 _LEAST_MASS = 1e-6
+_NO_MASS = 1e-30  # a row must have some to be searched from, but this much has no say
 
 
 class Sample:
@@ -31,7 +33,7 @@ class Sample:
     def __init__(self, examples: Examples, scale: str | None, rng: np.random.Generator) -> None:
         rows = draw_rows(examples, rng)
         self.share = len(rows) / len(examples)
-        self.examples = examples = _compact(examples.take(rows))
+        self.examples = examples = _compact(tame_targets(examples).take(rows))
         self._scale = scale
         folds = examples.folds(_CROSS_FITS, rng)
         self._folds = [folds == fold for fold in np.unique(folds)]
@@ -43,6 +45,10 @@ class Sample:
         else:
             slots, values = np.zeros(len(rows), np.int64), examples.targets
         self._search = PlaneSearch(examples.mass, slots, values)
+        self._searches_apart = [
+            PlaneSearch(np.where(held, _NO_MASS, examples.mass), slots, values)
+            for held in (self._folds if examples.rows_are_related else ())
+        ]
         self.truth: Singles = np.zeros(self._search.shape, np.float32)
         """Classes × rows, of 0 and 1; for regression, one row of standardised targets."""
         self.truth[slots, np.arange(len(rows))] = values
@@ -55,11 +61,16 @@ class Sample:
         self._lines: dict[int, list[Line]] = {}
 
     def fill(self, means: Singles, columns: Columns, k: int) -> None:
-        """Write each row's leave-one-out class shares (or mean target) in one space."""
+        """Write each row's class shares (or mean target) in one space, among the other rows or,
+        if rows are related, the other folds."""
         if len(columns) == 2:
             a, b = map(self._kept_versions, columns)
         else:  # Not kept: of thousands of columns, only a few go on to be paired.
             a, b = self._versions(*columns) if columns else self._flat, self._flat
+        if self._searches_apart:
+            for fold, search in enumerate(self._searches_apart):
+                search.fill(means, a[fold % len(a)], b[fold % len(b)], k, self._folds[fold])
+            return
         if len(a) == len(b) == 1:
             self._search.fill(means, a[0], b[0], k)
             return
