@@ -78,8 +78,8 @@ def test_numbers_with_many_words_become_categories_aloud(save):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (column("950", "1,234"), "line 3, column 'x': '1,234' may have a decimal comma"),
-        ("x;y\n950;a\n1.200;b\n", "line 3, column 'x': '1.200' may have a decimal point"),
+        (column("9,500", "1,234"), "line 2, column 'x': '9,500' may have a decimal comma"),
+        ("x;y\n9;a\n1.200;b\n", "line 3, column 'x': '1.200' may have a decimal point"),
         (column("1.5", "2.5", "3,5"), "line 4, column 'x': '3,5' does not fit"),
         (column("1", "-inf"), "line 3, column 'x': the number is infinite"),
         (column("1.5", "1e999"), "line 3, column 'x': the number is infinite"),
@@ -224,5 +224,5 @@ def test_a_mark_among_many_numbers_is_named_however_often_it_is_used(save, mark,
 
 
 def test_points_that_may_group_thousands_are_read_aloud(save):
-    with pytest.warns(Notice, match="If the point separates thousands"):
+    with pytest.warns(Notice, match="having a decimal point.*--decimal ,"):
         read_table(save("x\ty\n1.200\ta\n12.000\tb\n"))

@@ -1,11 +1,13 @@
 """What was inferred about a file, and how its columns and cells are named to users."""
 
 import difflib
+import itertools
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nearkin.arrays import Ints
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 from nearkin.io.options import SEPARATORS
 from nearkin.limits import MAX_COLUMNS
 from nearkin.render.text import quoted, quoted_list
@@ -92,15 +94,18 @@ def check_width(count: int, place: str) -> None:
 
 
 def column_names(cells: Sequence[str], place: str) -> tuple[str, ...]:
-    """Names from a header. A blank one is numbered and a repeated one is refused."""
+    """Names from a header. A blank one is numbered, and so is a repeat, as pandas does it."""
     check_width(len(cells), place)
-    seen: dict[str, int] = {}
-    for at, cell in enumerate(cells):
-        name = tidy(cell) or unnamed(at)
-        if name in seen:
-            raise InputError(
-                f"{place}: the column name {quoted(name)} is repeated, in columns "
-                f"{seen[name] + 1} and {at + 1}. Give each column a name of its own."
-            )
-        seen[name] = at
-    return tuple(seen)
+    names = [tidy(cell) or unnamed(at) for at, cell in enumerate(cells)]
+    taken, repeats, renamed = set(names), Counter[str](), []
+    for at, name in enumerate(names):
+        if repeats[name]:
+            numbered = (f"{name}.{number}" for number in itertools.count(repeats[name]))
+            names[at] = next(new for new in numbered if new not in taken)
+            taken.add(names[at])
+            renamed.append(names[at])
+        repeats[name] += 1
+    if renamed:
+        repeated = quoted_list(name for name in repeats if repeats[name] > 1)
+        notify(f"{place} repeats {repeated}. The later columns are called {quoted_list(renamed)}.")
+    return tuple(names)

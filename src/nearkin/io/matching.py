@@ -19,7 +19,8 @@ _Arrangement = tuple[int, tuple[int, ...]]
 def expected_of(names: Sequence[str], trained: TableFormat) -> Expected:
     widths = frozenset(width for width, _ in _arrangements(names, trained))
     categories = frozenset(map(name_key, trained.categories))
-    return Expected(frozenset(map(name_key, names)), widths, not trained.header, categories)
+    keys = frozenset(map(name_key, names))
+    return Expected(keys, widths, not trained.header, categories, trained.code_page)
 
 
 def match_columns(source: Source, names: Sequence[str], trained: TableFormat) -> list[int]:

@@ -20,7 +20,7 @@ from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DATE_TYPE, DateCells
 from nearkin.tables.parsing.kinds import CATEGORY, DATE, NUMBER, kind_of
-from nearkin.tables.parsing.numbers import MAY_SHOW, OTHER_MARK, NumberCells
+from nearkin.tables.parsing.numbers import CLOCK, MAY_SHOW, OTHER_MARK, NumberCells, shared_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +100,9 @@ class _ColumnReader:
         self.unit = self.trained.units.get(self.name, "")
         sample = self.sample.without(self.options.missing)
         if self.kind == NUMBER:
+            # A model fitted on a frame has no record of its units.
+            if not self.trained.width and shared_unit(sample.words) == CLOCK:
+                self.unit = CLOCK
             self._settle_mark(sample, self.trained)
         elif self.kind == DATE:
             self._settle_order(sample, self.trained)
@@ -146,8 +149,9 @@ class _ColumnReader:
         return frame_column(cells, self.options, self.source.layout, location)
 
     def _numbers(self, text: TextCells, location: Location) -> Cells:
-        numbers = NumberCells(text, self.unit)
-        if self.forced or self.name in self.trained.numeric:
+        was_forced = self.name in self.trained.numeric
+        numbers = NumberCells(text, self.unit, self.trained.ledger or not was_forced)
+        if self.forced or was_forced:
             numbers.notify_strays(location)
         else:
             location.refuse(

@@ -33,7 +33,9 @@ def open_source(path: FilePath, options: ReadOptions, expected: Expected | None 
         return open_workbook(file, magic.startswith(b"PK"), options, expected)
     if magic == b"PAR1" and (file.suffix.lower() != ".csv" or _first_bytes(file, -4) == magic):
         return open_parquet(file)
-    text = open_text(file, magic.startswith(b"\x1f\x8b"), options.encoding, whole)
+    text = open_text(
+        file, magic.startswith(b"\x1f\x8b"), options.encoding, whole, expected.code_page
+    )
     return open_arff(text) if is_arff(text) else open_delimited(text, options, expected)
 
 

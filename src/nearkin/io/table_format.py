@@ -1,5 +1,6 @@
 """What a training file settled, and a small file to be predicted may leave open."""
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
@@ -7,10 +8,14 @@ from typing import Any
 import pandas as pd
 
 from nearkin.errors import InputError
+from nearkin.io.formats.text_file import CODE_PAGES
 from nearkin.io.options import ReadOptions
 from nearkin.io.tables import LoadedTable
 from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST
 from nearkin.tables.parsing.kinds import NUMBER
+
+# What the records of that release lack, so that its models read their files as they did.
+_AS_IN_0_1_0 = {"code_page": "cp1252", "ledger": False}
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class TableFormat:
     missing: list[str] = field(default_factory=list)
     numeric: list[str] = field(default_factory=list)  # columns whose words are missing cells
     empty: list[str] = field(default_factory=list)  # columns that showed no kind, and do nothing
+    code_page: str | None = None  # one of `CODE_PAGES`; a short file may not show its own
+    ledger: bool = True  # whether (10) and 10- were numbers in the `numeric` columns
 
     @classmethod
     def of(
@@ -53,6 +60,7 @@ class TableFormat:
             missing=list(options.missing),
             numeric=[name for name in forced if name in used],
             empty=X.columns[X.count() == 0].tolist(),
+            code_page=_code_page(layout.encoding or "utf-8"),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -62,7 +70,8 @@ class TableFormat:
     def from_json(cls, stored: Mapping[str, Any] | None) -> "TableFormat":
         known = {one.name for one in fields(cls)}
         try:
-            loaded = cls(**{key: value for key, value in (stored or {}).items() if key in known})
+            given = {**_AS_IN_0_1_0, **stored} if stored else {}
+            loaded = cls(**{key: value for key, value in given.items() if key in known})
             if loaded._is_sound():
                 return loaded
         except (AttributeError, TypeError, ValueError):
@@ -76,11 +85,17 @@ class TableFormat:
             type(self.width) is int
             and all(type(at) is int and 0 <= at < self.width for at in places)
             and len(set(places)) == len(places)
+            and self.code_page in (*CODE_PAGES, None)
             and self.decimal in (".", ",", None)
             and all(float(low) <= high for low, high in self.ranges.values())
             and all(isinstance(text, str) for text in texts)
             and set(self.date_orders.values()) <= {DAY_FIRST, MONTH_FIRST}
         )
+
+
+def _code_page(encoding: str) -> str | None:
+    name = codecs.lookup(encoding).name
+    return next((page for page in CODE_PAGES if codecs.lookup(page).name == name), None)
 
 
 def _commonest_categories(X: pd.DataFrame) -> list[str]:

@@ -1,6 +1,6 @@
 """Reading a whole table file into a frame."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DateCells
 from nearkin.tables.parsing.kinds import ParsedCells, kind_of, parse_column
-from nearkin.tables.parsing.numbers import NumberCells, shared_mark
+from nearkin.tables.parsing.numbers import CLOCK, NumberCells, shared_mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +87,11 @@ def frame_column(cells: Cells, options: ReadOptions, layout: Layout, location: L
     return cells
 
 
+def _agreed(choices: Iterable[str | None]) -> str | None:
+    made = set(choices) - {None}
+    return made.pop() if len(made) == 1 else None
+
+
 class FileColumns:
     """Chosen columns of a source, gathered from its blocks but not yet typed."""
 
@@ -136,33 +141,37 @@ class FileColumns:
         dates = {at: one for at, one in parsed.items() if isinstance(one, DateCells)}
         mark = self.layout.decimal or shared_mark(numbers.values())
         own_orders = {at: one.own_order() for at, one in dates.items()}
-        shown = set(own_orders.values()) - {None}
-        order = shown.pop() if len(shown) == 1 else None
+        order = _agreed(own_orders.values())
         orders = {at: self.options.dates or own or order for at, own in own_orders.items()}
+        separator, names = self.layout.separator, self.layout.names
+        marks = {at: self.options.decimal or one.own_mark() or mark for at, one in numbers.items()}
+        for at in marks:
+            marks[at] = marks[at] or numbers[at].assumed_mark(separator, names[at])
         columns = {}
         for at, cells in parsed.items():
             location = self.location(at)
             if isinstance(cells, NumberCells):
-                cells = self._numbers(cells, mark, location)
+                cells = self._numbers(cells, marks[at], mark, location)
             elif isinstance(cells, DateCells):
                 cells = cells.read(orders[at], location)
                 dates[at].notify_short_years(cells, location)
             columns[location.name] = frame_column(cells, self.options, self.layout, location)
-        names = self.layout.names
         return LoadedTable(
             pd.DataFrame(columns, copy=False),
             {names[at]: kind_of(cells) for at, cells in parsed.items()},
-            replace(self.layout, decimal=mark),
+            replace(self.layout, decimal=mark or _agreed(marks.values())),
             self.rows,
             self.lines,
             {names[at]: one.unit for at, one in numbers.items() if one.unit},
             {names[at]: one for at, one in orders.items() if one and dates[at].has_order},
         )
 
-    def _numbers(self, numbers: NumberCells, shared: str | None, location: Location) -> Floats:
-        mark = self.options.decimal or numbers.own_mark() or shared
-        mark = mark or numbers.assumed_mark(self.layout.separator, location.name)
-        if numbers.unit:
+    def _numbers(
+        self, numbers: NumberCells, mark: str | None, shared: str | None, location: Location
+    ) -> Floats:
+        if numbers.unit == CLOCK:
+            notify(f"The times in {quoted(location.name)} are read as seconds since midnight.")
+        elif numbers.unit:
             done = "divided by 100" if numbers.unit == "%" else "read without it"
             notify(
                 f"Each number in {quoted(location.name)} has {quoted(numbers.unit)}, and is {done}."

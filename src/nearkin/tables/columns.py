@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from itertools import compress
+from itertools import compress, zip_longest
 from numbers import Integral, Real
 from typing import Any, Self, TypeAlias
 
@@ -22,8 +22,8 @@ from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import folded
 from nearkin.tables.parsing.cells import EMPTY, Location, TextCells
-from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST, DateCells, is_date
-from nearkin.tables.parsing.kinds import as_dates
+from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST, DateCells, clock_seconds, is_date
+from nearkin.tables.parsing.kinds import are_versions, as_dates
 
 UNSEEN = -1
 """The cell of a category that training did not have."""
@@ -134,7 +134,12 @@ def learn_column(name: str, values: Values, categorical: bool) -> tuple[Column, 
         if dates := _as_dates(name, codes, texts):
             column = Column(name, "date", date_order=dates.own_order() if dates.has_order else None)
             return column, column.cells(values)
-        _refuse_numbers_as_text(name, texts)
+        filled = [text.strip() for text in texts if text.strip() not in EMPTY]
+        if filled and all(clock_seconds(text) is not None for text in filled):
+            column = Column(name, "number")
+            return column, column.cells(values)
+        if not are_versions(filled[:1000], name):
+            _refuse_numbers_as_text(name, texts)
     levels = sorted({text for text in texts if text.strip() not in EMPTY})
     if len(levels) > MAX_LEVELS:
         raise InputError(
@@ -225,14 +230,23 @@ def _numbers(values: Values, name: str) -> Floats:
         return values.to_numpy(np.float64, na_value=np.nan)
     if infer_dtype(values, skipna=True) in _DURATION_TYPES:
         values = pd.to_timedelta(values).dt.total_seconds()
-    numbers = pd.to_numeric(values.astype(object), errors="coerce")
-    for row in np.flatnonzero(numbers.isna().to_numpy() & values.notna().to_numpy()):
-        if (text := str(values.iloc[row])).strip():
+    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(
+        np.float64, True, np.nan
+    )
+    unread = np.flatnonzero(np.isnan(numbers) & values.notna().to_numpy())
+    codes, texts = _distinct_texts(values.iloc[unread])
+    # Times of day are numbers only in a column of nothing else.
+    seconds = [clock_seconds(text.strip()) for text in texts] if np.isnan(numbers).all() else []
+    for code, (text, time) in enumerate(zip_longest(texts, seconds)):
+        if time is None and text.strip() not in EMPTY:
             raise InputError(
-                f"Row {row} (counting from 0) holds {text[:60]!r} in column {name!r}, which "
-                "needs a number. Correct the cell, or fit with the column in `categorical`."
+                f"Row {unread[codes == code][0]} (counting from 0) holds {text[:60]!r} in column "
+                f"{name!r}, which needs a number. Correct the cell, or fit with the column in "
+                "`categorical`."
             )
-    return numbers.to_numpy(np.float64, na_value=np.nan)
+    if seconds:
+        numbers[unread] = np.array(seconds, dtype=np.float64)[codes]
+    return numbers
 
 
 def _distinct_texts(values: Values) -> tuple[np.ndarray, list[str]]:

@@ -8,6 +8,7 @@ from typing import Any, cast
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from sklearn.utils import check_array
 
 from nearkin.arrays import Ints
@@ -55,7 +56,8 @@ def as_table(X: Any) -> InputTable:
     if isinstance(X, pd.DataFrame):
         table = _from_pandas(X)
     elif _has_named_fields(X):
-        table = _from_pandas(pd.DataFrame(X))
+        one_row = isinstance(X, dict) and not any(map(is_list_like, X.values()))
+        table = _from_pandas(pd.DataFrame([X] if one_row else X))
     elif not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         table = _from_pandas(pd.DataFrame({c.name: to_pandas(c) for c in frame.iter_columns()}))
@@ -69,7 +71,7 @@ def as_table(X: Any) -> InputTable:
 
 
 def _has_named_fields(X: Any) -> bool:
-    """A dict of columns, a list of rows as dicts, or a structured array."""
+    """A dict of columns or of one row's cells, a list of rows as dicts, or a structured array."""
     if isinstance(X, np.ndarray):
         return X.dtype.names is not None
     # SciPy's sparse DOK matrix is a dict too.

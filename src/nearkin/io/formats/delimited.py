@@ -6,12 +6,13 @@ csv module reads it again, record by record, and can name the line that is at fa
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, pairwise, zip_longest
 from typing import IO
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 from nearkin.io.formats.fast_path import Numeric, fast_block, fast_numbers
 from nearkin.io.formats.header import Row, Start, find_start
 from nearkin.io.formats.separator import find_separator
@@ -33,7 +34,7 @@ from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from nearkin.render.text import counted, quoted
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
-from nearkin.tables.parsing.kinds import FEW_CODES
+from nearkin.tables.parsing.kinds import FEW_CODES, are_versions
 from nearkin.tables.parsing.numbers import MAY_SHOW, SHOWS, NumberCells, Spelling, shared_mark
 
 _BLOCK_CHARACTERS = 2**23
@@ -58,13 +59,19 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
     start = replace(start, lines_above=max(start.lines_above, skip))
 
     below = [row.cells for row in rows if row.line > start.lines_above]
-    columns = zip(*(cells for cells in below if len(cells) == start.length), strict=True)
+    columns = islice(zip_longest(*below, fillvalue=""), start.length)
     parsed = [NumberCells(TextCells.of(cells)) for cells in columns]
     layout = replace(start.layout, decimal=options.decimal or shared_mark(parsed))
     mark = layout.decimal or ("." if separator == "," else None)
     numeric = {at: False for at, column in enumerate(parsed) if column.strays.any()}
     numeric |= {at: True for at, column in enumerate(parsed) if mark and _is_plain(column, mark)}
-    reader = _Reader(file, replace(start, layout=layout), numeric)
+    for at, (name, column) in enumerate(zip(layout.names, parsed, strict=False)):
+        if numeric.get(at) and are_versions(column.words[:50], name):
+            del numeric[at]
+    # A file whose lines end in two carriage returns seems to have a blank line below each.
+    spaced = len(rows) > 2 and all(b.line == a.last_line + 2 for a, b in pairwise(rows))
+    keep_blank = len(layout.names) == 1 and not spaced
+    reader = _Reader(file, replace(start, layout=layout), numeric, keep_blank)
     return Source(layout, reader.blocks, file.line_count)
 
 
@@ -99,7 +106,7 @@ def _single_spaced(text: str) -> str:
 
 
 def _records(
-    lines: list[str], rest: Iterable[str], above: int, layout: Layout
+    lines: list[str], rest: Iterable[str], above: int, layout: Layout, keep_blank: bool = False
 ) -> tuple[list[Row], int]:
     """The rows in `lines`, and the last line read: a quoted cell may run on into `rest`."""
     rows: list[Row] = []
@@ -124,7 +131,7 @@ def _records(
                 width = line.rstrip(separator + "\n").count(separator) + 1
                 check_width(width, layout.where(number))
             cells = next(reader)
-            if not line.isspace() or separator in line:
+            if keep_blank or not line.isspace() or separator in line:
                 rows.append(Row(number, above + reader.line_num, cells))
             done = reader.line_num
     except csv.Error:
@@ -134,27 +141,72 @@ def _records(
     return rows, above + done
 
 
-@dataclass(frozen=True)
+@dataclass
+class _ShortRows:
+    """The rows so far that end before the last column."""
+
+    lengths: Counter[int] = field(default_factory=Counter)
+    first: Row | None = None
+    last: Row | None = None
+    last_full: int = 0  # the line of the last row that does not
+
+    def count(self, rows: list[Row], width: int) -> None:
+        for row in rows:
+            if len(row.cells) >= width:
+                self.last_full = row.line
+            elif "".join(row.cells).strip():
+                self.lengths[len(row.cells)] += 1
+                self.first, self.last = self.first or row, row
+
+    def refuse_torn_end(self, layout: Layout, ends_its_line: bool) -> None:
+        """Rows that are short only at the end of the file are a torn row, or footnotes."""
+        if not self.first or not self.last or self.last.line < self.last_full:
+            return
+        alone = self.first is self.last or set(self.lengths) == {1}
+        footer = alone and self.first.line > self.last_full
+        if footer or not ends_its_line:
+            row = self.first if footer else self.last
+            raise InputError(
+                f"{layout.where(row.line)} has too few cells: it ends before column "
+                f"{quoted(layout.names[len(row.cells)])}, so the file may be cut off. If it is "
+                "whole, give that row all its separators; if the line is a note, delete it."
+            )
+
+
+@dataclass
 class _Reader:
     file: TextFile
     start: Start
     numeric: Numeric
+    keep_blank: bool  # in a file of one column, a blank line is a row with an empty cell
+    told_of_short_rows: bool = False
 
     def blocks(self, request: Request) -> Iterator[Block]:
         layout, above = self.start.layout, self.start.lines_above
         typed = {*request.as_text, *request.carried}
         numeric = {at: one for at, one in self.numeric.items() if not (one and at in typed)}
+        short = _ShortRows()
         with self.file.opened(above) as stream:
             for text in self._batches(stream, request):
                 if layout.separator == " ":
                     text = _single_spaced(text)
                 if fast := fast_block(text, above, self.start, numeric, request):
                     block, above = fast
+                    short.last_full = int(block.lines[-1])
                     yield block
                     continue
-                rows, above = _records(re.findall(".*\n", text), whole_lines(stream), above, layout)
+                lines = re.findall(".*\n", text)
+                rows, above = _records(lines, whole_lines(stream), above, layout, self.keep_blank)
+                short.count(rows, len(layout.names))
                 if rows:
                     yield self._block(rows, numeric, request)
+        short.refuse_torn_end(layout, self.file.ends_its_line)
+        if short.first and not self.told_of_short_rows:
+            self.told_of_short_rows = True
+            notify(
+                f"{layout.file} has {counted(short.lengths.total(), 'short row')}, the first in "
+                f"line {short.first.line}. Their last cells are taken to be missing."
+            )
 
     def _batches(self, stream: IO[str], request: Request) -> Iterator[str]:
         if request.rows:
@@ -175,13 +227,11 @@ class _Reader:
         width, count = len(layout.names), len(row.cells)
         if not "".join(row.cells).strip():
             return [""] * width
-        extra = next((at for at in range(width, count) if row.cells[at].strip()), None)
-        if count == length and extra is None:
-            return list(row.cells[:width])
-        short, last = count < length, quoted(layout.names[min(count, width - 1)])
+        if count <= length and not "".join(row.cells[width:]).strip():
+            return [*row.cells[:width], *[""] * (width - count)]
         raise InputError(
-            f"{layout.where(row.line)} has too {'few' if short else 'many'} cells: {count} for "
-            f"{counted(width, 'column')}, so it {'ends before' if short else 'goes on after'} "
-            f"column {last}. A cell that holds the separator needs quotation marks. If that is not "
-            f"{layout.separator!r}, use --separator; if the table starts lower down, use --skip."
+            f"{layout.where(row.line)} has too many cells: {count} for {counted(width, 'column')}, "
+            f"so it goes on after column {quoted(layout.names[-1])}. Put a cell that holds the "
+            f"separator in quotation marks. If the separator is not {layout.separator!r}, use "
+            "--separator; if the table starts lower down, use --skip."
         )

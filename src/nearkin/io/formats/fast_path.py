@@ -14,6 +14,7 @@ from nearkin.io.formats.source import Block, Request, is_totals
 from nearkin.io.formats.text_file import count_byte
 from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.tables.parsing.cells import GAPS, Cells, TextCells
+from nearkin.tables.parsing.kinds import LONG_CODE_DIGITS
 
 _GAP_SPELLINGS = sorted(GAPS | {gap.upper() for gap in GAPS} | {"NaN", "None"})
 
@@ -29,6 +30,8 @@ def fast_block(
     lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
     lines = above + 1 + np.flatnonzero(lengths > 1)
     if not len(lines) or lengths.max() > MAX_CELL_CHARACTERS or not separator.isascii():
+        return None
+    if len(start.layout.names) == 1 and len(lines) < len(lengths):  # A blank line is a row there.
         return None
     # pandas pads every row to the length of the first, which must therefore not be huge.
     first_length = text.count(separator, 0, lengths[: lines[0] - above].sum())
@@ -94,4 +97,7 @@ def _parsed(
 
 
 def _holds(column: pd.Series, numbers: bool) -> bool:
-    return column.dtype.kind in "iuf" if numbers else infer_dtype(column) == "string"
+    if not numbers:
+        return infer_dtype(column) == "string"
+    values = column.to_numpy()
+    return values.dtype.kind in "iuf" and not (abs(values) >= 10 ** (LONG_CODE_DIGITS - 1)).any()

@@ -4,20 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile, zip_longest
 
 from nearkin.errors import InputError, notify
 from nearkin.io.formats.source import Expected
+from nearkin.io.formats.stacked_header import continues_names, stacked_names
 from nearkin.io.layout import Layout, check_width, column_names, unnamed
 from nearkin.io.options import ReadOptions
 from nearkin.render.text import quoted
 from nearkin.tables.names import name_key, tidy
 from nearkin.tables.parsing.dates import is_date
-from nearkin.tables.parsing.numbers import Spelling, spelling
+from nearkin.tables.parsing.kinds import is_value, is_word
 
 _MOST_ABOVE = 60
+_MOST_PADDED_CELLS = 2_000_000
 _SPOILT_VALUE = re.compile(r"^#\w|(?<!\S)\W?\d[\d.,]*[a-z]*(?!\S)")  # #DIV/0!, about 12, 12kg
 _NO_VALUE = re.compile(r"[-–—.]+|unknown|missing|tbd|n\.?d\.?|not \w+", re.IGNORECASE)
+_IMPORT_ID = re.compile(r"\{.*ImportId.*\}")  # the third row of a Qualtrics export
 _NOTE = re.compile(r"|-+|[(\[].*[)\]]")
 
 
@@ -60,15 +63,15 @@ def find_start(rows: list[Row], layout: Layout, options: ReadOptions, expected: 
         raise InputError(f"{layout.file} is empty{where}. Give a file that holds a table.")
     preamble = _preamble(rows) if options.skip is None else 0
     rows = rows[preamble:]
-    head = _Head(rows, layout)
+    head = _Head(_filled_out(rows), layout)
     header = _header(head, options, expected)
     if header is None:
         return _without_header(head, options, expected, bool(preamble))
-    row, below = rows[header], rows[header + 1 :]
-    above = row.last_line
-    if below and head.is_units(header + 1):
-        notify(f"{layout.where(below[0].line)} holds units or notes, not data, and is skipped.")
-        above, below = below[0].last_line, below[1:]
+    row, last = _names_row(head, header, expected)
+    for note in head.rows[last + 1 : head.first_of_data(last + 1)]:
+        notify(f"{layout.where(note.line)} holds units or notes, not data, and is skipped.")
+        last += 1
+    above, below = rows[last].last_line, rows[last + 1 :]
     cells = [""] * _numbers_rows(row, below) + list(row.cells)
     length = _usual_length(below) if below else len(cells)
     used = max([len(cells) - len(row.cells) + row.used] + [one.used for one in below])
@@ -81,12 +84,55 @@ def find_start(rows: list[Row], layout: Layout, options: ReadOptions, expected: 
     return Start(layout, above, length if padded else len(names))
 
 
+def _filled_out(rows: list[Row]) -> list[Row]:
+    """The rows, with the empty cells at their ends that some programs leave out."""
+    usual = _usual_length(rows)
+    at = next(at for at, row in enumerate(rows) if len(row.cells) >= usual)
+    length, later = len(rows[at].cells), rows[at + 1 :]
+    # A title may be longer than any row, but is followed by names.
+    longest = all(len(row.cells) != length for row in later)
+    title = longest and all(is_word(cell) for row in later[:1] for cell in row.filled)
+    if title or length * len(later) > _MOST_PADDED_CELLS:
+        return rows
+    blanks = [""] * length
+    return rows[: at + 1] + [
+        replace(row, cells=[*row.cells, *blanks[len(row.cells) :]]) for row in later
+    ]
+
+
+def _names_row(head: "_Head", header: int, expected: Expected) -> tuple[Row, int]:
+    """The names, joined with the rows above and below that are part of them, and the last row."""
+
+    def known(row: Row) -> int:
+        return len(expected.names & set(map(name_key, row.filled)))
+
+    rows, row, last = head.rows[:200], head.rows[header], header
+    for at in range(header + 1, min(header + 3, len(rows))):
+        both = replace(row, cells=stacked_names(row.cells, rows[at].cells))
+        data = [one.cells for one in rows[at + 1 :]]
+        continued = bool(data) and continues_names(row.cells, rows[at].cells, data)
+        if not continued and (known(both) <= known(row) or known(both) < len(expected.names)):
+            break
+        row, last = both, at
+        notify(f"{head.layout.where(rows[at].line)} is read as part of the column names.")
+    for lower, upper in pairwise(rows[max(header - 2, 0) : header + 1][::-1]):
+        titled = not any(upper.cells[1:]) or upper.is_labelled or upper.last_line + 1 < lower.line
+        # Names that are all there and all differ need no groups. A merged cell is in both rows.
+        own = {name for name, top in zip_longest(row.cells, upper.cells) if name != top}
+        both = replace(upper, cells=stacked_names(upper.cells, row.cells))
+        if titled or len(set(both.filled)) <= len(own - {"", None}):
+            break
+        row = both
+    # A model of release 0.1.0 knows its columns by one of the rows.
+    return max([row, *rows[max(header - 1, 0) : last + 1]], key=known), last
+
+
 def _preamble(rows: list[Row]) -> int:
     """How many rows stand above a blank line, and have not the shape of the table below it."""
     gaps = [later.line > earlier.last_line + 1 for earlier, later in pairwise(rows[:_MOST_ABOVE])]
     count = gaps.index(True) + 1 if any(gaps) else 0
     above, below = rows[:count], rows[count:]
-    if len(below) <= count or not all(_is_word(row.filled[0]) for row in above):
+    if len(below) <= count or not all(is_word(row.filled[0]) for row in above):
         return 0
     length = _usual_length(below)
     width = max(row.used for row in below if len(row.cells) == length)
@@ -102,6 +148,9 @@ def _header(head: "_Head", options: ReadOptions, expected: Expected) -> int | No
     known = [len(expected.names & set(map(name_key, row.filled))) for row in above]
     if 2 * max(known) > len(expected.names):
         return known.index(max(known))
+    for at, row in enumerate(head.rows[2 : len(above) + 2]):
+        if _IMPORT_ID.fullmatch(row.filled[0]):
+            return at
     if options.header:
         found = head.header(len(above), sure=True)
         return found if found is not None else next(head.main_rows(len(above)), 0)
@@ -147,14 +196,6 @@ def _numbers_rows(header: Row, below: list[Row]) -> bool:
     )
 
 
-def is_value(cell: str) -> bool:
-    return spelling(cell.strip("$€£¥₹% ") or cell) > Spelling.WORD or is_date(cell)
-
-
-def _is_word(cell: str) -> bool:
-    return spelling(cell) != Spelling.GAP and not is_value(cell)
-
-
 def _is_series(cells: list[str]) -> bool:
     """Whether numbers run as column names do: 0, 1, 2 or 2019, 2020, 2021, or wavelengths."""
     try:
@@ -178,7 +219,7 @@ class _Head:
         self.typed = {
             at
             for at, cells in enumerate(zip(*(row.cells for row in self.body), strict=True))
-            if 0 < sum(map(is_value, cells)) >= sum(map(_is_word, cells))
+            if 0 < sum(map(is_value, cells)) >= sum(map(is_word, cells))
         }
 
     def main_rows(self, count: int) -> Iterator[int]:
@@ -207,14 +248,25 @@ class _Head:
     def titles(self) -> int:
         """How many rows at the top have one word in their first cell, and nothing else."""
         for at, row in enumerate(self.rows[:_MOST_ABOVE]):
-            lone_word = row.used == 1 and _is_word(row.cells[0]) and not self._recurring(at)
+            lone_word = row.used == 1 and is_word(row.cells[0]) and not self._recurring(at)
             if not lone_word or self.fullest <= 2:
                 return at
         return 0
 
-    def is_units(self, at: int) -> bool:
+    def first_of_data(self, at: int) -> int:
+        """The first row from this one on that holds no units, questions or other notes."""
+        for below, row in enumerate(self.rows[at : at + 2], start=at + 1):
+            if _IMPORT_ID.fullmatch(row.filled[0]):
+                return below
+        notes = takewhile(self._is_units, range(at, min(at + 3, len(self.rows))))
+        return at + len(list(notes))
+
+    def _is_units(self, at: int) -> bool:
         words, values, others = self._split(self.rows[at])
-        if values or not words or any(map(_SPOILT_VALUE.search, words)):
+        if self.rows[at].filled[:2] == ["(1)", "(2)"]:
+            return True
+        brief = (word for word in words if word.count(" ") < 3)
+        if values or not words or any(map(_SPOILT_VALUE.search, brief)):
             return False
         # A table of Markdown has dashes below its header too, but three or more.
         if all(_NO_VALUE.fullmatch(word) and "---" not in word for word in words):
@@ -240,7 +292,7 @@ class _Head:
         """Words and values in the columns of numbers or dates, and the other columns' cells."""
         typed = [cell for at, cell in enumerate(row.cells) if at in self.typed]
         others = [cell for at, cell in enumerate(row.cells) if at not in self.typed]
-        return list(filter(_is_word, typed)), list(filter(is_value, typed)), others
+        return list(filter(is_word, typed)), list(filter(is_value, typed)), others
 
     def _recurring(self, at: int) -> int:
         """How many of a row's categories appear again further down their columns."""

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import groupby
 
-from nearkin.io.formats.header import is_value
+from nearkin.tables.parsing.kinds import is_value
 
 _SIGNS = "\t;,|"  # those least likely to stand inside a cell come first
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')

@@ -72,6 +72,7 @@ class Expected:
     widths: frozenset[int] = frozenset()  # that a file with no header may have
     headerless: bool = False  # whether the training file had no header
     categories: frozenset[str] = frozenset()  # the commonest, as `name_key` gives them
+    code_page: str | None = None  # the training file's encoding, unless that was Unicode
 
 
 def block_rows(request: Request, width: int) -> int:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections import deque
 from collections.abc import Iterator
@@ -26,7 +27,19 @@ from nearkin.limits import (
 _CHUNK = 2**16
 # Enough of a file to judge how large the whole is.
 _TELLING_BYTES = 2**26
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+CODE_PAGES = [
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r"),
+    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949", "cp866"),
+]
+# Bytes that Western text in Windows-1252 seldom has.
+_TELLING = re.compile(
+    rb"""[\xc2-\xdf][\x80-\xbf] | [\xe0-\xf4][\x80-\xbf]{2}  # UTF-8
+    | ([\xc0-\xff])(?!\1)[\xa1-\xba\xc0-\xde\xe0-\xff] | [\x81-\x90\x98-\x9f\xa2-\xbe][\xc0-\xff]
+    | ([\xa1-\xff])(?!\2)[\xa1-\xff]{3}  # runs, as in other scripts
+    | [a-ln-z][\x9f\xb3\xb9\xbf\xf0\xfd\xfe][a-z]  # Polish and Turkish letters""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class TextFile:
     encoding: str
     line_count: int
     size: int  # in bytes, unpacked
+    ends_its_line: bool
 
     @contextmanager
     def opened(self, skip: int = 0) -> Iterator[IO[str]]:
@@ -60,12 +74,15 @@ def whole_lines(stream: IO[str], characters: int = 0) -> Iterator[str]:
         yield text if text.endswith("\n") else text + "\n"
 
 
-def open_text(path: Path, gzipped: bool, encoding: str | None, whole: bool) -> TextFile:
+def open_text(
+    path: Path, gzipped: bool, encoding: str | None, whole: bool, code_page: str | None = None
+) -> TextFile:
     """Pass once over the bytes, so that a file past a limit is refused before it is parsed.
 
-    `whole` says that the table is to be held in memory.
+    `whole` says that the table is to be held in memory. `code_page` is the encoding to
+    expect unless the file is in Unicode.
     """
-    sample, line_count, unbroken, cells = b"", 1, 0, 0
+    sample, ending, line_count, unbroken, cells = b"", b"", 1, 0, 0
     with _unpacked(path, gzipped) as (packed, data):
         packed_size = path.stat().st_size
         while chunk := data.read(_CHUNK):
@@ -75,7 +92,7 @@ def open_text(path: Path, gzipped: bool, encoding: str | None, whole: bool) -> T
             elif len(sample) <= _CHUNK:
                 sample += chunk
             breaks = count_byte(chunk, "\n") or count_byte(chunk, "\r")
-            line_count += breaks
+            line_count, ending = line_count + breaks, chunk[-4:]
             unbroken = 0 if breaks else unbroken + len(chunk)
             if unbroken > MAX_LINE_BYTES:
                 raise InputError(
@@ -97,12 +114,25 @@ def open_text(path: Path, gzipped: bool, encoding: str | None, whole: bool) -> T
     encoding = (
         encoding
         or chardet.detect(
-            sample, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding=None
+            _telling_words(sample),
+            include_encodings=_UNICODE + ([code_page] if code_page else CODE_PAGES),
+            empty_input_encoding="utf-8" if sample.isascii() else code_page or "cp1252",
+            no_match_encoding=None,
+            compat_names=False,
         )["encoding"]
     )
     if encoding is None:
         raise _undecodable(path, "text in a common encoding, nor a workbook or Parquet file")
-    return TextFile(path, gzipped, encoding, line_count, size)
+    ended = ending.rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
+    return TextFile(path, gzipped, encoding, line_count, size, ended)
+
+
+def _telling_words(sample: bytes) -> bytes:
+    """Figures drown the letters, and a lone £ or é fits every code page."""
+    if b"\0" in sample:
+        return sample
+    words = [word for word in re.split(rb"[\s,;]+", sample) if not word.isascii()]
+    return b" ".join(dict.fromkeys(words)) if _TELLING.search(sample) else b""
 
 
 def count_byte(data: bytes, character: str) -> int:

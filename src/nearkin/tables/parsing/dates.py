@@ -10,56 +10,110 @@ from numpy.typing import NDArray
 from nearkin.arrays import Bools
 from nearkin.errors import notify
 from nearkin.render.text import quoted
+from nearkin.tables.names import folded
 from nearkin.tables.parsing.cells import GAPS, Location, TextCells
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 DATE_TYPE = "datetime64[us]"
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
+_MONTH_NAMES = (  # English, German, French, Spanish, Portuguese, Italian and Dutch
+    "january januar jänner janvier enero janeiro gennaio januari",
+    "february februar février febrero fevereiro febbraio februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maio maggio mei",
+    "june juni juin junio junho giugno",
+    "july juli juillet julio julho luglio",
+    "august août agosto augustus",
+    "september septembre septiembre setembro settembre",
+    "october oktober octobre octubre outubro ottobre",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dezembro dicembre",
 )
 _MONTHS = {
     name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
-    for length in (3, 4, None)
+    for number, names in enumerate(_MONTH_NAMES, start=1)
+    for name in names.split()
+    for length in (3, 4, 5, None)
+    if name[:length] != "jui"
+}
+_ZONE_HOURS = {
+    "pst": -8,
+    "pdt": -7,
+    "mst": -7,
+    "mdt": -6,
+    "cst": -6,
+    "cdt": -5,
+    "est": -5,
+    "edt": -4,
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "wet": 0,
+    "west": 1,
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+    "eet": 2,
+    "eest": 3,
+    "mez": 1,
+    "mesz": 2,
+    "msk": 3,
+    "jst": 9,
+    "kst": 9,
+    "aest": 10,
+    "aedt": 11,
 }
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
-_NAME = r"(?P<name>[a-z]{3,9})\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
+_NAME = r"(?P<name>[a-zäçéû]{3,10})\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
-    r"(?:(?:t|,? (?:at )?)(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
+    r"(?:(?:t|,? (?:(?:at|um|à|kl\.?|klo|-) )?)(?P<hour>\d\d?)[:.h](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\.?|uhr)?"
+    rf" ?(?P<zone>{'|'.join(_ZONE_HOURS)})?"
+    r"(?:(?P<ahead>[-+]\d\d??)(?::?(?P<ahead_minutes>\d\d))?(?: \(.*\))?)?)?"
 )
 _FORMS = [
     re.compile(_WEEKDAY + form + _TIME, re.ASCII)
     for form in (
-        r"(?P<year>\d{4})(?P<gap>[-/.])(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)",
-        r"(?P<one>\d\d?)(?P<gap>[-/.]) ?(?P<two>\d\d?)(?P=gap) ?(?P<year>\d{4})",
-        r"(?P<one>\d\d?)(?P<gap>[-/.])(?P<two>\d\d?)(?P=gap)(?P<year>\d\d)",
-        rf"{_DAY}(?:[- /]| of )?{_NAME},?[- /]?{_YEAR}",
+        r"(?P<year>\d{4})(?P<gap>[-/.]|\. )(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)\.?",
+        r"(?P<one>\d\d?)(?P<gap>[-/.]) ?(?P<two>\d\d?)(?P=gap) ?(?P<year>\d{4})\.?",
+        r"(?P<one>\d\d?)(?P<gap>[-/.]|\. )(?P<two>\d\d?)(?P=gap)(?P<year>\d\d)",
+        rf"{_DAY}(?:[- /]| of | de )?{_NAME},?(?:[- /]| de )?{_YEAR}",
         rf"{_NAME}[- /]{_DAY},?[- /]{_YEAR}",
         rf"(?P<year>\d{{4}})[- /]{_NAME}[- /]{_DAY}",
-        rf"{_NAME}[- ](?P<year>\d{{4}})",
+        rf"{_NAME}(?:[- /]| ?['’]| de ){_YEAR}",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>0[1-9]|1[0-2])",
         r"(?P<month>0?[1-9]|1[0-2])[-/](?P<year>(?:19|20)\d\d)",
     )
 ]
-# Forms whose time does not simply follow the date.
+# Forms whose time does not simply follow the date, then Chinese, Japanese and Korean ones.
 _REWRITES = [
-    (re.compile(r"^(.* \d\d?) (\d\d:\d\d:\d\d(?: utc| gmt)?) (\d{4})$"), r"\1 \3 \2"),
+    (re.compile(r"^(.* \d\d?) (\d\d:\d\d:\d\d(?: [a-z]{3,4})?) (\d{4})$"), r"\1 \3 \2"),
     (re.compile(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"), r"\1-\2-\3t\4:\5:\6"),
+    (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월]$"), r"\1-\2-1"),
+    (
+        re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号](?: ?\(.\))? ?"),
+        r"\1-\2-\3 ",
+    ),
+    (re.compile(r"(\d) ?[时時시] ?(\d\d) ?[分분](?: ?(\d\d) ?[秒초])?$"), r"\1:\2:\3"),
+    (re.compile(r"(?:上午|午前|오전) ?([\d:]*\d):?$"), r"\1am"),
+    (re.compile(r"(?:下午|午後|오후) ?([\d:]*\d):?$"), r"\1pm"),
 ]
+# 45:30 is no time of day, but 45:30:00 is a duration.
+_CLOCK = re.compile(r"(?:[01]?\d|2[0-4])[:h][0-5]\d(?!:).*|\d{1,4}(?::[0-5]\d){2}.*")
+_CLOCK_PARTS = re.compile(_TIME.replace(r"<hour>\d\d?", r"<hour>\d+"), re.ASCII)
 _FIRST_SHORT_YEAR = 1940
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?Z?)?", re.ASCII)
 
 
 def _parts(word: str) -> dict[str, Any] | None:
-    if not 6 <= len(word) <= 60:
+    if not 6 <= len(word) <= 80 or not re.search(r"\d", word):
         return None
-    lowered = " ".join(word.lower().split())
+    lowered = folded(word)
     for pattern, usual in _REWRITES:
-        lowered = pattern.sub(usual, lowered)
+        lowered = pattern.sub(usual, lowered).rstrip(" :")
     match = next(filter(None, (form.fullmatch(lowered) for form in _FORMS)), None)
     return match.groupdict() if match else None
 
@@ -87,11 +141,25 @@ def _readings(word: str) -> tuple[str, str] | None:
 def _time(part: dict[str, Any]) -> str:
     if part["hour"] is None:
         return ""
-    hour = int(part["hour"])
-    if part["half"] and hour <= 12:
-        hour = hour % 12 + (12 if part["half"] == "pm" else 0)
     # Digits beyond a microsecond would make pandas switch to a unit that holds fewer years.
-    return f"T{hour:02}{part['minutes'][:13]}{part['zone'] or ''}"
+    second = (part["second"] or "00").replace(",", ".")[:9]
+    ahead = part["ahead"] or f"{_ZONE_HOURS.get(part['zone'], 0):+}"
+    zone = f"{ahead[0]}{ahead[1:]:0>2}:{part['ahead_minutes'] or '00'}"
+    return f"T{_hour(part):02}:{part['minute']}:{second}{zone}"
+
+
+def _hour(part: dict[str, Any]) -> int:
+    hour = int(part["hour"])
+    return hour % 12 + 12 * (part["half"] == "p") if part["half"] and hour <= 12 else hour
+
+
+def clock_seconds(word: str) -> float | None:
+    """A time of day as the seconds since midnight, by its own clock."""
+    match = _CLOCK.fullmatch(word) and _CLOCK_PARTS.fullmatch(f" {folded(word)}")
+    if not match or (match["ahead"] and not match["second"]):  # 9:00-10 is a span of hours
+        return None
+    second = float((match["second"] or "0").replace(",", "."))
+    return 3600 * _hour(match.groupdict()) + 60 * int(match["minute"]) + second
 
 
 def is_date(word: str) -> bool:

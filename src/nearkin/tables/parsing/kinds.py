@@ -12,12 +12,13 @@ from nearkin.errors import notify
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.names import tidy
 from nearkin.tables.parsing.cells import EMPTY, GAPS, Cells, Location, TextCells
-from nearkin.tables.parsing.dates import DateCells, is_date
+from nearkin.tables.parsing.dates import DateCells, clock_seconds, is_date
 from nearkin.tables.parsing.numbers import (
     FEWEST_WITH_A_UNIT,
     NumberCells,
     Spelling,
     shared_unit,
+    signed,
     spelling,
     unit_of,
 )
@@ -29,7 +30,15 @@ FEW_CODES = 10
 ParsedCells = NumberCells | DateCells | TextCells | NDArray[Any]
 
 _PADDED = re.compile(r"0\d\d+")
+_BRACKETED = re.compile(r"\(\d\d?\)")
 _SHEET_ERROR = re.compile(r"#[A-Z][A-Z/0]+[!?]|#{3,}|Err:\d+")
+_DOTTED = re.compile(r"\d+(?:\.\d+)+")
+_MONTH_AND_NUMBER = re.compile(r"(\D+)(\d\d)")
+_VERSION_NAME = re.compile(
+    r"(?:(?:^|[\W_])(?i:version|firmware|ver)|Version)(?i:\W?n[or]\.?|.number)?$"
+)
+_DATE_NAME = re.compile(r"dat[eu]|day|(?:^|[\W_])tag$", re.IGNORECASE)
+LONG_CODE_DIGITS = 16  # a float no longer holds all numbers of so many
 _FEW_MARKS = 3
 _GLANCE = 2_000
 
@@ -41,12 +50,14 @@ def parse_column(cells: Cells, location: Location) -> ParsedCells:
     if dates := as_dates(cells, location):
         return dates
     filled = _glance(cells)
-    wordy = len(filled) > 100 and all(spelling(word) == Spelling.WORD for word in filled)
+    if are_versions(filled, location.name):
+        return cells
+    wordy = len(filled) > 100 and all(spelling(signed(word)) == Spelling.WORD for word in filled)
     if not wordy or shared_unit(filled):
         numbers = NumberCells.of(cells)
         if cells.among(EMPTY).all():
             return numbers
-        if are_codes(numbers):
+        if are_codes(numbers) or _are_long_codes(numbers):
             return cells
         if _prevails(numbers.numbers, numbers.strays, cells, location, NUMBER):
             return numbers
@@ -56,10 +67,56 @@ def parse_column(cells: Cells, location: Location) -> ParsedCells:
 
 def as_dates(cells: TextCells, location: Location) -> DateCells | None:
     """The column as dates, if that is what it holds."""
-    if not any(map(is_date, _glance(cells))):
+    filled = _glance(cells)
+    found = list(filter(is_date, filled))
+    if not found or are_versions(filled, location.name) or _are_not_months(found, filled):
         return None
     dates = DateCells(cells)
     return dates if _prevails(dates.dates, dates.strays, cells, location, DATE) else None
+
+
+def are_versions(words: list[str], name: str) -> bool:
+    """Whether cells such as 3.10 or 3.10.12 number releases, rather than being amounts or days."""
+    parts = [word.split(".") for word in words if _DOTTED.fullmatch(word)]
+    if not parts or _VERSION_NAME.search(name):
+        return bool(parts)
+    triples = [one for one in parts if len(one) == 3 and len(one[0]) < 3 and len(one[2]) < 3]
+    padded = all(len(part) == 2 for one in triples for part in one)
+    if padded or 2 * len(triples) <= len(words) or _DATE_NAME.search(name):
+        return False
+    # Dates share their last part, the year, and versions their first.
+    majors, _, patches = map(set, zip(*triples, strict=True))
+    return len(majors) < len(patches) or any(len(one[2]) < 2 or "0" in one for one in triples)
+
+
+def _are_not_months(found: list[str], filled: list[str]) -> bool:
+    """Jan-24 is a month, but among Jan-01 to Jan-31 it is a day, and OUT-24 may be a code."""
+    parts = [match.groups() for match in map(_MONTH_AND_NUMBER.fullmatch, found) if match]
+    numbers = sorted(int(number) for _, number in parts)
+    return len(parts) == len(found) and (
+        len({name for name, _ in parts}) < (2 if len(found) == len(filled) else 6)
+        or (1 <= numbers[0] <= 9 and 28 <= numbers[-1] <= 31)
+    )
+
+
+def _are_long_codes(numbers: NumberCells) -> bool:
+    """Whether they are all long, or a float would not tell them apart."""
+    words = {numbers.words[at] for at in np.flatnonzero(numbers.numbers).tolist()}
+    if max(map(len, words), default=0) < LONG_CODE_DIGITS or not all(map(str.isdecimal, words)):
+        return False
+    merged = len(set(map(float, words))) < len(words)
+    return merged or min(map(len, words)) >= LONG_CODE_DIGITS - 1
+
+
+def is_value(cell: str) -> bool:
+    """Whether one cell, on its own, is a number, a date or a time."""
+    amount = signed(cell).replace("-", "", 1) if cell.endswith((")", "-")) else cell
+    number = spelling(amount.strip("$€£¥₹% ") or cell) > Spelling.WORD
+    return number or is_date(cell) or clock_seconds(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return spelling(cell) != Spelling.GAP and not is_value(cell)
 
 
 def _glance(cells: TextCells) -> list[str]:
@@ -84,8 +141,10 @@ def kind_of(reading: ParsedCells) -> str:
 
 
 def are_codes(numbers: NumberCells) -> bool:
-    """A few values such as 007 are labels. Many are measurements from a fixed-width file."""
-    return bool(numbers.numbers.sum() <= FEW_CODES) and is_padded(numbers)
+    """A few values such as 007 or (1) are labels. Many are measurements from a fixed-width file."""
+    return bool(numbers.numbers.sum() <= FEW_CODES) and (
+        is_padded(numbers) or all(map(_BRACKETED.fullmatch, filter(None, numbers.text.words)))
+    )
 
 
 def is_padded(numbers: NumberCells) -> bool:

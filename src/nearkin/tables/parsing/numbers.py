@@ -12,6 +12,7 @@ from nearkin.arrays import Bools, Floats
 from nearkin.errors import notify
 from nearkin.render.text import counted, quoted
 from nearkin.tables.parsing.cells import GAPS, Location, TextCells
+from nearkin.tables.parsing.dates import clock_seconds
 
 
 class Spelling(IntEnum):
@@ -28,6 +29,8 @@ SHOWS = {".": Spelling.POINT, ",": Spelling.COMMA}
 MAY_SHOW = {".": Spelling.POINT_OR_GROUP, ",": Spelling.COMMA_OR_GROUP}
 MARK_NAMES = {".": "point", ",": "comma"}
 OTHER_MARK = {".": ",", ",": "."}
+# Programs that separate cells with commas or spaces do not group thousands with points.
+_POINTED = (",", " ")
 
 _DIGITS = r"(?:\d+|[1-9]\d{0,2}(?:[ ']\d{3})+)"
 _POWER = r"(?:[eE][-+]?\d+)?"
@@ -42,9 +45,21 @@ _NUMBER = re.compile(
     )""",
     re.VERBOSE,
 )
-_LOOKALIKES = str.maketrans("−–－＋．，’\u202f\u2009", "---+.,'  ")
-_UNIT = re.compile(r"[-+]?([$€£¥₹]) ?[-+]?[\d.,' ]+|[-+]?[\d.,' ]*\d ?([^\d\s.,][^\d]{0,11})")
-_SYMBOLS = frozenset("$€£¥₹%")
+_LOOKALIKES = str.maketrans("−–－＋．，’٫\u202f\u2009", "---+.,'.  ")
+_CURRENCY = (
+    r"[A-Z]{0,2}[$€£¥￥₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|[SND][EOK]K|(?:kr|Rs|Fr)\.?"
+)
+_UNIT = re.compile(
+    rf"[-+]?({_CURRENCY}) ?[-+]?[\d.,' ]+|[-+]?[\d.,' ]*\d ?([^\d\s.,][^\d]{{0,11}})"
+)
+_SYMBOL = re.compile(rf"{_CURRENCY}|%")
+# As ledgers write them: 12,- for a whole amount, and (10.25), $(10.25) or 10.25- for a negative.
+_LEDGER = [
+    (re.compile(r"(?<=\d)[.,][-–]+(?= |$)"), ""),
+    (re.compile(r"^([^\d(]{0,4})\( ?([^\d()]{0,4}\d[^()]*?) ?\)(\D{0,4})$"), r"-\1\2\3"),
+    (re.compile(r"^([^-]*\d) ?[-−–]( ?[€$£%]| [A-Z]{3})?$"), r"-\1\2"),
+]
+CLOCK = "hh:mm"  # the unit of times of day, which are read as seconds
 _SPELLINGS = {spelling.name: spelling.value for spelling in Spelling}
 # A letter after a few different numbers is more often a code (1a, 2a) than a unit.
 FEWEST_WITH_A_UNIT = 11
@@ -57,13 +72,23 @@ def spelling(word: str) -> int:
     return Spelling.GAP if word.lower() in GAPS else Spelling.WORD
 
 
+def signed(word: str) -> str:
+    """An amount of a ledger, with its minus sign in front."""
+    for pattern, plain in _LEDGER if len(word) < 50 else ():
+        word = pattern.sub(plain, word)
+    return word
+
+
 class NumberCells:
     """A column's distinct texts, seen as numbers."""
 
-    def __init__(self, text: TextCells, unit: str = "") -> None:
+    def __init__(self, text: TextCells, unit: str = "", ledger: bool = True) -> None:
         self.text, self.unit = text, unit
-        self.words = [_without(unit, word) for word in text.words] if unit else text.words
+        self.words = [_without(unit, word) for word in text.words] if unit else text.words.copy()
         self.spellings: NDArray[Any] = np.fromiter(map(spelling, self.words), np.int8)
+        for at in np.flatnonzero(self.strays).tolist() if ledger else ():
+            self.words[at] = _without(unit, signed(text.words[at]))
+            self.spellings[at] = spelling(self.words[at])
 
     @classmethod
     def of(cls, text: TextCells) -> "NumberCells":
@@ -102,21 +127,32 @@ class NumberCells:
             )
 
     def assumed_mark(self, separator: str | None, name: str) -> str | None:
-        """The point, if every number is like 1.234: whole ones would seldom all be that large."""
-        dotted = self.spellings == Spelling.POINT_OR_GROUP
-        if not dotted.any() or (self.numbers & ~dotted).any():
-            return None
-        if separator not in (",", " "):
-            notify(
-                f"Numbers such as {self.words[dotted.argmax()]} in {quoted(name)} are read with a "
-                "decimal point. If the point separates thousands, use --decimal ,"
-            )
-        return "."
+        """The likely decimal mark, where numbers are like 1.234 or 1,234 and none shows it."""
+        plain = [self.words[at] for at in np.flatnonzero(self.spellings == Spelling.WHOLE)]
+        digits = max((len(word.lstrip("+-")) for word in plain), default=0)
+        for sign in ",.":
+            doubtful = [self.words[at] for at in np.flatnonzero(self.spellings == MAY_SHOW[sign])]
+            if not doubtful or len(doubtful) + len(plain) < self.numbers.sum():
+                continue
+            if sign == "." and separator in _POINTED:
+                return "."
+            # A program that writes 950 for 950,000 would not write 1,100 for 1,1.
+            padded = digits == 3 and any(word.endswith("0") for word in doubtful)
+            grouped = padded or (0 < digits <= 3 and separator == ",")
+            # Whole numbers would seldom all be over a thousand.
+            if grouped or (sign == "." and not plain):
+                mark = OTHER_MARK[sign] if grouped else sign
+                notify(
+                    f"Numbers such as {doubtful[0]} in {quoted(name)} are read as "
+                    f"{'thousands' if grouped else 'having a decimal point'}. If that is wrong, "
+                    f"use --decimal {OTHER_MARK[mark]}"
+                )
+                return mark
+        return None
 
     def read(self, mark: str | None, location: Location, separator: str | None) -> Floats:
         """The values, unless a cell goes against the mark or cannot be read without one."""
-        # Programs that separate cells with commas or spaces do not group thousands with points.
-        doubtful = "" if mark else "," if separator in (",", " ") else ",."
+        doubtful = "" if mark else "," if separator in _POINTED else ",."
         for sign in doubtful:
             location.refuse(
                 self.text,
@@ -142,7 +178,9 @@ def shared_mark(columns: Iterable[NumberCells]) -> str | None:
 
 def unit_of(word: str) -> str:
     """The currency sign or unit on a number; nothing if the word is no such thing."""
-    match = _UNIT.fullmatch(word.translate(_LOOKALIKES)) if len(word) < 50 else None
+    if clock_seconds(word) is not None:
+        return CLOCK
+    match = _UNIT.fullmatch(signed(word).translate(_LOOKALIKES)) if len(word) < 50 else None
     return (match[1] or match[2]) if match else ""
 
 
@@ -150,12 +188,19 @@ def shared_unit(words: list[str]) -> str:
     """The currency sign or unit that every filled cell has, if there is one."""
     filled = [word for word in words if word.lower() not in GAPS]
     unit = unit_of(filled[0]) if filled else ""
-    likely = unit in _SYMBOLS or (unit and len(filled) >= FEWEST_WITH_A_UNIT)
+    likely = (
+        unit == CLOCK or _SYMBOL.fullmatch(unit) or (unit and len(filled) >= FEWEST_WITH_A_UNIT)
+    )
     return unit if likely and all(unit_of(word) == unit for word in filled) else ""
 
 
 def _without(unit: str, word: str) -> str:
     if word.lower() in GAPS:
         return word
-    bare = re.sub(r"^([-+−]?)" + re.escape(unit) + " ?", r"\1", word) if unit in _SYMBOLS else word
+    if unit == CLOCK:
+        seconds = clock_seconds(word)
+        # With a power of ten, so as to show no decimal mark.
+        return word if seconds is None else f"{round(seconds * 1e6)}e-6"
+    leading = _SYMBOL.fullmatch(unit)
+    bare = re.sub(r"^([-+−]?)" + re.escape(unit) + " ?", r"\1", word) if leading else word
     return bare.removesuffix(unit).strip() or word
