@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin.errors import InputError
-from nearkin.search import PointIndex, merge, searching
+from nearkin.search import PointIndex, engine, merge
 from tests.search import naive
 from tests.search.tables import KINDS, METRICS, points_and_queries
 
@@ -124,7 +124,7 @@ def test_calls_cut_short_for_ctrl_c_give_the_same_result(monkeypatch):
     points, queries = points_and_queries("outliers", np.random.default_rng(5), 3000, 40, 8)
     index = PointIndex(points)
     expected = index.search(queries, 5)
-    monkeypatch.setattr(searching, "_MEASURED_CELLS_A_CALL", 1000)
+    monkeypatch.setattr(engine, "_MEASURED_CELLS_A_CALL", 1000)
     assert_same(index.search(queries, 5), expected)
 
 

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_choice, check_number
-from nearkin.search.kernels.distances import Metric, to_unit_length
-from nearkin.search.threads import spans
+from nearkin.search.kernels.distances import Cells, Metric, measure_lengths
+from nearkin.search.threads import map_threads, spans
 
-_CELLS_A_CALL = 20_000_000
+_CELLS_A_CALL = 2_000_000
 
 
 def frozen(values: ArrayLike, dtype: type = np.float64) -> NDArray[Any]:
@@ -26,12 +26,14 @@ def frozen(values: ArrayLike, dtype: type = np.float64) -> NDArray[Any]:
     return array
 
 
-def as_matrix(values: ArrayLike, name: str, width: int | None = None) -> Floats:
+def as_matrix(
+    values: ArrayLike, name: str, width: int | None = None, *, keep_float32: bool = False
+) -> NDArray[Any]:
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"it holds {array.dtype.name}")
-        matrix = frozen(array)
+        matrix = frozen(array, np.float32 if keep_float32 and array.dtype == "f4" else np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} must be a dense table of real numbers ({error}). "
@@ -57,7 +59,7 @@ def as_vector(values: ArrayLike, name: str, length: int, dtype: type = np.float6
     return vector
 
 
-def check_finite(matrix: Floats, name: str) -> None:
+def check_finite(matrix: Cells, name: str) -> None:
     finite = np.isfinite(matrix)
     if not finite.all():
         row, column = np.unravel_index(finite.argmin(), matrix.shape)
@@ -85,15 +87,33 @@ def as_metric(metric: str, p: float) -> Metric:
     return Metric(float(p), False)
 
 
-def place(rows: Floats, metric: Metric, name: str) -> Floats:
-    """Rows as the kernels measure them: of unit length for cosine, and never without a column."""
-    if not metric.cosine:
-        return rows if rows.shape[1] else frozen(np.zeros((len(rows), 1)))
-    check_finite(rows, name)
+def lengths_of(rows: Cells, name: str, n_jobs: int | None = 1) -> Floats:
+    """What brings each row to unit length; see `measure_lengths`."""
+    lengths = np.empty((len(rows), 2))
+    pieces = spans(len(rows), _CELLS_A_CALL // rows.shape[1])
+    map_threads(lambda piece: measure_lengths(rows[piece], lengths[piece]), pieces, n_jobs)
+    if np.isnan(lengths).any():
+        check_finite(rows, name)
+    return frozen(lengths)
+
+
+def at_unit_length(rows: Cells, lengths: Floats) -> Floats:
+    """A row of zeros points along an extra last column."""
     placed = np.empty((len(rows), rows.shape[1] + 1))
-    for piece in spans(len(rows), _CELLS_A_CALL // placed.shape[1]):
-        to_unit_length(rows[piece], placed[piece])
+    np.divide(rows, lengths[:, :1], out=placed[:, :-1])
+    placed[:, :-1] *= lengths[:, 1:]
+    placed[:, -1] = lengths[:, 1] == 0
     return frozen(placed)
+
+
+def with_a_column(rows: Cells) -> Cells:
+    return rows if rows.shape[1] else frozen(np.zeros((len(rows), 1)))
+
+
+def place(queries: Cells, metric: Metric) -> Floats:
+    """Finite queries as the kernels take them."""
+    queries = with_a_column(queries)
+    return at_unit_length(queries, lengths_of(queries, "Q")) if metric.cosine else frozen(queries)
 
 
 def check_mass_wanted(k: float) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.search.boundary import as_matrix, as_vector, frozen
 from nearkin.search.kernels.copies import hash_rows, number_distinct
 from nearkin.search.threads import map_threads, spans
@@ -12,7 +12,7 @@ _CELLS_A_CALL = 220_000
 
 
 def collapse(
-    points: Floats, labels: ArrayLike | None = None, *, n_jobs: int | None = 1
+    points: ArrayLike, labels: ArrayLike | None = None, *, n_jobs: int | None = 1
 ) -> tuple[Ints, Ints]:
     """The first row of each distinct (point, label) pair, and the number of each row's pair.
 
@@ -21,17 +21,17 @@ def collapse(
     >>> collapse([[1.0, 0.0], [2.0, 0.0], [1.0, -0.0]])
     (array([0, 1]), array([0, 1, 0]))
     """
-    points = as_matrix(points, "points")
-    n_rows, width = points.shape
+    cells = as_matrix(points, "points", keep_float32=True)
+    n_rows, width = cells.shape
     tags = _as_tags(labels, n_rows)
     hashes = np.empty(n_rows, np.int64)
     pieces = spans(n_rows, _CELLS_A_CALL // (width + 1))
-    map_threads(lambda rows: hash_rows(points[rows], tags[rows], hashes[rows]), pieces, n_jobs)
+    map_threads(lambda rows: hash_rows(cells[rows], tags[rows], hashes[rows]), pieces, n_jobs)
     table = np.zeros(1 << (2 * n_rows).bit_length(), np.int64)
     first, inverse, n_distinct = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), 0
     for rows in pieces:
         n_distinct = number_distinct(
-            points, tags, hashes, (rows.start, rows.stop), n_distinct, table, first, inverse
+            cells, tags, hashes, (rows.start, rows.stop), n_distinct, table, first, inverse
         )
     return first[:n_distinct], inverse
 

@@ -8,16 +8,19 @@ from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_whole
-from nearkin.search.boundary import as_matrix, as_metric, frozen, place
-from nearkin.search.building import NO_RADII, build_tree
+from nearkin.search.boundary import as_matrix, as_metric, check_finite, frozen, place
+from nearkin.search.building import build_engine
 from nearkin.search.duplicates import collapse
+from nearkin.search.engine import NO_OWN
 from nearkin.search.kernels.copies import list_copies
+from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import ENTRY, RANKED
 from nearkin.search.neighborhoods import Lists
-from nearkin.search.searching import make_request, run_search
 from nearkin.search.threads import map_threads, spans
 
 _CELLS_A_COPY = 220_000
+# Queries are widened to float64, and scaled for cosine, so many cells at a time.
+_CELLS_A_BLOCK = 8_000_000
 
 
 class NeighborIndex:
@@ -26,7 +29,7 @@ class NeighborIndex:
     Parameters
     ----------
     X : array-like of shape (rows, columns)
-        Finite numbers. The index keeps its own copy.
+        Finite numbers. The index keeps its own copy, as float32 if they are, or else as float64.
     metric : {"minkowski", "chebyshev", "cosine"}
         Under cosine, a row of zeros is at 0 from other rows of zeros, and at 1 from the rest.
     p : float
@@ -46,17 +49,16 @@ class NeighborIndex:
     ) -> None:
         self._options: dict[str, Any] = {"metric": metric, "p": p, "n_jobs": n_jobs}
         self._metric = as_metric(metric, p)
-        self._rows = as_matrix(X, "X")
+        self._rows = as_matrix(X, "X", keep_float32=True)
         if np.may_share_memory(self._rows, X):
             self._rows = _copied(self._rows, n_jobs)
         if not self._rows.size:
             raise InputError(f"X has the shape {self._rows.shape}. It needs a row and a column.")
-        points = place(self._rows, self._metric, "X")
         # Only the first of identical rows is searched, so that a million copies cost as one.
-        first, inverse = collapse(points, n_jobs=n_jobs)
-        self._next_copy = None if len(first) == len(points) else _chain_copies(inverse)
-        mass = frozen(np.ones(len(points)))
-        self._tree = build_tree(points, first, mass, NO_RADII, self._metric, n_jobs)
+        first, inverse = collapse(self._rows, n_jobs=n_jobs)
+        self._next_copy = None if len(first) == len(self._rows) else _chain_copies(inverse)
+        mass = frozen(np.ones(len(self._rows)))
+        self._engine = build_engine(self._rows, first, mass, None, self._metric, n_jobs)
 
     def query(self, Q: ArrayLike | None, k: int) -> tuple[Floats, Ints]:
         """The distances and indices of the `k` nearest rows, each of shape (queries, k).
@@ -71,27 +73,33 @@ class NeighborIndex:
                 f"each row of X has {n_rows - 1} others" if Q is None else f"X has {n_rows} rows"
             )
             raise InputError(f"k={k} is too large: {others}. Ask for fewer neighbours.")
-        if Q is None:
-            return self._query(self._tree.points, int(k), leave_out=True)
-        queries = place(as_matrix(Q, "Q", width), self._metric, "Q")
-        return self._query(queries, int(k), leave_out=False)
-
-    def _query(self, queries: Floats, k: int, leave_out: bool) -> tuple[Floats, Ints]:
+        queries = self._rows if Q is None else as_matrix(Q, "Q", width, keep_float32=True)
+        if Q is not None:
+            check_finite(queries, "Q")
         distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
-        wanted = k + leave_out
+        for block in spans(len(queries), _CELLS_A_BLOCK // width):
+            first_row = block.start if Q is None else None
+            self._fill(queries[block], first_row, distances[block], indices[block])
+        return distances, indices
+
+    def _fill(
+        self, queries: Cells, first_row: int | None, distances: Floats, indices: Ints
+    ) -> None:
+        """With `first_row`, the queries are the rows from there on, each to be left out."""
+        k = indices.shape[1]
+        wanted = k + (first_row is not None)
 
         def write(lists: Lists) -> None:
             near, rows = self._as_rows(lists, wanted)
-            if leave_out:
+            if first_row is not None:
                 # Drop the row itself, by index. If earlier copies crowded it out, drop the last.
-                others = rows != lists.rows[:, None]
+                others = rows != first_row + lists.rows[:, None]
                 others[:, -1] &= ~others.all(axis=1)
                 near, rows = near[others].reshape(-1, k), rows[others].reshape(-1, k)
             distances[lists.rows], indices[lists.rows] = near, rows
 
-        request = make_request(self._tree, self._metric, queries, wanted, most=wanted)
-        run_search(self._tree, request, write, self._options["n_jobs"])
-        return distances, indices
+        queries = place(queries, self._metric)
+        self._engine.search(queries, wanted, wanted, NO_OWN, write, self._options["n_jobs"])
 
     def _as_rows(self, lists: Lists, k: int) -> tuple[Floats, Ints]:
         nearest = lists.entries.reshape(len(lists.rows), -1)
@@ -106,11 +114,11 @@ class NeighborIndex:
         return partial(NeighborIndex, **self._options), (self._rows,)
 
 
-def _copied(rows: Floats, n_jobs: int | None) -> Floats:
-    copy = np.empty(rows.shape)
+def _copied(rows: Cells, n_jobs: int | None) -> Cells:
+    copy = np.empty_like(rows)
     pieces = spans(len(rows), _CELLS_A_COPY // (rows.shape[1] + 1))
     map_threads(lambda piece: np.copyto(copy[piece], rows[piece]), pieces, n_jobs)
-    return frozen(copy)
+    return frozen(copy, copy.dtype.type)
 
 
 def _chain_copies(inverse: Ints) -> Ints:

@@ -12,13 +12,14 @@ from nearkin.search.boundary import (
     as_matrix,
     as_metric,
     as_vector,
+    check_finite,
     check_mass_wanted,
     frozen,
     place,
 )
-from nearkin.search.building import NO_RADII, build_tree
+from nearkin.search.building import build_engine
+from nearkin.search.engine import NO_OWN
 from nearkin.search.neighborhoods import Neighborhoods, assemble
-from nearkin.search.searching import NO_OWN, make_request, run_search
 
 
 class PointIndex:
@@ -44,7 +45,7 @@ class PointIndex:
         n_jobs: int | None = 1,
     ) -> None:
         self._metric = as_metric(metric, p)
-        self._points = as_matrix(points, "X")
+        self._points = as_matrix(points, "X", keep_float32=True)
         n_points = len(self._points)
         mass = frozen(np.ones(n_points)) if mass is None else _as_amounts(mass, "mass", n_points)
         if radii is not None:
@@ -52,9 +53,8 @@ class PointIndex:
             if not radii.all():
                 raise InputError("radii must be above zero.")
         self._options: dict[str, Any] = {"mass": mass, "metric": metric, "p": p, "radii": radii}
-        placed = place(self._points, self._metric, "X")
-        present, radii = mass.nonzero()[0], NO_RADII if radii is None else radii
-        self._tree = build_tree(placed, present, mass, radii, self._metric, n_jobs)
+        present = mass.nonzero()[0]
+        self._engine = build_engine(self._points, present, mass, radii, self._metric, n_jobs)
 
     def search(
         self,
@@ -71,10 +71,12 @@ class PointIndex:
         `own_mass`, or all its mass if that is not given.
         """
         check_mass_wanted(k)
-        queries = place(as_matrix(queries, "Q", self._points.shape[1]), self._metric, "Q")
-        given_up = self._given_up(own, own_mass, len(queries))
-        request = make_request(self._tree, self._metric, queries, k, len(self._points), given_up)
-        return assemble(len(queries), run_search(self._tree, request, lambda lists: lists, n_jobs))
+        queries = as_matrix(queries, "Q", self._points.shape[1])
+        check_finite(queries, "Q")
+        given_up, most = self._given_up(own, own_mass, len(queries)), len(self._points)
+        queries = place(queries, self._metric)
+        pieces = self._engine.search(queries, k, most, given_up, lambda lists: lists, n_jobs)
+        return assemble(len(queries), pieces)
 
     def _given_up(
         self, own: Ints | None, own_mass: Floats | None, n_queries: int

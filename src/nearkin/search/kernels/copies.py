@@ -5,8 +5,9 @@ from numba import types
 
 from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.compiling import inlined, kernel
+from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import sort_entries
-from nearkin.search.kernels.lanes import I64, Builder, Lanes, vectorised
+from nearkin.search.kernels.lanes import F64, I64, Builder, Lanes, vectorised
 from nearkin.search.kernels.tree import Records
 
 # 2 ** 64 divided by the golden ratio: odd, and without pattern in its bits.
@@ -16,7 +17,7 @@ _MIXER = 0x9E3779B97F4A7C15 - 2**64
 @vectorised(types.int64)
 def _bits(_: Builder, value: Lanes) -> Lanes:
     """A float's bits. Adding zero makes −0.0 into 0.0."""
-    return (value + 0).view(I64)
+    return (value.to(F64) + 0).view(I64)
 
 
 @vectorised(types.int64)
@@ -27,7 +28,7 @@ def _mix(_: Builder, state: Lanes, word: Lanes) -> Lanes:
 
 
 @kernel
-def hash_rows(points: Floats, labels: Ints, hashes: Ints) -> None:
+def hash_rows(points: Cells, labels: Ints, hashes: Ints) -> None:
     width = points.shape[1]
     for row in range(len(points)):
         # Two chains, as each step must wait for the product before it.
@@ -41,7 +42,7 @@ def hash_rows(points: Floats, labels: Ints, hashes: Ints) -> None:
 
 
 @inlined
-def _identical(a: Floats, b: Floats) -> bool:
+def _identical(a: Cells, b: Cells) -> bool:
     differences = 0
     for column in range(len(a)):
         differences |= _bits(a[column]) ^ _bits(b[column])
@@ -50,7 +51,7 @@ def _identical(a: Floats, b: Floats) -> bool:
 
 @kernel
 def number_distinct(
-    points: Floats,
+    points: Cells,
     labels: Ints,
     hashes: Ints,
     rows: tuple[int, int],

@@ -2,14 +2,25 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import types
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Singles
 from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.lanes import Builder, Lanes, Memory, fold_columns, vectorised
+from nearkin.search.kernels.lanes import (
+    COLUMN_LANES,
+    F64,
+    Builder,
+    Lanes,
+    Memory,
+    fold_columns,
+    vectorised,
+)
+
+# Rows stay in the precision that they came in. Every cell is widened as it is read.
+Cells: TypeAlias = Floats | Singles
 
 # A sum of powers above this has lost nothing that matters to underflow.
 _SAFE_SUM = 1e-280
@@ -20,10 +31,21 @@ _TINY = 1e-307
 
 
 class Metric(NamedTuple):
-    """Minkowski of order `p`. Cosine is order 2 over the rows that `to_unit_length` gives."""
+    """Minkowski of order `p`. Cosine is order 2 between rows of unit length.
+
+    There a row of zeros points along an extra last column. Queries come scaled and with that
+    column, and points are scaled as they are read.
+    """
 
     p: float
     cosine: bool
+
+
+class Points(NamedTuple):
+    cells: Cells
+    mass: Floats
+    radii: Floats  # Empty if the points have none.
+    lengths: Floats  # Under cosine, what `measure_lengths` gives. Otherwise empty.
 
 
 def _row_norm(term: Callable[[Lanes], Lanes], combine: Callable[[Lanes, Lanes], Lanes]) -> Any:
@@ -56,15 +78,26 @@ _sum_gaps, _sum_squares, _sum_cubes, largest_gap = (_row_norm(*norm) for norm in
 _box_gaps, _box_squares, _box_cubes, _box_largest = (_box_norm(*norm) for norm in _NORMS)
 
 
+@vectorised(types.float64)
+def _squared_chord(_: Builder, row: Memory, largest: Lanes, scale: Lanes, query: Memory) -> Lanes:
+    def step(_: Lanes, total: Lanes, x: Lanes, asked: Lanes) -> Lanes:
+        gap = x / largest * scale - asked
+        return total + gap * gap
+
+    return fold_columns([row, query], step).reduce()
+
+
 @inlined
-def distance(a: Floats, b: Floats, metric: Metric) -> float:
-    p = metric.p
+def distance(a: Floats, points: Points, point: int, metric: Metric) -> float:
+    b, p = points.cells[point], metric.p
+    if metric.cosine:
+        largest, scale = points.lengths[point, 0], points.lengths[point, 1]
+        if (scale == 0) != (a[-1] != 0):
+            return 1.0
+        total = _squared_chord(b, largest, scale, a)
+        return total / 2 if total > 2 * _COSINE_NOISE else 0.0
     if p == 2:
         total = _sum_squares(a, b)
-        if metric.cosine:
-            if a[-1] != b[-1]:
-                return 1.0
-            return total / 2 if total > 2 * _COSINE_NOISE else 0.0
         if _SAFE_SUM < total < np.inf:
             return math.sqrt(total)
     elif p == 1:
@@ -80,7 +113,7 @@ def distance(a: Floats, b: Floats, metric: Metric) -> float:
 
 
 @inlined
-def _any_order(a: Floats, b: Floats, p: float, largest: float) -> float:
+def _any_order(a: Floats, b: Cells, p: float, largest: float) -> float:
     """Minkowski distance, in a unit that keeps the powers from overflow and underflow."""
     # Dividing by one or a power of two rounds nothing, so that equal sums stay exactly equal.
     exponent = math.floor(math.log2(largest) - 1e-9)
@@ -117,19 +150,34 @@ def share_to_box(row: Floats, low: Floats, high: Floats, radius: float, p: float
     return np.inf if _box_largest(row, low, high, 1 / radius) > 1 else 0.0
 
 
+@inlined
+def unit_factor(points: Points, point: int) -> float:
+    """About what a point is multiplied by before it is measured."""
+    return points.lengths[point, 1] / points.lengths[point, 0] if len(points.lengths) else 1.0
+
+
+@vectorised(types.UniTuple(types.float64, 2))
+def _largest_and_squares(_: Builder, row: Memory) -> list[Lanes]:
+    """The largest cell (1 in a row of zeros), and the squares summed in order in that unit."""
+    largest = fold_columns([row], lambda _, most, x: abs(x).maximum(most)).reduce(Lanes.maximum)
+    largest = largest.where(largest > 0, 1)
+
+    def step(_: Lanes, total: Lanes, x: Lanes) -> Lanes:
+        squares, so_far = (x / largest) * (x / largest), total.pick([0])
+        for lane in range(COLUMN_LANES):
+            so_far = so_far + squares.pick([lane])
+        return so_far.pick([0] * COLUMN_LANES)
+
+    return [largest, fold_columns([row], step).pick([0]).view(F64)]
+
+
 @kernel
-def to_unit_length(rows: Floats, out: Floats) -> None:
-    """Scale rows to length 1. A row of zeros points along an extra last column instead."""
-    width = rows.shape[1]
+def measure_lengths(rows: Cells, lengths: Floats) -> None:
+    """Two numbers a row: divided by the first and multiplied by the second, it has length 1.
+
+    Dividing by the largest cell avoids overflow, and makes exact multiples identical. The second
+    is zero for a row of zeros, and NaN for one that is not finite.
+    """
     for row in range(len(rows)):
-        largest = total = 0.0
-        for column in range(width):
-            largest = max(largest, abs(rows[row, column]))
-        # Dividing by the largest cell avoids overflow, and makes exact multiples identical.
-        for column in range(width):
-            out[row, column] = rows[row, column] / (largest if largest else 1.0)
-            total += out[row, column] * out[row, column]
-        scale = 1 / math.sqrt(total) if largest else 0.0
-        for column in range(width):
-            out[row, column] *= scale
-        out[row, width] = 0.0 if largest else 1.0
+        largest, total = _largest_and_squares(rows[row])
+        lengths[row, 0], lengths[row, 1] = largest, 0.0 if total == 0 else 1 / math.sqrt(total)

@@ -45,6 +45,12 @@ class Lanes:
     def __and__(self, other: Operand) -> Lanes:
         return self._apply("and_", other)
 
+    def __or__(self, other: Operand) -> Lanes:
+        return self._apply("or_", other)
+
+    def __truediv__(self, other: Operand) -> Lanes:
+        return self._apply("fdiv", other)
+
     def __lshift__(self, other: Operand) -> Lanes:
         return self._apply("shl", other)
 
@@ -63,13 +69,31 @@ class Lanes:
     def __abs__(self) -> Lanes:
         return self.maximum(self * -1) if self.is_whole else self.call("fabs")
 
+    def is_not(self, other: Operand) -> Lanes:
+        return self._apply("icmp_signed", other, "!=")
+
+    def where(self, condition: Lanes, other: Operand) -> Lanes:
+        return self._apply("select", other, condition.value)
+
+    def times_plus(self, factor: Operand, term: Operand) -> Lanes:
+        """Rounded once or twice, as the processor likes. So it is for bounds, not for results."""
+        return self.call("fmuladd", factor, term)
+
+    def squared_plus(self, term: Operand) -> Lanes:
+        return self.times_plus(self, term)
+
+    def bits(self) -> Lanes:
+        """The lanes of a comparison, as the low bits of a word."""
+        packed = self.view(ir.IntType(self.count or 1)).value
+        return Lanes(self.builder, self.builder.zext(packed, I64))
+
     def minimum(self, other: Operand) -> Lanes:
         """The lesser value, or `other` where either is NaN."""
-        return self._apply("select", other, (self < other).value)
+        return self.where(self < other, other)
 
     def maximum(self, other: Operand) -> Lanes:
         """The greater value, or `other` where either is NaN."""
-        return self._apply("select", other, (self > other).value)
+        return self.where(self > other, other)
 
     def call(self, name: str, *others: Operand) -> Lanes:
         """One of LLVM's own functions, such as floor, ctpop or fmuladd."""
@@ -78,10 +102,17 @@ class Lanes:
         name = f"{name}.{prefix}{self.kind.intrinsic_name}"
         return _call(self.builder, name, self.value.type, values)
 
+    def native(self, name: str, kind: ir.IntType, *others: Lanes) -> Lanes:
+        """One processor's own instruction, whose result is as long as this, in lanes of `kind`."""
+        result = ir.VectorType(kind, (self.count or 1) * self.kind.width // kind.width)
+        return _call(self.builder, name, result, [self.value, *(each.value for each in others)])
+
     def to(self, kind: ir.Type) -> Lanes:
         """Convert each lane. Whole numbers are signed, and fractions are cut off."""
+        if kind == self.kind:
+            return self
         if not self.is_whole:
-            how = "fptosi"
+            how = "fpext" if kind == F64 else "fptrunc" if kind == F32 else "fptosi"
         elif not isinstance(kind, ir.IntType):
             how = "sitofp"
         else:
@@ -128,6 +159,7 @@ class Memory:
         self.shape = [Lanes(builder, size) for size in cgutils.unpack_tuple(builder, array.shape)]
         self._data = builder.bitcast(array.data, I64.as_pointer()) if records else array.data
         self._kind = self._data.type.pointee
+        self.item_size = 4 if self._kind in (F32, I32) else 8
 
     def load(self, position: Operand, count: int | None = None) -> Lanes:
         kind = ir.VectorType(self._kind, count) if count else self._kind
@@ -135,9 +167,10 @@ class Memory:
 
     def load_before(self, stop: Lanes, position: Lanes, count: int) -> Lanes:
         """Like `load`, but lanes from `stop` on are zero, and their memory is not touched."""
-        steps = multiples(self.builder, 1, count)
+        steps = multiples(self.builder, 1, count).to(I32)
         zeros = constant(self.builder, self._kind, 0, count).value
-        values = [self._address(position, zeros.type), I32(1), (steps < stop - position).value]
+        wanted = steps < (stop - position).to(I32)
+        values = [self._address(position, zeros.type), I32(1), wanted.value]
         name = f"masked.load.v{count}{self._kind.intrinsic_name}.p0"
         return _call(self.builder, name, zeros.type, [*values, zeros])
 
@@ -183,33 +216,51 @@ def assume(condition: Lanes) -> None:
     _call(condition.builder, "assume", ir.VoidType(), [condition.value])
 
 
-def fold_columns(rows: list[Memory], body: Callable[..., Lanes]) -> Lanes:
-    """`total = body(column, total, *cells)` along float64 rows, as if padded with zeros."""
+def fold_rows(
+    rows: list[Memory],
+    n_lanes: int,
+    n_totals: int,
+    body: Callable[..., list[Lanes]],
+    kind: ir.Type = F64,
+) -> list[Lanes]:
+    """`totals = body(column, *totals, *cells)` along the first row, as if padded with zeros.
+
+    Cells arrive as float64, and the totals start at zero.
+    """
     width = rows[0].shape[0]
-    last = (width - 1) & -COLUMN_LANES
+    last = (width - 1) & -n_lanes
 
-    def step(column: Lanes, total: Lanes) -> list[Lanes]:
-        return [body(column, total, *(row.load(column, COLUMN_LANES) for row in rows))]
+    def step(column: Lanes, *totals: Lanes) -> list[Lanes]:
+        return body(column, *totals, *(row.load(column, n_lanes).to(F64) for row in rows))
 
-    (total,) = fold(last, COLUMN_LANES, [constant(width.builder, F64, 0, COLUMN_LANES)], step)
-    return body(last, total, *(row.load_before(width, last, COLUMN_LANES) for row in rows))
+    totals = fold(last, n_lanes, [constant(width.builder, kind, 0, n_lanes)] * n_totals, step)
+    return body(last, *totals, *(row.load_before(width, last, n_lanes).to(F64) for row in rows))
 
 
-def vectorised(result: types.Type) -> Callable[[Callable[..., Lanes | None]], Any]:
+def fold_columns(rows: list[Memory], body: Callable[..., Lanes]) -> Lanes:
+    """`fold_rows` with one total, in the same lanes on every processor."""
+    return fold_rows(rows, COLUMN_LANES, 1, lambda *arguments: [body(*arguments)])[0]
+
+
+def vectorised(result: types.Type) -> Callable[[Callable[..., Any]], Any]:
     """Make `function(builder, *arguments)` callable from kernels as `function(*arguments)`.
 
-    Arrays arrive as `Memory`, and numbers as `Lanes`.
+    Arrays arrive as `Memory`, numbers as `Lanes`, and None as itself. A list returns a tuple.
     """
 
-    def decorate(function: Callable[..., Lanes | None]) -> Any:
+    def decorate(function: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Builder, signature: Any, values: Any) -> ir.Value:
-            def wrap(kind: Any, value: ir.Value) -> Lanes | Memory:
+            def wrap(kind: Any, value: ir.Value) -> Lanes | Memory | None:
+                if kind == types.none:
+                    return None
                 if not isinstance(kind, types.Array):
                     return Lanes(builder, value)
                 array = context.make_array(kind)(context, builder, value)
                 return Memory(builder, array, isinstance(kind.dtype, types.Record))
 
             returned = function(builder, *map(wrap, signature.args, values))
+            if isinstance(returned, list):
+                return context.make_tuple(builder, result, [each.value for each in returned])
             return context.get_dummy_value() if returned is None else returned.value
 
         @wraps(function)

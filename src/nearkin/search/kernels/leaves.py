@@ -7,17 +7,16 @@ from numba import types
 
 from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.distances import largest_gap
+from nearkin.search.kernels.distances import Cells, largest_gap
 from nearkin.search.kernels.lanes import (
     COLUMN_LANES,
     Builder,
     Lanes,
     Memory,
-    fold,
     fold_columns,
     vectorised,
 )
-from nearkin.search.kernels.screening import GRID_STEPS, PANEL, Codes, encode
+from nearkin.search.kernels.screening import GRID_STEPS, PANEL, Codes, encode, put_in_panel
 from nearkin.search.kernels.tree import Records, Tree, prefetch_row
 
 # A radius counts in screening as at least this share of the widest in its leaf.
@@ -40,17 +39,8 @@ def _widen(_: Builder, row: Memory, low: Memory, high: Memory) -> Lanes:
     return fold_columns([row], step).reduce()
 
 
-@vectorised(types.void)
-def _put_in_panel(_: Builder, codes: Memory, panel: Memory, lane: Lanes) -> None:
-    def step(pair: Lanes) -> list[Lanes]:
-        panel.store(pair * PANEL + lane, codes.load(pair))
-        return []
-
-    fold(panel.shape[0], 1, [], step)
-
-
 @kernel
-def fill_leaves(tree: Tree, first: int, last: int, p: float, codes: Codes) -> bool:
+def fill_leaves(points: Cells, tree: Tree, first: int, last: int, p: float, codes: Codes) -> bool:
     """Measure and code the leaves among nodes[first:last]. Return whether all was finite."""
     n_pairs = tree.panels.shape[1] - 1
     zero = 0.0
@@ -62,22 +52,22 @@ def fill_leaves(tree: Tree, first: int, last: int, p: float, codes: Codes) -> bo
             low[column], high[column] = np.inf, -np.inf
         rows, size = tree.order[leaf.start : leaf.stop], leaf.stop - leaf.start
         for slot in range(size):
-            prefetch_row(tree.points, rows[min(slot + _ROWS_AHEAD, size - 1)])
-            zero += _widen(tree.points[rows[slot]], low, high)
+            prefetch_row(points, rows[min(slot + _ROWS_AHEAD, size - 1)])
+            zero += _widen(points[rows[slot]], low, high)
         grid_low, grid_high = tree.grid_lows[index], tree.grid_highs[index]
-        _place_grid(tree.points, rows, low, high, grid_low, grid_high)
+        _place_grid(points, rows, low, high, grid_low, grid_high)
         leaf.scale, leaf.widest = _grid_scale(grid_low, grid_high), 1.0
         for slot in range((size + PANEL - 1) // PANEL * PANEL):
             # The last point fills the rest of its panel, which leaves the lowest score true.
-            point = tree.points[rows[min(slot, size - 1)]]
+            point = points[rows[min(slot, size - 1)]]
             codes[n_pairs] = encode(point, grid_low, grid_high, leaf.scale, p, codes)
-            _put_in_panel(codes, tree.panels[leaf.panel + slot // PANEL], slot % PANEL)
+            put_in_panel(codes, tree.panels[leaf.panel + slot // PANEL], slot % PANEL)
     return zero == 0
 
 
 @inlined
 def _place_grid(
-    points: Floats, rows: Ints, low: Floats, high: Floats, grid_low: Floats, grid_high: Floats
+    points: Cells, rows: Ints, low: Floats, high: Floats, grid_low: Floats, grid_high: Floats
 ) -> None:
     """Cover the box, unless a few wild cells would make the grid too coarse for all the others.
 
@@ -125,14 +115,14 @@ def join_boxes(nodes: Records, lows: Floats, highs: Floats) -> None:
 
 
 @kernel
-def weigh_radii(tree: Tree, power: float) -> None:
+def weigh_radii(tree: Tree, radii: Floats, power: float) -> None:
     """A leaf is searched as far as its widest radius needs; penalties make up for the others."""
     for leaf in tree.nodes:
         if leaf.child:
             continue
         leaf.widest = 0.0
         for position in range(leaf.start, leaf.stop):
-            leaf.widest = max(leaf.widest, tree.radii[tree.order[position]])
+            leaf.widest = max(leaf.widest, radii[tree.order[position]])
         for position in range(leaf.start, leaf.stop):
-            share = max(tree.radii[tree.order[position]] / leaf.widest, LEAST_RADIUS_SHARE)
+            share = max(radii[tree.order[position]] / leaf.widest, LEAST_RADIUS_SHARE)
             tree.penalties[position] = min(share**-power, 1e30)

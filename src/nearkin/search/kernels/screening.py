@@ -67,6 +67,15 @@ def encode(
     return fold_columns([row, low, high], step).reduce().to(I64).to(I32)
 
 
+@vectorised(types.void)
+def put_in_panel(_: Builder, codes: Memory, panel: Memory, lane: Lanes) -> None:
+    def step(word: Lanes) -> list[Lanes]:
+        panel.store(word * PANEL + lane, codes.load(word))
+        return []
+
+    fold(panel.shape[0], 1, [], step)
+
+
 def _halves(words: Lanes) -> Lanes:
     return words.view(I16, 2 * PANEL)
 

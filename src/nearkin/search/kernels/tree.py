@@ -7,6 +7,7 @@ from numba import types
 
 from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.compiling import inlined, kernel
+from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.lanes import Builder, Lanes, Memory, vectorised
 from nearkin.search.kernels.screening import PANEL, Codes, Scores
 
@@ -32,9 +33,6 @@ _ROWS_A_CALL = 4_000_000
 
 
 class Tree(NamedTuple):
-    points: Floats
-    mass: Floats
-    radii: Floats  # Empty if the points have none.
     order: Ints
     nodes: Records
     lows: Floats  # Each node's box, padded to a whole number of vectors.
@@ -43,11 +41,12 @@ class Tree(NamedTuple):
     grid_highs: Floats
     panels: Codes
     penalties: Scores  # By position in `order`: a factor on the score of a point of small radius.
+    rounding: float  # Steps by which codes may overstate a distance.
 
 
 @kernel
 def split_nodes(
-    points: Floats,
+    points: Cells,
     order: Ints,
     nodes: Records,
     progress: tuple[int, int, int],
@@ -81,7 +80,7 @@ def split_nodes(
 
 
 @inlined
-def _widest_column(points: Floats, rows: Ints, mean: Floats, spread: Floats) -> tuple[int, float]:
+def _widest_column(points: Cells, rows: Ints, mean: Floats, spread: Floats) -> tuple[int, float]:
     """The column of greatest mean deviation in a sample of the rows, and its mean there."""
     width, n_sampled = points.shape[1], min(_SAMPLE, len(rows) // 8)
     stride, share = len(rows) // n_sampled, 1 / n_sampled
@@ -103,7 +102,7 @@ def _widest_column(points: Floats, rows: Ints, mean: Floats, spread: Floats) -> 
 
 
 @inlined
-def _partition(points: Floats, rows: Ints, column: int, cut: float, spare: Ints) -> int:
+def _partition(points: Cells, rows: Ints, column: int, cut: float, spare: Ints) -> int:
     """Move the rows at or below the cut to the front, and count them.
 
     Both sides keep their order, so later passes read memory forwards. The cells are read in a loop
@@ -134,15 +133,16 @@ def prefetch_row(_: Builder, array: Memory, row: Lanes) -> None:
         array.prefetch(row * width + (width - 1).minimum(column))
 
 
+@inlined
+def home_of(nodes: Records, query: Floats) -> int:
+    """Where the query's own leaf starts."""
+    node = nodes[0]
+    while node.child:
+        node = nodes[node.child + (query[node.column] > node.cut)]
+    return node.start
+
+
 @kernel
-def find_homes(nodes: Records, queries: Floats, homes: Ints) -> bool:
-    """Note where each query's own leaf starts. Return whether all queries are finite."""
-    finite = True
+def find_homes(nodes: Records, queries: Floats, homes: Ints) -> None:
     for query in range(len(queries)):
-        node = nodes[0]
-        while node.child:
-            node = nodes[node.child + (queries[query, node.column] > node.cut)]
-        homes[query] = node.start
-        for column in range(queries.shape[1]):
-            finite &= abs(queries[query, column]) < np.inf
-    return finite
+        homes[query] = home_of(nodes, queries[query])

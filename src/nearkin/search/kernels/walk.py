@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.search.kernels.compiling import inlined, kernel, pasted
-from nearkin.search.kernels.distances import Metric, ball_radius, distance, share_to_box
-from nearkin.search.kernels.entries import RANKED, cut_at_mass, sort_entries
+from nearkin.search.kernels.distances import Points, ball_radius, share_to_box
+from nearkin.search.kernels.entries import RANKED
 from nearkin.search.kernels.screening import (
     GROUP,
     PANEL,
@@ -29,7 +29,8 @@ from nearkin.search.kernels.screening import (
     scan_one,
     score_bound,
 )
-from nearkin.search.kernels.tree import Records, Tree, prefetch_row
+from nearkin.search.kernels.shortlists import Request, measure_shortlist
+from nearkin.search.kernels.tree import Records, Tree, home_of, prefetch_row
 
 # The state of one query of the packet.
 SEEKER = np.dtype(
@@ -43,20 +44,7 @@ SEEKER = np.dtype(
     ],
     align=True,
 )
-# What is left of a point after its own query took its share is rounding, if below this part of it.
-_MASS_RESIDUE = 1e-12
 _BISECTIONS = 16
-
-
-class Request(NamedTuple):
-    queries: Floats
-    homes: Ints
-    own: Ints  # Empty if no query gives up mass.
-    own_mass: Floats
-    k: float
-    most: int  # Entries kept for a query, however many tie.
-    metric: Metric
-    rounding: float  # Steps by which codes may overstate a distance.
 
 
 class Workspace(NamedTuple):
@@ -72,7 +60,13 @@ class Workspace(NamedTuple):
 
 @kernel
 def search_rows(
-    tree: Tree, request: Request, rows: Ints, work: Workspace, sizes: Ints, found: Records
+    points: Points,
+    tree: Tree,
+    request: Request,
+    rows: Ints,
+    work: Workspace,
+    sizes: Ints,
+    found: Records,
 ) -> tuple[int, int, bool]:
     """Append the neighbours of the queries `rows` to `found`, for as long as there is room.
 
@@ -86,15 +80,19 @@ def search_rows(
         n_seekers = min(len(work.seekers), len(rows) - done)
         for slot in range(n_seekers):
             seeker, row = work.seekers[slot], rows[done + slot]
-            seeker.row, seeker.home, seeker.limit = row, request.homes[row], np.inf
+            seeker.row, seeker.home, seeker.limit = (
+                row,
+                home_of(tree.nodes, request.queries[row]),
+                np.inf,
+            )
             seeker.count = seeker.n_sorted = 0
             work.active[slot] = slot
-        if not _walk(tree, request, work, n_seekers):
+        if not _walk(points, tree, request, work, n_seekers):
             return done, filled, True
         for slot in range(n_seekers):
             seeker, shortlist = work.seekers[slot], work.shortlists[slot]
             if seeker.count > seeker.n_sorted:
-                _tighten(tree, request, seeker, shortlist, work.shortlists[-1])
+                _tighten(points, request, seeker, shortlist, work.shortlists[-1])
             for position in range(seeker.count):
                 found[filled + position] = shortlist[position]
             sizes[done] = seeker.count
@@ -103,7 +101,7 @@ def search_rows(
 
 
 @pasted
-def _walk(tree: Tree, request: Request, work: Workspace, n_seekers: int) -> bool:
+def _walk(points: Points, tree: Tree, request: Request, work: Workspace, n_seekers: int) -> bool:
     """Visit every leaf that a seeker may need. Return False on giving up.
 
     A seeker should meet its own leaf first, to get a tight limit early. So one child is visited
@@ -127,7 +125,7 @@ def _walk(tree: Tree, request: Request, work: Workspace, n_seekers: int) -> bool
             ):
                 stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = visit
                 depth += 1
-        elif n_active and not _visit_leaf(tree, request, work, index, n_active):
+        elif n_active and not _visit_leaf(points, tree, request, work, index, n_active):
             return False
     return True
 
@@ -157,7 +155,9 @@ def _admit(
 
 
 @pasted
-def _visit_leaf(tree: Tree, request: Request, work: Workspace, index: int, n_active: int) -> bool:
+def _visit_leaf(
+    points: Points, tree: Tree, request: Request, work: Workspace, index: int, n_active: int
+) -> bool:
     leaf, p = tree.nodes[index], request.metric.p
     low, high = tree.grid_lows[index], tree.grid_highs[index]
     panels = tree.panels[leaf.panel : leaf.panel + (leaf.stop - leaf.start + PANEL - 1) // PANEL]
@@ -174,7 +174,7 @@ def _visit_leaf(tree: Tree, request: Request, work: Workspace, index: int, n_act
             scan_one(panels, work.codes, p, work.scores, work.lowest)
         for member in range(n_grouped):
             slot, scores = work.active[first + member], work.scores[member]
-            if not _sift(tree, request, work, index, slot, scores, work.lowest[member]):
+            if not _sift(points, tree, request, work, index, slot, scores, work.lowest[member]):
                 return False
         first += n_grouped
     return True
@@ -182,6 +182,7 @@ def _visit_leaf(tree: Tree, request: Request, work: Workspace, index: int, n_act
 
 @inlined
 def _sift(
+    points: Points,
     tree: Tree,
     request: Request,
     work: Workspace,
@@ -196,12 +197,12 @@ def _sift(
     taken, batch = np.float32(-1), int(min(request.k, size)) + (len(request.own) > 0)
     while True:
         radius = ball_radius(seeker.limit, leaf.widest, metric)
-        bound = _highest_score(radius, seeker.spent, leaf.scale, request)
+        bound = _highest_score(radius, seeker.spent, leaf.scale, tree.rounding, request)
         if bound < lowest or bound <= taken:
             return True
         if taken < 0:
             blank_from(scores, size)
-            for position in range(size if len(tree.radii) else 0):
+            for position in range(size if len(points.radii) else 0):
                 scores[position] *= tree.penalties[leaf.start + position]
         cut, count = _cut_for_batch(scores, size, max(lowest, taken), bound, batch)
         if min(seeker.count + count, len(tree.order)) + RANKED > len(shortlist):
@@ -209,15 +210,17 @@ def _sift(
         work.allowance[0] -= count
         if work.allowance[0] < 0 and len(work.seekers) > 1:
             return False
-        _shortlist(tree, leaf, seeker, shortlist, scores, taken, cut)
+        _shortlist(points, tree, leaf, seeker, shortlist, scores, taken, cut)
         # Waiting for a few points gives their rows time to arrive, and keeps large k from k² work.
         if 3 * (seeker.count - seeker.n_sorted) > seeker.n_sorted:
-            _tighten(tree, request, seeker, shortlist, work.shortlists[-1])
+            _tighten(points, request, seeker, shortlist, work.shortlists[-1])
         taken, batch = cut, 2 * batch + 1
 
 
 @inlined
-def _highest_score(radius: float, spent: float, scale: float, request: Request) -> np.float32:
+def _highest_score(
+    radius: float, spent: float, scale: float, rounding: float, request: Request
+) -> np.float32:
     """The highest score that a point within `radius` of the query can have.
 
     Column by column, the way to a point is the way to the box plus the way on from there, and
@@ -227,7 +230,7 @@ def _highest_score(radius: float, spent: float, scale: float, request: Request) 
         return np.float32(np.inf)
     p = request.metric.p
     left = math.sqrt(1 - spent) if p == 2 else 1 - spent / p
-    steps = radius * left * scale + request.rounding
+    steps = radius * left * scale + rounding
     return np.float32(score_bound(steps, request.queries.shape[1], p))
 
 
@@ -251,6 +254,7 @@ def _cut_for_batch(
 
 @inlined
 def _shortlist(
+    points: Points,
     tree: Tree,
     leaf: Records,
     seeker: Records,
@@ -267,37 +271,18 @@ def _shortlist(
             passed &= ~marks(scores, first, above)
         while passed:
             point = tree.order[leaf.start + first + lowest_bit(passed)]
-            prefetch_row(tree.points, point)
-            prefetch_row(tree.mass, point)
+            prefetch_row(points.cells, point)
+            prefetch_row(points.mass, point)
             shortlist[count].point = point
             count, passed = count + 1, passed & passed - 1
     seeker.count = count
 
 
-@inlined
+@pasted
 def _tighten(
-    tree: Tree, request: Request, seeker: Records, shortlist: Records, spare: Records
+    points: Points, request: Request, seeker: Records, shortlist: Records, spare: Records
 ) -> None:
-    """Measure the new points of a shortlist, sort them in, and lower the limit."""
-    query, fresh = request.queries[seeker.row], shortlist[seeker.n_sorted : seeker.count]
-    own = request.own[seeker.row] if len(request.own) else -1
-    for entry in fresh:
-        point = np.uint64(entry.point)
-        entry.distance = distance(query, tree.points[point], request.metric)
-        entry.mass = tree.mass[point]
-        if len(tree.radii):
-            entry.distance /= tree.radii[point]
-        if entry.point == own:
-            left = entry.mass - request.own_mass[seeker.row]
-            entry.mass = left if left > _MASS_RESIDUE * entry.mass else 0.0
-    count = seeker.n_sorted
-    # A full list takes no later point that merely ties, which spares sorting huge tie groups.
-    last, full = shortlist[max(count - 1, 0)], count == request.most
-    for entry in fresh:
-        crowded_out = full and entry.distance >= last.distance and entry.point > last.point
-        wanted = (entry.distance <= seeker.limit) & (entry.mass > 0) & (not crowded_out)
-        shortlist[count] = entry
-        count += wanted
-    sort_entries(shortlist, seeker.n_sorted, count, spare)
-    size, seeker.limit = cut_at_mass(shortlist, count, request.k)
-    seeker.count = seeker.n_sorted = min(size, request.most)
+    seeker.count, seeker.limit = measure_shortlist(
+        points, request, seeker.row, shortlist, seeker.n_sorted, seeker.count, seeker.limit, spare
+    )
+    seeker.n_sorted = seeker.count

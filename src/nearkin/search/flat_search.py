@@ -1,0 +1,165 @@
+"""The search by flat scan: whether it suits some points, and how they are coded for it."""
+
+import math
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.search.boundary import at_unit_length
+from nearkin.search.engine import Engine, Room, aligned_codes
+from nearkin.search.kernels.byte_codes import (
+    GROUP,
+    LARGEST_CODE,
+    N_TERMS,
+    TILE_PANELS,
+    Table,
+    fill_panels,
+)
+from nearkin.search.kernels.distances import Metric, Points
+from nearkin.search.kernels.entries import ENTRY
+from nearkin.search.kernels.rough import rough_error
+from nearkin.search.kernels.scan import SCANNER, Flat, Workspace, scan_rows
+from nearkin.search.kernels.screening import PANEL, WORD
+from nearkin.search.kernels.shortlists import Request
+from nearkin.search.kernels.target import HAS_BYTES, HAS_VNNI, LARGEST_FACTOR, least_keys
+from nearkin.search.kernels.tree import Records
+from nearkin.search.threads import map_threads, spans
+
+_LEAST_POINTS, _LEAST_CELLS = 2_000, 250_000
+# With more columns, sums of products would leave 32 bits.
+_WIDTHS = range(8, 60_000)
+_HIGHEST_ORDER = 8
+# A query's nearest row must be about this far, in squares, beside a typical one.
+_LEAST_CONTRAST = 0.05
+_SAMPLED_ROWS, _SAMPLED_QUERIES, _SAMPLED_GAPS = 256, 16, 8_192
+# The share of all powers that may be lost by cutting long gaps short.
+_CUT_SHORT = 0.01
+_CELLS_A_CALL = 500_000
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class FlatSearch(Engine):
+    def __init__(self, points: Points, metric: Metric, flat: Flat, table: Table) -> None:
+        self.points, self.metric, self.n_points = points, metric, len(flat.order)
+        self._flat, self._table = flat, table
+        self.group, self.packet = GROUP, 192
+        slowness = (1 if table is None else 3) * (1 if HAS_VNNI else 4)
+        self.query_work = slowness * self.n_points * (len(flat.centre) + 32) // 8
+        self.point_work = len(flat.centre) // 8 + 10
+
+    def capacity(self, expected: int) -> int:
+        return 2 * expected + 128
+
+    def search_some(
+        self,
+        request: Request,
+        rows: Ints,
+        room: Room,
+        sizes: Ints,
+        found: Records,
+    ) -> tuple[int, int, bool]:
+        packet, capacity, allowance, first_try = room
+        n_grouped, kept = -(-packet // GROUP) * GROUP, (packet, 2 * capacity + WORD)
+        waiting = packet, min(12 * capacity, 2 * self.n_points) + 2 * WORD
+        work = Workspace(
+            scanners=np.empty(packet, SCANNER),
+            codes=np.zeros((n_grouped, self._flat.panels.shape[1]), np.int32),
+            bounds=np.full(n_grouped, np.nan, np.float32),
+            scores=np.empty((GROUP, WORD), np.float32),
+            passed=np.empty(GROUP, np.int64),
+            waiting=np.empty(waiting, np.int32),
+            waiting_scores=np.empty(waiting, np.float32),
+            kept=np.empty(kept, np.int64),
+            kept_powers=np.empty(kept, np.float32),
+            kept_mass=np.empty(kept),
+            shortlists=np.empty((2, capacity), ENTRY),
+            allowance=np.array([allowance], np.int64),
+            bold=first_try,
+        )
+        return scan_rows(self.points, self._flat, self._table, request, rows, work, sizes, found)
+
+
+def flat_search(
+    points: Points, order: Ints, metric: Metric, n_jobs: int | None
+) -> FlatSearch | None:
+    """The flat scan of the points in `order`, or None where the tree would do better."""
+    width, p = points.cells.shape[1], metric.p
+    large = len(order) >= _LEAST_POINTS and len(order) * width >= _LEAST_CELLS
+    suited = width in _WIDTHS and 1 < p <= _HIGHEST_ORDER and not len(points.radii)
+    if not (HAS_BYTES and large and suited and _moderate(points.lengths[:, 0])):
+        return None
+    with np.errstate(all="ignore"):
+        sample = _sample(points, order, metric)
+        centre = sample.mean(axis=0)
+        sample -= centre
+        if not _contrast(sample, len(order)) >= _LEAST_CONTRAST:
+            return None
+        unit = _longest_gap(sample, p) / LARGEST_CODE
+    if not _moderate(np.array([unit])):
+        return None
+    order, factor = _scattered(order), LARGEST_FACTOR / 128 ** (p - 1)
+    table = None if p == 2 else (factor * np.power(least_keys(), p - 1)).astype(np.int8)
+    n_words = (width + 3) // 4 + N_TERMS
+    panels = aligned_codes((-(-len(order) // WORD) * TILE_PANELS, n_words, PANEL))
+
+    def fill(some: slice) -> float:
+        rows, codes = order[some.start * PANEL : some.stop * PANEL], np.zeros(n_words, np.int32)
+        return fill_panels(points, rows, centre, unit, table, panels[some], codes)
+
+    rounding = max(map_threads(fill, spans(len(panels), _CELLS_A_CALL // (PANEL * width)), n_jobs))
+    if rounding == np.inf:
+        return None
+    # Rows at unit length are rounded, and powers of tiny gaps underflow.
+    noise = 1e-14 / unit * metric.cosine + (width * 1e-30) ** (1 / p)
+    mass = points.mass[order] / (heaviest := points.mass.max())
+    grain = float(np.square(mass).sum() / mass.sum() * heaviest)
+    flat = Flat(order, panels, centre, unit, rounding, factor, rough_error(width, p), noise, grain)
+    return FlatSearch(points, metric, flat, table)
+
+
+def _moderate(sizes: Floats) -> bool:
+    return bool(((sizes > 1e-100) & (sizes < 1e100)).all())
+
+
+def _spread(count: int, n_items: int) -> Ints:
+    """Distinct positions all over a range, in step with no period that sorted rows might have."""
+    return np.unique((np.arange(count) * _GOLDEN % 1 * n_items).astype(np.int64))
+
+
+def _sample(points: Points, order: Ints, metric: Metric) -> Floats:
+    rows = order[_spread(_SAMPLED_ROWS, len(order))]
+    if metric.cosine:
+        return at_unit_length(points.cells[rows], points.lengths[rows])[:, :-1].copy()
+    return points.cells[rows].astype(np.float64, copy=False)
+
+
+def _contrast(sample: Floats, n_points: int) -> float:
+    """About how far a row's nearest neighbour lies, in squares, beside a typical other row.
+
+    Where it is far, no box can be skipped, and bytes are fine enough to tell neighbours apart.
+    """
+    asked = _spread(_SAMPLED_QUERIES, len(sample))
+    squares = np.einsum("ij,ij->i", sample, sample)
+    # Not by BLAS, whose threads would go on spinning beside ours.
+    apart = squares + squares[asked, None] - 2 * np.einsum("qj,ij->qi", sample[asked], sample)
+    apart[np.arange(len(asked)), asked] = np.inf
+    shares = np.sort(apart.min(axis=1) / (squares[asked] + squares.mean()))
+    return float(shares[len(shares) // 4] ** math.log(n_points, len(sample)))
+
+
+def _longest_gap(sample: Floats, p: float) -> float:
+    """The gap that a byte should reach. A shorter one gives finer codes, but cuts more short."""
+    half = len(sample) // 2
+    gaps = np.abs(sample[:half] - sample[half : 2 * half]).ravel()
+    gaps = np.sort(gaps[_spread(_SAMPLED_GAPS, len(gaps))])[::-1]
+    powers = (gaps / gaps[0]) ** p
+    lost = powers.cumsum() - powers * np.arange(1, len(gaps) + 1)
+    return float(gaps[np.count_nonzero(lost <= _CUT_SHORT * powers.sum()) - 1])
+
+
+def _scattered(order: Ints) -> Ints:
+    """The same points, so that any first part of them is a fair sample."""
+    stride = int(len(order) * _GOLDEN)
+    while math.gcd(stride, len(order)) > 1:
+        stride += 1
+    return order[np.arange(len(order)) * stride % len(order)]

@@ -1,0 +1,223 @@
+"""The flat scan's screen: rows as one byte a column, scored a tile at a time.
+
+A row is centred and put into a common unit, giving y, and then coded as step × code + error.
+
+At order 2 each row has its own step. For a query z, the product z·y is the product of the codes to
+within |z| |y's error| + |z's error| |y|, so a score is a lower bound on the squared distance.
+
+At other orders the step is 1. A score is Σ gap × table[gap] over the gaps between codes, where the
+table holds a multiple of gap ** (p − 1), rounded down. Codes and gaps that do not fit a byte are
+cut short, which only lowers the score.
+
+Codes are packed four columns to a word. A panel holds 16 rows: a vector of 16 words for each four
+columns, and then N_TERMS vectors of float32 terms. A coded query has the same words and terms.
+"""
+
+import math
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Ints
+from nearkin.search.kernels.compiling import inlined, kernel
+from nearkin.search.kernels.distances import Cells, Points, unit_factor
+from nearkin.search.kernels.lanes import (
+    F32,
+    I8,
+    I32,
+    I64,
+    Builder,
+    Lanes,
+    Memory,
+    assume,
+    constant,
+    fold,
+    fold_rows,
+    vectorised,
+)
+from nearkin.search.kernels.screening import PANEL, WORD, Codes, put_in_panel
+from nearkin.search.kernels.target import (
+    LARGEST_FACTOR,
+    N_REGISTERS,
+    VECTOR_WORDS,
+    add_byte_products,
+    as_bytes,
+    look_up,
+)
+from nearkin.search.kernels.tree import prefetch_row
+
+# None at order 2. A kernel is compiled for one case or the other.
+Table: TypeAlias = NDArray[np.int8] | None
+
+TILE_PANELS = WORD // PANEL
+N_TERMS = 5
+# A block of sums, queries by vectors of rows, takes most of the registers.
+GROUP, _BLOCK_VECTORS = (6, 4) if N_REGISTERS == 32 else (4, 2)
+LARGEST_CODE = 127
+# A row longer than this, in the common unit, would take scores out of float32's range.
+_LONGEST = 1e15
+# More than all the rounding of a score in float32, relative to its terms.
+_DRIFT = 2e-6
+_LANES = VECTOR_WORDS
+_ROWS_AHEAD = 6
+
+
+@vectorised(types.float64)
+def _largest_cell(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lanes:
+    def step(_: Lanes, largest: Lanes, x: Lanes, middle: Lanes) -> list[Lanes]:
+        return [abs(x * factor - middle).maximum(largest)]
+
+    return fold_rows([row, centre], _LANES, 1, step)[0].reduce(Lanes.maximum)
+
+
+@vectorised(types.UniTuple(types.float64, 3))
+def _encode(
+    _: Builder, row: Memory, factor: Lanes, centre: Memory, scale: Lanes, shift: Lanes, out: Memory
+) -> list[Lanes]:
+    """Write the codes plus `shift`. Return, in steps, the squares of the length and of the error
+    in rounding, and the sum of the codes."""
+
+    def step(
+        column: Lanes, length: Lanes, error: Lanes, total: Lanes, x: Lanes, middle: Lanes
+    ) -> list[Lanes]:
+        steps = (x * factor - middle) * scale
+        within = steps.maximum(-LARGEST_CODE).minimum(LARGEST_CODE)
+        code = within.call("rint")
+        out.store(column >> 2, (code.to(I32) + shift.to(I32)).to(I8))
+        return [steps.times_plus(steps, length), (within - code).squared_plus(error), total + code]
+
+    return [total.reduce() for total in fold_rows([row, centre], _LANES, 3, step)]
+
+
+@inlined
+def encode(
+    row: Cells, factor: float, centre: Floats, unit: float, table: Table, is_query: bool, out: Codes
+) -> float:
+    """Write a row's codes and terms, and return the length of its error in rounding.
+
+    A row too long to be coded gets zeros, and an infinite error.
+    """
+    step, shift = 1.0, 0
+    if table is None:
+        largest = max(_largest_cell(row, factor, centre) / unit, 1 / _LONGEST)
+        step = largest / (LARGEST_FACTOR if is_query else LARGEST_CODE)
+        # One side of a product is unsigned. A query's first term takes the shift out again.
+        shift = 0 if is_query else 128
+    squares, errors, total = _encode(row, factor, centre, 1 / (step * unit), shift, out)
+    length, error = math.sqrt(squares) * step, math.sqrt(errors) * step
+    first = (len(row) + 3) // 4
+    out[first] = out[first + 1] = 0
+    if not length < _LONGEST:
+        for word in range(len(out)):
+            out[word] = 0
+        return np.inf
+    if table is None:
+        out[first] = -128 * int(total)
+        _put_float(out, first + 1, length * length * (1 - _DRIFT))
+        _put_float(out, first + 2, -2 * step if is_query else step)
+        _put_float(out, first + 3, -2 * length if is_query else error + _DRIFT * (length + error))
+        _put_float(out, first + 4, -2 * error if is_query else (length + error) * (1 + _DRIFT))
+    return error
+
+
+@vectorised(types.void)
+def _put_float(_: Builder, words: Memory, position: Lanes, value: Lanes) -> None:
+    words.store(position, value.to(F32))
+
+
+@kernel
+def fill_panels(
+    points: Points,
+    rows: Ints,
+    centre: Floats,
+    unit: float,
+    table: Table,
+    panels: Codes,
+    codes: Codes,
+) -> float:
+    """Code `rows`. Return the longest error in rounding, or infinity if a row cannot be coded."""
+    worst = 0.0
+    for slot in range(len(panels) * PANEL):
+        if slot < len(rows):
+            prefetch_row(points.cells, rows[min(slot + _ROWS_AHEAD, len(rows) - 1)])
+            row, factor = points.cells[rows[slot]], unit_factor(points, rows[slot])
+            worst = max(worst, encode(row, factor, centre, unit, table, np.bool_(False), codes))
+        else:
+            _put_float(codes, panels.shape[1] - N_TERMS + 1, np.nan)  # It passes no comparison.
+        put_in_panel(codes, panels[slot // PANEL], slot % PANEL)
+    return worst
+
+
+@vectorised(types.int64)
+def scan_tile(
+    builder: Builder,
+    panels: Memory,
+    tile: Lanes,
+    queries: Memory,
+    first: Lanes,
+    table: Memory | None,
+    bounds: Memory,
+    scores: Memory,
+    passed: Memory,
+) -> Lanes:
+    """Score GROUP queries from `first` on against the WORD rows of a tile.
+
+    Each query gets a word of `passed`, with a bit for each score within its bound. The result has
+    a bit for each query with any.
+    """
+    n_words = panels.shape[1] - N_TERMS
+    starts = [(first + query) * queries.shape[1] for query in range(GROUP)]
+    assume(n_words > 0)
+
+    def add(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+        if table is None:
+            return add_byte_products(total, rows, query)
+        gaps = abs(rows.call("ssub.sat", query))
+        return add_byte_products(total, gaps, look_up(table, gaps))
+
+    def score_block(lane: Lanes, *words: Lanes) -> list[Lanes]:
+        lanes = [lane + vector * VECTOR_WORDS for vector in range(n_vectors)]
+        places = [
+            (tile * TILE_PANELS + (each >> 4)) * panels.shape[1] * PANEL + (each & PANEL - 1)
+            for each in lanes
+        ]
+
+        def row_words(word: Lanes) -> list[Lanes]:
+            return [panels.load(place + word * PANEL, VECTOR_WORDS) for place in places]
+
+        def add_word(word: Lanes, *totals: Lanes) -> list[Lanes]:
+            rows, each = list(map(as_bytes, row_words(word))), iter(totals)
+            asked = (as_bytes(queries.load(start + word).repeat(VECTOR_WORDS)) for start in starts)
+            return [add(next(each), some, query) for query in asked for some in rows]
+
+        shifts = [queries.load(start + n_words).repeat(VECTOR_WORDS) for start in starts]
+        totals = iter(fold(n_words, 1, [shift for shift in shifts for _ in lanes], add_word))
+        marked = []
+        for query, start in enumerate(starts):
+            asked = [queries.load(start + n_words + term).view(F32) for term in range(1, N_TERMS)]
+            terms = zip(*(row_words(n_words + term) for term in range(1, N_TERMS)), strict=True)
+            bound, within = bounds.load(first + query), []
+            for each, row_terms in zip(lanes, terms, strict=True):
+                square, step, error, length = (term.view(F32, VECTOR_WORDS) for term in row_terms)
+                score = next(totals).to(F32)
+                if table is None:
+                    score = (score * step).times_plus(asked[1], square + asked[0])
+                    score = length.times_plus(asked[3], error.times_plus(asked[2], score))
+                else:
+                    score = score + square
+                scores.store(each + query * WORD, score)
+                within.append((score <= bound).bits() << each)
+            marked.append(reduce(Lanes.__or__, within, words[query]))
+        return marked
+
+    n_vectors = _BLOCK_VECTORS if table is None else _BLOCK_VECTORS // 2
+    none = [constant(builder, I64, 0)] * GROUP
+    words = fold(constant(builder, I64, WORD), n_vectors * VECTOR_WORDS, none, score_block)
+    for query, word in enumerate(words):
+        passed.store(query, word)
+    return reduce(
+        Lanes.__or__, (word.is_not(0).bits() << query for query, word in enumerate(words))
+    )
