@@ -10,18 +10,19 @@ from nearkin.search.engine import Engine, Room, aligned_codes
 from nearkin.search.kernels.byte_codes import (
     GROUP,
     LARGEST_CODE,
-    N_TERMS,
     TILE_PANELS,
     Table,
     fill_panels,
+    words_for,
 )
 from nearkin.search.kernels.distances import Metric, Points
 from nearkin.search.kernels.entries import ENTRY
+from nearkin.search.kernels.power_tables import power_tables
 from nearkin.search.kernels.rough import rough_error
 from nearkin.search.kernels.scan import SCANNER, Flat, Workspace, scan_rows
 from nearkin.search.kernels.screening import PANEL, WORD
 from nearkin.search.kernels.shortlists import Request
-from nearkin.search.kernels.target import HAS_BYTES, HAS_VNNI, LARGEST_FACTOR, least_keys
+from nearkin.search.kernels.target import HAS_BYTES, HAS_VNNI
 from nearkin.search.kernels.tree import Records
 from nearkin.search.threads import map_threads, spans
 
@@ -31,6 +32,9 @@ _WIDTHS = range(8, 60_000)
 _HIGHEST_ORDER = 8
 # A query's nearest row must be about this far, in squares, beside a typical one.
 _LEAST_CONTRAST = 0.05
+_MOST_POINTS_ANYWAY = 200_000
+# The share of pairs of rows that may lie within two steps a column of each other.
+_MOST_BLURRED = 0.25
 _SAMPLED_ROWS, _SAMPLED_QUERIES, _SAMPLED_GAPS = 256, 16, 8_192
 # The share of all powers that may be lost by cutting long gaps short.
 _CUT_SHORT = 0.01
@@ -92,14 +96,11 @@ def flat_search(
         sample = _sample(points, order, metric)
         centre = sample.mean(axis=0)
         sample -= centre
-        if not _contrast(sample, len(order)) >= _LEAST_CONTRAST:
-            return None
         unit = _longest_gap(sample, p) / LARGEST_CODE
-    if not _moderate(np.array([unit])):
-        return None
-    order, factor = _scattered(order), LARGEST_FACTOR / 128 ** (p - 1)
-    table = None if p == 2 else (factor * np.power(least_keys(), p - 1)).astype(np.int8)
-    n_words = (width + 3) // 4 + N_TERMS
+        if not (_moderate(np.array([unit])) and _beats_tree(sample / unit, len(order), p)):
+            return None
+    order, table = _scattered(order), None if p == 2 else power_tables(p)
+    n_words = words_for(width)
     panels = aligned_codes((-(-len(order) // WORD) * TILE_PANELS, n_words, PANEL))
 
     def fill(some: slice) -> float:
@@ -113,7 +114,7 @@ def flat_search(
     noise = 1e-14 / unit * metric.cosine + (width * 1e-30) ** (1 / p)
     mass = points.mass[order] / (heaviest := points.mass.max())
     grain = float(np.square(mass).sum() / mass.sum() * heaviest)
-    flat = Flat(order, panels, centre, unit, rounding, factor, rough_error(width, p), noise, grain)
+    flat = Flat(order, panels, centre, unit, rounding, rough_error(width, p), noise, grain)
     return FlatSearch(points, metric, flat, table)
 
 
@@ -133,18 +134,20 @@ def _sample(points: Points, order: Ints, metric: Metric) -> Floats:
     return points.cells[rows].astype(np.float64, copy=False)
 
 
-def _contrast(sample: Floats, n_points: int) -> float:
-    """About how far a row's nearest neighbour lies, in squares, beside a typical other row.
-
-    Where it is far, no box can be skipped, and bytes are fine enough to tell neighbours apart.
-    """
+def _beats_tree(sample: Floats, n_points: int, p: float) -> bool:
+    """Judged on a centred sample, in steps. Either answer gives the same neighbours."""
     asked = _spread(_SAMPLED_QUERIES, len(sample))
     squares = np.einsum("ij,ij->i", sample, sample)
     # Not by BLAS, whose threads would go on spinning beside ours.
     apart = squares + squares[asked, None] - 2 * np.einsum("qj,ij->qi", sample[asked], sample)
     apart[np.arange(len(asked)), asked] = np.inf
+    # Where even the nearest row is far, no box can be skipped, and bytes tell neighbours apart.
     shares = np.sort(apart.min(axis=1) / (squares[asked] + squares.mean()))
-    return float(shares[len(shares) // 4] ** math.log(n_points, len(sample)))
+    if shares[len(shares) // 4] ** math.log(n_points, len(sample)) >= _LEAST_CONTRAST:
+        return True
+    # At other orders the tree scores so slowly that it must skip nearly all of very many rows.
+    blurred = np.mean(apart < 4 * sample.shape[1])
+    return p not in (2, 3) and n_points <= _MOST_POINTS_ANYWAY and bool(blurred < _MOST_BLURRED)
 
 
 def _longest_gap(sample: Floats, p: float) -> float:

@@ -40,9 +40,10 @@ from nearkin.search.kernels.lanes import (
 )
 from nearkin.search.kernels.screening import PANEL, WORD, Codes, put_in_panel
 from nearkin.search.kernels.target import (
-    LARGEST_FACTOR,
+    HAS_VNNI,
     N_REGISTERS,
     VECTOR_WORDS,
+    WORDS_A_STEP,
     add_byte_products,
     as_bytes,
     look_up,
@@ -69,6 +70,24 @@ _ROWS_AHEAD = 6
 def _largest_cell(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lanes:
     def step(_: Lanes, largest: Lanes, x: Lanes, middle: Lanes) -> list[Lanes]:
         return [abs(x * factor - middle).maximum(largest)]
+
+    return fold_rows([row, centre], _LANES, 1, step)[0].reduce(Lanes.maximum)
+
+
+@vectorised(types.float64)
+def _largest_four(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lanes:
+    """The largest sum of like signs among four cells whose products are added in 16 bits.
+
+    If their codes come to at most 128, and a row's bytes to at most 255 each, the sum fits.
+    """
+
+    def step(_: Lanes, largest: Lanes, x: Lanes, middle: Lanes) -> list[Lanes]:
+        for cells in (x * factor - middle, middle - x * factor):
+            sums = cells.maximum(0)
+            for distance in (1, 4):
+                sums = sums + sums.pick([lane ^ distance for lane in range(_LANES)])
+            largest = sums.maximum(largest)
+        return [largest]
 
     return fold_rows([row, centre], _LANES, 1, step)[0].reduce(Lanes.maximum)
 
@@ -102,13 +121,16 @@ def encode(
     """
     step, shift = 1.0, 0
     if table is None:
-        largest = max(_largest_cell(row, factor, centre) / unit, 1 / _LONGEST)
-        step = largest / (LARGEST_FACTOR if is_query else LARGEST_CODE)
+        if is_query and not HAS_VNNI:  # Rounding may add a half to each of the four.
+            step = _largest_four(row, factor, centre) / 126
+        else:
+            step = _largest_cell(row, factor, centre) / LARGEST_CODE
+        step = max(step / unit, 1 / _LONGEST)
         # One side of a product is unsigned. A query's first term takes the shift out again.
         shift = 0 if is_query else 128
     squares, errors, total = _encode(row, factor, centre, 1 / (step * unit), shift, out)
     length, error = math.sqrt(squares) * step, math.sqrt(errors) * step
-    first = (len(row) + 3) // 4
+    first = len(out) - N_TERMS
     out[first] = out[first + 1] = 0
     if not length < _LONGEST:
         for word in range(len(out)):
@@ -123,9 +145,22 @@ def encode(
     return error
 
 
+@inlined
+def set_table(query: Codes, start: int, factor: float) -> None:
+    """Have a coded query use the table at `start`, and multiply its sums by `factor`."""
+    first = len(query) - N_TERMS
+    _put_float(query, first + 2, factor)
+    query[first + 3] = start
+
+
 @vectorised(types.void)
 def _put_float(_: Builder, words: Memory, position: Lanes, value: Lanes) -> None:
     words.store(position, value.to(F32))
+
+
+def words_for(width: int) -> int:
+    """The length of a coded row. Words past its columns must start as zeros."""
+    return -(-width // (4 * WORDS_A_STEP)) * WORDS_A_STEP + N_TERMS
 
 
 @kernel
@@ -172,11 +207,11 @@ def scan_tile(
     starts = [(first + query) * queries.shape[1] for query in range(GROUP)]
     assume(n_words > 0)
 
-    def add(total: Lanes, rows: Lanes, query: Lanes) -> Lanes:
+    def factors(start: Lanes, rows: Lanes, query: Lanes) -> tuple[Lanes, Lanes]:
         if table is None:
-            return add_byte_products(total, rows, query)
+            return rows, query
         gaps = abs(rows.call("ssub.sat", query))
-        return add_byte_products(total, gaps, look_up(table, gaps))
+        return gaps, look_up(table, queries.load(start + n_words + 3).to(I64), gaps)
 
     def score_block(lane: Lanes, *words: Lanes) -> list[Lanes]:
         lanes = [lane + vector * VECTOR_WORDS for vector in range(n_vectors)]
@@ -188,13 +223,24 @@ def scan_tile(
         def row_words(word: Lanes) -> list[Lanes]:
             return [panels.load(place + word * PANEL, VECTOR_WORDS) for place in places]
 
-        def add_word(word: Lanes, *totals: Lanes) -> list[Lanes]:
-            rows, each = list(map(as_bytes, row_words(word))), iter(totals)
-            asked = (as_bytes(queries.load(start + word).repeat(VECTOR_WORDS)) for start in starts)
-            return [add(next(each), some, query) for query in asked for some in rows]
+        def add_words(word: Lanes, *totals: Lanes) -> list[Lanes]:
+            words, added = [word + step for step in range(WORDS_A_STEP)], []
+            vectors = [
+                list(map(as_bytes, each)) for each in zip(*map(row_words, words), strict=True)
+            ]
+            for start in starts:
+                asked = [
+                    as_bytes(queries.load(start + each).repeat(VECTOR_WORDS)) for each in words
+                ]
+                for rows in vectors:
+                    pairs = [factors(start, *pair) for pair in zip(rows, asked, strict=True)]
+                    added.append(add_byte_products(totals[len(added)], pairs))
+            return added
 
         shifts = [queries.load(start + n_words).repeat(VECTOR_WORDS) for start in starts]
-        totals = iter(fold(n_words, 1, [shift for shift in shifts for _ in lanes], add_word))
+        totals = iter(
+            fold(n_words, WORDS_A_STEP, [shift for shift in shifts for _ in lanes], add_words)
+        )
         marked = []
         for query, start in enumerate(starts):
             asked = [queries.load(start + n_words + term).view(F32) for term in range(1, N_TERMS)]
@@ -207,7 +253,7 @@ def scan_tile(
                     score = (score * step).times_plus(asked[1], square + asked[0])
                     score = length.times_plus(asked[3], error.times_plus(asked[2], score))
                 else:
-                    score = score + square
+                    score = score.times_plus(asked[1], square)
                 scores.store(each + query * WORD, score)
                 within.append((score <= bound).bits() << each)
             marked.append(reduce(Lanes.__or__, within, words[query]))

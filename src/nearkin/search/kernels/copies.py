@@ -7,11 +7,23 @@ from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.compiling import inlined, kernel
 from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import sort_entries
-from nearkin.search.kernels.lanes import F64, I64, Builder, Lanes, vectorised
+from nearkin.search.kernels.lanes import (
+    F64,
+    I64,
+    Builder,
+    Lanes,
+    Memory,
+    Operand,
+    fold_rows,
+    multiples,
+    vectorised,
+)
 from nearkin.search.kernels.tree import Records
 
 # 2 ** 64 divided by the golden ratio: odd, and without pattern in its bits.
 _MIXER = 0x9E3779B97F4A7C15 - 2**64
+# Each step of a chain must wait for the product before it, so several run side by side.
+_CHAINS = 8
 
 
 @vectorised(types.int64)
@@ -20,25 +32,27 @@ def _bits(_: Builder, value: Lanes) -> Lanes:
     return (value.to(F64) + 0).view(I64)
 
 
-@vectorised(types.int64)
-def _mix(_: Builder, state: Lanes, word: Lanes) -> Lanes:
+def _mix(state: Lanes, word: Operand) -> Lanes:
     # Round numbers differ only in their high bits, which a product alone would never bring down.
     state = state + word
     return (state + (state >> 32)) * _MIXER
 
 
+@vectorised(types.int64)
+def _hash(builder: Builder, row: Memory, label: Lanes) -> Lanes:
+    def step(_: Lanes, state: Lanes, x: Lanes) -> list[Lanes]:
+        return [_mix(state, (x + 0).view(I64, _CHAINS))]
+
+    (state,) = fold_rows([row], _CHAINS, 1, step, I64)
+    # A different number for each chain makes the order of the columns count.
+    state = _mix(_mix(state, multiples(builder, 2**40 + 1, _CHAINS)), 0)
+    return _mix(_mix(_mix(label, 0), (state + (state >> 29)).reduce()), 0)
+
+
 @kernel
 def hash_rows(points: Cells, labels: Ints, hashes: Ints) -> None:
-    width = points.shape[1]
     for row in range(len(points)):
-        # Two chains, as each step must wait for the product before it.
-        even, odd = labels[row] * _MIXER, 1
-        for pair in range(width // 2):
-            even = _mix(even, _bits(points[row, 2 * pair]))
-            odd = _mix(odd, _bits(points[row, 2 * pair + 1]))
-        if width % 2:
-            even = _mix(even, _bits(points[row, width - 1]))
-        hashes[row] = _mix(_mix(_mix(even, 0), odd), 0)
+        hashes[row] = _hash(points[row], labels[row])
 
 
 @inlined

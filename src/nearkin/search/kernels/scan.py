@@ -15,10 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.byte_codes import GROUP, TILE_PANELS, Table, encode, scan_tile
+from nearkin.search.kernels.byte_codes import (
+    GROUP,
+    TILE_PANELS,
+    Table,
+    encode,
+    scan_tile,
+    set_table,
+)
 from nearkin.search.kernels.compiling import inlined, kernel, pasted
 from nearkin.search.kernels.distances import Points, unit_factor
 from nearkin.search.kernels.entries import RANKED, TOLERANCE
+from nearkin.search.kernels.power_tables import choose_table
 from nearkin.search.kernels.rough import rough_power
 from nearkin.search.kernels.screening import WORD, Codes, Scores, lowest_bit
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
@@ -48,7 +56,6 @@ class Flat(NamedTuple):
     centre: Floats
     unit: float
     rounding: float  # The longest error in a row's codes.
-    table_factor: float  # What the table multiplies powers by.
     error: float  # Of a rough distance: relative,
     noise: float  # and in the unit.
     grain: float  # The mass of the point that a typical unit of mass belongs to.
@@ -90,6 +97,8 @@ def scan_rows(
         scanner.row, scanner.highest, work.bounds[slot] = rows[slot], np.inf, np.inf
         scanner.n_waiting = scanner.n_kept = 0
         scanner.patience = WORD - 1
+        if table is not None:
+            set_table(codes, *choose_table(np.inf, 1, request.metric.p))
     for tile in range(n_tiles):
         for first in range(0, n_scanners, GROUP):
             hits = scan_tile(
@@ -169,7 +178,7 @@ def _settle(
         right = (
             scanner.highest == np.inf or mass_up_to(powers, mass, n_kept, scanner.highest) >= wanted
         )
-        reach, work.bounds[slot] = _bounds(flat, table, scanner, request.metric.p)
+        reach, work.bounds[slot] = _bounds(flat, table, scanner, work.codes[slot], request.metric.p)
         scanner.n_kept = keep_within(powers, kept, mass, n_kept, np.float32(reach))
         scanner.n_waiting = keep_within(scores, waiting, None, n_left, work.bounds[slot])
         crowded = scanner.n_kept + RANKED > work.shortlists.shape[1]
@@ -213,7 +222,9 @@ def _take_rough(
 
 
 @inlined
-def _bounds(flat: Flat, table: Table, scanner: Records, p: float) -> tuple[float, float]:
+def _bounds(
+    flat: Flat, table: Table, scanner: Records, codes: Codes, p: float
+) -> tuple[float, float]:
     """The highest rough power, and the highest score, that a neighbour of the scanner can have."""
     highest = np.float64(scanner.highest)
     if table is None:
@@ -224,4 +235,5 @@ def _bounds(flat: Flat, table: Table, scanner: Records, p: float) -> tuple[float
     steps, width = radius, len(flat.centre)
     for length in (scanner.rounding, flat.rounding):
         steps += length * width ** (1 / p - 0.5) if p < 2 else (2 * length) ** (2 / p) / 2
-    return radius**p, flat.table_factor * steps**p * (1 + flat.error)
+    set_table(codes, *choose_table(radius, width, p))
+    return radius**p, steps**p * (1 + flat.error)

@@ -18,8 +18,8 @@ HAS_BYTES = "+avx2" in _FEATURES
 HAS_VNNI = ("+avx512vnni" if _WIDE else "+avxvnni") in _FEATURES
 VECTOR_WORDS, N_REGISTERS = (16, 32) if _WIDE else (8, 16)
 TABLE_SIZE = 128 if _WIDE and "+avx512vbmi" in _FEATURES else 16
-# Without VNNI, two neighbouring products must fit 15 bits together.
-LARGEST_FACTOR = 127 if HAS_VNNI else 64
+# Without VNNI, the products of two words are added in fours, and each sum must fit 16 bits.
+WORDS_A_STEP = 1 if HAS_VNNI else 2
 _BYTES = 4 * VECTOR_WORDS
 
 
@@ -27,30 +27,31 @@ def as_bytes(words: Lanes) -> Lanes:
     return words.view(I8, _BYTES)
 
 
-def add_byte_products(totals: Lanes, unsigned: Lanes, signed: Lanes) -> Lanes:
-    """Add to each total the products of its four bytes."""
+def add_byte_products(totals: Lanes, factors: list[tuple[Lanes, Lanes]]) -> Lanes:
+    """Add to each total the products of its bytes, for WORDS_A_STEP pairs of (unsigned, signed)."""
     if HAS_VNNI:
-        words = (each.view(I32, VECTOR_WORDS) for each in (unsigned, signed))
+        words = (each.view(I32, VECTOR_WORDS) for each in factors[0])
         return totals.native(f"x86.avx512.vpdpbusd.{8 * _BYTES}", I32, *words)
     multiply, widen = (
         ("x86.avx512.pmaddubs.w.512", "x86.avx512.pmaddw.d.512")
         if _WIDE
         else ("x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd")
     )
-    pairs = unsigned.native(multiply, I16, signed)
-    return totals + pairs.native(widen, I32, constant(totals.builder, I16, 1, pairs.count))
+    first, second = (unsigned.native(multiply, I16, signed) for unsigned, signed in factors)
+    ones = constant(totals.builder, I16, 1, first.count)
+    return totals + (first + second).native(widen, I32, ones)
 
 
-def look_up(table: Memory, keys: Lanes) -> Lanes:
-    """The entry for each key from 1 to 128. TABLE_SIZE entries share those keys evenly.
+def look_up(table: Memory, start: Lanes, keys: Lanes) -> Lanes:
+    """The entry for each key from 1 to 128. TABLE_SIZE entries from `start` on share them evenly.
 
     The key 128 wraps round to the first entry in a full table, and so is listed first.
     """
     if TABLE_SIZE == 128:
-        first, second = table.load(0, 64), table.load(64, 64)
+        first, second = table.load(start, 64), table.load(start + 64, 64)
         return first.native("x86.avx512.vpermi2var.qi.512", I8, keys, second)
     places = as_bytes((keys - 1).view(I16, _BYTES // 2) >> 3) & 15
-    entries = table.load(0, 16).pick([lane % 16 for lane in range(_BYTES)])
+    entries = table.load(start, 16).pick([lane % 16 for lane in range(_BYTES)])
     return entries.native("x86.avx512.pshuf.b.512" if _WIDE else "x86.avx2.pshuf.b", I8, places)
 
 
