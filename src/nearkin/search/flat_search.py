@@ -26,7 +26,7 @@ from nearkin.search.kernels.target import HAS_BYTES, HAS_VNNI
 from nearkin.search.kernels.tree import Records
 from nearkin.search.threads import map_threads, spans
 
-_LEAST_POINTS, _LEAST_CELLS = 2_000, 250_000
+_LEAST_POINTS, _LEAST_CELLS = 1_000, 250_000
 # With more columns, sums of products would leave 32 bits.
 _WIDTHS = range(8, 60_000)
 _HIGHEST_ORDER = 8
@@ -88,7 +88,7 @@ def flat_search(
 ) -> FlatSearch | None:
     """The flat scan of the points in `order`, or None where the tree would do better."""
     width, p = points.cells.shape[1], metric.p
-    large = len(order) >= _LEAST_POINTS and len(order) * width >= _LEAST_CELLS
+    large = len(order) >= _LEAST_POINTS and (p != 2 or len(order) * width >= _LEAST_CELLS)
     suited = width in _WIDTHS and 1 < p <= _HIGHEST_ORDER and not len(points.radii)
     if not (HAS_BYTES and large and suited and _moderate(points.lengths[:, 0])):
         return None

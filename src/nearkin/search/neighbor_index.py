@@ -58,7 +58,9 @@ class NeighborIndex:
         first, inverse = collapse(self._rows, n_jobs=n_jobs)
         self._next_copy = None if len(first) == len(self._rows) else _chain_copies(inverse)
         mass = frozen(np.ones(len(self._rows)))
-        self._engine = build_engine(self._rows, first, mass, None, self._metric, n_jobs)
+        self._engine = build_engine(
+            self._rows, first, mass, None, self._metric, n_jobs, by_index=True
+        )
 
     def query(self, Q: ArrayLike | None, k: int) -> tuple[Floats, Ints]:
         """The distances and indices of the `k` nearest rows, each of shape (queries, k).

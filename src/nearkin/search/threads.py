@@ -12,9 +12,6 @@ from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
-from joblib import cpu_count
-from joblib.parallel import get_active_backend
-
 from nearkin.errors import InputError
 
 Item = TypeVar("Item")
@@ -105,6 +102,9 @@ def _map_side_by_side(
 
 
 def _our_cores() -> int:
+    # joblib is slow to import, and small jobs never ask.
+    from joblib.parallel import get_active_backend
+
     if _in_dask_task():
         return 1
     # joblib tells each worker process its share of the cores through this variable.
@@ -119,6 +119,8 @@ def _our_cores() -> int:
 @cache
 def _allowed_cores(process: int) -> int:
     """Cores left by affinity and container quotas. Slow to find, so kept for each process."""
+    from joblib import cpu_count
+
     return int(cpu_count())
 
 

@@ -9,10 +9,11 @@ from nearkin.search.kernels.distances import Cells, Metric, Points
 from nearkin.search.kernels.entries import ENTRY
 from nearkin.search.kernels.lanes import COLUMN_LANES
 from nearkin.search.kernels.leaves import LEAST_RADIUS_SHARE, fill_leaves, join_boxes, weigh_radii
+from nearkin.search.kernels.levels import FIRST_LEVEL, MOST_LEVELS, note_levels
 from nearkin.search.kernels.screening import GROUP, PANEL, WORD, rounding_steps, score_power
 from nearkin.search.kernels.shortlists import Request
 from nearkin.search.kernels.tree import NODE, Records, Tree, find_homes, split_nodes
-from nearkin.search.kernels.walk import SEEKER, Workspace, search_rows
+from nearkin.search.kernels.walk import SEEKER, Rare, Workspace, search_rows
 from nearkin.search.threads import map_threads, spans
 
 _CELLS_A_CALL = 250_000
@@ -21,13 +22,18 @@ _SMALL = 1024
 
 
 class TreeSearch(Engine):
-    """It takes `order` over, and rearranges it."""
+    """It takes `order` over, and rearranges it. `by_index` says that ties will be cut short."""
 
-    def __init__(self, points: Points, order: Ints, metric: Metric, n_jobs: int | None) -> None:
+    def __init__(
+        self, points: Points, order: Ints, metric: Metric, by_index: bool, n_jobs: int | None
+    ) -> None:
         self.points, self.metric, self.n_points = points, metric, len(order)
         cells = at_unit_length(points.cells, points.lengths) if metric.cosine else points.cells
         self._width = cells.shape[1]
         self.tree = _build_tree(cells, order, points.radii, metric, n_jobs)
+        self._rare = None
+        if metric.p not in (1, 2):
+            self._rare = Rare(_levels(cells if by_index and metric.p == np.inf else cells[:0, :0]))
         self.group = GROUP
         # Large packets pay only when the codes are too many for the cache.
         self.packet = 128 if len(order) * self._width > 100_000 else 16
@@ -63,7 +69,7 @@ class TreeSearch(Engine):
             lowest=np.empty(GROUP, np.float32),
             allowance=np.array([allowance], np.int64),
         )
-        return search_rows(self.points, self.tree, request, rows, work, sizes, found)
+        return search_rows(self.points, self.tree, self._rare, request, rows, work, sizes, found)
 
 
 def _leaf_size(n_points: int, width: int) -> int:
@@ -75,6 +81,17 @@ def _leaf_size(n_points: int, width: int) -> int:
 def _code_words(width: int) -> int:
     """Room for one row's codes, written a vector at a time, and for their norm."""
     return (width + COLUMN_LANES) // 2 + 1
+
+
+def _levels(cells: Cells) -> Floats:
+    """The values of each column; or nothing, if the first rows show that none has few."""
+    levels = np.zeros((cells.shape[1], FIRST_LEVEL + MOST_LEVELS))
+    levels[:, 1:FIRST_LEVEL] = np.inf, -np.inf
+    for rows in spans(len(cells), _CELLS_A_CALL // (cells.shape[1] + 1)):
+        note_levels(cells[rows], levels)
+        if levels[:, 0].min() > MOST_LEVELS:
+            return levels[:0]
+    return levels
 
 
 def _build_tree(
@@ -100,7 +117,8 @@ def _build_tree(
     if len(radii):
         # A cosine distance is a square already, so its radii act on the score as they are.
         weigh_radii(tree, radii, 1.0 if metric.cosine else score_power(metric.p))
-    join_boxes(nodes, lows, highs)
+    if len(nodes) > 1:
+        join_boxes(nodes, lows, highs)
     return tree
 
 

@@ -10,11 +10,18 @@ from typing import Any
 
 from numba import njit
 from numba.core import event
+from numba.core.compiler import Compiler
+
+from nearkin.search.kernels.shortcuts import CHECKED, PartCompiler, QuickCache
 
 # Callers allocate every array, so kernels do without Numba's reference counts, which are atomic
 # and make threads that share an index wait for each other.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+_PART: dict[str, Any] = {
+    **_OPTIONS,
+    "no_cpython_wrapper": True,
+    "pipeline_class": PartCompiler if CHECKED else Compiler,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -24,22 +31,22 @@ def kernel(function: Callable[..., Any]) -> Any:
     sources = sorted(_sources(Path(function.__code__.co_filename)))
     function.__qualname__ += f"_{zlib.crc32(b''.join(sources)):08x}"
     try:
-        return njit(function, cache=True, nogil=True, **_OPTIONS)
+        dispatcher = njit(function, cache=not CHECKED, nogil=True, **_OPTIONS)
+        if CHECKED:
+            dispatcher._cache = QuickCache(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         return njit(function, nogil=True, **_OPTIONS)
+    return dispatcher
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A part of a kernel, which cannot be called from Python."""
-    return njit(function, **_INLINED)
+    return njit(function, forceinline=True, **_PART)
 
 
-def pasted(function: Callable[..., Any]) -> Any:
-    """Like `inlined`, for a part with one caller and much beneath it.
-
-    LLVM optimises all that a function calls once more at each level. Pasting saves a level.
-    """
-    return njit(function, inline="always", **_OPTIONS)
+def called(function: Callable[..., Any]) -> Any:
+    """Like `inlined`, for a long part with several callers, which should be compiled only once."""
+    return njit(function, **_PART)
 
 
 @cache

@@ -23,7 +23,7 @@ from nearkin.search.kernels.byte_codes import (
     scan_tile,
     set_table,
 )
-from nearkin.search.kernels.compiling import inlined, kernel, pasted
+from nearkin.search.kernels.compiling import called, inlined, kernel
 from nearkin.search.kernels.distances import Points, unit_factor
 from nearkin.search.kernels.entries import RANKED, TOLERANCE
 from nearkin.search.kernels.power_tables import choose_table
@@ -140,7 +140,7 @@ def _enqueue(work: Workspace, slot: np.uint64, member: np.uint64, first: int) ->
     return scanner.n_waiting > scanner.patience
 
 
-@inlined
+@called
 def _settle(
     points: Points,
     flat: Flat,
@@ -190,7 +190,7 @@ def _settle(
         batch = min(2 * batch, len(waiting))
 
 
-@pasted
+@inlined
 def _take_rough(
     points: Points,
     flat: Flat,

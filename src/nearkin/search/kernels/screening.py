@@ -184,12 +184,15 @@ def _scanner_of_any_order(n_queries: int) -> Any:
     largest = _scanner(n_queries, _keep_largest, _larger_half)
     powers = _scanner(n_queries, _add_powers, None)
 
-    def scan(panels: Codes, queries: Codes, p: float, scores: Scores, lowest: Scores) -> None:
+    def scan(
+        panels: Codes, queries: Codes, p: float, rare: object, scores: Scores, lowest: Scores
+    ) -> None:
         order = np.float32(p)
-        if p == 2:
-            squares(panels, queries, order, scores, lowest)
-        elif p == 1:
-            gaps(panels, queries, order, scores, lowest)
+        if rare is None:  # Settled at compile time, so that most jobs compile only these two.
+            if p == 2:
+                squares(panels, queries, order, scores, lowest)
+            else:
+                gaps(panels, queries, order, scores, lowest)
         elif p == 3:
             cubes(panels, queries, order, scores, lowest)
         elif p > _HIGHEST_POWER:

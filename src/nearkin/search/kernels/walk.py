@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Ints
-from nearkin.search.kernels.compiling import inlined, kernel, pasted
+from nearkin.arrays import Floats, Ints
+from nearkin.search.kernels.compiling import inlined, kernel
 from nearkin.search.kernels.distances import Points, ball_radius, share_to_box
 from nearkin.search.kernels.entries import RANKED
+from nearkin.search.kernels.levels import drop_later, next_below
 from nearkin.search.kernels.screening import (
     GROUP,
     PANEL,
@@ -45,6 +46,13 @@ SEEKER = np.dtype(
     align=True,
 )
 _BISECTIONS = 16
+_MANY_TIES = 32
+
+
+class Rare(NamedTuple):
+    """What orders besides 1 and 2 need. With None in its place, their code is not compiled."""
+
+    levels: Floats  # Empty unless the order is infinite and ties go by index.
 
 
 class Workspace(NamedTuple):
@@ -62,6 +70,7 @@ class Workspace(NamedTuple):
 def search_rows(
     points: Points,
     tree: Tree,
+    rare: Rare | None,
     request: Request,
     rows: Ints,
     work: Workspace,
@@ -87,7 +96,7 @@ def search_rows(
             )
             seeker.count = seeker.n_sorted = 0
             work.active[slot] = slot
-        if not _walk(points, tree, request, work, n_seekers):
+        if not _walk(points, tree, rare, request, work, n_seekers):
             return done, filled, True
         for slot in range(n_seekers):
             seeker, shortlist = work.seekers[slot], work.shortlists[slot]
@@ -100,8 +109,10 @@ def search_rows(
     return done, filled, False
 
 
-@pasted
-def _walk(points: Points, tree: Tree, request: Request, work: Workspace, n_seekers: int) -> bool:
+@inlined
+def _walk(
+    points: Points, tree: Tree, rare: Rare | None, request: Request, work: Workspace, n_seekers: int
+) -> bool:
     """Visit every leaf that a seeker may need. Return False on giving up.
 
     A seeker should meet its own leaf first, to get a tight limit early. So one child is visited
@@ -125,7 +136,7 @@ def _walk(points: Points, tree: Tree, request: Request, work: Workspace, n_seeke
             ):
                 stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = visit
                 depth += 1
-        elif n_active and not _visit_leaf(points, tree, request, work, index, n_active):
+        elif n_active and not _visit_leaf(points, tree, rare, request, work, index, n_active):
             return False
     return True
 
@@ -154,9 +165,15 @@ def _admit(
     return n_admitted
 
 
-@pasted
+@inlined
 def _visit_leaf(
-    points: Points, tree: Tree, request: Request, work: Workspace, index: int, n_active: int
+    points: Points,
+    tree: Tree,
+    rare: Rare | None,
+    request: Request,
+    work: Workspace,
+    index: int,
+    n_active: int,
 ) -> bool:
     leaf, p = tree.nodes[index], request.metric.p
     low, high = tree.grid_lows[index], tree.grid_highs[index]
@@ -169,12 +186,14 @@ def _visit_leaf(
             codes = work.codes[member]
             codes[panels.shape[1] - 1] = encode(query, low, high, leaf.scale, p, codes)
         if n_grouped > 1:
-            scan_group(panels, work.codes, p, work.scores, work.lowest)
+            scan_group(panels, work.codes, p, rare, work.scores, work.lowest)
         else:
-            scan_one(panels, work.codes, p, work.scores, work.lowest)
+            scan_one(panels, work.codes, p, rare, work.scores, work.lowest)
         for member in range(n_grouped):
             slot, scores = work.active[first + member], work.scores[member]
-            if not _sift(points, tree, request, work, index, slot, scores, work.lowest[member]):
+            if not _sift(
+                points, tree, rare, request, work, index, slot, scores, work.lowest[member]
+            ):
                 return False
         first += n_grouped
     return True
@@ -184,6 +203,7 @@ def _visit_leaf(
 def _sift(
     points: Points,
     tree: Tree,
+    rare: Rare | None,
     request: Request,
     work: Workspace,
     index: int,
@@ -204,6 +224,14 @@ def _sift(
             blank_from(scores, size)
             for position in range(size if len(points.radii) else 0):
                 scores[position] *= tree.penalties[leaf.start + position]
+        if rare is not None:  # noqa: SIM102 (Numba settles this test only if it stands alone.)
+            if len(rare.levels) and seeker.n_sorted == request.most:
+                last = shortlist[request.most - 1]
+                if count_up_to(scores, size, bound) > _MANY_TIES:
+                    below = next_below(request.queries[seeker.row], rare.levels, last.distance)
+                    radius = ball_radius(below, 1.0, metric)
+                    strict = _highest_score(radius, 0.0, leaf.scale, tree.rounding, request)
+                    drop_later(scores, tree.order[leaf.start : leaf.stop], last.point, strict)
         cut, count = _cut_for_batch(scores, size, max(lowest, taken), bound, batch)
         if min(seeker.count + count, len(tree.order)) + RANKED > len(shortlist):
             return False
@@ -278,7 +306,7 @@ def _shortlist(
     seeker.count = count
 
 
-@pasted
+@inlined
 def _tighten(
     points: Points, request: Request, seeker: Records, shortlist: Records, spare: Records
 ) -> None:
