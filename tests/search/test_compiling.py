@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import nearkin
+from nearkin.search.kernels.shortcuts import CHECKED
 
 SCRIPT = """
 from nearkin.search import on_compile, project
@@ -23,11 +24,11 @@ def install(tmp_path):
     return shutil.copytree(Path(nearkin.__file__).parent, tmp_path / "nearkin", ignore=ignored)
 
 
-def run(install, **variables):
+def run(install, script=SCRIPT, **variables):
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     environment |= {"PYTHONPATH": str(install.parent), **variables}
     return subprocess.check_output(
-        [sys.executable, "-c", SCRIPT], env=environment, text=True
+        [sys.executable, "-c", script], env=environment, text=True
     ).split()
 
 
@@ -37,6 +38,13 @@ def test_later_processes_reuse_the_cache_until_a_callee_changes(install):
     with (install / "search/kernels/lanes.py").open("a") as callee:
         callee.write("\n")
     assert run(install) == ["compiling", "6.0"]
+
+
+@pytest.mark.skipif(not CHECKED, reason="This release of Numba takes the ordinary way.")
+def test_a_cached_kernel_loads_without_the_compiler(install):
+    script = SCRIPT + "import sys; print('numba.np.arraymath' in sys.modules)"
+    assert run(install, script) == ["compiling", "6.0", "True"]
+    assert run(install, script) == ["6.0", "False"]
 
 
 def test_it_runs_where_no_cache_can_be_written(install):

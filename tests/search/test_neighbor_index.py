@@ -100,6 +100,36 @@ def test_distinct_rows_that_all_tie_cost_little():
     assert peak < 10e6
 
 
+@pytest.mark.parametrize(("n_levels", "width"), [(2, 12), (2, 40), (3, 20), (17, 200)])
+def test_chebyshev_ties_among_few_levels_come_by_index(n_levels, width):
+    rng = np.random.default_rng(7)
+    X, Q = rng.integers(0, n_levels, (3000, width)), rng.integers(-1, n_levels, (12, width))
+    Q[::2] = X[-6:]
+    # One column of many values, which sometimes decides and sometimes does not.
+    X, Q = X * 50, Q * 50
+    X[:, 0], Q[:, 0] = rng.integers(0, 60, len(X)), rng.integers(0, 60, len(Q))
+    indices = NeighborIndex(X, metric="chebyshev").query(Q, 7)[1]
+    assert_array_equal(indices, naive.nearest_on_grid(X, Q, 7, np.inf))
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "cosine"])
+def test_float32_is_kept_as_it_is_and_measured_as_float64(metric):
+    X = np.random.default_rng(8).normal(size=(3000, 100)).astype(np.float32)
+    expected = NeighborIndex(X.astype(float), metric=metric).query(X[:9].astype(float), 5)
+    assert_array_equal(NeighborIndex(X, metric=metric).query(X[:9], 5), expected)
+    tracemalloc.start()
+    index = NeighborIndex(X, metric=metric)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert index and held < 1.7 * X.nbytes
+
+
+def test_rows_left_out_in_blocks_give_the_same_answer(monkeypatch):
+    X, _ = points_and_queries("grid", np.random.default_rng(9), 100, 0, 3)
+    monkeypatch.setattr(neighbor_index, "_CELLS_A_BLOCK", 40)
+    assert_array_equal(NeighborIndex(X).query(None, 4)[1], naive.nearest_on_grid(X, X, 4, 2, True))
+
+
 @pytest.mark.parametrize(("n_rows", "n_queries"), [(5, 500_000), (500_000, 5)])
 def test_memory_stays_near_input_and_output(n_rows, n_queries):
     X, Q = points_and_queries("gaussian", np.random.default_rng(3), n_rows, n_queries, 4)

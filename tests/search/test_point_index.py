@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from dataclasses import astuple, replace
 from itertools import pairwise
 
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin.errors import InputError
-from nearkin.search import PointIndex, engine, merge
+from nearkin.search import PointIndex, TooManyTies, engine, merge
 from tests.search import naive
 from tests.search.tables import KINDS, METRICS, points_and_queries
 
@@ -118,6 +119,20 @@ def test_tie_groups_longer_than_any_first_guess_come_back_whole():
     found = PointIndex(points).search([[1], [0], [0.5], [1]] * 5, 2)
     assert np.diff(found.starts).tolist() == [5, 30_000, 30_005, 5] * 5
     assert_array_equal(found.points[5:30_005], np.arange(30_000))
+
+
+def test_a_search_stops_early_where_all_points_tie_with_many_queries():
+    points, queries = points_and_queries("gaussian", np.random.default_rng(6), 20_000, 2500, 4)
+    index = PointIndex(points)
+    assert len(index.search(queries, 5, most_entries=12_500).points) == 12_500
+    queries[:, 0] = 1e15
+    tracemalloc.start()
+    with pytest.raises(TooManyTies):
+        index.search(queries, 5, most_entries=100_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6
+    assert len(index.search(queries[:1], 5, most_entries=10).points) == 20_000
 
 
 def test_calls_cut_short_for_ctrl_c_give_the_same_result(monkeypatch):

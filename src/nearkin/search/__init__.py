@@ -1,21 +1,20 @@
 """Exact neighbourhoods of points that have mass.
 
-One engine serves every metric and size, in three stages that each discard only what is provably
-too far:
+Every stage discards only what is provably too far. A sample of the points chooses the engine:
 
-1. A k-d tree skips leaves whose box lies beyond a query's current k-th distance. With few columns
-   this does most of the work; with many, the search becomes a scan.
-2. Inside a leaf, points are screened as 16-bit codes, with a margin for their rounding.
-3. The survivors get a float64 distance, always from the same instructions.
+- `tree_search`: a k-d tree skips leaves whose box lies beyond a query's k-th distance so far, and
+  inside a leaf points are screened as 16-bit codes. It serves every metric and size.
+- `flat_search`: where no box could be skipped, all points are screened as 8-bit codes.
 
-Only the third stage reaches the result, so no answer depends on the tree, the batch or the threads.
+In both, the survivors get a float64 distance, always from the same operations. Only that reaches
+the result, so no answer depends on the engine, the processor, the batch or the threads.
 The modules here check input, allocate, and share out work; those in `kernels` compute.
 """
 
 from nearkin.search.duplicates import collapse
 from nearkin.search.kernels.compiling import on_compile
 from nearkin.search.neighbor_index import NeighborIndex
-from nearkin.search.neighborhoods import Neighborhoods, merge
+from nearkin.search.neighborhoods import Neighborhoods, TooManyTies, merge
 from nearkin.search.point_index import PointIndex
 from nearkin.search.projection import project
 from nearkin.search.threads import map_threads, thread_count
@@ -24,6 +23,7 @@ __all__ = [
     "NeighborIndex",
     "Neighborhoods",
     "PointIndex",
+    "TooManyTies",
     "collapse",
     "map_threads",
     "merge",

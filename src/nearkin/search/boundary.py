@@ -61,7 +61,7 @@ def as_vector(values: ArrayLike, name: str, length: int, dtype: type = np.float6
 
 def check_finite(matrix: Cells, name: str) -> None:
     finite = np.isfinite(matrix)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:  # Quicker than `all` on a few cells.
         row, column = np.unravel_index(finite.argmin(), matrix.shape)
         found = "NaN" if np.isnan(matrix[row, column]) else "infinity"
         raise InputError(
@@ -106,14 +106,16 @@ def at_unit_length(rows: Cells, lengths: Floats) -> Floats:
     return frozen(placed)
 
 
-def with_a_column(rows: Cells) -> Cells:
+def with_a_column(rows: Cells) -> NDArray[Any]:
     return rows if rows.shape[1] else frozen(np.zeros((len(rows), 1)))
 
 
 def place(queries: Cells, metric: Metric) -> Floats:
-    """Finite queries as the kernels take them."""
-    queries = with_a_column(queries)
-    return at_unit_length(queries, lengths_of(queries, "Q")) if metric.cosine else frozen(queries)
+    """Finite queries from `as_matrix`, as the kernels take them."""
+    rows = with_a_column(queries)
+    if metric.cosine:
+        return at_unit_length(rows, lengths_of(rows, "Q"))
+    return rows if rows.itemsize == 8 else frozen(rows)
 
 
 def check_mass_wanted(k: float) -> None:

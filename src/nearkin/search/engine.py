@@ -48,6 +48,8 @@ class Engine(ABC):
     """Queries scored together."""
     packet: int
     """Queries that should share each pass over the codes."""
+    least_packet: int
+    """With fewer, much of the time goes into reading the codes."""
     query_work: int
     """The work of screening every point for one query."""
     point_work: int
@@ -88,14 +90,17 @@ class Engine(ABC):
         """Search all queries, and pass each piece of the answer through `finish` on its thread."""
         request = Request(queries, *own, float(k), most, self.metric)
         rows, expected = self.arrange(queries), math.ceil(min(k, self.n_points)) + 1
-        work = self.query_work + expected * _WORK_AN_ENTRY
-        size = min(_WORK_A_CALL // work, _ENTRIES_A_CALL // expected)
+        if len(rows) == 1 and n_jobs in (None, 1):
+            return self._search_piece(request, rows, expected, finish)
+        measuring = self.points.cells.shape[1] * (20 if self.metric.p in (1, 2, 3, np.inf) else 400)
+        work = self.query_work + expected * (_WORK_AN_ENTRY + measuring)
+        size = _WORK_A_CALL // work
+        size = min(max(size, min(self.least_packet, 4 * size)), _ENTRIES_A_CALL // expected)
         n_threads = thread_count(n_jobs, min(len(rows), len(rows) * work // _WORK_A_THREAD))
         if n_threads > 1:
             # Several pieces a thread, so that none is left with a long one at the end.
-            size = min(size, max(len(rows) // (8 * n_threads), min(32, len(rows) // n_threads)))
-        if len(rows) <= size:
-            return self._search_piece(request, rows, expected, finish)
+            least = min(self.least_packet, -(-len(rows) // n_threads))
+            size = min(size, max(len(rows) // (8 * n_threads), least))
 
         def search(piece: slice) -> list[Result]:
             return self._search_piece(request, rows[piece], expected, finish)

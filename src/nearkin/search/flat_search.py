@@ -46,7 +46,7 @@ class FlatSearch(Engine):
     def __init__(self, points: Points, metric: Metric, flat: Flat, table: Table) -> None:
         self.points, self.metric, self.n_points = points, metric, len(flat.order)
         self._flat, self._table = flat, table
-        self.group, self.packet = GROUP, 192
+        self.group, self.packet, self.least_packet = GROUP, 192, 96
         slowness = (1 if table is None else 3) * (1 if HAS_VNNI else 4)
         self.query_work = slowness * self.n_points * (len(flat.centre) + 32) // 8
         self.point_work = len(flat.centre) // 8 + 10
@@ -77,7 +77,7 @@ class FlatSearch(Engine):
             kept_powers=np.empty(kept, np.float32),
             kept_mass=np.empty(kept),
             shortlists=np.empty((2, capacity), ENTRY),
-            allowance=np.array([allowance], np.int64),
+            allowance=np.array([allowance + 4 * packet * capacity], np.int64),
             bold=first_try,
         )
         return scan_rows(self.points, self._flat, self._table, request, rows, work, sizes, found)

@@ -34,6 +34,10 @@ class Neighborhoods:
         return len(self.starts) - 1
 
 
+class TooManyTies(Exception):
+    """A search would return more entries than it was allowed. Ask about fewer queries at once."""
+
+
 class Lists(NamedTuple):
     """The sorted neighbours of some queries, one list after another."""
 

@@ -19,7 +19,7 @@ from nearkin.search.boundary import (
 )
 from nearkin.search.building import build_engine
 from nearkin.search.engine import NO_OWN
-from nearkin.search.neighborhoods import Neighborhoods, assemble
+from nearkin.search.neighborhoods import Lists, Neighborhoods, TooManyTies, assemble
 
 
 class PointIndex:
@@ -64,18 +64,31 @@ class PointIndex:
         own: Ints | None = None,
         own_mass: Floats | None = None,
         n_jobs: int | None = 1,
+        most_entries: int | None = None,
     ) -> Neighborhoods:
         """The nearest `k` units of mass for each query, and every point that ties with the last.
 
         To leave a row out, name its point in `own` (−1 for none). For that query the point loses
         `own_mass`, or all its mass if that is not given.
+
+        Ties make neighbourhoods of any size. Soon after finding over `most_entries` in all, a
+        search of two or more queries stops with `TooManyTies`.
         """
         check_mass_wanted(k)
         queries = as_matrix(queries, "Q", self._points.shape[1])
         check_finite(queries, "Q")
         given_up, most = self._given_up(own, own_mass, len(queries)), len(self._points)
         queries = place(queries, self._metric)
-        pieces = self._engine.search(queries, k, most, given_up, lambda lists: lists, n_jobs)
+        room = np.inf if most_entries is None or len(queries) == 1 else most_entries
+
+        def count(lists: Lists) -> Lists:
+            nonlocal room
+            room -= len(lists.entries)
+            if room < 0:
+                raise TooManyTies(f"{len(queries)} queries have over {most_entries} neighbours.")
+            return lists
+
+        pieces = self._engine.search(queries, k, most, given_up, count, n_jobs)
         return assemble(len(queries), pieces)
 
     def _given_up(

@@ -34,7 +34,8 @@ class TreeSearch(Engine):
         self._rare = None
         if metric.p not in (1, 2):
             self._rare = Rare(_levels(cells if by_index and metric.p == np.inf else cells[:0, :0]))
-        self.group = GROUP
+        self.group, self.least_packet = GROUP, 32
+        self._idle: dict[tuple[int, int], Workspace] = {}
         # Large packets pay only when the codes are too many for the cache.
         self.packet = 128 if len(order) * self._width > 100_000 else 16
         slowness = 1 if metric.p in (1, 2, np.inf) else 4 if metric.p == 3 else 16
@@ -58,8 +59,16 @@ class TreeSearch(Engine):
         sizes: Ints,
         found: Records,
     ) -> tuple[int, int, bool]:
-        packet, capacity, allowance, _ = room
-        work = Workspace(
+        # Making room costs a lone query more than its search. No two threads can pop the same.
+        work = self._idle.pop(room[:2], None) or self._workspace(room.packet, room.capacity)
+        work.allowance[0] = room.allowance
+        outcome = search_rows(self.points, self.tree, self._rare, request, rows, work, sizes, found)
+        if room.packet == 1 and room.capacity < 2 * _SMALL:
+            self._idle = {room[:2]: work}
+        return outcome
+
+    def _workspace(self, packet: int, capacity: int) -> Workspace:
+        return Workspace(
             seekers=np.empty(packet, SEEKER),
             shortlists=np.empty((packet + 1, capacity), ENTRY),
             active=np.empty(packet, np.int64),
@@ -67,9 +76,8 @@ class TreeSearch(Engine):
             codes=np.zeros((GROUP, _code_words(self._width)), np.int32),
             scores=np.empty((GROUP, _leaf_size(self.n_points, self._width) + WORD), np.float32),
             lowest=np.empty(GROUP, np.float32),
-            allowance=np.array([allowance], np.int64),
+            allowance=np.empty(1, np.int64),
         )
-        return search_rows(self.points, self.tree, self._rare, request, rows, work, sizes, found)
 
 
 def _leaf_size(n_points: int, width: int) -> int:

@@ -224,7 +224,8 @@ def scan_tile(
             return [panels.load(place + word * PANEL, VECTOR_WORDS) for place in places]
 
         def add_words(word: Lanes, *totals: Lanes) -> list[Lanes]:
-            words, added = [word + step for step in range(WORDS_A_STEP)], []
+            words = [word + step for step in range(WORDS_A_STEP)]
+            added: list[Lanes] = []
             vectors = [
                 list(map(as_bytes, each)) for each in zip(*map(row_words, words), strict=True)
             ]

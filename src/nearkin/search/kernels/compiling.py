@@ -31,7 +31,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     sources = sorted(_sources(Path(function.__code__.co_filename)))
     function.__qualname__ += f"_{zlib.crc32(b''.join(sources)):08x}"
     try:
-        dispatcher = njit(function, cache=not CHECKED, nogil=True, **_OPTIONS)
+        dispatcher: Any = njit(function, cache=not CHECKED, nogil=True, **_OPTIONS)
         if CHECKED:
             dispatcher._cache = QuickCache(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.

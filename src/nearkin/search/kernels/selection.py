@@ -83,4 +83,4 @@ def keep_within(
         if mass is not None:
             mass[n_left] = mass[position]
         n_left += np.uint64(score <= bound)
-    return np.int64(n_left)
+    return np.int64(n_left)  # type: ignore[return-value]
