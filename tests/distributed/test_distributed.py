@@ -119,7 +119,10 @@ def test_shards_answer_and_explain_as_one_machine_does(cluster_client, name):
             assert_allclose(by_class, value, atol=1e-8)
         else:
             assert frame["weight"] @ frame["label"] == pytest.approx(value)
-    assert "400" in explanations[0].to_html()
+    first = explanations[0]
+    total = first.baseline + first.reasons()["contribution"].sum()
+    assert total == pytest.approx(np.max(values[0]), abs=1e-8)
+    assert "400" in first.to_html()
 
 
 def test_a_sample_as_large_as_the_table_gives_the_ordinary_model(cluster_client):

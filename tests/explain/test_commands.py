@@ -102,3 +102,14 @@ def test_the_report_says_what_was_left_out_and_when_a_model_is_no_use(tmp_path):
     run("fit", path, "--target", "outcome", "--model", "knn", "--report", report)
     assert "Left out secret" in page_text(report)
     assert "not clearly better than guessing" in page_text(report)
+
+
+def test_predict_adds_the_reasons_that_explain_gives(model, new):
+    table = printed_table(run("predict", model, new, "--reasons", 5))
+    added = ["baseline", "reason_1", "contribution_1", "reason_2", "contribution_2"]
+    assert list(table)[-5:] == added
+    sums = table[added[::2]].astype(float).sum(axis=1)
+    np.testing.assert_allclose(sums, table.filter(like="p_").astype(float).max(axis=1), atol=1e-8)
+    points = f"{100 * float(table['contribution_1'][1]):.1f} points"
+    text = " ".join(run("explain", model, new, "--row", 2).stdout.split())
+    assert f"Here {table['reason_1'][1]} (19.5) adds {points}" in text

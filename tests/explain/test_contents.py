@@ -105,7 +105,7 @@ def test_the_plot_says_whose_space_it_is_and_keeps_text_as_text(name):
     figure = why.plot()
     figure.savefig(io.BytesIO(), format="svg")
     expected = "The model's own space" if "iknn" in name else "A projection, not the model's own"
-    assert figure.axes[1].get_title().startswith(expected)
+    assert any(axes.get_title().startswith(expected) for axes in figure.axes)
     assert "\x1b" not in str(why) + repr(why) + why._repr_html_()
 
 
@@ -127,3 +127,10 @@ def test_degenerate_tables_still_get_a_page(X, y):
     assert len(why.compare_columns()) == len(model.schema_.used)
     assert "the model predicts" in str(why)
     assert "<h1>For position 0, the model predicts" in why.to_html()
+
+
+def test_a_regression_draws_its_vote_as_a_histogram():
+    (why,) = nk.KNNRegressor(4).fit([[0], [1], [2], [3], [9]], [10, 10, 10, 50, 99]).explain([[1]])
+    (axes,) = (axes for axes in why.plot().axes if axes.get_title() == "The vote")
+    assert [bar.get_height() for bar in axes.patches if bar.get_height()] == [0.75, 0.25]
+    assert axes.lines[0].get_xdata()[0] == 20

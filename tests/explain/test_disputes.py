@@ -55,3 +55,18 @@ def test_relevance_finds_the_column_that_matters(name):
     assert relevance["cause"] == pytest.approx(2, abs=0.5)
     assert abs(relevance["noise"]) < 0.1
     assert relevance["fixed"] == 0
+
+
+def test_a_rare_class_is_not_disputed_for_being_rare():
+    rng = np.random.default_rng(0)
+    y = rng.random(2000) < 0.05
+    X = rng.normal(size=(2000, 3)) + np.outer(y, [1, 0, 0])
+    assert nk.KNNClassifier().fit(X, y).disputed(50)["label"].mean() < 0.5
+
+
+def test_a_wrong_label_of_a_rare_class_is_still_found():
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) % 20 == 0
+    X = rng.normal(size=(1000, 2)) + 7 * y[:, None]
+    y[[0, 1]] = False, True
+    assert set(nk.KNNClassifier().fit(X, y).disputed(2)["row"]) == {0, 1}

@@ -31,7 +31,7 @@ Page = Annotated[
 def explain(
     model: ModelPath, table: TablePath, reading: Reading, row: RowNumber, output: Page = None
 ) -> None:
-    """Show the training rows behind the prediction for one row of a table."""
+    """Show the reasons and the training rows behind the prediction for one row of a table."""
     check_outputs([output], inputs=[model, table])
     if row < 1:
         raise InputError(f"--row {row} is not valid. Rows count from 1, below any header.")

@@ -49,6 +49,10 @@ Top = Annotated[
         help="Write only the N likeliest classes. The default is all, or 5 of over 10,000.",
     ),
 ]
+Reasons = Annotated[
+    int | None,
+    typer.Option("--reasons", min=1, metavar="N", help="Add each row's N main reasons."),
+]
 _DEFAULT_TOP = 5
 
 
@@ -60,6 +64,7 @@ def predict(
     output: TableOutput = None,
     carry: Carry = None,
     top: Top = None,
+    reasons: Reasons = None,
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows.
 
@@ -84,7 +89,9 @@ def predict(
             from nearkin.distributed import predict_blocks
         predictor = predict_here if client is None else partial(predict_blocks, client)
         blocks = _read(parts, fitted, reading, carry or [])
-        answers = _counting(answer_blocks(fitted, blocks, predictor, top=top), totals)
+        answers = _counting(
+            answer_blocks(fitted, blocks, predictor, top=top, reasons=reasons), totals
+        )
         if output is None:
             _print_whole(answers)
         else:

@@ -188,7 +188,8 @@ class NeighborModel(TableEstimator):
 
     def unfamiliar(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> Bools:
         """Whether each row lies further from the training rows than `quantile` of them do from
-        the rest, or is mostly missing cells and new categories."""
+        the rest, or has a cell that matters out of range, missing or new. Columns count by their
+        relevance to the model."""
         return explaining.unfamiliar(self._training_rows(), X, quantile)
 
     def disputed(self, n: int | None = None) -> pd.DataFrame:

@@ -34,18 +34,25 @@ def _unfamiliar(wording: Wording) -> tuple[str, str] | None:
 
 
 def _strange_cells(wording: Wording) -> list[str]:
-    training, query = wording.training, wording.explanation.query
-    lows, highs = training.profile.ranges
-    outside = (training.examples.levels == 0) & ((query.cells < lows) | (query.cells > highs))
-    order = training.column_order
-    kinds = {
-        "Outside the range of the training rows": order[outside[order]].tolist(),
-        "Never seen in training": list(query.unseen),
+    profile, query = wording.training.profile, wording.explanation.query
+    found, order = wording.explanation.unfamiliarity, np.argsort(-profile.relevance, kind="stable")
+    apart = np.zeros(len(order), dtype=bool)
+    if found.far[0]:
+        shares = profile.familiarity.distance_shares(query.cells[None, :], None)[0]
+        order, apart = np.argsort(-shares, kind="stable"), shares >= shares.max() / 3
+    unseen = profile.familiarity.usual.new(query.cells) & (found.lost[0] | apart)
+    unseen[list(query.unseen)] = True
+    marks = {
+        "Outside the range of the training rows": found.out_of_range[0],
+        "Seldom or never missing in training": found.lost[0] & np.isnan(query.cells),
+        "Never seen in training": unseen,
     }
+    marks["Furthest from the nearest training row in"] = apart & ~np.any([*marks.values()], axis=0)
+    kinds = {kind: order[marked[order]].tolist() for kind, marked in marks.items()}
 
     def named(j: int) -> str:
         value = query_text(wording.explanation, j, 24).removesuffix(" (new)")
-        return f"{wording.column_name(j)} ({value})"
+        return wording.column_name(j) + f" ({value})" * (not np.isnan(query.cells[j]))
 
     return [
         f"{kind}: {listed(list(map(named, columns)), _NAMED_COLUMNS)}."

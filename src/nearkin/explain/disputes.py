@@ -16,6 +16,7 @@ from nearkin.explain.training_rows import TrainingRows
 from nearkin.rules import Rank
 
 JURY_SIZE = 15
+_LEAST_USUAL_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +26,10 @@ class Disputes:
     strength: Floats
     """The share of the vote against the label; for regression, the size of the error."""
     suggested: NDArray[Any]
-    """The code of the class with the largest share, or the neighbours' mean."""
+    """The code of the class that the neighbours favour, allowing for rarity, or their mean."""
     order: Ints
-    """The most disputed first."""
+    """The most disputed first: by how far the vote for a row's label falls short of what the rows
+    of its class get on average, since a rare class may be outvoted everywhere."""
 
 
 def jury_votes(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floats:
@@ -48,8 +50,12 @@ def find_disputes(targets: NDArray[Any], votes: Floats, classify: bool) -> Dispu
         errors = np.abs(votes[:, 0] - targets)
         return Disputes(errors, votes[:, 0], np.argsort(-errors, kind="stable"))
     against = np.round(1 - votes[np.arange(len(targets)), targets], 8)
+    counts = np.maximum(np.bincount(targets, minlength=votes.shape[1]), 1)
+    usual = np.bincount(targets, 1 - against, votes.shape[1]) / counts
+    shortfall = np.round(against - (1 - usual[targets]), 8)
+    suggested = (votes / np.sqrt(np.maximum(usual, _LEAST_USUAL_SHARE))).argmax(axis=1)
     # Among rows that no neighbour backs, those whose neighbours agree come first.
-    return Disputes(against, votes.argmax(axis=1), np.lexsort((-votes.max(axis=1), -against)))
+    return Disputes(against, suggested, np.lexsort((-votes.max(axis=1), -shortfall)))
 
 
 def disputed(training: TrainingRows, votes: Floats, n: int | None) -> pd.DataFrame:

@@ -9,12 +9,15 @@ from nearkin.arrays import Bools, Floats
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_number
 from nearkin.explain.explanation import Explanation, Query, Vote
+from nearkin.explain.reasons import find_reasons
 from nearkin.explain.training_rows import TrainingRows
+from nearkin.progress import track
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.frames import as_table
 from nearkin.tables.schema import Schema
 
 _MOST_KEPT_ROWS = 4096
+_ROWS_AT_ONCE = 128
 
 
 def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation]:
@@ -29,6 +32,27 @@ def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation
             kept = vote if always_kept or len(vote.rows) <= _MOST_KEPT_ROWS else None
             explanations.append(Explanation(rows, next(queries), values, kept, quantile))
     return explanations
+
+
+def main_reasons(training: TrainingRows, X: Any, predictions: Any, count: int) -> pd.DataFrame:
+    """For each row: the `baseline`, then `reason_1` (a column), `contribution_1` and so on."""
+    cells = training.schema.cells(X, training.model_name)
+    names = np.array([column.name for column in training.schema.used], dtype=object)
+    classes = training.classes
+    outputs = (
+        np.zeros(len(cells), int) if classes is None else pd.Index(classes).get_indexer(predictions)
+    )
+    size, frames = _ROWS_AT_ONCE, []
+    for start in track(range(0, len(cells), size), "Finding reasons", -(-len(cells) // size)):
+        block = cells[start : start + size]
+        values = training.predictor.predict(Queries(block), training.n_jobs)
+        found = find_reasons(training, block, values, outputs[start : start + size])
+        table: dict[str, Any] = {"baseline": found.baselines}
+        for place, columns in enumerate(found.main_columns(count).T, 1):
+            table[f"reason_{place}"] = names[columns]
+            table[f"contribution_{place}"] = found.contributions[np.arange(len(block)), columns]
+        frames.append(pd.DataFrame(table))
+    return pd.concat(frames, ignore_index=True)
 
 
 def unfamiliar(training: TrainingRows, X: Any, quantile: float) -> Bools:

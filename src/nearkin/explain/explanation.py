@@ -14,8 +14,10 @@ from nearkin.core.indexes import Queries
 from nearkin.errors import check_whole
 from nearkin.explain import report
 from nearkin.explain.familiarity import Unfamiliarity
+from nearkin.explain.reasons import Reasons, find_reasons
 from nearkin.explain.similarity import ColumnSimilarity, mean_differences
 from nearkin.explain.training_rows import TrainingRows
+from nearkin.explain.vote_parts import VotePart, vote_parts
 from nearkin.explain.wording import Wording
 
 if TYPE_CHECKING:
@@ -66,6 +68,8 @@ class Explanation:
     >>> (why,) = model.explain([[0.4]])
     >>> print(why.prediction, why.rows, why.weights.round(2))
     a [0 1 2] [0.33 0.33 0.33]
+    >>> print(round(why.baseline + why.reasons()["contribution"].sum(), 2))
+    0.67
     """
 
     training: TrainingRows
@@ -90,12 +94,12 @@ class Explanation:
     @property
     def rows(self) -> Ints:
         """Every row with a weight, heaviest first, as positions in what was given to `fit`."""
-        return self.training.names.positions[self._weighted()[0]]
+        return self.training.names.positions[self.weighted_rows()[0]]
 
     @property
     def weights(self) -> Floats:
         """The weight of each of `rows`. They sum to 1."""
-        return self._weighted()[1]
+        return self.weighted_rows()[1]
 
     @property
     def unfamiliar(self) -> bool:
@@ -111,10 +115,28 @@ class Explanation:
         level_or_ahead = shares >= shares[self.winner] - 1e-9
         return bool((factors[level_or_ahead] < factors[self.winner]).any())
 
+    @property
+    def baseline(self) -> float:
+        """Where `reasons` start: the mean answer for a sample of training rows."""
+        return float(self.column_reasons.baselines[0])
+
+    def reasons(self) -> pd.DataFrame:
+        """Each `column`, its `value` and its `contribution`, the largest either way first.
+
+        The baseline plus the contributions is the prediction, or the predicted class's probability.
+        """
+        found, columns = self.column_reasons, self.training.schema.used
+        table = {
+            "column": [column.name for column in columns],
+            "value": pd.Series(self._given_values(), dtype=object),
+            "contribution": found.contributions[0],
+        }
+        return pd.DataFrame(table).iloc[found.main_columns(len(columns))[0]].reset_index(drop=True)
+
     def to_frame(self, n: int | None = None) -> pd.DataFrame:
         """The `n` heaviest of `rows` (all by default), with labels, names and original values."""
         check_whole("n", n, also=[None])
-        rows, weights = self._weighted()
+        rows, weights = self.weighted_rows()
         return self.training.frame(rows[:n], weight=weights[:n])
 
     def counterexamples(self) -> pd.DataFrame:
@@ -126,9 +148,8 @@ class Explanation:
         similarity, columns = self.similarity, self.training.schema.used
         verdicts = np.where(similarity.influence > 0, "", "not used").astype(object)
         verdicts[similarity.like], verdicts[similarity.unlike] = "like", "unlike"
-        cells, unseen = self.query.cells, self.query.unseen
         table = {
-            "value": [unseen.get(j, column.value(cells[j])) for j, column in enumerate(columns)],
+            "value": self._given_values(),
             "difference": similarity.to_supporters,
             "usual_difference": similarity.to_others,
             "verdict": verdicts,
@@ -137,7 +158,7 @@ class Explanation:
         return frame.iloc[self.training.column_order]
 
     def plot(self) -> "Figure":
-        """The heaviest rows' weights, and a map of where the row lies."""
+        """The reasons, the listed rows' weights, and a map of where the row lies."""
         from nearkin.explain.plots import plot_explanation
 
         return plot_explanation(Wording(self))
@@ -190,6 +211,15 @@ class Explanation:
             self.query.cells[None, :], self.quantile, None
         )
 
+    @cached_property
+    def column_reasons(self) -> Reasons:
+        cells, values = self.query.cells[None, :], self.values[None, :]
+        return find_reasons(self.training, cells, values, values.argmax(axis=1))
+
+    @cached_property
+    def parts(self) -> list[VotePart]:
+        return vote_parts(self.training, self.query.cells)
+
     def voters(self) -> tuple[Ints, Floats]:
         """The rows that voted as neighbours, heaviest first, with their whole weights."""
         vote = self.vote
@@ -234,7 +264,13 @@ class Explanation:
 
     @cached_property
     def _heaviest(self) -> tuple[Ints, Ints]:
-        """Voters for the prediction and against it; of those with equal weights, the nearest."""
+        """Voters for the prediction and against it; of those with equal weights, the nearest.
+
+        Of a vote in parts, they are those that the parts list."""
+        if self.parts:
+            rows = pd.unique(np.concatenate([part.listed for part in self.parts]))
+            opposed = self._opposed(self.training.examples.targets[rows])
+            return rows[~opposed], rows[opposed][:_RIVALS]
         (rows, weights), examples = self.voters(), self.training.examples
         opposed = self._opposed(examples.targets[rows])
         kept = np.where(opposed, opposed.cumsum(), (~opposed).cumsum()) <= _MOST_TIED
@@ -245,7 +281,11 @@ class Explanation:
             rows, opposed = rows[order], opposed[order]
         return rows[~opposed][:_SUPPORTERS], rows[opposed][:_RIVALS]
 
-    def _weighted(self) -> tuple[Ints, Floats]:
+    def _given_values(self) -> list[Any]:
+        query, columns = self.query, self.training.schema.used
+        return [query.unseen.get(j, c.value(query.cells[j])) for j, c in enumerate(columns)]
+
+    def weighted_rows(self) -> tuple[Ints, Floats]:
         """Not cached: with smoothing it is as long as the training table."""
         vote = self.vote
         if not vote.prior_weight:

@@ -1,29 +1,27 @@
 """Whether a row is of the kind that a model was trained on.
 
-Distance is measured on a yardstick that sees no label and every column, so that the answer is
-the same for every model of a table, and a model cannot hide a strange cell by ignoring it.
+A row is unfamiliar if it is far from every training row, or if a cell that matters is out of range
+or unknown. Columns count by the relevance that the caller gives them, and no target is read.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.explain.usual_cells import UsualCells
+from nearkin.explain.yardstick import fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.examples import Examples
-from nearkin.views.basis import fit_basis
-from nearkin.views.encodings import Encoding, OneHot, check_view_size
-from nearkin.views.vectors import fit_whole_vector
-from nearkin.views.view import View
 
 DEFAULT_QUANTILE = 0.99
 
 INDEXED_ROWS = 100_000
 _MEASURED_ROWS = 2000
-_MOST_SLOTS = 12
-# Far beyond any training row, yet near enough that not all rows are tied for nearest.
-_CLIP = 1e4
+# Unknown cells matter from half the relevance of the leading column, or this if it is more.
+_LEAST_LOST = 0.02
+_FEW_WILD_ROWS = 0.02
 _NEAREST_LIMIT = 1e-100
 _FIRST_TIER, _TIER_GROWTH = 2048, 6
 _BLOCK_ROWS, _BLOCK_CELLS = 2**15, 2**20
@@ -38,6 +36,10 @@ class Unfamiliarity:
     unknown: Ints
     """How many cells are missing, or hold a category that training did not have."""
     mostly_unknown: Bools
+    out_of_range: Bools
+    """Rows × columns."""
+    lost: Bools
+    """Rows × columns: unknown cells that matter, of a kind that training seldom had."""
 
     @property
     def far(self) -> Bools:
@@ -45,7 +47,7 @@ class Unfamiliarity:
 
     @property
     def unfamiliar(self) -> Bools:
-        return self.far | self.mostly_unknown
+        return self.far | self.mostly_unknown | (self.out_of_range | self.lost).any(axis=1)
 
 
 class Familiarity:
@@ -56,34 +58,70 @@ class Familiarity:
 
     Of a very large table only a sample is indexed, and sets the limit, which is then a little
     wide. A query that is far from the sample is still checked against every row.
+
+    `relevance` holds each column's share, and only `used` columns count. `dates` have no part in
+    the distance, since new rows come later: they are out of range only by more than their span.
     """
 
-    def __init__(self, examples: Examples, view: View, all_cells: Floats) -> None:
-        self._examples, self._view = examples, view
-        self._unindexed = all_cells if len(all_cells) > len(examples) else all_cells[:0]
+    def __init__(self, table: Examples, relevance: Floats, used: Bools, dates: Bools) -> None:
+        examples = table
+        if len(table) > INDEXED_ROWS:
+            examples = table.take(table.sample(INDEXED_ROWS, np.random.default_rng(0)))
+        view = fit_yardstick(examples, stretch_factors(relevance) * (used & ~dates))
+        self._examples, self._view, self._relevance, self._used = examples, view, relevance, used
+        self._unindexed = table.cells if len(table) > len(examples) else table.cells[:0]
+        self.usual = UsualCells(examples, relevance, dates)
+        for block in self._blocks(len(table)):
+            self.usual.admit(table.cells[block])
         points = view.points(examples.cells)
         first, inverse = collapse(points)
         rng = np.random.default_rng(0)
         shuffled = rng.permutation(len(first))
         self._measured = examples.sample(_MEASURED_ROWS, rng)
+        wild = self.usual.beyond_bounds(examples.cells[self._measured]).any(axis=1)
+        if wild.sum() <= min(max(_FEW_WILD_ROWS * wild.size, 2), wild.size - 1):
+            self._measured = self._measured[~wild]  # or one of them might set the limit
+        self._rows = first[shuffled]
         self._own = np.argsort(shuffled)[inverse[self._measured]]
-        self._tiers = [
-            (tier, PointIndex(points[first[shuffled[tier]]])) for tier in _tiers(len(first))
-        ]
+        self._tiers = [(tier, PointIndex(points[self._rows[tier]])) for tier in _tiers(len(first))]
         self._limits: dict[float, tuple[float, float]] = {}
 
     def assess(self, cells: Floats, quantile: float, n_jobs: int | None) -> Unfamiliarity:
         farthest, most_unknown = self.limits(quantile, n_jobs)
         distances, unknown = np.empty(len(cells)), np.empty(len(cells), dtype=np.int64)
+        outside, lost = np.empty((2, *cells.shape), dtype=bool)
         for block in self._blocks(len(cells)):
             distances[block] = self.nearest(self._view.points(cells[block]), farthest, n_jobs)
             unknown[block] = count_unknown(cells[block], self._examples.levels)
+            outside[block] = self.usual.out_of_range(cells[block]) & self._used
+            lost[block] = self._lost(cells[block], quantile)
         far = np.flatnonzero(distances > farthest)
         for block in self._blocks(len(far)):
             rows = far[block]
             distances[rows] = self._rescan(cells[rows], distances[rows], farthest, n_jobs)
         blank = (unknown == cells.shape[1]) & (unknown > 0)
-        return Unfamiliarity(distances / farthest, unknown, (unknown > most_unknown) | blank)
+        mostly_unknown = (unknown > most_unknown) | blank
+        return Unfamiliarity(distances / farthest, unknown, mostly_unknown, outside, lost)
+
+    def distance_shares(self, cells: Floats, n_jobs: int | None) -> Floats:
+        """Rows × columns: each one's share of the squared distance to the nearest indexed row."""
+        points, gaps = self._view.points(cells), np.full(len(cells), np.inf)
+        nearest = np.zeros(len(cells), dtype=np.int64)
+        for tier, index in self._tiers:
+            found = index.search(points, 1, n_jobs=n_jobs)
+            first = found.starts[:-1]
+            nearer = found.distances[first] < gaps
+            nearest[nearer] = self._rows[tier][found.points[first[nearer]]]
+            gaps[nearer] = found.distances[first[nearer]]
+        squares = (points - self._view.points(self._examples.cells[nearest])) ** 2
+        shares, sources = np.zeros(cells.shape), self._view.basis.sources
+        np.add.at(shares.T, sources, squares.T[: len(sources)])
+        return shares / np.maximum(gaps, _NEAREST_LIMIT)[:, None] ** 2
+
+    def _lost(self, cells: Floats, quantile: float) -> Bools:
+        unknown = self.usual.seldom_unknown(cells, 1 - quantile) & self._used
+        enough = max(self._relevance.max(initial=0) / 2, _LEAST_LOST)
+        return unknown & (unknown @ self._relevance >= enough)[:, None]
 
     def limits(self, quantile: float, n_jobs: int | None) -> tuple[float, float]:
         """The greatest familiar distance, and the most unknown cells in a familiar row."""
@@ -147,35 +185,8 @@ class Familiarity:
         return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def fit_yardstick(examples: Examples) -> View:
-    """Standardised numbers and one-hot categories, the rarest of which share a coordinate."""
-    numbers = np.flatnonzero(examples.levels == 0)
-    encodings = tuple(_encoding(examples, j) for j in np.flatnonzero(examples.levels).tolist())
-    basis = replace(fit_basis(examples, columns=numbers, clip=_CLIP), encodings=encodings)
-    check_view_size(len(examples), basis.width)
-    return View(basis)
-
-
 def count_unknown(cells: Floats, levels: Ints) -> Ints:
     return (np.isnan(cells) | ((cells == UNSEEN) & (levels > 0))).sum(axis=1)
-
-
-def _encoding(examples: Examples, column: int) -> Encoding:
-    kind = examples.kind(column)
-    if kind == "vector":
-        return fit_whole_vector(examples, column, "standard")
-    pooled = _pooled(examples, column)
-    if kind == "text":  # A new text is as ordinary as a rare one.
-        pooled.slots[-1] = pooled.slots[:-2].max()
-    return pooled
-
-
-def _pooled(examples: Examples, column: int) -> OneHot:
-    """Missing and unseen cells that training never had take the last coordinate."""
-    mass = np.bincount(examples.codes(column), examples.mass, examples.levels[column] + 2)
-    ranks = np.argsort(np.argsort(-mass, kind="stable"))
-    last = min(int(np.count_nonzero(mass)), _MOST_SLOTS)
-    return OneHot(column, np.where(mass > 0, np.minimum(ranks, last - 1), last))
 
 
 def _tiers(count: int) -> list[slice]:

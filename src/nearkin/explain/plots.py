@@ -14,10 +14,13 @@ from matplotlib.lines import Line2D
 from nearkin.arrays import Floats
 from nearkin.explain.cases import weight_text
 from nearkin.explain.projection import fit_projection
+from nearkin.explain.waterfall import Waterfall
 from nearkin.explain.wording import Wording
 from nearkin.render.legends import add_legend, class_handles, star_handle
 from nearkin.render.parts import Gallery
 from nearkin.render.style import (
+    ACCENT,
+    ALERT,
     INK,
     MUTED,
     SEQUENTIAL,
@@ -30,6 +33,7 @@ from nearkin.render.text import counted, percent, plot_text
 from nearkin.tables.examples import Examples
 
 _BACKDROP_ROWS = 500
+_BINS = 24
 _TITLE_LETTERS = 100
 _OTHERS = "#a5aeb9"
 # As pixels, the backdrop gives a page no coordinates of rows that it does not list.
@@ -39,7 +43,16 @@ _BOLD: dict = {"edgecolors": INK, "zorder": 3}
 
 def plot_explanation(wording: Wording) -> Figure:
     explanation = wording.explanation
-    figure, (left, right) = new_figure(1, 2, size=(10.5, 4.8), width_ratios=[1, 1.25])
+    layout = {"width_ratios": [1, 1.25], "height_ratios": [1, 1.3]}
+    figure, (above, (left, right)) = new_figure(2, 2, size=(10.5, 8), **layout)
+    top, beside = above
+    if wording.classes is None:
+        _draw_targets(beside, wording)
+    else:
+        beside.remove()
+        top.set_subplotspec(left.get_gridspec()[0, :])
+    Waterfall(wording).draw(top)
+    top.set_title("The reasons", fontsize=10)
     lines = [plot_text(line, None) for line in textwrap.wrap(wording.verdict, _TITLE_LETTERS)]
     figure.suptitle("\n".join(lines), fontsize=12, fontweight="bold", color=INK)
     _draw_weights(left, wording)
@@ -71,6 +84,35 @@ def draw_maps(wording: Wording) -> Gallery:
     return Gallery(title, figures=[(figure, caption)])
 
 
+def draw_vote(wording: Wording) -> Gallery:
+    figure, axes = new_figure(size=(6.4, 2.9))
+    _draw_targets(axes, wording)
+    caption = "The prediction is the mean of the bars. The wider they spread, the less sure it is."
+    return Gallery("", figures=[(figure, caption)])
+
+
+def _draw_targets(axes: Axes, wording: Wording) -> None:
+    """A regression's vote, as the weight on each range of the training targets."""
+    explanation, examples = wording.explanation, wording.training.examples
+    rows, weights = explanation.weighted_rows()
+    unit = 1.0 if np.abs(examples.targets).max() < 1e300 else 1e10  # Matplotlib overflows
+    targets, prediction = examples.targets[rows] / unit, explanation.prediction / unit
+    low, high = np.quantile(targets, [0.005, 0.995], method="inverted_cdf", weights=weights)
+    low, high = min(low, prediction), max(high, prediction)
+    margin = max(0.02 * (high - low), 1e-9 * abs(high)) if high > low else max(abs(high), 1.0) / 10
+    edges = np.linspace(low - margin, high + margin, _BINS + 1)
+    shares = np.histogram(targets.clip(low, high), edges, weights=weights)[0]
+    axes.bar(edges[:-1], shares, np.diff(edges), align="edge", color=ACCENT, ec="white", lw=0.5)
+    label = f"prediction: {wording.amount(explanation.prediction)}"
+    axes.axvline(prediction, color=ALERT, label=label)
+    axes.legend(frameon=False, fontsize=9)
+    axes.locator_params(nbins=5)
+    axes.xaxis.set_major_formatter(lambda place, _: wording.amount(place * unit))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    across = f"{plot_text(wording.label_heading)} of the training rows"
+    label_axes(axes, "The vote", across, "Weight")
+
+
 def _draw_weights(axes: Axes, wording: Wording) -> None:
     shown = wording.shown
     names = [f"{plot_text(case.name, 24)}: {plot_text(case.label, 18)}" for case in shown]
@@ -84,7 +126,7 @@ def _draw_weights(axes: Axes, wording: Wording) -> None:
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     hidden = percent(max(1 - sum(weights), 0.0), 1)
     across = f"Weight in the prediction ({hidden} is on other rows)"
-    label_axes(axes, "The training rows behind it", across)
+    label_axes(axes, "Training rows behind it", across)
 
 
 def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
@@ -98,7 +140,7 @@ def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
         wording.training.profile,
         np.vstack([wording.explanation.query.cells, drawn.cells]),
     )
-    directions = fit_projection(profile, drawn.take(telling), side[telling])
+    directions = fit_projection(profile.yardstick, drawn.take(telling), side[telling])
     (own,), places = np.split(profile.yardstick.points(cells) @ directions, [1])
 
     weights = np.array([case.weight for case in shown])

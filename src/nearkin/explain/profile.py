@@ -8,43 +8,52 @@ from scipy.spatial.distance import cdist
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
-from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity, fit_yardstick
-from nearkin.explain.relevance import relevance_shares
+from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity
+from nearkin.explain.relevance import draw_rows, most_rows, relevance_shares
+from nearkin.explain.usual_cells import with_calendar_numbers
+from nearkin.explain.yardstick import fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.examples import Examples
 from nearkin.views.view import Select, View
 
-_TYPICAL_ROWS = 128
-_LEAST_INFLUENCE = 0.05
+_TYPICAL_ROWS, _DATED_ROWS = 128, 5000
+_PREDICTIONS_A_ROW, _FEWEST_WALKS, _MOST_WALKS = 512, 24, 64
+_TRIED_SETS = 400
 
 _profiles: WeakKeyDictionary[Ensemble, "TrainingProfile"] = WeakKeyDictionary()
 
 
-def profile_of(ensemble: Ensemble, n_jobs: int | None) -> "TrainingProfile":
+def profile_of(ensemble: Ensemble, dates: Bools, n_jobs: int | None) -> "TrainingProfile":
     if ensemble not in _profiles:
-        _profiles[ensemble] = TrainingProfile(proxy(ensemble), n_jobs)
+        _profiles[ensemble] = TrainingProfile(proxy(ensemble), dates, n_jobs)
     return _profiles[ensemble]
 
 
 class TrainingProfile:
-    def __init__(self, ensemble: Ensemble, n_jobs: int | None) -> None:
+    def __init__(self, ensemble: Ensemble, dates: Bools, n_jobs: int | None) -> None:
         self._ensemble, self._examples, self._n_jobs = ensemble, ensemble.examples, n_jobs
+        self._dates = dates
         self._spaces = list(space_weights(ensemble.members))
         self._branches: dict[tuple[int, int], tuple[Ints, PointIndex]] = {}
 
     @cached_property
     def yardstick(self) -> View:
-        return fit_yardstick(self._sample(INDEXED_ROWS))
+        return fit_yardstick(self.sample(INDEXED_ROWS), self.influence)
 
     @cached_property
     def familiarity(self) -> Familiarity:
-        return Familiarity(self._sample(INDEXED_ROWS), self.yardstick, self._examples.cells)
+        return Familiarity(self._examples, self.relevance, self.consulted, self.dates)
+
+    @cached_property
+    def dates(self) -> Bools:
+        return with_calendar_numbers(self.sample(_DATED_ROWS), self._dates)
 
     @cached_property
     def typical(self) -> Examples:
         """A small sample, against which a similarity counts as remarkable or not."""
-        return self._sample(_TYPICAL_ROWS)
+        return self.sample(_TYPICAL_ROWS)
 
     @cached_property
     def spreads(self) -> Floats:
@@ -53,11 +62,6 @@ class TrainingProfile:
         spreads = np.zeros(len(self._examples.levels))
         spreads[basis.numbers] = basis.scaling.spreads  # type: ignore[union-attr]
         return np.nan_to_num(spreads, posinf=0.0)
-
-    @cached_property
-    def ranges(self) -> tuple[Floats, Floats]:
-        cells = self._examples.cells
-        return np.fmin.reduce(cells, axis=0), np.fmax.reduce(cells, axis=0)
 
     @cached_property
     def consulted(self) -> Bools:
@@ -75,8 +79,24 @@ class TrainingProfile:
     @cached_property
     def influence(self) -> Floats:
         """Relevance as a factor on differences: up to 1, and 0 only for an unused column."""
-        relative = self.relevance / (self.relevance.max(initial=0) or 1.0)
-        return np.maximum(np.sqrt(relative), _LEAST_INFLUENCE) * self.consulted
+        return stretch_factors(self.relevance) * self.consulted
+
+    @cached_property
+    def starts(self) -> Floats:
+        """The training rows from which reasons are measured: of many random sets, the one whose
+        mean cells and mean prediction are nearest the table's."""
+        rng = np.random.default_rng(0)
+        count = _PREDICTIONS_A_ROW // max(int(self.consulted.sum()), 1)
+        count = min(max(count, _FEWEST_WALKS), _MOST_WALKS)
+        rows = draw_rows(self._ensemble, most_rows(self._ensemble), rng)
+        values = self._ensemble.predict(Queries(rows), self._n_jobs)
+        sets = rng.random((_TRIED_SETS, len(rows))).argsort(axis=1) < count
+        bias = np.zeros(len(sets))
+        for points in (self.yardstick.points(rows), values / (np.abs(values).max() or 1.0)):
+            centred = points - points.mean(axis=0)
+            errors = (sets @ (centred @ centred.T) * sets).sum(axis=1)
+            bias += errors / (errors.mean() or 1.0)
+        return rows[sets[bias.round(9).argmin()]]
 
     def nearest_of_other_classes(self, cells: Floats, code: int, count: int) -> Ints:
         """The `count` nearest distinct rows that are not of class `code`, nearest first.
@@ -102,7 +122,7 @@ class TrainingProfile:
         distances = cdist(points[:1], points[1:], space.metric, **options)[0]
         return distances if space.radii is None else distances / space.radii[rows]
 
-    def _sample(self, most: int) -> Examples:
+    def sample(self, most: int) -> Examples:
         examples = self._examples
         if len(examples) <= most:
             return examples

@@ -3,26 +3,24 @@
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.explain.profile import TrainingProfile
 from nearkin.tables.examples import Examples
+from nearkin.views.view import View
 
 # A few extreme cells would otherwise set both axes.
 _CLIP = 4.0
 
 
-def fit_projection(profile: TrainingProfile, examples: Examples, side: Floats) -> Floats:
+def fit_projection(yardstick: View, examples: Examples, side: Floats) -> Floats:
     """Coordinates of the yardstick × 2: across, the direction in which `side` grows; up, the widest
-    spread that remains. Columns count as much as they do in the model."""
-    view = profile.yardstick
-    stretch = profile.influence[view.basis.sources] if len(view.basis.sources) else np.ones(1)
-    points = view.points(examples.cells).clip(-_CLIP, _CLIP) * stretch
+    spread that remains."""
+    points = yardstick.points(examples.cells).clip(-_CLIP, _CLIP)
     points -= points.mean(axis=0)
     side = side / (np.abs(side).max() or 1.0)
     across = _unit((side - side.mean()) @ points)
     if not across.any():
         across = _widest(points)
     up = _widest(points - np.outer(points @ across, across))
-    return np.column_stack([across, up]) * stretch[:, None]
+    return np.column_stack([across, up])
 
 
 def _widest(points: Floats) -> Floats:

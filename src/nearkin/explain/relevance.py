@@ -12,7 +12,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 
-_PREDICTIONS, _MOST_ROWS = 4096, 512
+_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 4096, 64, 512
 _GROUPS_A_ROUND, _MOST_ROUNDS, _PIECES = 64, 4, 8
 _SWAPPED = 0.1
 _BLOCK_CELLS = 2**21
@@ -37,9 +37,9 @@ def skill_lost(
     def losses(values: Floats) -> Floats:
         return costs * (((values - truth) / unit) ** 2).sum(axis=-1)
 
-    donors = _draw(ensemble, len(cells), np.random.default_rng(1))
+    donors = draw_rows(ensemble, len(cells), np.random.default_rng(1))
     lost = np.zeros((len(groups), len(cells)))
-    size = max(_BLOCK_CELLS // max(cells.size, 1), 1)
+    size = max(_BLOCK_CELLS // (cells.size + intact.size), 1)
     for start in range(0, len(groups), size):
         block = groups[start : start + size]
         shuffled = np.tile(cells, (len(block), 1, 1))
@@ -60,7 +60,7 @@ def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> F
     if not len(columns):
         return shares
     groups = np.array_split(columns, min(len(columns), _GROUPS_A_ROUND))
-    probes = _probes(ensemble, columns, min(_PREDICTIONS // len(groups), _MOST_ROWS))
+    probes = _probes(ensemble, columns, min(_PREDICTIONS // len(groups), most_rows(ensemble)))
     waiting: list[Ints] = []
     for _ in range(_MOST_ROUNDS):
         lost = skill_lost(ensemble, probes, None, groups, n_jobs).mean(axis=1)
@@ -79,13 +79,19 @@ def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> F
 def _probes(ensemble: Ensemble, columns: Ints, count: int) -> Floats:
     """Training rows with a few cells from others, since a model may know its own rows by heart."""
     rng = np.random.default_rng(0)
-    probes, donors = np.split(_draw(ensemble, 2 * count, rng), 2)
+    probes, donors = np.split(draw_rows(ensemble, 2 * count, rng), 2)
     swapped = rng.permuted(np.tile(columns, (count, 1)), axis=1)
     places = np.arange(count)[:, None], swapped[:, : int(_SWAPPED * len(columns)) + 1]
     probes[places] = donors[places]
     return probes
 
 
-def _draw(ensemble: Ensemble, count: int, rng: np.random.Generator) -> Floats:
+def most_rows(ensemble: Ensemble) -> int:
+    """To probe at once: fewer where each answer holds thousands of classes."""
+    return int(np.clip(_BLOCK_CELLS // (ensemble.examples.n_classes + 1), _FEWEST_ROWS, _MOST_ROWS))
+
+
+def draw_rows(ensemble: Ensemble, count: int, rng: np.random.Generator) -> Floats:
+    """The cells of training rows, drawn by mass."""
     examples = ensemble.examples
     return rng.choice(examples.cells, count, p=examples.mass / examples.total_mass)

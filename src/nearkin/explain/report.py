@@ -7,9 +7,10 @@ import numpy as np
 
 from nearkin.explain.cases import Case, cell_text, query_text, weight_text
 from nearkin.explain.cautions import cautions
+from nearkin.explain.waterfall import Waterfall
 from nearkin.explain.wording import Wording
 from nearkin.render.document import Document, Part
-from nearkin.render.parts import Cell, Note, Row, TextTable
+from nearkin.render.parts import Cell, Note, Plot, Row, TextTable
 from nearkin.render.text import counted, percent, printable
 
 WIDTH = 88
@@ -20,18 +21,22 @@ _OPEN_COLUMNS, _LEADING_COLUMNS, _MOST_COLUMNS = 32, 20, 1020
 
 
 def brief_document(wording: Wording) -> Document:
-    """The verdict, which row it is for, and any warnings."""
+    """The verdict with its main reasons, which row it is for, and any warnings."""
     which = Note("", [wording.explanation.query.origin, _own_values(wording)])
-    return Document(wording.verdict, wording.grounds, [which, *cautions(wording)])
+    return Document(wording.verdict, Waterfall(wording).sentence, [which, *cautions(wording)])
 
 
-def main_document(wording: Wording) -> Document:
-    brief = brief_document(wording)
-    return replace(brief, parts=[*brief.parts, *_evidence(wording)])
+def main_document(wording: Wording, *, pictures: bool = False) -> Document:
+    brief, waterfall = brief_document(wording), Waterfall(wording)
+    reasons: Part = waterfall.table()
+    if pictures:
+        note = f"What each of this row's values adds to {waterfall.quantity}, or takes away."
+        reasons = Plot("reasons", "Reasons", note, waterfall.figure)
+    return replace(brief, parts=[*brief.parts, reasons, *_evidence(wording, pictures)])
 
 
 def page_document(wording: Wording, *, pictures: bool) -> Document:
-    document = main_document(wording)
+    document = main_document(wording, pictures=pictures)
     parts = list(document.parts)
     if pictures and wording.columns:
         from nearkin.explain.plots import draw_maps
@@ -43,29 +48,41 @@ def page_document(wording: Wording, *, pictures: bool) -> Document:
     if wording.classes is None:
         exact = "the weighted mean of the training rows is the prediction"
     footer = (
-        f"The weights are the model's own computation, not an approximation of it: {exact}. "
-        "They show which past cases the prediction rests on, not what causes the outcome. This "
+        "Training rows are past cases whose outcome is known, and a row's weight is its part in "
+        f"this prediction. The weights are the model's own computation: {exact}. Weights and "
+        "reasons show what the prediction rests on, not what causes the outcome. This "
         f"page holds no training data beyond what it shows. Model: {wording.training.model_name}."
     )
     return replace(document, parts=parts, footer=footer)
 
 
-def _evidence(wording: Wording) -> Iterator[Part]:
+def _evidence(wording: Wording, pictures: bool) -> Iterator[Part]:
+    yield Note("The vote", [wording.grounds])
     if wording.shares:
         yield _shares(wording)
-    if wording.supporters:
-        note = "Training rows are past cases whose outcome is known. A row's weight is its part in "
-        yield _rows(
-            wording, wording.supporters_title, wording.supporters, f"{note}this prediction."
-        )
-    if wording.rivals:
-        yield _rows(wording, "The nearest rows that argue for another class", wording.rivals)
+    elif pictures:
+        from nearkin.explain.plots import draw_vote
+
+        yield draw_vote(wording)
+    parts, rivals = wording.explanation.parts, wording.rivals
+    for part in parts:
+        title = f"{part.name.capitalize()}: {percent(part.share)} of the vote"
+        if part.n_rows > len(part.listed):
+            title += f". The {len(part.listed)} most similar of {part.n_rows:,}"
+        yield _rows(wording, title, wording.cases_of(part.listed))
+        rivals = [case for case in rivals if case.row not in part.listed]
+    if wording.supporters and not parts:
+        yield _rows(wording, wording.supporters_title, wording.supporters)
+    if rivals:
+        yield _rows(wording, "The nearest rows that argue for another class", rivals)
     yield Note("", [f"{wording.remainder} {wording.naming}"])
-    header = "Column", "This row", "Those rows"
-    note = "Those in the first table above. The columns that matter more to the model come first."
+    header, those = ("Column", "This row", "Those rows"), "the listed rows"
+    if wording.classes is not None:
+        those += f" that are {wording.quoted(wording.explanation.winner)}"
+    note = "The columns that matter more to the model come first."
     for title, rows in {"Most like": wording.like, "Unlike": wording.unlike}.items():
         if rows:
-            yield TextTable(f"{title} the rows that decided", header, rows, "", note, figures=())
+            yield TextTable(f"{title} {those}", header, rows, "", note, figures=())
 
 
 def _own_values(wording: Wording) -> str:
@@ -95,7 +112,7 @@ def _label(wording: Wording, case: Case) -> Cell:
     return Cell(case.label, code=None if wording.classes is None else wording.tone(case.code))
 
 
-def _rows(wording: Wording, title: str, cases: list[Case], note: str = "") -> TextTable:
+def _rows(wording: Wording, title: str, cases: list[Case]) -> TextTable:
     heaviest = max(case.weight for case in wording.shown) or 1.0
     header = ["Row", wording.label_heading, "Weight", "", "Differs most in (its value)"]
     rows: list[Row] = [
@@ -108,7 +125,7 @@ def _rows(wording: Wording, title: str, cases: list[Case], note: str = "") -> Te
         ]
         for case in cases
     ]
-    return TextTable(title, header, rows, page_note=note, figures=(2,), style="cases")
+    return TextTable(title, header, rows, figures=(2,), style="cases")
 
 
 def _side_by_side(wording: Wording) -> TextTable:

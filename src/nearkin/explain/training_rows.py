@@ -1,13 +1,14 @@
 """A model's training rows as people know them: by name, label and original value."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.explain.profile import TrainingProfile, profile_of
 from nearkin.tables.columns import Column
@@ -56,13 +57,25 @@ class TrainingRows:
         """Rows that include those of `predictor` with a weight, and the weights by these rows."""
         return self, voters
 
+    def own_rows(self, rows: Ints) -> Ints:
+        """Where rows of `predictor` stand here."""
+        if self.whole is None:
+            return rows
+        order = np.argsort(self.names.positions)
+        return order[np.searchsorted(self.names.positions, rows, sorter=order)]
+
     @property
     def examples(self) -> Examples:
         return self.ensemble.examples
 
     @property
     def profile(self) -> TrainingProfile:
-        return profile_of(self.sample or self.ensemble, self.n_jobs)
+        return profile_of(self.sample or self.ensemble, self._dates, self.n_jobs)
+
+    @cached_property
+    def _dates(self) -> Bools:
+        time = self.names.time_name
+        return np.array([c.kind == "date" or c.name == time for c in self.schema.used], dtype=bool)
 
     @property
     def relevance(self) -> dict[str, float]:

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from nearkin.arrays import Floats, Ints
-from nearkin.explain.cases import cases, query_text, summary
+from nearkin.explain.cases import Case, cases, query_text, summary
+from nearkin.explain.vote_parts import NEAR, VotePart
 from nearkin.render.text import (
     LONGEST_NAME,
     counted,
@@ -47,10 +49,10 @@ class Wording:
         self.target = printable(self.training.names.target_name or "", LONGEST_NAME)
         self.label_heading = self.target or ("Target" if self.classes is None else "Class")
         self.voters, self.voter_weights = explanation.voters()
-        rows = np.append(explanation.supporters, explanation.rivals)
+        listed_rows = [explanation.supporters, explanation.rivals]
+        rows = pd.unique(np.concatenate([*listed_rows, *(p.listed for p in explanation.parts)]))
         self.shown = cases(explanation, rows, explanation.weights_of(rows))
-        self.supporters = self.shown[: len(explanation.supporters)]
-        self.rivals = self.shown[len(explanation.supporters) :]
+        self.supporters, self.rivals = map(self.cases_of, listed_rows)
         factors = self.training.ensemble.class_weights
         self.weighted = factors is not None and bool(np.ptp(factors))
 
@@ -60,7 +62,7 @@ class Wording:
         subject = f"For {printable(explanation.query.name, 120)}, the model predicts"
         subject += f" that {self.target} is" if self.target else ""
         if self.classes is None:
-            return f"{subject} {self._amount(explanation.prediction)}."
+            return f"{subject} {self.amount(explanation.prediction)}."
         vote = "weighted vote" if self.weighted else "vote"
         share = percent(explanation.values.max())
         return f"{subject} {self.quoted(explanation.winner)}, with {share} of the {vote}."
@@ -73,6 +75,8 @@ class Wording:
             return (
                 f"No training row could vote as a neighbour, so this is only {basis} of them all."
             )
+        if parts := self.explanation.parts:
+            return " ".join(map(self._grounds_of_part, parts))
         if count > _FEW_VOTERS and not self._equal_weights():
             return self._grounds_of_many()
         rows = counted(
@@ -108,9 +112,15 @@ class Wording:
 
     @property
     def supporters_title(self) -> str:
-        if self.classes is None:
-            return "The training rows that decided"
-        return f"The training rows that argue for {self.quoted(self.explanation.winner)}"
+        targets = self.training.examples.targets[self.voters]
+        count, verb = len(targets), "voted"
+        if self.classes is not None:
+            count = int((targets == self.explanation.winner).sum())
+            verb = f"argue for {self.quoted(self.explanation.winner)}"
+        if count <= len(self.supporters):
+            return f"The training rows that {verb}"
+        which = "nearest" if self._equal_weights() else "heaviest"
+        return f"The {len(self.supporters)} {which} of the {count:,} training rows that {verb}"
 
     @property
     def remainder(self) -> str:
@@ -152,6 +162,10 @@ class Wording:
             return "Positions count the training rows from 0."
         return f'Training rows are named by their "{printable(names.id_name, LONGEST_NAME)}".'
 
+    def cases_of(self, rows: Ints) -> list[Case]:
+        by_row = {case.row: case for case in self.shown}
+        return [by_row[row] for row in rows.tolist()]
+
     def label(self, code: int) -> str:
         return "" if self.classes is None else printable(self.classes[code], LONGEST_NAME)
 
@@ -184,6 +198,17 @@ class Wording:
             for j in columns[:_SHOWN_LIKENESSES].tolist()
         ]
 
+    def _grounds_of_part(self, part: VotePart) -> str:
+        rows = f"{counted(part.n_rows, 'training row')} that the model scored like this one"
+        if part.name == NEAR:
+            rows = counted(part.n_rows, "near row")
+        if self.classes is None:
+            outcome = f"their weighted mean is {self.amount(part.outcome[0])}"
+        else:
+            winner = self.explanation.winner
+            outcome = f"{percent(part.outcome[winner])} of their weight is on {self.quoted(winner)}"
+        return f"{percent(part.share)} of the vote comes from {rows}; {outcome}."
+
     def _grounds_of_many(self) -> str:
         """A count alone would mislead where most of the rows weigh next to nothing."""
         weights, targets = self.voter_weights, self.training.examples.targets[self.voters]
@@ -202,14 +227,14 @@ class Wording:
     def _equal_weights(self) -> bool:
         return bool(self.voter_weights[0] - self.voter_weights[-1] < 1e-9)
 
-    def _amount(self, value: float) -> str:
+    def amount(self, value: float) -> str:
         """With enough digits to tell apart targets that lie close together, such as years."""
         targets = self.training.profile.typical.targets
         ratio = abs(value) / (np.ptp(targets) or np.inf)
         return number(value, int(np.clip(np.log10(max(ratio, 1)), 0, 11)) + 4)
 
     def _overall_mean(self) -> str:
-        return f"The mean of all training rows is {self._amount(self.training.examples.prior[0])}."
+        return f"The mean of all training rows is {self.amount(self.training.examples.prior[0])}."
 
     def _spread_of(self, targets: np.ndarray, weights: Floats) -> str:
         low, high = targets.min(), targets.max()
@@ -218,4 +243,4 @@ class Wording:
         if len(targets) <= len(self.supporters):
             return f", which range from {exact_number(low)} to {exact_number(high)}"
         ends = np.quantile(targets, [0.1, 0.9], method="inverted_cdf", weights=weights)
-        return f", and 80% of the weight lies between {listed(list(map(self._amount, ends)))}"
+        return f", and 80% of the weight lies between {listed(list(map(self.amount, ends)))}"

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from nearkin.errors import notify
+from nearkin.explain.explaining import main_reasons
 from nearkin.io.queries import QueryBlock
 from nearkin.tables.schema import UnseenCategories
 
@@ -19,10 +20,13 @@ MAX_ANSWER_CELLS = 2_000_000
 Frames = Iterable[pd.DataFrame]
 
 
-def prediction_table(model: Any, X: pd.DataFrame, top: int | None = None) -> pd.DataFrame:
+def prediction_table(
+    model: Any, X: pd.DataFrame, top: int | None = None, reasons: int | None = None
+) -> pd.DataFrame:
     """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar.
 
     With `top`, that many of the likeliest classes and their probabilities stand in their place.
+    With `reasons`, that many main reasons for the prediction follow.
     """
     if top is not None:
         table = _likeliest(*model.predict_top(X, top))
@@ -33,7 +37,12 @@ def prediction_table(model: Any, X: pd.DataFrame, top: int | None = None) -> pd.
     else:
         table = pd.DataFrame({"prediction": model.predict(X)})
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Counted above.
-        return table.assign(unfamiliar=model.unfamiliar(X))
+        table = table.assign(unfamiliar=model.unfamiliar(X))
+        if reasons:
+            table = table.join(
+                main_reasons(model._training_rows(), X, table["prediction"], reasons)
+            )
+    return table
 
 
 def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:

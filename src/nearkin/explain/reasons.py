@@ -1,0 +1,101 @@
+"""Reasons by column: how much of a prediction each of a row's cells accounts for.
+
+A walk starts at a training row and takes on the query's cells one column at a time, crediting each
+change in the prediction to its column. Each walk adds up exactly, so their mean does too, and it
+tends to the Shapley values. Starts and orders are fixed, so no batch changes a row's reasons.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.core.indexes import Queries
+from nearkin.explain.training_rows import TrainingRows
+
+_MOST_STEPS, _SHARED_STEPS = 96, 8
+_BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Reasons:
+    """For the predicted class's probability, or the predicted number."""
+
+    baselines: Floats
+    contributions: Floats
+    """Queries × columns of cells."""
+
+    def main_columns(self, count: int) -> Ints:
+        """For each query, the columns with the largest contributions either way."""
+        return np.argsort(-np.abs(self.contributions), axis=1, kind="stable")[:, :count]
+
+
+def find_reasons(training: TrainingRows, cells: Floats, values: Floats, outputs: Ints) -> Reasons:
+    """`values` are the predictions for `cells`, and `outputs` say which of each to account for."""
+    starts = training.profile.starts
+    ends = values[np.arange(len(cells)), outputs]
+    origins = training.predictor.predict(Queries(starts), training.n_jobs).T[outputs]
+    contributions = np.zeros(cells.shape)
+    count = min(int(training.profile.consulted.sum()), _MOST_STEPS)
+    size = _BLOCK_CELLS // (len(starts) * max(count * cells.shape[1], 1)) + 1
+    for start in range(0, len(cells) if count else 0, size):
+        block = slice(start, start + size)
+        steps, shares = _steps(training, cells[block], count)
+        changes = _walk(training, cells[block], steps, outputs[block], origins[block], ends[block])
+        contributions[block] = np.take_along_axis(changes, steps, axis=1) * shares
+    return Reasons((origins / len(starts)).sum(axis=1), contributions + 0.0)
+
+
+def _steps(training: TrainingRows, cells: Floats, count: int) -> tuple[Ints, Floats]:
+    """For each query and column: the step that changes it, and its share of that step's credit.
+
+    Of a wide table, the columns that are least relevant and least unusual share a few steps.
+    """
+    profile = training.profile
+    used = np.flatnonzero(profile.consulted)
+    steps, shares = np.zeros(cells.shape, dtype=np.int64), np.zeros(cells.shape)
+    if len(used) == count:
+        steps[:, used], shares[:, used] = np.arange(count), 1.0
+        return steps, shares
+    view, own = profile.yardstick, count - _SHARED_STEPS
+    typical = view.points(profile.starts)
+    moves = (view.points(cells) - typical.mean(axis=0)) ** 2 + typical.var(axis=0)
+    places = np.arange(len(used))
+    ranked_steps = np.where(places < own, places, own + places % _SHARED_STEPS)
+    for at, row in enumerate(moves):
+        sizes = np.bincount(view.basis.sources, row, cells.shape[1]) + np.finfo(float).eps
+        ranked = used[np.argsort(-sizes[used], kind="stable")]
+        steps[at, ranked] = ranked_steps
+        shares[at, ranked] = sizes[ranked] / np.bincount(ranked_steps, sizes[ranked])[ranked_steps]
+    return steps, shares
+
+
+def _walk(
+    training: TrainingRows, cells: Floats, steps: Ints, outputs: Ints, origins: Floats, ends: Floats
+) -> Floats:
+    """Queries × steps: the mean change that each step makes on the way from `origins` to `ends`."""
+    starts, count = training.profile.starts, steps.max() + 1
+    orders = np.random.default_rng(0).random((len(starts), count)).argsort(axis=1)
+    orders[1::2] = (
+        count - 1 - orders[: len(starts) - 1 : 2]
+    )  # a walk and its reverse err oppositely
+    turns = orders[:, steps].swapaxes(0, 1)  # queries × walks × columns: when each cell changes
+    queries = cells[:, None]
+    differs = (queries != starts) & ~(np.isnan(queries) & np.isnan(starts))
+    differs &= training.profile.consulted
+    moving = np.zeros((len(cells), len(starts), count), dtype=bool)
+    moving[(*np.nonzero(differs)[:2], turns[differs])] = True
+    # Only a step that changes a cell needs a prediction, and the last of those is known.
+    made = moving.cumsum(axis=2)
+    asked = np.argwhere(moving & (made < made[..., -1:]))
+    reached = np.empty((len(cells), len(starts), count + 1))
+    reached[:], reached[..., 0] = ends[:, None, None], origins
+    width = cells.shape[1] + training.examples.n_classes
+    for part in np.array_split(asked, len(asked) * width // _BLOCK_CELLS + 1):
+        query, walk, turn = part.T
+        mixed = np.where(turns[query, walk] <= turn[:, None], cells[query], starts[walk])
+        values = training.predictor.predict(Queries(mixed), training.n_jobs)
+        reached[query, walk, made[query, walk, turn]] = values[np.arange(len(part)), outputs[query]]
+    path = np.take_along_axis(reached, made, axis=2) / len(starts)
+    changes = np.diff(path, axis=2, prepend=origins[..., None] / len(starts))
+    return np.take_along_axis(changes, orders[None], axis=2).sum(axis=1)
