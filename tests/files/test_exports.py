@@ -44,6 +44,9 @@ HEADERS = [
     (",2023,,2024,\nshop,n,kg,n,kg", AMOUNTS, "shop|2023: n|2023: kg|2024: n|2024: kg"),
     (",A,,B,\nshop,2023,2024,2023,2024", AMOUNTS, "shop|A: 2023|A: 2024|B: 2023|B: 2024"),
     ("shop,In,,Out,\n,n,kg,n,kg\n,(1),(2),(3),(4)", AMOUNTS, "shop|In: n|In: kg|Out: n|Out: kg"),
+    ("id,Bed?,,Again?\n,Response,Other,Response", ANSWERS, "id|Bed?|Bed?: Other|Again?"),
+    ("Q1,Q2\nAnd the food?,Again?", [row[2:] for row in ANSWERS], "Q1|Q2"),
+    ("shop,Jan-24,Feb-24,09:00,10:00", AMOUNTS, "shop|Jan-24|Feb-24|09:00|10:00"),
     (",In,,Out,\nshop,a,b,c,d", AMOUNTS, "shop|a|b|c|d"),
     ("Sales,,,,\nshop,n,n,n.1,n", AMOUNTS, "shop|n|n.2|n.1|n.3"),
 ]
@@ -53,6 +56,7 @@ HEADERS = [
 def test_headers_of_several_rows(save, header, rows, names):
     expected = read_table(save(text([names.split("|"), *rows]), "clean.csv"))
     path = save(f"{header}\n{text(rows)}")
+    assert expected.shape == (12, len(names.split("|")))
     assert_frame_equal(read_table(path), expected)
     table = read_training(path, "last", keep=[1])
     assert_frame_equal(
@@ -75,6 +79,10 @@ def test_a_workbook_has_the_same_header_rules(tmp_path):
 @pytest.mark.parametrize("first", [",poor,fine,ja", ",awful,fine,", ",,,vielleicht", ",good,good,"])
 def test_a_first_row_with_gaps_is_data(save, names, first):
     assert len(read_table(save(f"{names}\n{first}\n{text(ANSWERS)}"))) == 13
+
+
+def test_response_may_be_a_category(save):
+    assert len(read_table(save("arm,outcome\nA,Response\nB,Relapse\n"))) == 2
 
 
 def test_repeated_names_are_told_apart_aloud(save):
@@ -140,6 +148,22 @@ def test_amounts_and_times(save, cells, values):
     np.testing.assert_allclose(read_table(path)["x"], values)
     table = read_training(path, "other", keep=["x"])
     np.testing.assert_allclose(queries(save(column(cells[0]), "one.csv"), table)["x"], values[:1])
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("city\nNew York\nSan Jose\n", ["city"]),
+        ("when\n2024-01-01 10:00\n2024-01-02 11:00\n", ["when"]),
+        ("Sales\nx y\n1 2\n3 4\n", ["x", "y"]),
+        ("a b c\n1 x|y 3\n2 y|z 4\n", ["a", "b", "c"]),
+        ("last, first;town\nLee, Ann;Ely\nKim, Bo;York\n", ["last, first", "town"]),
+        ("Report, final\nx;y\n1,5;a\n2,5;b\n", ["x", "y"]),
+    ],
+)
+def test_the_header_shows_the_separator(save, content, names):
+    frame = read_table(save(content))
+    assert (list(frame), len(frame)) == (names, 2)
 
 
 def test_a_program_that_pads_its_numbers_is_grouping_thousands(save):

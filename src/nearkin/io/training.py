@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ from nearkin.tables.parsing.kinds import (
     kind_of,
 )
 from nearkin.tables.parsing.numbers import NumberCells, Spelling
+from nearkin.tables.schema import Categorical, categorical_positions
 from nearkin.tables.targets import CLASSIFICATION, REGRESSION, TASKS, guess_task
 
 Column = str | int
@@ -53,6 +54,12 @@ class TrainingTable:
     left_out: dict[str, str]  # column name -> why
     layout: Layout
     table_format: dict[str, Any]  # to keep with the model, for `read_queries`
+
+    def with_categorical(self, categorical: Categorical) -> "TrainingTable":
+        """With the kinds that an estimator which has this parameter gives the columns."""
+        names = list(self.kinds)
+        forced = [names[at] for at in categorical_positions(categorical, names)]
+        return replace(self, kinds=self.kinds | dict.fromkeys(forced, CATEGORY))
 
     def describe(self) -> list[tuple[str, str]]:
         """Labelled facts about what was read, ready to print."""

@@ -13,7 +13,7 @@ from nearkin.io.layout import Layout, check_width, column_names, unnamed
 from nearkin.io.options import ReadOptions
 from nearkin.render.text import quoted
 from nearkin.tables.names import name_key, tidy
-from nearkin.tables.parsing.dates import is_date
+from nearkin.tables.parsing.dates import is_moment
 from nearkin.tables.parsing.kinds import is_value, is_word
 
 _MOST_ABOVE = 60
@@ -94,24 +94,19 @@ def _filled_out(rows: list[Row]) -> list[Row]:
     title = longest and all(is_word(cell) for row in later[:1] for cell in row.filled)
     if title or length * len(later) > _MOST_PADDED_CELLS:
         return rows
-    blanks = [""] * length
-    return rows[: at + 1] + [
-        replace(row, cells=[*row.cells, *blanks[len(row.cells) :]]) for row in later
-    ]
+    filled = [replace(row, cells=[*row.cells, *[""] * (length - len(row.cells))]) for row in later]
+    return rows[: at + 1] + filled
 
 
 def _names_row(head: "_Head", header: int, expected: Expected) -> tuple[Row, int]:
     """The names, joined with the rows above and below that are part of them, and the last row."""
-
-    def known(row: Row) -> int:
-        return len(expected.names & set(map(name_key, row.filled)))
-
     rows, row, last = head.rows[:200], head.rows[header], header
     for at in range(header + 1, min(header + 3, len(rows))):
         both = replace(row, cells=stacked_names(row.cells, rows[at].cells))
         data = [one.cells for one in rows[at + 1 :]]
         continued = bool(data) and continues_names(row.cells, rows[at].cells, data)
-        if not continued and (known(both) <= known(row) or known(both) < len(expected.names)):
+        wanted = expected.count(row.cells) < expected.count(both.cells) == len(expected.names)
+        if not (continued or wanted):
             break
         row, last = both, at
         notify(f"{head.layout.where(rows[at].line)} is read as part of the column names.")
@@ -124,7 +119,8 @@ def _names_row(head: "_Head", header: int, expected: Expected) -> tuple[Row, int
             break
         row = both
     # A model of release 0.1.0 knows its columns by one of the rows.
-    return max([row, *rows[max(header - 1, 0) : last + 1]], key=known), last
+    choices = [row, *rows[max(header - 1, 0) : last + 1]]
+    return max(choices, key=lambda one: expected.count(one.cells)), last
 
 
 def _preamble(rows: list[Row]) -> int:
@@ -145,7 +141,7 @@ def _header(head: "_Head", options: ReadOptions, expected: Expected) -> int | No
     if options.header is False:
         return None
     above = head.rows[: _MOST_ABOVE if options.skip is None else 1]
-    known = [len(expected.names & set(map(name_key, row.filled))) for row in above]
+    known = [expected.count(row.cells) for row in above]
     if 2 * max(known) > len(expected.names):
         return known.index(max(known))
     for at, row in enumerate(head.rows[2 : len(above) + 2]):
@@ -201,7 +197,7 @@ def _is_series(cells: list[str]) -> bool:
     try:
         steps = [later - earlier for earlier, later in pairwise(map(float, cells))]
     except ValueError:
-        return len(cells) > 2 and all(map(is_date, cells)) and cells == sorted(set(cells))
+        return False
     one_way = all(step > 0 for step in steps) or all(step < 0 for step in steps)
     return one_way and (len(steps) > 6 or (len(steps) > 1 and len(set(steps)) == 1))
 
@@ -216,8 +212,9 @@ class _Head:
         self.fullest = max(len(row.filled) for row in usual)
         main = [row for row in usual if 2 * len(row.filled) > self.fullest]
         self.body = main[len(main) // 2 :][-40:]
+        # The columns of numbers or dates, each with whether it holds plain numbers.
         self.typed = {
-            at
+            at: not any(map(is_moment, cells))
             for at, cells in enumerate(zip(*(row.cells for row in self.body), strict=True))
             if 0 < sum(map(is_value, cells)) >= sum(map(is_word, cells))
         }
@@ -290,9 +287,15 @@ class _Head:
 
     def _split(self, row: Row) -> tuple[list[str], list[str], list[str]]:
         """Words and values in the columns of numbers or dates, and the other columns' cells."""
-        typed = [cell for at, cell in enumerate(row.cells) if at in self.typed]
-        others = [cell for at, cell in enumerate(row.cells) if at not in self.typed]
-        return list(filter(is_word, typed)), list(filter(is_value, typed)), others
+        words, values, others = [], [], []
+        for at, cell in enumerate(row.cells):
+            if at not in self.typed:
+                others.append(cell)
+            elif is_word(cell) or (self.typed[at] and is_moment(cell)):  # Jan-24 above amounts
+                words.append(cell)
+            elif is_value(cell):
+                values.append(cell)
+        return words, values, others
 
     def _recurring(self, at: int) -> int:
         """How many of a row's categories appear again further down their columns."""

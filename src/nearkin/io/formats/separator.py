@@ -15,18 +15,24 @@ def find_separator(head: list[str]) -> str:
     runs = [list(run) for blank, run in groupby(head[:100], str.isspace) if not blank]
     titled = len(runs) > 1 and len(runs[1]) > len(runs[0])
     sample = _QUOTED.sub("x", "".join(line for run in runs[titled:] for line in run))
-    splits = ({sign: _cells(line, sign) for sign in _SIGNS + " "} for line in sample.split("\n"))
+    lines = sample.splitlines()
+    widths = {len(line.split()) for line in lines}
+    if len(widths) == 1 and min(widths) > 2 and set(_SIGNS).isdisjoint(lines[0]):
+        return " "
+    splits = [{sign: _cells(line, sign) for sign in _SIGNS + " "} for line in lines]
     # A line that no sign splits tells nothing: it is a note, or a row of one cell.
     telling = [split for split in splits if any(split[sign] for sign in _SIGNS + " ")]
     scores = {sign: _score([split[sign] for split in telling]) for sign in _SIGNS + " "}
     best = max(scores, key=scores.__getitem__)
-    # A file of one column may have a space in its name, or in a few of its cells.
-    chance = best == " " and 2 * scores[best][1] <= sample.count("\n")
-    return "," if chance or not telling else best
+    if best != " ":
+        return best if telling else ","
+    # A file of one column may have spaces in its name, in a few cells, or in all but its name.
+    named = any(map(is_value, telling[-1][" "])) and not any(map(is_value, telling[0][" "]))
+    return " " if 2 * scores[" "][1] > len(lines) and (splits[0][" "] or named) else ","
 
 
 def _cells(line: str, sign: str) -> list[str]:
-    """None if the sign does not split this line. Spaces do not where words hold another sign."""
+    """No cells if the sign does not split this line. A space does not if words hold a sign."""
     if sign != " ":
         return line.split(sign, 50) if sign in line else []
     # Tabs count as spaces only among runs of them.

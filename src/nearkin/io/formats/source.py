@@ -12,6 +12,7 @@ from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError
 from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_TABLE_CELLS
+from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
 
 SAMPLE_ROWS = 1_000
@@ -73,6 +74,10 @@ class Expected:
     headerless: bool = False  # whether the training file had no header
     categories: frozenset[str] = frozenset()  # the commonest, as `name_key` gives them
     code_page: str | None = None  # the training file's encoding, unless that was Unicode
+
+    def count(self, cells: Iterable[str]) -> int:
+        """How many of the model's names are among these cells."""
+        return len(self.names.intersection(map(name_key, cells))) if self.names else 0
 
 
 def block_rows(request: Request, width: int) -> int:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
+from nearkin.tables.parsing.dates import is_moment
 from nearkin.tables.parsing.kinds import is_value, is_word
 
 Cells = Sequence[str]
 
-_FILLER = re.compile(r"(?:open-ended )?response", re.IGNORECASE)
+_FILLER = re.compile(
+    r"(?:open-ended )?response|antwort|réponse|respuesta|r[ei]sposta", re.IGNORECASE
+)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -17,7 +20,9 @@ def stacked_names(upper: Cells, lower: Cells) -> list[str]:
     spanned, names, group = _spanned(upper, lower), [], ""
     for at, (top, own) in enumerate(zip_longest(upper, lower, fillvalue="")):
         group = top or group
-        names.append(f"{group}: {own}" if at in spanned else top or own)
+        names.append(
+            f"{group}: {own}" if at in spanned and not _FILLER.fullmatch(own) else top or own
+        )
     return names
 
 
@@ -33,11 +38,15 @@ def continues_names(upper: Cells, lower: Cells, data: Sequence[Cells]) -> bool:
     # A respondent's number, say, is in every row of data.
     unlike_data = any(own in ("", top) and all(rest) for top, own, *rest in alone)
     if not parts:
+        filler = any(map(_FILLER.fullmatch, notes))
         alike = len(set(notes)) < len(notes) and all(map(is_word, notes))
-        return any(map(_FILLER.fullmatch, notes)) or (unlike_data and alike)
+        asked = [own.endswith("?", 1) and "?" not in "".join(rest) for _, own, *rest in alone]
+        return filler + alike + unlike_data > 1 or sum(asked) > 1
     if any(is_value(own) for own, *_ in parts):
-        years = all(_YEAR.fullmatch(own) and own not in rest for own, *rest in parts)
-        return years or (unlike_data and _are_steps([own for own, *_ in parts]))
+        periods = all(_YEAR.fullmatch(own) and own not in rest for own, *rest in parts) or all(
+            is_moment(own) and not any(map(is_moment, rest)) for own, *rest in parts
+        )
+        return periods or (unlike_data and _are_steps([own for own, *_ in parts]))
     # The column of a box to tick holds its own name, and nothing else.
     new = all(own not in rest or set(rest) <= {own, ""} for own, *rest in parts)
     return (unlike_data and new) or all(_stands_out(own, rest) for own, *rest in parts)

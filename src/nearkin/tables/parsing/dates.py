@@ -104,12 +104,13 @@ _REWRITES = [
 # 45:30 is no time of day, but 45:30:00 is a duration.
 _CLOCK = re.compile(r"(?:[01]?\d|2[0-4])[:h][0-5]\d(?!:).*|\d{1,4}(?::[0-5]\d){2}.*")
 _CLOCK_PARTS = re.compile(_TIME.replace(r"<hour>\d\d?", r"<hour>\d+"), re.ASCII)
+_NO_DATE = re.compile(r"\D*|-?\d+[.,]?\d*")  # spares the commonest cells the patterns above
 _FIRST_SHORT_YEAR = 1940
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?Z?)?", re.ASCII)
 
 
 def _parts(word: str) -> dict[str, Any] | None:
-    if not 6 <= len(word) <= 80 or not re.search(r"\d", word):
+    if not 6 <= len(word) <= 80 or _NO_DATE.fullmatch(word):
         return None
     lowered = folded(word)
     for pattern, usual in _REWRITES:
@@ -164,6 +165,10 @@ def clock_seconds(word: str) -> float | None:
 
 def is_date(word: str) -> bool:
     return _readings(word) is not None
+
+
+def is_moment(word: str) -> bool:
+    return is_date(word) or clock_seconds(word) is not None
 
 
 def _moments(texts: list[str | None]) -> NDArray[Any]:

@@ -12,7 +12,7 @@ from nearkin.errors import notify
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.names import tidy
 from nearkin.tables.parsing.cells import EMPTY, GAPS, Cells, Location, TextCells
-from nearkin.tables.parsing.dates import DateCells, clock_seconds, is_date
+from nearkin.tables.parsing.dates import DateCells, is_date, is_moment
 from nearkin.tables.parsing.numbers import (
     FEWEST_WITH_A_UNIT,
     NumberCells,
@@ -35,7 +35,7 @@ _SHEET_ERROR = re.compile(r"#[A-Z][A-Z/0]+[!?]|#{3,}|Err:\d+")
 _DOTTED = re.compile(r"\d+(?:\.\d+)+")
 _MONTH_AND_NUMBER = re.compile(r"(\D+)(\d\d)")
 _VERSION_NAME = re.compile(
-    r"(?:(?:^|[\W_])(?i:version|firmware|ver)|Version)(?i:\W?n[or]\.?|.number)?$"
+    r"(?:(?:^|[\W_])(?i:version|firmware)|Version)(?i:\W?n[or]\.?|.number)?$"
 )
 _DATE_NAME = re.compile(r"dat[eu]|day|(?:^|[\W_])tag$", re.IGNORECASE)
 LONG_CODE_DIGITS = 16  # a float no longer holds all numbers of so many
@@ -82,7 +82,7 @@ def are_versions(words: list[str], name: str) -> bool:
         return bool(parts)
     triples = [one for one in parts if len(one) == 3 and len(one[0]) < 3 and len(one[2]) < 3]
     padded = all(len(part) == 2 for one in triples for part in one)
-    if padded or 2 * len(triples) <= len(words) or _DATE_NAME.search(name):
+    if padded or 5 * len(triples) <= len(words) or _DATE_NAME.search(name):
         return False
     # Dates share their last part, the year, and versions their first.
     majors, _, patches = map(set, zip(*triples, strict=True))
@@ -110,9 +110,8 @@ def _are_long_codes(numbers: NumberCells) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether one cell, on its own, is a number, a date or a time."""
-    amount = signed(cell).replace("-", "", 1) if cell.endswith((")", "-")) else cell
-    number = spelling(amount.strip("$€£¥₹% ") or cell) > Spelling.WORD
-    return number or is_date(cell) or clock_seconds(cell) is not None
+    amount = signed(cell).removeprefix("-").strip("$€£¥₹% ")
+    return spelling(amount or cell) > Spelling.WORD or is_moment(cell)
 
 
 def is_word(cell: str) -> bool:
@@ -134,10 +133,10 @@ def _notify_mixed_units(words: list[str], location: Location) -> None:
         )
 
 
-def kind_of(reading: ParsedCells) -> str:
-    if isinstance(reading, np.ndarray):
-        return DATE if reading.dtype.kind == "M" else NUMBER
-    return {NumberCells: NUMBER, DateCells: DATE, TextCells: CATEGORY}[type(reading)]
+def kind_of(parsed: ParsedCells) -> str:
+    if isinstance(parsed, np.ndarray):
+        return DATE if parsed.dtype.kind == "M" else NUMBER
+    return {NumberCells: NUMBER, DateCells: DATE, TextCells: CATEGORY}[type(parsed)]
 
 
 def are_codes(numbers: NumberCells) -> bool:
@@ -170,14 +169,11 @@ def _prevails(
     if broken or marked or (few and not recurring):
         _refuse_strays(strays, text, location, kind)
     if share <= 0.8:
+        advice = f" To read numbers, use --numeric {quoted(location.name)}."
         notify(
             f"{location.first(text, strays)} is not a {kind}. With {counted(stray, 'such cell')} "
             f"beside {counted(fit, kind)}, the column is read as categories."
-            + (
-                f" To read numbers, use --numeric {quoted(location.name)}."
-                if kind == NUMBER
-                else ""
-            )
+            + (advice if kind == NUMBER else "")
         )
     return False
 

@@ -74,7 +74,7 @@ def spelling(word: str) -> int:
 
 def signed(word: str) -> str:
     """An amount of a ledger, with its minus sign in front."""
-    for pattern, plain in _LEDGER if len(word) < 50 else ():
+    for pattern, plain in _LEDGER if len(word) < 50 and not set("(-−–").isdisjoint(word) else ():
         word = pattern.sub(plain, word)
     return word
 
