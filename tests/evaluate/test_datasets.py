@@ -42,18 +42,66 @@ def test_bundled_tables():
     assert tasks == dict.fromkeys(BUNDLED, "classification") | {"diabetes": "regression"}
 
 
-def test_openml(monkeypatch):
-    X, y = blobs()
-    serve(monkeypatch, {7: X.assign(kind=pd.Categorical([None, *y[1:]]))})
-    with pytest.warns(Notice, match="1 rows with an empty target"):
-        default, named = load_datasets(["openml:7", "openml:7:u"])
-    assert (default.task, default.X.shape) == ("classification", (59, 3))
-    assert named.task == "regression"
-    assert np.array_equal(named.y, X["u"])
-    with pytest.raises(InputError, match=r"Cannot fetch openml:8 .*no route"):
-        load_datasets(["openml:8"])
-    with pytest.raises(InputError, match="as in openml:61"):
-        load_datasets(["openml:iris"])
+OPENML = pd.DataFrame(
+    {
+        "dose": [0, 1.5, np.nan, 0, 2],
+        "code": pd.Categorical(["01", "2", "2", None, "01"]),
+        "town": pd.Categorical(["New York", "Oslo", "Oslo", "Oslo", "New York"]),
+        "cost": [0, 0, 3.5, 0, 4],
+        "kind": pd.Categorical(["1", None, "2", "1", "2"]),
+    }
+)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("described", [True, False])
+def test_openml_keeps_the_declared_types(monkeypatch, tmp_path, sparse, described):
+    frame = OPENML.dropna(subset="kind")
+    serve(monkeypatch, tmp_path, {7: frame}, sparse=sparse, described=described)
+    default, named = load_datasets(["openml:7", "openml:7:cost"])
+    assert (default.task, default.y.tolist()) == ("classification", ["1", "2", "1", "2"])
+    assert (named.task, named.y.tolist()) == ("regression", [0, 3.5, 0, 4])
+    expected = frame.drop(columns="kind").reset_index(drop=True)
+    pd.testing.assert_frame_equal(default.X, expected, check_categorical=False)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_openml_rows_without_a_target_are_left_out(monkeypatch, tmp_path, sparse):
+    serve(monkeypatch, tmp_path, {7: OPENML}, sparse=sparse)
+    with pytest.warns(Notice, match="1 row with an empty target"):
+        (table,) = load_datasets(["openml:7"])
+    assert (table.y.tolist(), table.X["cost"].tolist()) == (["1", "2", "1", "2"], [0, 3.5, 0, 4])
+
+
+def test_openmls_other_targets_are_not_learned_from(monkeypatch, tmp_path):
+    serve(monkeypatch, tmp_path, {7: OPENML}, targets=["cost", "kind"])
+    with pytest.raises(
+        InputError, match=r"targets 'cost' and 'kind'\. Name one as openml:7:COLUMN"
+    ):
+        load_datasets(["openml:7"])
+    assert list(load_datasets(["openml:7:cost"])[0].X) == ["dose", "code", "town"]
+
+
+@pytest.mark.filterwarnings("ignore:target_column='town' has flag")
+def test_a_column_that_openml_withholds_can_be_the_target(monkeypatch, tmp_path):
+    serve(monkeypatch, tmp_path, {7: OPENML}, targets=[], ignored=["town", "code"])
+    (table,) = load_datasets(["openml:7:town"])
+    assert (list(table.X), list(table.y)) == (["dose", "cost", "kind"], list(OPENML["town"]))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("openml:7", "no default target"),
+        ("openml:7:absent", "Cannot fetch openml:7 .*absent"),
+        ("openml:8", "Cannot fetch openml:8 .*not found"),
+        ("openml:iris", "as in openml:61"),
+    ],
+)
+def test_what_openml_lacks_is_named(monkeypatch, tmp_path, source, message):
+    serve(monkeypatch, tmp_path, {7: OPENML}, targets=[])
+    with pytest.raises(InputError, match=message):
+        load_datasets([source])
 
 
 @pytest.mark.parametrize(

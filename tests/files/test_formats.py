@@ -2,13 +2,16 @@
 
 import datetime
 import decimal
+import re
 import sys
+import zipfile
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 from nearkin import InputError, Notice, read_table
+from nearkin.io.options import ReadOptions
 from nearkin.io.tables import load_table
 from nearkin.io.training import read_training
 from tests.files.samples import FRAME, ROWS
@@ -58,6 +61,90 @@ def test_sparse_arff_keeps_declared_categories(save):
 def test_a_bad_arff_row_is_named(save, row):
     with pytest.raises(InputError, match="line 15 is not valid ARFF"):
         read_table(save(ARFF + row))
+
+
+def test_arff_dates_follow_their_declared_formats(save):
+    header = "@relation r\n@attribute a date dd/MM/yy\n@attribute b date 'MM/dd/yyyy HH:mmXXX'\n"
+    frame = read_table(save(header + "@data\n01/02/55,'01/02/2020 10:00+02:00'\n"))
+    assert frame.iloc[0].tolist() == [pd.Timestamp("1955-02-01"), pd.Timestamp("2020-01-02 08:00")]
+    with pytest.raises(InputError, match=r"line 5 .*'02/13/20' does not fit .* 'a'"):
+        read_table(save(header + "@data\n02/13/20,?\n"))
+
+
+def test_arff_weights_are_named_once(save):
+    with pytest.warns(Notice, match="line 11 ends in a weight.*not used") as notices:
+        assert_frame_equal(read_table(save(ARFF.replace("bad\n", "bad,{4}\n"))), FRAME)
+    assert len(notices) == 1
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("@attribute bag relational\n@data\n", "line 2 .* type of 'bag'"),
+        ("@attribute a {x,y\n@data\n", "line 2 .* type of 'a'"),
+        ("@attribute a date yyyy-ww\n@data\n", "'ww' in a date format"),
+        ("@attribute a string\n@data\n'open\n", "line 4 .* never closed"),
+        ("@attribute a real\n@data\n{1 5}\n", "numbered from 0 to 0"),
+        ("@attribute a real\n", "no @data"),
+    ],
+)
+def test_faulty_arff_is_explained(save, rest, message):
+    with pytest.raises(InputError, match=message):
+        read_table(save("@relation r\n" + rest))
+
+
+def test_merged_cells_fill_the_rows_and_columns_that_they_cover(tmp_path):
+    rows = [
+        ["farm", "spring", "autumn"],
+        [],
+        ["east", 1, 2],
+        [None, 3],
+        ["west", 5, 6],
+        [None, 7, 8],
+    ]
+    rows += [["south", 9, 9], [], ["north", 0, 0]]
+    book = openpyxl.load_workbook(workbook(tmp_path / "b.xlsx", S=rows))
+    for cells in ("A1:A2", "B1:B2", "C1:C2", "A3:A4", "A5:A6", "B4:C4", "A7:A8", "B7:B8", "C7:C8"):
+        book["S"].merge_cells(cells)
+    book.save(tmp_path / "b.xlsx")
+    table = load_table(tmp_path / "b.xlsx")
+    assert table.rows.tolist() == [1, 2, 3, 4, 5, 6]
+    expected = [["east", 1, 2], ["east", 3, 3], ["west", 5, 6], ["west", 7, 8]]
+    assert table.frame.to_numpy().tolist() == [*expected, ["south", 9, 9], ["north", 0, 0]]
+
+
+@pytest.mark.parametrize("stored", ["<v />", "<v></v>", "", "<v>0</v>", "<v>6</v>"])
+def test_formulas_without_values_are_refused(tmp_path, stored):
+    rows = [
+        [None, "n", "twice", "y"],
+        *([None, 3, f"=B{row}*2", "ab"[row % 2]] for row in (2, 3, 4)),
+    ]
+    with (
+        zipfile.ZipFile(workbook(tmp_path / "a.xlsx", Notes=[["=1+1"]], S=rows)) as source,
+        zipfile.ZipFile(path := tmp_path / "b.xlsx", "w") as copy,
+    ):
+        for name in source.namelist():
+            copy.writestr(name, re.sub("<v ?/>|<v></v>", stored, source.read(name).decode()))
+    options = ReadOptions(sheet="S")
+    assert list(read_training(path, "y", options, drop=["twice"]).X) == ["n"]
+    if "6" in stored:
+        assert read_table(path, sheet="S")["twice"].tolist() == [6, 6, 6]
+    else:
+        with pytest.raises(InputError, match=r"column 'twice' has a formula .* save it"):
+            read_table(path, sheet="S")
+
+
+def test_an_error_cell_is_no_category(tmp_path):
+    rows = [["n", "ward"], [1, "east"], [2, "#N/A"], [3, "#REF!"], [4, "west"]]
+    path = workbook(tmp_path / "b.xlsx", S=rows)
+    with pytest.raises(InputError, match="row 4, column 'ward': '#REF!' is an error"):
+        read_table(path)
+    assert read_table(path, missing=["#REF!"])["ward"].dropna().tolist() == ["east", "west"]
+
+
+def test_durations_in_a_workbook_are_seconds(tmp_path):
+    rows = [["n", "wait"], *([n, datetime.timedelta(hours=n)] for n in (1, 30))]
+    assert read_table(workbook(tmp_path / "b.xlsx", S=rows))["wait"].tolist() == [3_600, 108_000]
 
 
 def test_a_workbook_with_a_title_and_a_margin(tmp_path):
@@ -110,13 +197,6 @@ def test_parquet_types(tmp_path):
     frame, day = read_table(tmp_path / "t.parquet"), pd.Timestamp("2024-01-31")
     assert frame.iloc[0].dropna().tolist() == ["True", "1", "1", 1.234, day, day, 90, 7]
     assert frame.iloc[1].dropna().tolist() == ["2", "2"]
-
-
-def test_a_nested_parquet_column_can_be_dropped(tmp_path):
-    FRAME.assign(tags=[[1]] * 5).to_parquet(tmp_path / "t.parquet")
-    with pytest.raises(InputError, match="--drop 'tags'"):
-        read_training(tmp_path / "t.parquet", "class")
-    assert read_training(tmp_path / "t.parquet", "class", drop=["tags"]).X.shape == (5, 4)
 
 
 @pytest.mark.parametrize("kind", ["xlsx", "parquet"])

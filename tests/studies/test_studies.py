@@ -19,8 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
 
 
 @pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    serve(monkeypatch, {})
+def offline(monkeypatch, tmp_path):
+    serve(monkeypatch, tmp_path, {})
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_a_claim_is_not_judged_on_missing_figures():
     assert [exceeds([1, x], [0]) for x in (1, 0, np.nan)] == [True, False, None]
 
 
-def test_openml_tables_are_made_like_the_published_ones(monkeypatch):
+def test_openml_tables_are_made_like_the_published_ones(monkeypatch, tmp_path):
     numbers = pd.DataFrame(np.ones((4, 13))).add_prefix("x")
     label = pd.Categorical(list("abab"))
     frames = {
@@ -122,7 +122,7 @@ def test_openml_tables_are_made_like_the_published_ones(monkeypatch):
         307: numbers.assign(Speaker_Number=label, Sex=label, Class=label),
         8: numbers.assign(drinks=1.0),
     }
-    serve(monkeypatch, frames)
+    serve(monkeypatch, tmp_path, frames)
     with pytest.warns(Notice, match="--data FOLDER"):
         (heart, vowel), (note,) = gather(Setting(), ["uci20", "more"])
     assert list(heart.X.select_dtypes("category")) == ["x1", "x2", "x5", "x6", "x8", "x12"]

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 TablePath = Annotated[
     Path,
-    typer.Argument(metavar="TABLE", help="Delimited text (also gzipped), ARFF, Excel or Parquet."),
+    typer.Argument(
+        metavar="TABLE",
+        help="Delimited text (also gzipped), ARFF, Excel, or a Parquet file or folder.",
+    ),
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 Settings = Annotated[

@@ -10,6 +10,7 @@ from nearkin.errors import InputError
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Refuse a file that cannot be written, or that would replace an input or another output."""
     taken = {name: "an input" for path in inputs for name in (path, path.expanduser())}
+    taken |= {part: "an input" for path in taken for part in path.rglob("*.parquet")}
     for output in filter(None, outputs):
         for other, role in taken.items():
             if _same_file(output, other):

@@ -66,18 +66,13 @@ def predict(
     top: Top = None,
     reasons: Reasons = None,
 ) -> None:
-    """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows.
-
-    TABLE may also be a folder of Parquet files.
-    """
-    from nearkin.io.parts import table_parts
+    """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows."""
     from nearkin.io.predictions import answer_blocks, predict_here
     from nearkin.persist.model_file import load
     from nearkin.render.spreadsheet import write_table
 
     output = None if output == Path("-") else output
-    parts = table_parts(table)
-    check_outputs([output], inputs=[model, *parts])
+    check_outputs([output], inputs=[model, table])
     fitted = load(model)
     n_classes = len(getattr(fitted, "classes_", ()))
     if top is not None and not n_classes:
@@ -88,7 +83,7 @@ def predict(
         if client is not None:
             from nearkin.distributed import predict_blocks
         predictor = predict_here if client is None else partial(predict_blocks, client)
-        blocks = _read(parts, fitted, reading, carry or [])
+        blocks = _read(table, fitted, reading, carry or [])
         answers = _counting(
             answer_blocks(fitted, blocks, predictor, top=top, reasons=reasons), totals
         )
@@ -100,19 +95,16 @@ def predict(
     tell(f"Predicted {counted(totals['rows'], 'row')} ({totals['unfamiliar']:,} unfamiliar){place}")
 
 
-def _read(
-    parts: list[Path], model: Any, reading: Reading, carry: list[str]
-) -> Iterator["QueryBlock"]:
+def _read(table: Path, model: Any, reading: Reading, carry: list[str]) -> Iterator["QueryBlock"]:
     from nearkin.io.queries import read_queries
 
     table_format = getattr(model, "table_format_", None)
-    for part in parts:
-        blocks = read_queries(part, model.column_kinds_, table_format, reading.options, carry=carry)
-        for block in blocks:
-            if part == parts[0] and block.rows[0] == 1:
-                more = f" and {counted(len(parts) - 1, 'more file')}" if parts[1:] else ""
-                tell(f"Reading {printable(part)}{more}\n{format_facts(block.layout.describe())}")
-            yield block
+    for block in read_queries(
+        table, model.column_kinds_, table_format, reading.options, carry=carry
+    ):
+        if block.rows[0] == 1:
+            tell(f"Reading {printable(table)}\n{format_facts(block.layout.describe())}")
+        yield block
 
 
 def _counting(answers: Iterable["pd.DataFrame"], totals: Counter[str]) -> Iterator["pd.DataFrame"]:

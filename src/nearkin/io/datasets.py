@@ -1,13 +1,14 @@
 """Tables by name: a file, a suite folder, one that scikit-learn bundles, or `openml:ID`."""
 
 import json
+import math
 import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from http.client import HTTPException
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,12 @@ import pandas as pd
 from sklearn import datasets as sklearn_datasets
 
 from nearkin.errors import InputError, Notice, notify
+from nearkin.io.formats.source import too_many_cells
 from nearkin.io.options import ReadOptions
+from nearkin.io.parts import is_one_table
 from nearkin.io.training import TrainingTable, read_training
+from nearkin.limits import MAX_TABLE_CELLS
+from nearkin.render.text import counted, quoted_list
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 CATALOG = "catalog.json"
@@ -59,18 +64,29 @@ def load_bundled(name: str) -> Dataset:
 def load_openml(data_id: int, target: str | None = None) -> Dataset:
     """A table from OpenML, through scikit-learn's cache. A nominal target means classes."""
     name = f"openml:{data_id}"
+    # The default parser would turn nominal codes into numbers, and leave quotes on strings.
+    fetch = partial(sklearn_datasets.fetch_openml, data_id=data_id, parser="liac-arff", n_retries=1)
     try:
-        bunch = sklearn_datasets.fetch_openml(
-            data_id=data_id, target_column=target or "default-target", as_frame=True, n_retries=0
-        )
-    except (OSError, HTTPException, ValueError, KeyError) as error:
+        # Asked for a target, scikit-learn refuses gaps in it, and misreads it in a sparse table.
+        bunch = fetch(target_column=None)
+        frame = _as_frame(bunch)
+        declared = bunch.details.get("default_target_attribute") or ""
+        targets = [one for one in map(str.strip, declared.split(",")) if one in frame]
+        targets = targets or ([] if target else fetch().target_names)
+        if not target and len(targets) != 1:
+            has = f"the targets {quoted_list(targets)}" if targets else "no default target"
+            raise InputError(f"{name} has {has}. Name one as {name}:COLUMN.")
+        target = target or targets[0]
+        # The frame lacks the columns that OpenML marks as not to be learned from.
+        y = frame[target] if target in frame else pd.Series(fetch(target_column=target).target)
+    except InputError:
+        raise
+    except Exception as error:  # The errors of scikit-learn's parser have no public class.
         raise InputError(f"Cannot fetch {name} ({error}).") from error
-    if not isinstance(bunch.target, pd.Series):
-        raise InputError(f"{name} has no single default target. Name one as {name}:COLUMN.")
-    known = bunch.target.notna()
+    X, known = frame.drop(columns=[target, *targets], errors="ignore"), y.notna()
     if not known.all():
-        notify(f"{name}: left out {(~known).sum():,} rows with an empty target.")
-    X, y = bunch.data[known], bunch.target[known]
+        notify(f"{name}: left out {counted(int((~known).sum()), 'row')} with an empty target.")
+    X, y = X[known], y[known]
     if pd.api.types.is_numeric_dtype(y):
         return Dataset(name, X, y, "regression")
     return Dataset(name, X, y.astype(str), "classification")
@@ -114,6 +130,18 @@ def speaking_of(table: str) -> Iterator[None]:
         notify(f"{table}: {message}")
 
 
+def _as_frame(bunch: Any) -> pd.DataFrame:
+    """A sparse table comes as a matrix, with the positions of its categories in their lists."""
+    if bunch.frame is not None:
+        return bunch.frame
+    if (cells := math.prod(bunch.data.shape)) > MAX_TABLE_CELLS:
+        raise too_many_cells(bunch.url, cells)
+    frame = pd.DataFrame(bunch.data.toarray(), columns=bunch.feature_names, copy=False)
+    for name, levels in bunch.categories.items():
+        frame[name] = pd.Categorical.from_codes(frame[name].fillna(-1).astype(int), levels)
+    return frame
+
+
 def _is_entry(entry: object) -> bool:
     return (
         isinstance(entry, dict)
@@ -130,7 +158,7 @@ def _load(source: Source, read: FileReader | None) -> list[Dataset]:
         if not number.isdecimal():
             raise InputError(f"{name} is not valid. Give the table's number, as in openml:61.")
         return [load_openml(int(number), target)]
-    if path.is_dir():
+    if path.is_dir() and not is_one_table(path):
         tables = _load_folder(path, read)
         if not tables:
             raise InputError(f"The folder {path} holds neither a suite nor any table file.")
@@ -152,8 +180,8 @@ def _load_folder(folder: Path, read: FileReader | None) -> list[Dataset]:
     for path in sorted(folder.iterdir()):
         if (path / CATALOG).is_file():
             tables += _load_folder(path, read)
-        elif path.suffix.lower() in _TABLE_SUFFIXES and not path.name.startswith((".", "~$")):
-            tables.append(_load_file(path, read))
+        elif path.suffix.lower() in _TABLE_SUFFIXES or (path.is_dir() and is_one_table(path)):
+            tables += [] if path.name.startswith((".", "~$")) else [_load_file(path, read)]
     return tables
 
 

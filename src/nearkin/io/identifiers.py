@@ -33,7 +33,7 @@ _GLANCE = 10_000
 
 def find_identifiers(X: pd.DataFrame, kept: Collection[str], header: bool) -> dict[str, str]:
     """The columns that are identifiers, each with the reason."""
-    distinct_rows = cache(lambda: len(X) - int(X.duplicated().sum()))
+    distinct_rows = cache(lambda: len(X) - int(X.select_dtypes(exclude=object).duplicated().sum()))
     reasons = {
         # A header that names every column but the first stands above a frame's index.
         name: _reason("" if header and name == unnamed(0) else name, column, distinct_rows)

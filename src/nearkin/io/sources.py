@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nearkin.errors import InputError, notify
+from nearkin.errors import InputError, import_extra, notify
 from nearkin.io.formats.arff_file import is_arff, open_arff
 from nearkin.io.formats.delimited import open_delimited
-from nearkin.io.formats.parquet import open_parquet
 from nearkin.io.formats.source import Block, Expected, Request, Source, block_rows
 from nearkin.io.formats.text_file import open_text
 from nearkin.io.formats.workbook import open_workbook
 from nearkin.io.options import ReadOptions
+from nearkin.io.parts import table_parts
 from nearkin.progress import track
 from nearkin.tables.parsing.cells import TextCells
 from nearkin.tables.parsing.numbers import NumberCells
@@ -28,15 +28,21 @@ def open_source(path: FilePath, options: ReadOptions, expected: Expected | None 
     `expected` comes with a file to be predicted, which is streamed and may have any length.
     """
     file, whole = Path(path).expanduser(), expected is None
-    magic, expected = _first_bytes(file), expected or Expected()
+    magic = b"PAR1" if file.is_dir() and table_parts(file) else _first_bytes(file)
+    expected = expected or Expected()
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return open_workbook(file, magic.startswith(b"PK"), options, expected)
     if magic == b"PAR1" and (file.suffix.lower() != ".csv" or _first_bytes(file, -4) == magic):
-        return open_parquet(file)
+        import_extra("pyarrow.parquet", "parquet", "Reading Parquet")
+        from nearkin.io.formats.parquet import open_parquet
+
+        return open_parquet(file, options.decimal)
     text = open_text(
         file, magic.startswith(b"\x1f\x8b"), options.encoding, whole, expected.code_page
     )
-    return open_arff(text) if is_arff(text) else open_delimited(text, options, expected)
+    if is_arff(text):
+        return open_arff(text, options.decimal)
+    return open_delimited(text, options, expected)
 
 
 def _first_bytes(file: Path, offset: int = 0) -> bytes:

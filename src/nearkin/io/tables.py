@@ -122,6 +122,9 @@ class FileColumns:
         cells = self.cells[at]
         if isinstance(cells, TextCells):
             return cells
+        if cells.dtype == object:
+            name = quoted(self.layout.names[at])
+            raise InputError(f"{name} holds lists of numbers, not labels. Choose another column.")
         self._gather([at], {at})
         return self.text(at)
 

@@ -1,16 +1,15 @@
-"""Weka's ARFF, dense or sparse. Its header declares the names and the categories."""
+"""Weka's ARFF, dense or sparse. Its header declares the names and the types."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-import arff
-
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 from nearkin.io.formats.source import (
+    LARGEST_EXACT,
     Block,
     Request,
     Source,
@@ -22,8 +21,24 @@ from nearkin.io.formats.source import (
 from nearkin.io.formats.text_file import TextFile
 from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.limits import MAX_CELL_CHARACTERS
+from nearkin.render.text import quoted
 
-_ATTRIBUTE = re.compile(r"""\s*@attribute\s+("[^"]*"|'[^']*'|[^\s{]+)\s*(.*?)\s*""", re.I | re.S)
+# A comment, a brace, quoted text, a word or an empty value. Commas and spaces only part them.
+_TOKEN = re.compile(r"""%.*|[{}]|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^ \t\n,{}%]+|(?<=,)(?=,)""")
+_ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{4}|.)")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+# Java's SimpleDateFormat, in strptime's terms. Other runs of a letter mean what one does.
+_DATE_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
+    java: f"%{ours}" for java, ours in zip("yYMdDEHhmsSaZXz", "YYmdjaHIMSfpzzZ", strict=True)
+}
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    read: Callable[[str], Any]
+    zero: Any  # what a sparse row means by leaving it out
+    nominal: bool = False
 
 
 def is_arff(file: TextFile) -> bool:
@@ -32,64 +47,128 @@ def is_arff(file: TextFile) -> bool:
     return first.lower().startswith("@relation")
 
 
-def open_arff(file: TextFile) -> Source:
-    layout = Layout(str(file.path), "ARFF", encoding=file.encoding, decimal=".")
-    attributes = _Decoder(file, layout).attributes
-    layout = replace(layout, names=column_names([name for name, _ in attributes], layout.file))
+def open_arff(file: TextFile, decimal: str | None) -> Source:
+    layout = Layout(str(file.path), "ARFF", encoding=file.encoding, decimal=decimal or ".")
+    attributes, header_lines = _header(file, layout)
+    layout = replace(layout, names=column_names([one.name for one in attributes], layout.file))
+    weighted = False
+
+    def rows() -> Iterator[tuple[list[Any], int, int]]:
+        """Each row's values, line and length in characters."""
+        nonlocal weighted
+        for line, tokens, length in _statements(file, layout, header_lines):
+            if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
+                if not weighted:
+                    notify(f"{layout.where(line)} ends in a weight. Row weights are not used.")
+                tokens, weighted = tokens[:-3], True
+            try:
+                yield _values(tokens, attributes), line, length
+            except ValueError as error:
+                raise _invalid(layout, line, error) from None
 
     def blocks(request: Request) -> Iterator[Block]:
         count = block_rows(request, len(attributes))
-        for batch in batches(_Decoder(file, layout).rows(), count, lambda row: row[2], 2**23):
+        for batch in batches(rows(), count, lambda row: row[2], 2**23):
             yield block_of_rows([row[0] for row in batch], [row[1] for row in batch], request)
 
-    nominal = frozenset(at for at, (_, kind) in enumerate(attributes) if isinstance(kind, list))
+    nominal = frozenset(at for at, one in enumerate(attributes) if one.nominal)
     return Source(layout, blocks, file.line_count, nominal)
 
 
-class _Decoder:
-    """liac-arff's decoder, fed line by line so that the line of each row and fault is known."""
+def _statements(file: TextFile, layout: Layout, skip: int) -> Iterator[tuple[int, list[str], int]]:
+    """The number, tokens and length of each line that holds more than a comment."""
+    for line, text in islice(enumerate(file.lines(), start=1), skip, None):
+        tokens = _TOKEN.findall(text)
+        if tokens and tokens[-1].startswith("%"):
+            tokens.pop()
+        if len(text) > MAX_CELL_CHARACTERS and any(len(t) > MAX_CELL_CHARACTERS for t in tokens):
+            raise long_cell(layout.where(line))
+        if tokens:
+            yield line, tokens, len(text)
 
-    def __init__(self, file: TextFile, layout: Layout) -> None:
-        self.layout, self.line, self.length = layout, 0, 0
-        with self._valid():
-            content = arff.load(self._feed(file), return_type=arff.DENSE_GEN)
-        self.attributes, self.data = content["attributes"], content["data"]
 
-    def rows(self) -> Iterator[tuple[list[Any], int, int]]:
-        """Each row's values, line and length in characters."""
-        with self._valid():
-            for values in self.data:
-                long = self.length > MAX_CELL_CHARACTERS
-                if long and max(len(str(value)) for value in values) > MAX_CELL_CHARACTERS:
-                    raise long_cell(self.layout.where(self.line))
-                yield values, self.line, self.length
-
-    def _feed(self, file: TextFile) -> Iterator[str]:
-        width = 0
-        for line in file.lines():
-            self.line, self.length = self.line + 1, len(line)
-            if declared := _ATTRIBUTE.fullmatch(line.rstrip()):
-                width += 1
-                check_width(width, self.layout.file)
-                yield f"@attribute {declared[1]} {_plain_type(declared[2])}"
-            else:
-                yield line.strip().replace("\t", " ", line.lstrip().startswith("@"))
-
-    @contextmanager
-    def _valid(self) -> Iterator[None]:
+def _header(file: TextFile, layout: Layout) -> tuple[list[_Attribute], int]:
+    attributes: list[_Attribute] = []
+    for line, (keyword, *tokens), _ in islice(_statements(file, layout, 0), 1, None):
+        if keyword.lower() == "@data" and attributes:
+            return attributes, line
         try:
-            yield
-        except InputError:
-            raise
-        except (arff.ArffException, ValueError, IndexError) as error:
-            # liac-arff's own message uses the faulty text as a format string.
-            place, cause = self.layout.where(self.line), type(error).__name__
-            raise InputError(f"{place} is not valid ARFF ({cause}). Correct that line.") from None
+            if keyword.lower() != "@attribute" or len(tokens) < 2:
+                raise ValueError("expected @attribute with a name and a type, or @data below them")
+            attributes.append(_attribute(*map(_unquoted, tokens)))
+        except ValueError as error:
+            raise _invalid(layout, line, error) from None
+        check_width(len(attributes), layout.file)
+    raise InputError(f"{layout.file} is ARFF with no @data line. Fetch or write it again.")
 
 
-def _plain_type(declared: str) -> str:
-    """liac-arff rejects dates, and cuts the fraction off an "integer" that has one."""
-    lowered = declared.lower()
-    if lowered.startswith("date"):
-        return "string"
-    return "numeric" if lowered.startswith(("integer", "real", "numeric")) else declared
+def _attribute(name: str, kind: str, *details: str) -> _Attribute:
+    kind = kind.lower()
+    if kind.startswith(("numeric", "real", "integer")):
+        return _Attribute(name, _number, 0.0)
+    if kind == "string":
+        return _Attribute(name, str, None)
+    if kind == "date":
+        return _Attribute(name, _date_reader(" ".join(details)), datetime(1970, 1, 1))
+    if kind == "{" and details[-1:] == ("}",):
+        return _Attribute(name, {one: one for one in details[:-1]}.__getitem__, details[0], True)
+    raise ValueError(f"the type of {quoted(name)} must be numeric, string, date or a {{list}}")
+
+
+def _values(tokens: list[str], attributes: list[_Attribute]) -> list[Any]:
+    given: dict[int, str] = dict(enumerate(tokens))
+    if tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0:
+        given = dict(zip(map(int, tokens[1:-1:2]), tokens[2::2], strict=True))
+        if not all(0 <= at < len(attributes) for at in given):
+            raise ValueError(f"attributes are numbered from 0 to {len(attributes) - 1}")
+    elif len(tokens) != len(attributes):
+        raise ValueError(f"expected {len(attributes)} values, and found {len(tokens)}")
+    values = [one.zero for one in attributes]
+    for at, token in given.items():
+        text = _unquoted(token)
+        try:
+            values[at] = None if text in ("?", "") else attributes[at].read(text)
+        except (ValueError, KeyError, OverflowError):
+            name = quoted(attributes[at].name)
+            raise ValueError(f"{quoted(text)} does not fit the declaration of {name}") from None
+    return values
+
+
+def _unquoted(token: str) -> str:
+    if not token.startswith(("'", '"')):
+        return token
+    if len(token) < 2 or token[-1] != token[0]:
+        raise ValueError("a quotation mark is never closed")
+    return _ESCAPE.sub(_escaped, token[1:-1])
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return chr(int(match[1][1:], 16)) if match[1][1:] else _CONTROLS.get(match[1], match[1])
+
+
+def _number(text: str) -> float | str:
+    value = float(text)
+    return text if abs(value) >= LARGEST_EXACT and text.isdecimal() else value
+
+
+def _date_reader(pattern: str) -> Callable[[str], datetime]:
+    def field(match: re.Match[str]) -> str:
+        if match[1] is not None:
+            return match[1] or "'"
+        if match[2] not in _DATE_FIELDS:
+            raise ValueError(f"{match[0]!r} in a date format is not supported")
+        return _DATE_FIELDS.get(match[0][:4], _DATE_FIELDS[match[2]])
+
+    form = re.sub(r"'([^']*)'|([A-Za-z])\2*", field, pattern.replace("%", "%%"))
+
+    def read(text: str) -> datetime:
+        date = datetime.strptime(text, form) if form else datetime.fromisoformat(text)
+        if "%y" in form:  # the same hundred years as in text files
+            date = date.replace(year=1940 + (date.year - 1940) % 100)
+        return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+
+    return read
+
+
+def _invalid(layout: Layout, line: int, cause: Exception) -> InputError:
+    return InputError(f"{layout.where(line)} is not valid ARFF: {cause}. Correct that line.")

@@ -1,4 +1,4 @@
-"""Parquet, read a batch of rows at a time."""
+"""A Parquet file, or a folder of them, read a batch of rows at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,33 +8,75 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
 
-from nearkin.errors import InputError, import_extra
-from nearkin.io.formats.source import (
-    Block,
-    Request,
-    Source,
-    block_rows,
-    long_cell,
-    spell,
-    too_large,
-)
+from nearkin.errors import InputError
+from nearkin.io.formats.parquet_cells import cells_of
+from nearkin.io.formats.source import Block, Request, Source, block_rows, long_cell, too_large
 from nearkin.io.layout import Layout, check_width, column_names
+from nearkin.io.parts import partition_values, table_parts
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_TABLE_BYTES
 from nearkin.render.text import quoted
-from nearkin.tables.parsing.cells import Cells, TextCells
-from nearkin.tables.parsing.dates import DATE_TYPE
+from nearkin.tables.parsing.cells import TextCells
 from nearkin.tables.parsing.kinds import FEW_CODES
 
+# What pandas and Dask call an index that has no name.
+_UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
-def open_parquet(path: Path) -> Source:
-    reader = _Reader(path)
-    source = Source(reader.layout, reader.blocks, reader.metadata.num_rows)
-    types = {at: str(field.type) for at, field in enumerate(reader.fields)}
-    texts = source.sample([at for at, kind in types.items() if kind.endswith("string")])
-    codes = {at for at, text in texts.items() if _are_digit_codes(text)}
-    declared = {at for at, kind in types.items() if kind.startswith("dictionary")}
+
+def open_parquet(path: Path, decimal: str | None) -> Source:
+    if (path / "_delta_log").exists():
+        raise InputError(
+            f"{path} is a Delta Lake table, whose files may hold deleted rows. Save it as Parquet."
+        )
+    parts = [_Part(file, path) for file in table_parts(path)]
+    parts = [part for part in parts if part.metadata.num_rows] or parts
+    schema = _shared_schema(parts)
+    names = column_names(schema.names, str(path))
+    layout = Layout(str(path), "Parquet", names, decimal=decimal or ".")
+
+    def blocks(request: Request) -> Iterator[Block]:
+        fields = {at: schema.field(at) for at in (*request.columns, *request.carried)}
+        done = 0
+        for part in parts:
+            for count, arrays in part.batches(fields, block_rows(request, len(fields))):
+                lines, no_rows = np.arange(done, done + count) + 1, np.zeros(count, dtype=bool)
+                cells = {at: cells_of(arrays[at], at in request.as_text) for at in request.columns}
+                for at, text in cells.items():
+                    if isinstance(text, TextCells) and (long := _too_long(text)).any():
+                        raise long_cell(layout.where(lines[long.argmax()], names[at]))
+                carried = {at: _stored(arrays[at]) for at in request.carried}
+                yield Block(cells, lines, no_rows, no_rows, carried)
+                done += count
+
+    source = Source(layout, blocks, sum(part.metadata.num_rows for part in parts))
+    first, stored = parts[0], dict(enumerate(schema))
+    texts = [at for at, field in stored.items() if "string" in str(field.type)]
+    sample = source.sample([at for at in texts if stored[at].name not in first.partition])
+    codes = {at for at, text in sample.items() if _are_digit_codes(text)}
+    declared = {
+        at
+        for at, field in stored.items()
+        if pa.types.is_dictionary(field.type) or field.name in first.categorical
+    }
     return replace(source, categorical=frozenset(codes | declared))
+
+
+def _shared_schema(parts: list["_Part"]) -> Any:
+    """A writer that sees one part at a time may store its numbers or its gaps in another type."""
+    schema = parts[0].schema
+    for part in parts[1:]:
+        try:
+            if odd := set(schema.names) ^ set(part.schema.names):
+                raise ValueError(f"only one has the column {min(odd)}")
+            schema = pa.unify_schemas([schema, part.schema], promote_options="permissive")
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{parts[0].path} and {part.path} are not parts of one table ({quoted(error)}). "
+                "Give one file, or a folder whose files have the same columns."
+            ) from None
+    return schema
 
 
 def _are_digit_codes(text: TextCells) -> bool:
@@ -44,83 +86,77 @@ def _are_digit_codes(text: TextCells) -> bool:
     return all(map(str.isdecimal, words)) and (padded or 0 < len(words) <= FEW_CODES)
 
 
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet")
-        self.arrow = import_extra("pyarrow", "parquet", "Reading Parquet")
-        self.path, self.layout = path, Layout(str(path), "Parquet", decimal=".")
-        with self._undamaged(), self.parquet.ParquetFile(path) as file:
-            self.metadata = file.metadata
-            check_width(self.metadata.num_columns, str(path))
-            self._check_size()
-            # pandas stores an index that has no name as a column of this name.
-            self.fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
-        names = column_names([field.name for field in self.fields], str(path))
-        self.layout = replace(self.layout, names=names)
+def _too_long(text: TextCells) -> np.ndarray:
+    return (np.strings.str_len(text.distinct) > MAX_CELL_CHARACTERS)[text.codes]
 
-    def blocks(self, request: Request) -> Iterator[Block]:
-        stored = {at: self.fields[at].name for at in (*request.columns, *request.carried)}
-        texts = [name for at, name in stored.items() if "string" in str(self.fields[at].type)]
-        # Texts stay packed as dictionaries, and no row group is fetched whole.
-        settings = {"read_dictionary": texts, "buffer_size": 2**16, "pre_buffer": False}
-        for at in stored:
-            self._check_type(at)
+
+def _stored(array: Any) -> Any:
+    plain = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    return pd.arrays.ArrowExtensionArray(plain)
+
+
+class _Part:
+    """One file, with the columns that its folders' names and pandas' notes hold for it."""
+
+    def __init__(self, path: Path, folder: Path) -> None:
+        self.path = path
+        with self._opened() as file:
+            self.metadata, stored = file.metadata, file.schema_arrow
+        check_width(self.metadata.num_columns, str(path))
+        self.delta_encoded = self._checked_chunks()
+        notes = stored.pandas_metadata or {"columns": [], "index_columns": []}
+        noted = {one.get("field_name"): one for one in notes["columns"]}
+        self.categorical = {
+            key for key, one in noted.items() if one["pandas_type"] == "categorical"
+        }
+        dtypes = {name: str(one["numpy_type"]) for name, one in noted.items()}
+        self.periods = {name: dtype for name, dtype in dtypes.items() if dtype.startswith("period")}
+        index = notes["index_columns"]
+        ranges = (one for one in index if isinstance(one, dict) and one["name"] is not None)
+        self.ranges = {str(one["name"]): one for one in ranges if one["name"] not in stored.names}
+        values = partition_values(path, folder).items()
+        self.partition = {name: value for name, value in values if name not in stored.names}
+        fields = [pa.field(name, pa.int64()) for name in self.ranges]
+        fields += [pa.field(name, pa.string()) for name in self.partition]
+        for field in stored:
+            if not field.name.startswith(_UNNAMED_INDEX):
+                fields.append(field.with_type(pa.date64()) if field.name in self.periods else field)
+        # The index is stored last, but stands first. Partitions go back to their places.
+        places = {name: -1 if name in index else at for at, name in enumerate(noted)}
+        fields.sort(key=lambda field: places.get(field.name, -1))
+        self.schema = pa.schema(leaf for field in fields for leaf in _leaves(field))
+
+    def batches(self, fields: dict[int, Any], size: int) -> Iterator[tuple[int, dict[int, Any]]]:
+        """The number of rows in each batch, and its columns in the types of `fields`."""
+        names = {one.name for one in fields.values()} - {*self.ranges, *self.partition}
+        # Texts stay packed as dictionaries where pyarrow can do so.
+        texts = [one.name for one in self.schema if one.type in (pa.string(), pa.large_string())]
+        packed = names.intersection(texts) - self.delta_encoded
         done = 0
-        with self._undamaged(), self.parquet.ParquetFile(self.path, **settings) as file:
-            size = block_rows(request, len(stored))
-            for batch in file.iter_batches(size, columns=list(stored.values()), use_threads=False):
-                lines = np.arange(done + 1, done + 1 + batch.num_rows)
-                cells = {
-                    at: self._cells(batch[stored[at]], at in request.as_text, at, done)
-                    for at in request.columns
-                }
-                carried = {at: self._stored(batch[stored[at]]) for at in request.carried}
-                no_rows = np.zeros(len(lines), dtype=bool)
-                yield Block(cells, lines, no_rows, no_rows, carried)
-                done += batch.num_rows
+        with self._opened(read_dictionary=list(packed)) as file:
+            for batch in file.iter_batches(size, columns=list(names), use_threads=False):
+                rows = np.arange(done, done + batch.num_rows)
+                table = pa.Table.from_batches([batch])
+                while any(map(pa.types.is_struct, table.schema.types)):
+                    table = table.flatten()
+                yield len(rows), {at: self._column(table, one, rows) for at, one in fields.items()}
+                done += len(rows)
 
-    def _stored(self, array: Any) -> Any:
-        if self.arrow.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
-        return pd.arrays.ArrowExtensionArray(array)
+    def _column(self, table: Any, field: Any, rows: np.ndarray) -> Any:
+        name = field.name
+        if name in self.partition:
+            return pa.repeat(pa.scalar(self.partition[name], pa.string()), len(rows))
+        if name in self.ranges:
+            return pa.array(self.ranges[name]["start"] + self.ranges[name]["step"] * rows)
+        array = table[name].chunk(0)
+        if name in self.periods:
+            periods = pd.api.types.pandas_dtype(self.periods[name]).__from_arrow__(array)
+            return pa.array(periods.to_timestamp())
+        return array if pa.types.is_dictionary(array.type) else array.cast(field.type, safe=False)
 
-    def _cells(self, array: Any, as_text: bool, at: int, above: int) -> Cells:
-        types, kind = self.arrow.types, array.type
-        if types.is_timestamp(kind) or types.is_date(kind):
-            if not as_text:
-                return array.to_numpy(zero_copy_only=False).astype(DATE_TYPE)
-        elif types.is_duration(kind):
-            seconds = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
-            return self._cells(self.arrow.array(seconds), as_text, at, above)
-        elif types.is_decimal(kind):
-            array = array.cast("string")
-        elif types.is_integer(kind) or types.is_floating(kind):
-            if not as_text:
-                return array.to_numpy(zero_copy_only=False).astype(np.float64)
-            array = array.cast("float64") if types.is_floating(kind) else array
-        if types.is_null(kind):
-            array = array.cast("string")
-        if not types.is_dictionary(array.type):
-            array = array.dictionary_encode()
-        codes, used = pd.factorize(array.indices.cast("int64").fill_null(-1).to_numpy())
-        values = array.dictionary.take(self.arrow.array(used, mask=used < 0)).to_pylist()
-        texts = [spell(value) for value in values]
-        if max(map(len, texts), default=0) > MAX_CELL_CHARACTERS:
-            row = int(np.argmax(codes == np.argmax(list(map(len, texts)))))
-            raise long_cell(self.layout.where(above + row + 1, self.layout.names[at]))
-        return TextCells.coded(texts, codes)
-
-    def _check_type(self, at: int) -> None:
-        kind = self.fields[at].type
-        if self.arrow.types.is_nested(kind) or "binary" in str(kind) or "extension" in str(kind):
-            name = quoted(self.layout.names[at])
-            raise InputError(
-                f"{self.path}, column {name} holds {quoted(kind)} values, which are not numbers, "
-                f"dates or text. Leave it out with --drop {name}, or save the table without it."
-            )
-
-    def _check_size(self) -> None:
-        unpacked = 0
+    def _checked_chunks(self) -> set[str]:
+        """Refuse a file past a limit. Returns the columns that have a delta encoding."""
+        unpacked, delta_encoded = 0, set()
         for group in map(self.metadata.row_group, range(self.metadata.num_row_groups)):
             for chunk in map(group.column, range(group.num_columns)):
                 size = chunk.total_uncompressed_size
@@ -128,15 +164,28 @@ class _Reader:
                 if size > (12 * MAX_CELL_CHARACTERS + 1_000) * max(chunk.num_values, 1):
                     raise long_cell(f"{self.path}, column {quoted(chunk.path_in_schema)}")
                 unpacked += max(size, 8 * chunk.num_values)
+                if any(encoding.startswith("DELTA") for encoding in chunk.encodings):
+                    delta_encoded.add(chunk.path_in_schema)
         if unpacked > MAX_UNPACKED_TABLE_BYTES:
             raise too_large(str(self.path), MAX_UNPACKED_TABLE_BYTES)
+        return delta_encoded
 
     @contextmanager
-    def _undamaged(self) -> Iterator[None]:
+    def _opened(self, **settings: Any) -> Iterator[Any]:
+        # No row group is fetched whole. In nanoseconds, INT96 dates wrap outside 1677 to 2262.
+        settings |= {"buffer_size": 2**16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
         try:
-            yield
-        except (self.arrow.ArrowException, OSError, UnicodeError, OverflowError) as error:
+            with ParquetFile(self.path, **settings) as file:
+                yield file
+        except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
             raise InputError(
                 f"{self.path} is a damaged or incomplete Parquet file ({quoted(error)}). "
                 "Fetch or write it again."
             ) from None
+
+
+def _leaves(field: Any) -> list[Any]:
+    """The field itself, or for a struct its members, named as `address.city` is."""
+    if not pa.types.is_struct(field.type):
+        return [field]
+    return [leaf for member in field.flatten() for leaf in _leaves(member)]

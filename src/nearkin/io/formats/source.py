@@ -16,6 +16,7 @@ from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
 
 SAMPLE_ROWS = 1_000
+LARGEST_EXACT = 2**53  # a float cannot tell larger whole numbers from their neighbours
 Item = TypeVar("Item")
 
 

@@ -1,8 +1,9 @@
 """Excel workbooks: choosing the sheet, and reading its cells."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -30,36 +31,81 @@ from nearkin.io.options import ReadOptions
 from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.names import name_key
+from nearkin.tables.parsing.cells import TextCells
 
+_ERRORS = {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
 _ARCHIVE_FAULTS = (BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError)
 
 
 def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expected) -> Source:
-    sheet = _chosen_sheet(path, zipped, options.sheet)
+    sheet, uncalculated = _chosen_sheet(path, zipped, options.sheet)
     layout = Layout(str(path), "Excel workbook", sheet=sheet.name, decimal=options.decimal or ".")
     skip = options.skip or 0
     head = islice(_rows(sheet, skip), min(SAMPLE_ROWS, 200_000 // (sheet.width + 1) + 10))
     rows = [Row(line, line, list(map(spell, values))) for line, values in head]
     start = find_start(rows, layout, options, expected)
     layout = start.layout
+    above, left = start.lines_above, sheet.start[1]
     if not layout.header:
-        first = next(row.line for row in rows if any(row.cells))
-        start = replace(start, lines_above=max(start.lines_above, first - 1))
+        above = max(above, next(row.line for row in rows if any(row.cells)) - 1)
+    # A name that is merged downwards makes the rows beside it part of the header.
+    ends = (
+        end[0] + 1 for first, end in sheet.merged_cell_ranges if first[0] + 1 == layout.header_line
+    )
+    above = max([above, *ends])
 
     def blocks(request: Request) -> Iterator[Block]:
+        for at in request.columns:
+            if (line := uncalculated.get(left + at + 1, 0)) > above:
+                raise InputError(
+                    f"{layout.where(line, layout.names[at])} has a formula with no stored value, "
+                    "as scripts write them. Open the workbook in a spreadsheet program and save "
+                    "it, so that its formulas are calculated, or leave the column out with --drop."
+                )
         count = block_rows(request, len(layout.names))
-        for batch in batches(_rows(sheet, start.lines_above), count, len, count * 2):
+        for batch in batches(_unmerged(sheet, above, len(layout.names)), count, len, count * 2):
             cells = [_values(values, line, layout) for line, values in batch]
-            yield block_of_rows(cells, [line for line, _ in batch], request)
+            block = block_of_rows(cells, [line for line, _ in batch], request)
+            for at, text in block.cells.items():
+                # Among numbers and dates, an error cell is refused as any stray word is.
+                if isinstance(text, TextCells) and not any(w[:1].isdigit() for w in text.words):
+                    broken = text.without(options.missing).among(_ERRORS)
+                    advice = "Correct it, or use --missing TEXT to read it as missing."
+                    layout.location(at, block.lines).refuse(text, broken, "is an error", advice)
+            yield block
 
     return Source(layout, blocks, sheet.height)
 
 
 def _rows(sheet: Any, skip: int = 0) -> Iterator[tuple[int, list[Any]]]:
-    """Each row's number and values, from the first used column. An error cell gives its text."""
+    """Each row's number and values, from the first used column."""
     rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
     for line, values in islice(enumerate(rows, start=1), skip, None):
-        yield line, [getattr(value, "value", value) for value in values]
+        yield line, [value if type(value) in (float, str) else _plain(value) for value in values]
+
+
+def _plain(value: Any) -> Any:
+    """A duration in seconds, and an error cell as its text, unless it only says "missing"."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    value = getattr(value, "value", value)
+    return "" if value == "#N/A" else value
+
+
+def _unmerged(sheet: Any, skip: int, width: int) -> Iterator[tuple[int, list[Any]]]:
+    """`_rows`, with a merged cell's value in all that it covers, unless it spans the table."""
+    left, spans, covering = sheet.start[1], defaultdict(list), []
+    for (top, first), (bottom, last) in sheet.merged_cell_ranges:
+        if 0 <= first - left < width and last - first + 1 < max(width, 2):
+            spans[top + 1].append((bottom + 1, range(first - left, min(last - left + 1, width))))
+    for line, values in _rows(sheet, skip):
+        covering = [span for span in covering if span[0] >= line]
+        if covering and values.count("") == len(values):  # only the lower part of a tall row
+            continue
+        covering += [(end, columns, values[columns[0]]) for end, columns in spans.get(line, ())]
+        for _, columns, value in covering:
+            values[columns.start : columns.stop] = [value] * len(columns)
+        yield line, values
 
 
 def _values(values: list[Any], line: int, layout: Layout) -> list[Any]:
@@ -77,20 +123,22 @@ def _values(values: list[Any], line: int, layout: Layout) -> list[Any]:
     return [None if value == "" else value for value in values[:width]]
 
 
-def _chosen_sheet(path: Path, zipped: bool, wanted: str | int | None) -> Any:
+def _chosen_sheet(path: Path, zipped: bool, wanted: str | int | None) -> tuple[Any, dict]:
+    """The sheet, and its formulas that have no value."""
     calamine = import_extra("python_calamine", "excel", "Reading Excel workbooks")
+    uncalculated = {}
     try:
         if zipped:
             with ZipFile(path) as archive:
-                check_archive(archive)
+                uncalculated = check_archive(archive)
         with path.open("rb") as file:
             book = calamine.load_workbook(file)
-        load = partial(book.get_sheet_by_name, load_merged_cells=False)
-        if wanted is not None:
-            return load(_named(book.sheet_names, wanted, path))
+        load = partial(book.get_sheet_by_name, load_merged_cells=True)
         plain = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
         shown = [one.name for one in book.sheets_metadata if (one.visible, one.typ) == plain]
-        return load(shown[0] if len(shown) == 1 else _main(map(load, shown), path))
+        names = shown if wanted is None else [_named(book.sheet_names, wanted, path)]
+        name = names[0] if len(names) == 1 else _main(map(load, names), path)
+        return load(name), uncalculated.get(name, {})
     except (calamine.CalamineError, *_ARCHIVE_FAULTS) as error:
         raise InputError(
             f"{path} is a damaged or password-protected workbook ({quoted(error)}). "

@@ -1,6 +1,10 @@
-"""The sizes inside an .xlsx archive: calamine unpacks a sheet whole, as a full rectangle."""
+"""What calamine does not tell of an .xlsx archive: its sizes, and formulas that have no value.
+
+It unpacks a sheet whole, as a full rectangle, so the sizes must be known first.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
@@ -13,10 +17,19 @@ from nearkin.render.text import quoted
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,9})(\d{1,12})["'][^>]*(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^>]*><(?:\w+:)?v>(\d{1,12})""")
+# Column, row and value. The value of a formula for text may rightly be empty.
+_FORMULA = re.compile(
+    rb"""\sr="([A-Z]{1,9})(\d{1,12})"(?![^>]*t="str")[^>]*><(?:\w+:)?f\b"""
+    rb"""(?:[^>]*/>|[^<]*<[^>]*>)(?:<(?:\w+:)?v>([^<]*))?"""
+)
 _LONGEST_ITEM = 8 * MAX_CELL_CHARACTERS
 
 
-def check_archive(archive: ZipFile) -> None:
+def check_archive(archive: ZipFile) -> dict[str, dict[int, int]]:
+    """Refuse a workbook past a limit, and find the formulas that were never calculated.
+
+    For each sheet, returns the last row that has one in each column, both counted from 1.
+    """
     file = str(archive.filename)
     if "xl/workbook.xml" not in archive.namelist():
         raise InputError(
@@ -27,8 +40,12 @@ def check_archive(archive: ZipFile) -> None:
         raise too_large(file, MAX_UNPACKED_WORKBOOK_BYTES)
     texts = _pieces(archive, "xl/sharedStrings.xml", b"si>")
     sizes = [len(item) for piece in texts for item in re.split(rb"</(?:\w+:)?si>", piece)[:-1]]
+    # XlsxWriter stores 0 for every formula, and asks whoever opens the file to calculate.
+    stale = b"fullCalcOnLoad" in archive.open("xl/workbook.xml").read(_LONGEST_ITEM)
+    uncalculated = {}
     for name, part in _sheets(archive):
         height = width = text_bytes = 0
+        last_rows: defaultdict[bytes, dict[int, int]] = defaultdict(dict)
         for piece in _pieces(archive, part, b"row>"):
             cells = _FILLED_CELL.findall(piece)
             height = max([height, *map(int, {row for _, row in cells})])
@@ -42,6 +59,11 @@ def check_archive(archive: ZipFile) -> None:
                     f"and the limit is {MAX_SHEET_CELLS:,} cells. Delete any stray cells far from "
                     "the table, or save it as CSV."
                 )
+            for letters, row, value in _FORMULA.findall(piece) if b"f>" in piece else ():
+                last_rows[value if value in (b"", b"0") else b"other"][_column(letters)] = int(row)
+        zeros = last_rows[b"0"] if stale and not last_rows[b"other"] else {}
+        uncalculated[name] = zeros | last_rows[b""]
+    return uncalculated
 
 
 def _sheets(archive: ZipFile) -> Iterator[tuple[str, str]]:

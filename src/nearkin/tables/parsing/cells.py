@@ -88,7 +88,8 @@ class TextCells:
         return self.distinct.astype(object)[self.codes]
 
 
-# A format hands over float64 or datetime64 values where it is sure of them.
+# A format hands over float64 or datetime64 values where it is sure of them, and lists of numbers
+# as an array of arrays.
 Cells = TextCells | NDArray[Any]
 
 

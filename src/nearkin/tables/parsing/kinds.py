@@ -135,7 +135,7 @@ def _notify_mixed_units(words: list[str], location: Location) -> None:
 
 def kind_of(parsed: ParsedCells) -> str:
     if isinstance(parsed, np.ndarray):
-        return DATE if parsed.dtype.kind == "M" else NUMBER
+        return {"M": DATE, "O": CATEGORY}.get(parsed.dtype.kind, NUMBER)
     return {NumberCells: NUMBER, DateCells: DATE, TextCells: CATEGORY}[type(parsed)]
 
 
