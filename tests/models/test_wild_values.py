@@ -1,5 +1,7 @@
 """One mistyped cell or target changes only the answers near it."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +70,20 @@ def test_long_tails_and_rare_flags_are_not_wild():
     spoilt = np.vstack([numbers, [[1e9, 0], [-1e300, 0], [1e6, 0], [np.nan, np.nan]]])
     low, high = numbers[:, 0].min(), numbers[:, 0].max()
     assert_array_equal(tamed(spoilt)[-4:, 0], [high, low, high, np.nan])
+
+
+def test_queries_that_tie_with_every_row_take_little_memory():
+    rng = np.random.default_rng(0)
+    table, queries = rng.normal(size=(20_000, 4)), rng.normal(size=(900, 4))
+    model = nk.KNNRegressor().fit(table, table[:, 1])
+    model.predict(queries)
+    queries[500:, 0] = 1e15
+    tracemalloc.start()
+    predictions = model.predict(queries)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200e6
+    assert_allclose(predictions[500:], table[:, 1].mean())
 
 
 @each_classifier

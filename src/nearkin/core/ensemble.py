@@ -16,6 +16,7 @@ from nearkin.core.voting import Background, decide, decide_each_k, narrowed
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.prefix import has_running_sums
+from nearkin.search import TooManyTies
 from nearkin.tables.examples import Examples
 
 _BLOCK_NUMBERS = 2**23
@@ -166,7 +167,11 @@ class Ensemble:
             size = int(_BLOCK_NUMBERS / (per_query + per_entry * entries))
             block = slice(start, start + min(max(size, least), most))
             part = queries[block]
-            found = self.indexes.search(ks, part, n_jobs, _MOST_ENTRIES)
+            try:
+                found = self.indexes.search(ks, part, n_jobs, _MOST_ENTRIES)
+            except TooManyTies:
+                least, most = 1, -(-len(part) // 8)
+                continue
             yield block, found
             entries = sum(len(neighbors.targets) for neighbors in found.values()) / len(part)
             start, most = block.stop, most * 4

@@ -56,7 +56,7 @@ class SpaceIndex:
     def search(
         self, queries: Floats, k: int, n_jobs: int | None = 1, most: int | None = None
     ) -> Neighbors:
-        found = self._index.search(queries, k, n_jobs=n_jobs)
+        found = self._index.search(queries, k, n_jobs=n_jobs, most_entries=most)
         targets = self._targets[found.points]
         return Neighbors(found, targets, self._examples.n_classes, queries, self._points)
 
@@ -66,7 +66,9 @@ class SpaceIndex:
         """The neighbours of training rows, each without itself. Not for a bootstrapped space."""
         examples, own = self._examples, self._sites[rows]
         queries, own_mass = self._points[own], examples.mass[rows]
-        found = self._index.search(queries, k, own=own, own_mass=own_mass, n_jobs=n_jobs)
+        found = self._index.search(
+            queries, k, own=own, own_mass=own_mass, n_jobs=n_jobs, most_entries=most
+        )
         targets = self._targets[found.points]
         if not examples.n_classes:
             shared = np.flatnonzero(found.points == own[found.queries])

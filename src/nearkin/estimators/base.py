@@ -17,6 +17,7 @@ from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Choice, Member
 from nearkin.errors import InputError, check_choice, check_whole, is_whole
+from nearkin.estimators.editing import EditableRows
 from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
@@ -49,7 +50,7 @@ class TableEstimator(BaseEstimator):
         return joblib.hash(self)
 
 
-class NeighborModel(TableEstimator):
+class NeighborModel(EditableRows, TableEstimator):
     """A weighted list of members over one set of training rows.
 
     Parameters that estimators share, where they apply:
@@ -117,7 +118,9 @@ class NeighborModel(TableEstimator):
         """
         self._check_parameters()
         reading = self.categorical, is_classifier(self), groups, time, self._most_classes()
-        training = read_training(X, y, sample_weight, *reading)
+        return self._fit(read_training(X, y, sample_weight, *reading))
+
+    def _fit(self, training: Training) -> Self:
         training = self._recast(training)
         training.describe_input_on(self)
         examples, self.schema_, self.row_names_ = training.examples, training.schema, training.names

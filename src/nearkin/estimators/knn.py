@@ -44,6 +44,9 @@ class _KNN(SingleMemberModel):
         space = Space(view, self.metric, float(self.p), name="all columns")
         return Member(space, WEIGHTS[self.weights], k)
 
+    def _has_views_to_keep(self) -> bool:
+        return self.scale is not None or self.n_neighbors == "auto"
+
     def _member_sees_labels(self, examples: Examples) -> bool:
         return sees_labels(examples, self.encode)
 

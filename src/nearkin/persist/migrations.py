@@ -8,7 +8,9 @@ Manifest = dict[str, Any]
 # By tag, what format 2 added, with the packed values under which older models answer as they did.
 _FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {
     "Examples": {"columns": {"tuple": []}, "groups": None, "time": None},
-    "RowNames": dict.fromkeys(["weights", "weight_name", "group_name", "time_name"]),
+    "RowNames": dict.fromkeys(["weights", "weight_name", "group_name", "time_name"])
+    | {"set_aside": {"dict": []}},
+    "Schema": {"constants": {"dict": []}},
     "Column": {"date_order": None},
 }
 _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {}

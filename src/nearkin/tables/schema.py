@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from numbers import Integral
@@ -45,6 +45,8 @@ class Schema:
     named: bool
     positions: Ints
     """Which of them vary, in the canonical order of a matrix of cells."""
+    constants: dict[int, float | str] = field(default_factory=dict)
+    """By position, what every row holds in the others, since an added row may differ."""
 
     @cached_property
     def used(self) -> tuple[Column, ...]:
@@ -121,16 +123,18 @@ def learn_schema(
         _without_absent_levels(c, cells[kept]) for c, cells in _read_columns(table, categorical)
     )
     columns: list[Column] = []
-    varying = []
+    varying, constants = [], {}
     while some := list(islice(read, 1 + _CELLS_SORTED_AT_ONCE // len(table.data))):
         for (column, cells), shape in zip(some, _shapes(some), strict=True):
             position = len(columns)
             columns.append(column.with_only(np.full(len(column.levels), shape is not None)))
             if shape is not None:
                 varying.append(((shape, column.name if table.names else position), position, cells))
+            elif type(column) is Column:
+                constants[position] = column.levels[0] if column.levels else cells.item(0)
     varying.sort(key=lambda entry: entry[0])
     positions = np.array([position for _, position, _ in varying], dtype=np.int64)
-    schema = Schema(tuple(columns), table.names is not None, positions)
+    schema = Schema(tuple(columns), table.names is not None, positions, constants)
     return schema, [cells for _, _, cells in varying]
 
 

@@ -1,14 +1,14 @@
 """The training rows in canonical order, and how people know each of them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import InputError
 from nearkin.limits import MAX_CLASSES
 from nearkin.render.text import quoted_list
@@ -46,6 +46,13 @@ class RowNames:
     group_name: str | None = None
     time_name: str | None = None
     """With the two before it, the columns that `fit` was told to take these from."""
+    set_aside: dict[int, str] = field(default_factory=dict)
+    """By their positions in the table as it was given, the columns of weights and groups."""
+
+    def take(self, rows: Ints | Bools) -> Self:
+        arrays: Any = {name: getattr(self, name) for name in ("numbers", "ids", "weights")}
+        kept: Any = {name: array[rows] for name, array in arrays.items() if array is not None}
+        return replace(self, positions=self.positions[rows], **kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +64,6 @@ class RowFacts:
     time: Floats | None
     names: dict[str, Any]
     """By field of `RowNames`."""
-    not_learned: list[int]
-    """The positions of the columns of weights and groups."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +83,10 @@ class Training:
         cells = self.examples.cells if cells is None else cells
         examples = replace(self.examples, cells=cells, levels=schema.levels, columns=schema.used)
         return replace(self, schema=schema, examples=examples)
+
+    def positions_of(self, named: Categorical, parameter: str = "categorical") -> set[int]:
+        """The places in the schema of the columns that a parameter names, counts or masks."""
+        return set(_places(named, self.schema.names, self.names.set_aside, parameter))
 
     def describe_input_on(self, estimator: Any) -> None:
         """Clear an earlier fit, and set the attributes by which scikit-learn knows the input."""
@@ -99,10 +108,29 @@ def read_training(
     most_classes: int = MAX_CLASSES,
 ) -> Training:
     table = as_table(X)
-    n_given = len(table.data)
-    given_targets = read_targets(y, n_given)
+    targets = read_targets(y, len(table.data))
     facts = read_row_facts(table, sample_weight, groups, time)
-    table, categorical = _without(table, facts.not_learned, categorical)
+    if set_aside := facts.names["set_aside"]:
+        table = _without(table, set_aside)
+        categorical = _places(categorical, table.names or [], set_aside, "categorical")
+    training = make_training(table, targets, facts, categorical, classify, most_classes)
+    ids, id_name = index_labels(X)
+    ids = None if ids is None else ids[training.names.positions]
+    names = replace(training.names, ids=ids, id_name=id_name, target_name=target_name(y))
+    labels = X.columns if isinstance(X, pd.DataFrame) else ()
+    text_labels = training.has_feature_names and all(isinstance(label, str) for label in labels)
+    return replace(training, names=names, has_feature_names=text_labels)
+
+
+def make_training(
+    table: InputTable,
+    given_targets: np.ndarray,
+    facts: RowFacts,
+    categorical: Categorical,
+    classify: bool,
+    most_classes: int,
+) -> Training:
+    n_given = len(table.data)
     kept, mass = row_mass(facts.weights, n_given)
     targets: NDArray[Any]
     if classify:
@@ -128,12 +156,8 @@ def read_training(
         ordered(facts.groups),
         ordered(facts.time),
     )
-    ids, id_name = _index_labels(X)
-    shown = ordered(ids), id_name, target_name(y), ordered(facts.weights)
-    names = RowNames(positions, n_given, None, *shown, **facts.names)
-    labels = X.columns if isinstance(X, pd.DataFrame) else ()
-    text_labels = schema.named and all(isinstance(label, str) for label in labels)
-    return Training(schema, examples, names, classes, text_labels)
+    names = RowNames(positions, n_given, weights=ordered(facts.weights), **facts.names)
+    return Training(schema, examples, names, classes, schema.named)
 
 
 def read_row_facts(table: InputTable, sample_weight: Any, groups: Any, time: Any) -> RowFacts:
@@ -152,9 +176,10 @@ def read_row_facts(table: InputTable, sample_weight: Any, groups: Any, time: Any
     weights = read("sample_weight", sample_weight, lambda given: read_weights(given, n_rows))
     keys, times = read("groups", groups, group_keys), read("time", time, time_cells)
     fields = {"sample_weight": "weight_name", "groups": "group_name", "time": "time_name"}
-    names = {fields[parameter]: (table.names or [])[at] for parameter, at in places.items()}
-    not_learned = [at for parameter, at in places.items() if parameter != "time"]
-    return RowFacts(weights, keys, times, names, not_learned)
+    columns = table.names or []
+    names = {fields[parameter]: columns[at] for parameter, at in places.items()}
+    set_aside = {at: columns[at] for parameter, at in places.items() if parameter != "time"}
+    return RowFacts(weights, keys, times, {**names, "set_aside": set_aside})
 
 
 def _position(table: InputTable, parameter: str, name: str) -> int:
@@ -170,20 +195,26 @@ def _position(table: InputTable, parameter: str, name: str) -> int:
     return found[name]
 
 
-def _without(
-    table: InputTable, dropped: list[int], categorical: Categorical
-) -> tuple[InputTable, Categorical]:
-    """Also `categorical`, whose positions counted the columns that go."""
-    if not dropped or table.names is None:
-        return table, categorical
-    kept = [j for j in range(len(table.names)) if j not in dropped]
+def _without(table: InputTable, dropped: Collection[int]) -> InputTable:
+    names = table.names or []
+    kept = [j for j in range(len(names)) if j not in dropped]
     if not kept:
         raise InputError("Beside its groups or weights, the table has no column to learn from.")
-    forced = categorical_positions(categorical, table.names)
-    parts: Any = {"data": table.data.take(kept, axis=1), "names": [table.names[j] for j in kept]}
+    parts: Any = {"data": table.data.take(kept, axis=1), "names": [names[j] for j in kept]}
     if isinstance(table, CodedTable):
         parts["columns"] = tuple(table.columns[j] for j in kept)
-    return replace(table, **parts), [at for at, j in enumerate(kept) if j in forced]
+    return replace(table, **parts)
+
+
+def _places(
+    named: Categorical, learned: list[str], set_aside: Mapping[int, str], parameter: str
+) -> list[int]:
+    """Places among the `learned` columns. Users count the columns that were set aside too."""
+    given = list(learned)
+    for at in sorted(set_aside):
+        given.insert(at, set_aside[at])
+    chosen = categorical_positions(named, given, parameter) - set_aside.keys()
+    return [at - sum(other < at for other in set_aside) for at in chosen]
 
 
 def as_ids(values: Any) -> NDArray[Any]:
@@ -211,7 +242,7 @@ def _gather(columns: list[Floats], order: Ints) -> Floats:
     return cells
 
 
-def _index_labels(X: Any) -> tuple[NDArray[Any] | None, str | None]:
+def index_labels(X: Any) -> tuple[NDArray[Any] | None, str | None]:
     """A pandas index that says more than a row's position."""
     if not isinstance(X, pd.DataFrame) or X.index.equals(pd.RangeIndex(len(X))):
         return None, None

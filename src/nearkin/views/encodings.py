@@ -1,6 +1,7 @@
 """Categories as coordinates. A missing category is a category, and an unseen one is neutral."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,18 @@ Encoding = Lookup | OneHot | WholeVector | Content | Cycle | DateGap
 def fit_one_hot(examples: Examples, column: int) -> OneHot:
     seen = examples.level_mass(column) > 0
     return OneHot(int(column), np.where(seen, np.cumsum(seen) - 1, -1))
+
+
+def with_levels(encoding: Encoding, levels: Ints) -> Encoding:
+    """For a column that has gained levels since, each of which stays as neutral as when unseen."""
+    if not isinstance(encoding, Lookup | OneHot):
+        return encoding
+    rows = encoding.table if isinstance(encoding, Lookup) else encoding.slots
+    had = len(rows) - 2
+    if had == levels[encoding.column]:
+        return encoding
+    grown: Any = np.insert(rows, np.full(levels[encoding.column] - had, had), rows[-1], axis=0)
+    return type(encoding)(encoding.column, grown)
 
 
 def vdm_table(examples: Examples, column: int, smoothing: float = 1.0) -> Floats:

@@ -1,0 +1,270 @@
+"""A model's training rows with some added, relabelled or removed."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Ints
+from nearkin.errors import InputError, notify
+from nearkin.render.text import quoted, quoted_list
+from nearkin.tables.columns import UNSEEN, Column, Values, learn_column
+from nearkin.tables.examples import Examples, canonical_order
+from nearkin.tables.folds import NO_GROUP
+from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.interning import is_interned, values_of
+from nearkin.tables.names import match_names
+from nearkin.tables.schema import Schema
+from nearkin.tables.targets import class_codes, read_targets, row_mass, target_numbers
+from nearkin.tables.training import RowFacts, RowNames, as_ids, index_labels, read_row_facts
+from nearkin.tables.vectors import VectorColumn, learn_vectors
+
+ColumnCells = tuple[Column, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class EditedRows:
+    """The rows that stay come first, in their old order. Old categories and classes keep their
+    codes, and new ones follow them."""
+
+    schema: Schema
+    examples: Examples
+    names: RowNames
+    classes: np.ndarray | None
+    kept: Ints
+    """The model's rows that stay."""
+    newly_varying: dict[int, ColumnCells] = field(default_factory=dict)
+    """By position, the columns that were constant until rows were added."""
+
+    def without(self, rows: Any) -> Self:
+        stays = np.ones(len(self.examples), dtype=bool)
+        stays[self._find(rows)] = False
+        if not stays.any():
+            raise InputError("That would remove every row. A model needs at least one.")
+        examples = self.examples.take(stays).self_contained()
+        return self._with(examples, self.names.take(stays), kept=self.kept[stays])
+
+    def relabelled(self, rows: Any, y: Any) -> Self:
+        found = self._find(rows)
+        if not len(found) and not np.size(y):
+            return self
+        y = [y] * len(found) if y is not None and np.ndim(y) == 0 else y
+        if y is not None and len(y) != len(found):
+            raise InputError(f"Got {len(y):,} labels for {len(found):,} rows.")
+        classes, given = self._coded(read_targets(y, len(found)))
+        targets = self.examples.targets.copy()
+        targets[found] = given
+        if (torn := found[targets[found] != given]).size:
+            raise InputError(f"Row {self.names.positions[torn[0]]} is given two different labels.")
+        return self._with(replace(self.examples, targets=targets), self.names, classes=classes)
+
+    def with_added(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, ids: Any
+    ) -> Self:
+        table, names = as_table(X), self.names
+        n_new = len(table.data)
+        labels = read_targets(y, n_new)
+        facts = read_row_facts(
+            table,
+            _or_column(sample_weight, names.weight_name, table),
+            _or_column(groups, names.group_name, table),
+            _or_column(time, names.time_name, table),
+        )
+        weighed = np.arange(n_new) if facts.weights is None else np.flatnonzero(facts.weights)
+        if not len(weighed):
+            raise InputError("Every sample weight is zero. Give some row a weight above zero.")
+        classes, targets = self._coded(labels[weighed])
+        sources = self.schema.locate(table)
+        schema = _with_new_levels(self.schema, table, sources, weighed)
+        cells = schema.read(X)[weighed]
+        told = [a[weighed] for a in (facts.weights, facts.time, facts.groups) if a is not None]
+        order = canonical_order([*cells.T, targets, *told])
+        rows = weighed[order]
+        old, new = self._related(facts, rows)
+        added = Examples(cells[order], schema.levels, targets[order], 0, np.ones(len(rows)), **new)
+        before = replace(self.examples, levels=schema.levels, columns=schema.used, **old)
+        examples = before.joined(added)
+        named = self._named(rows, n_new, facts.weights, _new_ids(names, X, table, ids))
+        varying = {
+            at: both
+            for at in schema.constants
+            if (both := _varied(schema, at, table.column(sources[at]), rows, len(before)))
+        }
+        return self._with(examples, named, schema=schema, classes=classes, newly_varying=varying)
+
+    def as_given(self) -> tuple[CodedTable, np.ndarray, RowFacts, RowNames]:
+        """The table, targets and facts that a fresh fit would be given, and the rows' names."""
+        order, schema = np.argsort(self.names.positions), self.schema
+        examples, names = self.examples.take(order), self.names.take(order)
+        known = {at: (column, cells[order]) for at, (column, cells) in self.newly_varying.items()}
+        for j, at in enumerate(schema.positions.tolist()):
+            known[at] = schema.used[j], examples.cells[:, j]
+        columns, cells = zip(
+            *(
+                _read_again(*(known.get(at) or _constant(schema, at, len(order))))
+                for at in range(len(schema.columns))
+            ),
+            strict=True,
+        )
+        table = CodedTable(np.column_stack(cells), schema.names if schema.named else None, columns)
+        targets = examples.targets if self.classes is None else self.classes[examples.targets]
+        told = {"set_aside": names.set_aside}
+        return table, targets, RowFacts(names.weights, examples.groups, examples.time, told), names
+
+    def _with(self, examples: Examples, names: RowNames, **changes: Any) -> Self:
+        classes = changes.get("classes", self.classes)
+        mass = row_mass(names.weights, len(examples))[1]
+        if len(mass) < len(examples):
+            raise InputError("These sample weights are too far from the model's to be compared.")
+        examples = replace(examples, mass=mass, n_classes=0 if classes is None else len(classes))
+        return replace(self, examples=examples, names=names, **changes)
+
+    def _find(self, rows: Any) -> Ints:
+        wanted = np.ravel(list(rows) if isinstance(rows, set | frozenset) else rows)
+        if wanted.size and wanted.dtype.kind not in "iu":
+            raise InputError(
+                f"rows holds {quoted(wanted[0])}, but needs whole numbers: those of "
+                "Explanation.rows, or of the column `row` of `disputed`."
+            )
+        found = pd.Index(self.names.positions).get_indexer(wanted.astype(np.int64))
+        if (found < 0).any():
+            raise InputError(
+                f"The model has no row {wanted[found.argmin()]}. Its rows are numbered from 0 to "
+                f"{self.names.n_given - 1}, less any that were removed or had no weight."
+            )
+        return found.astype(np.int64)
+
+    def _coded(self, labels: np.ndarray) -> tuple[np.ndarray | None, NDArray[Any]]:
+        """The classes, with any new ones last, and the labels as targets."""
+        if (known := self.classes) is None:
+            return None, target_numbers(labels)
+        given, codes = class_codes(labels, len(labels))
+        if isinstance(given[0], str) != isinstance(known[0], str):
+            raise InputError(
+                f"The label {given.item(0)!r} is not of the type of the model's classes, such as "
+                f"{known.item(0)!r}. Classes must be all text or all numbers."
+            )
+        if known.dtype.kind in "biuf" and (given.astype(known.dtype) == given).all():
+            given = given.astype(known.dtype)
+        new = given[pd.Index(known).get_indexer(given) < 0]
+        classes = np.concatenate([known, new]) if len(new) else known
+        return classes, pd.Index(classes).get_indexer(given).astype(np.int64)[codes]
+
+    def _related(self, facts: RowFacts, rows: Ints) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The groups and times of the old rows and of the new, where either have them."""
+        old, new, examples = {}, {}, self.examples
+        if examples.groups is not None and facts.groups is None:
+            notify("The model has groups and the new rows have none, so each stands alone.")
+        if examples.time is not None and facts.time is None:
+            notify("The model has times and the new rows have none, so they count as the latest.")
+        latest = np.nan if examples.time is None else np.fmax.reduce(examples.time)
+        for name, blank, usual in (("groups", NO_GROUP, NO_GROUP), ("time", np.nan, latest)):
+            had, given = getattr(examples, name), getattr(facts, name)
+            if had is not None or given is not None:
+                old[name] = np.full(len(examples), blank) if had is None else had
+                new[name] = np.full(len(rows), usual) if given is None else given[rows]
+        return old, new
+
+    def _named(self, rows: Ints, n_new: int, weights: Floats | None, ids: Any) -> RowNames:
+        names, n_old = self.names, len(self.examples)
+        positions = names.n_given + rows
+        joined: dict[str, Any] = {"positions": np.append(names.positions, positions)}
+        if names.numbers is not None:
+            ahead = (names.numbers - names.positions).max()
+            joined["numbers"] = np.append(names.numbers, positions + ahead)
+        if weights is not None or names.weights is not None:
+            had = np.ones(n_old) if names.weights is None else names.weights
+            usual = np.full(len(rows), np.sort(had).mean())
+            joined["weights"] = np.append(had, usual if weights is None else weights[rows])
+        if ids is not None or names.ids is not None:
+            old = np.full(n_old, "", dtype=object) if names.ids is None else names.ids
+            new = np.full(len(rows), "", dtype=object) if ids is None else ids[rows]
+            whole = old.dtype.kind == new.dtype.kind != "O"
+            parts = [old, new] if whole else [old.astype(object), new.astype(object)]
+            joined |= {"ids": as_ids(np.concatenate(parts)), "id_name": names.id_name or "id"}
+        return replace(names, n_given=names.n_given + n_new, **joined)
+
+
+def unedited(
+    schema: Schema, examples: Examples, names: RowNames, classes: np.ndarray | None
+) -> EditedRows:
+    if names.weights is None and np.ptp(examples.mass):  # Format 1 holds only the masses.
+        names = replace(names, weights=examples.mass)
+    examples = replace(examples, columns=schema.used)
+    return EditedRows(schema, examples, names, classes, np.arange(len(examples)))
+
+
+def _or_column(given: Any, name: str | None, table: InputTable) -> Any:
+    """What was given or else, if the table has it, the column that `fit` took it from."""
+    if given is None and name and match_names([name], table.names or [], "The table"):
+        return name
+    return given
+
+
+def _new_ids(names: RowNames, X: Any, table: InputTable, ids: Any) -> NDArray[Any] | None:
+    if ids is None and names.ids is None:
+        return None
+    if isinstance(ids := _or_column(ids, names.id_name, table), str):
+        found = match_names([ids], table.names or [], "The table")
+        if not found:
+            raise InputError(
+                f"ids={ids!r} is none of the columns {quoted_list(table.names or [])}."
+            )
+        ids = X[ids] if isinstance(X, pd.DataFrame) and ids in X else table.column(found[ids])
+    if ids is not None and len(ids) != len(table.data):
+        raise InputError(f"X has {len(table.data):,} rows but ids has {len(ids):,}.")
+    return index_labels(X)[0] if ids is None else as_ids(ids)
+
+
+def _with_new_levels(schema: Schema, table: InputTable, sources: Ints, rows: Ints) -> Schema:
+    """Texts and vectors need none: a cell can stand for a new one."""
+    columns = list(schema.columns)
+    for at in schema.positions.tolist():
+        if type(column := columns[at]) is Column and column.levels:
+            columns[at] = _extended(column, pd.Series(table.column(sources[at])).iloc[rows])
+    return replace(schema, columns=tuple(columns))
+
+
+def _extended(column: Column, values: pd.Series) -> Column:
+    if not len(unseen := values[column.cells(values) == UNSEEN]):
+        return column
+    new = learn_column(column.name, unseen, categorical=True)[0].levels
+    return replace(column, levels=column.levels + new)
+
+
+def _constant(schema: Schema, at: int, n_rows: int) -> ColumnCells:
+    column, value = schema.columns[at], schema.constants.get(at, np.nan)
+    if isinstance(value, str):
+        return replace(column, levels=(value,)), np.zeros(n_rows)
+    return column, np.full(n_rows, value)
+
+
+def _varied(schema: Schema, at: int, values: Values, rows: Ints, n_old: int) -> ColumnCells | None:
+    """A constant column's cells, old and new, if the new differ."""
+    column, old = _constant(schema, at, n_old)
+    if np.isnan(old[0]):  # An empty column showed no kind, unless it was given as categories.
+        column, new = learn_column(column.name, values, column.kind == "category")
+    else:
+        if column.levels:
+            column = _extended(column, pd.Series(values).iloc[rows])
+        new = column.cells(values)
+    if np.array_equal(new[rows], np.full(len(rows), old[0]), equal_nan=True):
+        return None
+    return column, np.append(old, new[rows])
+
+
+def _read_again(column: Column, cells: Floats) -> ColumnCells:
+    """As a fresh fit would read these cells: with just their own levels, in order."""
+    if column.kind != "category":
+        return column, cells
+    distinct, inverse = np.unique(cells, return_inverse=True)
+    if isinstance(column, VectorColumn):
+        new = is_interned(distinct)  # They sort first.
+        vectors = [*values_of(distinct[new]), *column.vectors_at(distinct[~new])]
+        learned: ColumnCells = learn_vectors(column.name, pd.Series(vectors, dtype=object))
+    else:
+        texts = pd.Series([column.value(cell) for cell in distinct], dtype=object)
+        learned = learn_column(column.name, texts, categorical=True)
+    return learned[0], learned[1][inverse]
