@@ -16,6 +16,7 @@ from nearkin.tables.columns import UNSEEN
 _FALSE_ALARMS = 0.001
 _LEAST_RISE = 0.05
 _LEAST_FACTOR, _PLAIN_FACTOR, _LEAST_GAP, _LEAST_OUTSIDE = 1.4, 8, 0.15, 0.02
+_FEWEST_NOW, _FEWEST_BEFORE = 5, 20
 _COMPARED_ROWS = 5_000
 
 
@@ -68,7 +69,7 @@ def _unknown_cells(
 
 def _moved(cells: Floats, before: Floats, date: bool, level: float) -> Iterator[Change]:
     now, before = (values[~np.isnan(values)] for values in (cells, before))
-    if not len(now) or not len(before):
+    if len(now) < _FEWEST_NOW or len(before) < _FEWEST_BEFORE:
         return
     low, high = np.quantile(before, [0.005, 0.995], method="nearest")
     if date:
@@ -90,7 +91,7 @@ def _moved(cells: Floats, before: Floats, date: bool, level: float) -> Iterator[
 def _unit_factor(now: Floats, before: Floats, level: float) -> float | None:
     """The factor between typical sizes, if they differ and it accounts for that."""
     now, before = (np.log(np.abs(values[values != 0])) for values in (now, before))
-    if not len(now) or not len(before):
+    if len(now) < _FEWEST_NOW or len(before) < _FEWEST_BEFORE:
         return None
     shift = np.median(now) - np.median(before)
     if not np.log(_LEAST_FACTOR) <= abs(shift) < np.log(np.finfo(float).max):

@@ -14,6 +14,7 @@ from nearkin.core.indexes import Queries
 
 _PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 4096, 64, 512
 _GROUPS_A_ROUND, _MOST_ROUNDS, _PIECES = 64, 4, 8
+_STANDING_OUT = 1.5
 _SWAPPED = 0.1
 _BLOCK_CELLS = 2**21
 
@@ -66,7 +67,8 @@ def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> F
         lost = skill_lost(ensemble, probes, None, groups, n_jobs).mean(axis=1)
         for group, amount in zip(groups, lost, strict=True):
             shares[group] = amount / len(group)
-        waiting += [group for group in groups if len(group) > 1]
+        ordinary = _STANDING_OUT * np.median(shares[columns])
+        waiting += [group for group in groups if len(group) > 1 and shares[group[0]] > ordinary]
         waiting.sort(key=lambda group: shares[group].sum())
         groups = []
         while waiting and len(groups) <= _GROUPS_A_ROUND - _PIECES:
