@@ -34,7 +34,7 @@ TIMED_ROWS = 15
 
 
 def explain(model, row):
-    """All that an explanation computes, which `explain` itself leaves until it is asked for."""
+    """All but the reasons, of what `explain` itself leaves until it is asked for."""
     (why,) = model.explain(row)
     return why.prediction, why.rows, why.weights, why.unfamiliar, why.rivals, why.similarity.like
 
@@ -100,17 +100,42 @@ def warnings_quality(data: Path) -> Iterator[list[str]]:
         yield [label, *at_most(weighted.missed / plain.missed, 0.5)]
 
 
+def reasons_quality() -> Iterator[list[str]]:
+    """On a made-up additive target, whose true terms are known."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3100, 8))
+    terms = np.column_stack(
+        [2 * X[:, 0], 2 * np.sin(1.5 * X[:, 1]), X[:, 2] ** 2, 2.0 * (X[:, 3] > 0), -X[:, 4]]
+    )
+    model = nk.AutoKNNRegressor().fit(X[100:], terms[100:].sum(axis=1) + rng.normal(0, 0.3, 3000))
+    explanations = model.explain(X[:100])
+    found = np.array([why.reasons().sort_values("column")["contribution"] for why in explanations])
+    true = (terms - terms.mean(axis=0))[:100]
+    least = min(np.corrcoef(found[:, j], true[:, j])[0, 1] for j in range(true.shape[1]))
+    pooled = np.corrcoef(found[:, :5].ravel(), true.ravel())[0, 1]
+    useless = np.abs(found[:, 5:]).mean() / np.abs(found[:, :5]).mean()
+    gap = max(
+        abs(w.baseline + f.sum() - w.prediction) for w, f in zip(explanations, found, strict=True)
+    )
+    yield ["Correlation with the true terms", *at_least(pooled, 0.95, "{:.3f}")]
+    yield ["The same, in the worst column", *at_least(least, 0.95, "{:.3f}")]
+    yield ["A useless column's size, over a useful one's", *at_most(useless, 0.05, "{:.1%}")]
+    yield ["Largest gap between their sum and the prediction", *at_most(gap, 1e-8, "{:.0e}")]
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", choices=["time", "quality"], help="run one of the two parts")
+    parser.add_argument("--only", choices=["time", "reasons", "quality"], help="run one part")
     options = parser.parse_args()
     warnings.simplefilter("ignore", nk.Notice)
-    if options.only != "quality":
+    if options.only in (None, "time"):
         header = ["Table", "Model", "Predict, ms", "Explain, ms", "Ratio", "Target", "Met"]
-        header += ["With the text", "First call, s"]
+        header += ["With reasons and text", "First call, s"]
         print_table(f"One row (median of {TIMED_ROWS})", header, timings(options.data))
-    if options.only != "time":
-        header = ["Measure", "Result", "Target", "Met"]
+    header = ["Measure", "Result", "Target", "Met"]
+    if options.only in (None, "reasons"):
+        print_table("Reasons", header, reasons_quality())
+    if options.only in (None, "quality"):
         print_table("imageSegmentation and hepatitis", header, warnings_quality(options.data))
 
 

@@ -11,6 +11,14 @@ from tests.cli.running import run, saved
 SCRIPT = "<script>document.title='run'</script>"
 IMAGE = '"><img src=missing.png onerror=alert(1)>'
 PHONE, DESKTOP, PAPER = 360, 1280, 688  # pixels; the last is A4 within its margins
+BROKEN_HEADINGS = """[...document.querySelectorAll('th')].flatMap(cell => {
+    const node = cell.firstChild, range = document.createRange();
+    return [...(node?.data ?? '').matchAll(/\\w+/g)].filter(word => {
+        range.setStart(node, word.index);
+        range.setEnd(node, word.index + word[0].length);
+        return range.getClientRects().length > 1;
+    }).map(word => word[0]);
+})"""
 
 
 def hostile(rng):
@@ -91,6 +99,8 @@ def test_pages_are_self_contained_and_fit_a_phone_a_desktop_and_paper(browser, w
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width, (path, media)
+            if make is regression:
+                assert page.evaluate(BROKEN_HEADINGS) == [], (path, width)
         page.close()
 
 
@@ -109,7 +119,9 @@ def test_hostile_text_stays_text(browser, written):
 def test_pages_lead_with_the_verdict_and_have_every_part(browser, written):
     explanation, report = (visit(browser, path) for path in written[many_classes])
     assert explanation.inner_text("main").startswith("For row 1, the model predicts that disease")
-    assert "A projection of 3 columns" in explanation.inner_text("figcaption")
+    reasons, where = explanation.locator("figcaption").all_inner_texts()
+    assert "adds to the probability" in reasons
+    assert "A projection of 3 columns" in where
     cells = report.locator(".matrix tbody td").all_inner_texts()
     assert (len(cells), sum(map(int, cells))) == (19 * 19, 190)
     for part in ("95% interval", "Column relevance", "two-column spaces", "Disputed", "members"):
