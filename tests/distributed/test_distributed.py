@@ -76,6 +76,7 @@ def test_dask_tells_two_fits_of_one_estimator_apart():
     )
     assert_allclose(high - low, 100)
     assert tokenize(fits[0]) != tokenize(fits[1])
+    assert tokenize(nk.VDMEncoder().fit(X, AMOUNT)) != tokenize(nk.VDMEncoder().fit(X, CLASSES))
 
 
 def test_partitioned_parquet_in_and_out(cluster_client, tmp_path):

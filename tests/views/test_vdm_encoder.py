@@ -37,6 +37,14 @@ def test_fit_transform_shows_no_row_its_own_label():
     assert accuracy(VDMEncoder().fit(table, y).transform(table)) > 0.85
 
 
+def test_fit_transform_shows_no_row_the_labels_of_its_group():
+    patient = np.arange(400) // 4
+    table, y = pd.DataFrame({"doctor": patient.astype(str), "patient": patient}), patient % 2
+    encoder = VDMEncoder(categorical=["doctor"])
+    assert np.ptp(encoder.fit_transform(table, y)[:, 0]) > 0.6
+    assert_allclose(encoder.fit_transform(table, y, groups="patient"), 0.5)
+
+
 @pytest.mark.parametrize(
     "check",
     [

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
@@ -24,6 +23,7 @@ from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.limits import MAX_CLASSES
 from nearkin.search import thread_count
+from nearkin.tables.dataclass_estimator import DataclassEstimator
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Categorical, Schema
 from nearkin.tables.targets import class_factors
@@ -38,16 +38,12 @@ Ask = Callable[[Ensemble, Queries], Floats]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TableEstimator(BaseEstimator):
+class TableEstimator(DataclassEstimator):
     """Estimators are dataclasses, so that each parameter is written once, where it applies."""
 
     categorical: Categorical = None
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = 0
-
-    def __dask_tokenize__(self) -> str:
-        """Dask knows a dataclass by its fields alone, and would take one fit for another."""
-        return joblib.hash(self)
 
 
 class NeighborModel(EditableRows, TableEstimator):

@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_ARITHMETIC_CELLS, MAX_COLUMNS
+from nearkin.tables.dataclass_estimator import DataclassEstimator
 from nearkin.tables.frames import as_table
 from nearkin.tables.schema import Categorical
 from nearkin.tables.training import read_training
@@ -33,7 +34,7 @@ OPERATIONS: dict[str, np.ufunc] = {
 
 
 @dataclass(eq=False, repr=False)
-class ArithmeticFeatures(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class ArithmeticFeatures(OneToOneFeatureMixin, TransformerMixin, DataclassEstimator):
     """Add `a + b`, `a - b`, `a * b` and `a / b` for each pair of numeric columns.
 
     The given columns come first, unchanged. Text, dates and columns with two values or fewer are

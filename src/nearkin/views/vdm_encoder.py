@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_choice, check_number, check_whole
+from nearkin.tables.dataclass_estimator import DataclassEstimator
 from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_table
 from nearkin.tables.schema import Categorical
@@ -21,12 +22,13 @@ from nearkin.views.scaling import tame_targets
 
 
 @dataclass(eq=False, repr=False)
-class VDMEncoder(TransformerMixin, BaseEstimator):
+class VDMEncoder(TransformerMixin, DataclassEstimator):
     """Replace each category by P(class | category), or by its mean target. Numbers pass through.
 
     A missing category is a category, and an unseen one gets the class frequencies. Dates become
     seconds since 1970. `fit_transform` cross-fits, so that no row is encoded with its own label;
-    it therefore differs from `fit` followed by `transform`.
+    it therefore differs from `fit` followed by `transform`. With `groups` or `time`, as in an
+    estimator's `fit`, no row is encoded with the labels of its own group or period either.
 
     Parameters
     ----------
@@ -48,6 +50,8 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
            [0. , 1. ]])
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True, "time": True}
+
     _: KW_ONLY
     smoothing: float = 1.0
     categorical: Categorical = None
@@ -55,16 +59,16 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
     cv: int = 10
     random_state: int | None = 0
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._learn(X, y)
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
+        self._learn(X, y, groups, time)
         return self
 
     def transform(self, X: Any) -> Floats:
         check_is_fitted(self)
         return self._encode(X, self.schema_.cells(X, type(self).__name__))
 
-    def fit_transform(self, X: Any, y: Any) -> Floats:
-        training = self._learn(X, y)
+    def fit_transform(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> Floats:
+        training = self._learn(X, y, groups, time)
         examples, positions = training.examples, training.names.positions
         encoded = self._encode(X, examples.cells[np.argsort(positions)])
         folds = examples.folds(self.cv, np.random.default_rng(self.random_state))
@@ -99,13 +103,13 @@ class VDMEncoder(TransformerMixin, BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _learn(self, X: Any, y: Any) -> Training:
+    def _learn(self, X: Any, y: Any, groups: Any, time: Any) -> Training:
         check_number("smoothing", self.smoothing, 0, 1e12)
         check_choice("task", self.task, ("auto", *TASKS))
         check_whole("cv", self.cv, at_least=2)
         targets = read_targets(y, len(as_table(X).data))
         task = guess_task(targets)[0] if self.task == "auto" else self.task
-        training = read_training(X, y, None, self.categorical, task == CLASSIFICATION)
+        training = read_training(X, y, None, self.categorical, task == CLASSIFICATION, groups, time)
         training.describe_input_on(self)
         self.schema_, self.prior_ = training.schema, tame_targets(training.examples).prior
         self.classes_: Any = training.classes
