@@ -66,7 +66,7 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
     numeric = {at: False for at, column in enumerate(parsed) if column.strays.any()}
     numeric |= {at: True for at, column in enumerate(parsed) if mark and _is_plain(column, mark)}
     for at, (name, column) in enumerate(zip(layout.names, parsed, strict=False)):
-        if numeric.get(at) and are_versions(column.words[:50], name):
+        if numeric.get(at) and are_versions(column.words[:20], name):
             del numeric[at]
     # A file whose lines end in two carriage returns seems to have a blank line below each.
     spaced = len(rows) > 2 and all(b.line == a.last_line + 2 for a, b in pairwise(rows))

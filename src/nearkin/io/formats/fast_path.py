@@ -34,13 +34,16 @@ def fast_block(
     if len(start.layout.names) == 1 and len(lines) < len(lengths):  # A blank line is a row there.
         return None
     # pandas pads every row to the length of the first, which must therefore not be huge.
-    first_length = text.count(separator, 0, lengths[: lines[0] - above].sum())
-    has_bare_row = re.search(rf'\n[ \t"{re.escape(separator)}]+\n', "\n" + text)
-    if has_bare_row or first_length > 2 * start.length + 100:
+    if text.count(separator, 0, lengths[: lines[0] - above].sum()) > 2 * start.length + 100:
         return None
     columns = _parsed(data, separator, start.layout.decimal, start.length, numeric)
-    if columns is None or len(columns[0]) != len(lines):
+    if columns is None or len(first := columns[0]) != len(lines):
         return None
+    gaps = (
+        np.isnan(first) if isinstance(first, np.ndarray) else np.strings.strip(first.distinct) == ""
+    )
+    if gaps.any() and re.search(rf'\n[ \t"{re.escape(separator)}]+\n', "\n" + text):
+        return None  # for a row of bare separators
     # pandas refuses a row that is too long, so the count proves that none is too short.
     texts = [cells for cells in columns if isinstance(cells, TextCells) and '"' in text]
     inside = sum(np.strings.count(cells.distinct, separator) @ cells.counts for cells in texts)

@@ -213,11 +213,12 @@ class _Head:
         main = [row for row in usual if 2 * len(row.filled) > self.fullest]
         self.body = main[len(main) // 2 :][-40:]
         # The columns of numbers or dates, each with whether it holds plain numbers.
-        self.typed = {
-            at: not any(map(is_moment, cells))
-            for at, cells in enumerate(zip(*(row.cells for row in self.body), strict=True))
-            if 0 < sum(map(is_value, cells)) >= sum(map(is_word, cells))
-        }
+        self.typed: dict[int, bool] = {}
+        for at, cells in enumerate(zip(*(row.cells for row in self.body), strict=True)):
+            values = set(filter(is_value, cells))
+            words = sum(is_word(cell) for cell in cells if cell not in values)
+            if 0 < sum(cell in values for cell in cells) >= words:
+                self.typed[at] = not is_moment(max(values))
 
     def main_rows(self, count: int) -> Iterator[int]:
         return (at for at, row in enumerate(self.rows[:count]) if not self._is_slight(row))

@@ -70,7 +70,8 @@ class TextFile:
 def whole_lines(stream: IO[str], characters: int = 0) -> Iterator[str]:
     """A line at a time, or that many characters and the rest of their line; no marks or NULs."""
     while text := stream.read(characters) + stream.readline():
-        text = text.replace("\0", "").replace("\ufeff", "")
+        if "\0" in text or "\ufeff" in text:
+            text = text.replace("\0", "").replace("\ufeff", "")
         yield text if text.endswith("\n") else text + "\n"
 
 
@@ -85,6 +86,7 @@ def open_text(
     sample, ending, line_count, unbroken, cells = b"", b"", 1, 0, 0
     with _unpacked(path, gzipped) as (packed, data):
         packed_size = path.stat().st_size
+        whole = whole and (gzipped or packed_size > MAX_TABLE_CELLS)  # A cell takes a byte.
         while chunk := data.read(_CHUNK):
             # Only bytes beyond ASCII tell encodings apart, and the first may come late.
             if sample.isascii():

@@ -88,10 +88,12 @@ _FORMS = [
         r"(?P<month>0?[1-9]|1[0-2])[-/](?P<year>(?:19|20)\d\d)",
     )
 ]
-# Forms whose time does not simply follow the date, then Chinese, Japanese and Korean ones.
+# Forms whose time does not simply follow the date.
 _REWRITES = [
     (re.compile(r"^(.* \d\d?) (\d\d:\d\d:\d\d(?: [a-z]{3,4})?) (\d{4})$"), r"\1 \3 \2"),
     (re.compile(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"), r"\1-\2-\3t\4:\5:\6"),
+]
+_EAST_ASIAN = [
     (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월]$"), r"\1-\2-1"),
     (
         re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号](?: ?\(.\))? ?"),
@@ -113,8 +115,8 @@ def _parts(word: str) -> dict[str, Any] | None:
     if not 6 <= len(word) <= 80 or _NO_DATE.fullmatch(word):
         return None
     lowered = folded(word)
-    for pattern, usual in _REWRITES:
-        lowered = pattern.sub(usual, lowered).rstrip(" :")
+    for pattern, usual in _REWRITES if word.isascii() else _REWRITES + _EAST_ASIAN:
+        lowered = pattern.sub(usual, lowered).rstrip(" :") if pattern.search(lowered) else lowered
     match = next(filter(None, (form.fullmatch(lowered) for form in _FORMS)), None)
     return match.groupdict() if match else None
 
@@ -126,12 +128,12 @@ def _readings(word: str) -> tuple[str, str] | None:
     part = _parts(word)
     if part is None:
         return None
-    year = int(part["year"])
+    year, time = int(part["year"]), _time(part)
     if len(part["year"]) == 2:
         year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
 
     def iso(month: str | int, day: str | int) -> str:
-        return f"{year:04}-{int(month):02}-{int(day):02}{_time(part)}"
+        return f"{year:04}-{int(month):02}-{int(day):02}{time}"
 
     if "one" in part:
         return iso(part["two"], part["one"]), iso(part["one"], part["two"])
@@ -146,7 +148,7 @@ def _time(part: dict[str, Any]) -> str:
     second = (part["second"] or "00").replace(",", ".")[:9]
     ahead = part["ahead"] or f"{_ZONE_HOURS.get(part['zone'], 0):+}"
     zone = f"{ahead[0]}{ahead[1:]:0>2}:{part['ahead_minutes'] or '00'}"
-    return f"T{_hour(part):02}:{part['minute']}:{second}{zone}"
+    return f"T{_hour(part):02}:{part['minute']}:{second}{zone.removeprefix('+00:00')}"
 
 
 def _hour(part: dict[str, Any]) -> int:

@@ -59,6 +59,7 @@ _LEDGER = [
     (re.compile(r"^([^\d(]{0,4})\( ?([^\d()]{0,4}\d[^()]*?) ?\)(\D{0,4})$"), r"-\1\2\3"),
     (re.compile(r"^([^-]*\d) ?[-−–]( ?[€$£%]| [A-Z]{3})?$"), r"-\1\2"),
 ]
+_LEDGER_SIGN = re.compile(r"[(]|.[-−–]")
 CLOCK = "hh:mm"  # the unit of times of day, which are read as seconds
 _SPELLINGS = {spelling.name: spelling.value for spelling in Spelling}
 # A letter after a few different numbers is more often a code (1a, 2a) than a unit.
@@ -74,7 +75,7 @@ def spelling(word: str) -> int:
 
 def signed(word: str) -> str:
     """An amount of a ledger, with its minus sign in front."""
-    for pattern, plain in _LEDGER if len(word) < 50 and not set("(-−–").isdisjoint(word) else ():
+    for pattern, plain in _LEDGER if len(word) < 50 and _LEDGER_SIGN.search(word) else ():
         word = pattern.sub(plain, word)
     return word
 
@@ -180,7 +181,8 @@ def unit_of(word: str) -> str:
     """The currency sign or unit on a number; nothing if the word is no such thing."""
     if clock_seconds(word) is not None:
         return CLOCK
-    match = _UNIT.fullmatch(signed(word).translate(_LOOKALIKES)) if len(word) < 50 else None
+    plain = signed(word if word.isascii() else word.translate(_LOOKALIKES))
+    match = _UNIT.fullmatch(plain) if len(word) < 50 else None
     return (match[1] or match[2]) if match else ""
 
 
@@ -195,12 +197,12 @@ def shared_unit(words: list[str]) -> str:
 
 
 def _without(unit: str, word: str) -> str:
-    if word.lower() in GAPS:
+    if not unit or word.lower() in GAPS:
         return word
     if unit == CLOCK:
         seconds = clock_seconds(word)
         # With a power of ten, so as to show no decimal mark.
         return word if seconds is None else f"{round(seconds * 1e6)}e-6"
-    leading = _SYMBOL.fullmatch(unit)
-    bare = re.sub(r"^([-+−]?)" + re.escape(unit) + " ?", r"\1", word) if leading else word
+    sign, _, rest = word.partition(unit)
+    bare = sign + rest.lstrip() if rest and sign in ("", "-", "+", "−") else word
     return bare.removesuffix(unit).strip() or word
