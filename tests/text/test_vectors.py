@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 
 import nearkin as nk
 from nearkin.errors import InputError
+from nearkin.evaluate.comparison.contenders import contender
 from nearkin.tables.schema import code_table
 from tests.models.estimators import answers, each_estimator
 from tests.text.tables import embeddings
@@ -80,3 +81,16 @@ def test_a_vector_far_from_the_rest_is_unfamiliar():
     model = nk.KNNClassifier().fit(X, y)
     assert model.unfamiliar(NEW).mean() < 0.2
     assert model.unfamiliar(NEW.assign(embedding=NEW["embedding"] * 5)).all()
+
+
+def test_peers_in_a_comparison_get_the_vectors_numbers():
+    table = X.assign(embedding=X["embedding"].mask(X.index == 3))
+    assert contender("svm", "classification").fit(table, y).score(NEW, TRUTH) > 0.9
+
+
+def test_vectors_of_any_magnitude():
+    big, new = (
+        t.assign(embedding=[v.astype(float) * 1e200 for v in t["embedding"]]) for t in (X, NEW)
+    )
+    expected = nk.KNNClassifier().fit(X, y).kneighbors(NEW)[0]
+    np.testing.assert_allclose(nk.KNNClassifier().fit(big, y).kneighbors(new)[0], expected)

@@ -85,10 +85,11 @@ class VectorAxis(Column):
 
 
 def holds_lists(values: Values) -> bool:
+    """Tuples do not count: they are how people make one key of several."""
     if not isinstance(values, pd.Series) or values.dtype.kind != "O":
         return False
     present = values.notna().to_numpy()
-    return bool(present.any()) and isinstance(values.iloc[int(present.argmax())], _LISTS)
+    return bool(present.any()) and isinstance(values.iloc[present.argmax()], list | np.ndarray)
 
 
 def learn_vectors(name: str, values: Values) -> tuple[VectorColumn, Floats]:
@@ -99,6 +100,12 @@ def learn_vectors(name: str, values: Values) -> tuple[VectorColumn, Floats]:
     table = np.array([vectors[row] for row in first.tolist()]) if len(first) else np.empty((0, 0))
     column = VectorColumn(name, "category", tuple(map(repr, distinct.tolist())), vectors=table)
     return column, np.where(codes < 0, np.nan, codes)
+
+
+def vector_numbers(values: pd.Series) -> pd.DataFrame:
+    """A column for each of the vectors' numbers."""
+    column, cells = learn_vectors(str(values.name), values)
+    return pd.DataFrame(column.vectors, dtype=np.float64).reindex(cells).set_axis(values.index)
 
 
 def vector_digests(values: pd.Series) -> Floats:

@@ -19,6 +19,7 @@ from nearkin.tables.targets import CLASSIFICATION, TASKS, guess_task, read_targe
 from nearkin.tables.training import Training, read_training
 from nearkin.views.encodings import Lookup, check_view_size, vdm_table
 from nearkin.views.scaling import tame_targets
+from nearkin.views.vectors import vector_columns
 
 
 @dataclass(eq=False, repr=False)
@@ -110,6 +111,11 @@ class VDMEncoder(TransformerMixin, DataclassEstimator):
         targets = read_targets(y, len(as_table(X).data))
         task = guess_task(targets)[0] if self.task == "auto" else self.task
         training = read_training(X, y, None, self.categorical, task == CLASSIFICATION, groups, time)
+        for column in vector_columns(training.examples).values():
+            raise InputError(
+                f"Column {column.name!r} holds lists of numbers, which VDMEncoder cannot pass "
+                "through. Give it the other columns, as with a ColumnTransformer."
+            )
         training.describe_input_on(self)
         self.schema_, self.prior_ = training.schema, tame_targets(training.examples).prior
         self.classes_: Any = training.classes

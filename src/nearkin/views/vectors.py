@@ -52,8 +52,10 @@ def fit_whole_vector(examples: Examples, column: int, scale: str | None) -> Whol
     size = _BLOCK_NUMBERS // vectors.shape[1] + 1
     blocks = [slice(start, start + size) for start in range(0, len(vectors), size)]
     mean = np.sum([np.einsum("i,ij->j", shares[b], vectors[b]) for b in blocks], axis=0)
-    variance = sum(np.einsum("i,ij->", shares[b], (vectors[b] - mean) ** 2) for b in blocks)
-    unit = float(np.sqrt(variance * (1 if scale == "standard" else 12))) or np.inf
+    largest = float(max(vectors.max(), -vectors.min())) or 1.0  # keeps the squares finite
+    squares = (((vectors[b] - mean) / largest) ** 2 for b in blocks)
+    variance = sum(np.einsum("i,ij->", shares[b], s) for b, s in zip(blocks, squares, strict=True))
+    unit = largest * float(np.sqrt(variance * (1 if scale == "standard" else 12))) or np.inf
     return WholeVector(column, source, mean, None if scale is None else unit, bool(mass[-2]))
 
 

@@ -21,6 +21,7 @@ from sklearn.svm import SVC, SVR
 from nearkin.errors import InputError
 from nearkin.estimators.catalog import MODELS, make_model
 from nearkin.tables.frames import as_table
+from nearkin.tables.vectors import holds_lists, vector_numbers
 
 OURS = tuple(MODELS)
 PEERS = ("baseline", "random-forest", "gradient-boosting", "svm", "naive-bayes")
@@ -61,13 +62,16 @@ def preprocessing(scale: str | None) -> Pipeline:
 
 
 def _numbers_and_text(X: Any) -> pd.DataFrame:
-    def plain(column: pd.Series) -> pd.Series:
+    def plain(column: pd.Series) -> pd.Series | pd.DataFrame:
+        if holds_lists(column):
+            return vector_numbers(column)
         if column.dtype.kind in "iufMm":
             return pd.to_numeric(column).astype(np.float64).where(column.notna())
         return column.astype(str).astype(object).where(column.notna(), "")
 
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(as_table(X).data).infer_objects()
-    return pd.DataFrame({str(j): plain(column) for j, (_, column) in enumerate(frame.items())})
+    parts = [plain(column) for _, column in frame.reset_index(drop=True).items()]
+    return pd.concat(parts, axis=1, ignore_index=True).rename(columns=str)
 
 
 def _learner(name: str, regression: bool) -> Any:
