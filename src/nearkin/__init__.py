@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nearkin.estimators.iknn.estimators import ikNNClassifier, ikNNRegressor
     from nearkin.estimators.knn import KNNClassifier, KNNRegressor
     from nearkin.evaluate import choose_k, compare
+    from nearkin.evaluate.score.scoring import score
     from nearkin.explain.explanation import Explanation
     from nearkin.io.tables import read_table
     from nearkin.persist.model_file import load, save
@@ -43,6 +44,7 @@ _HOMES = {
     "load": "persist.model_file",
     "read_table": "io.tables",
     "save": "persist.model_file",
+    "score": "evaluate.score.scoring",
 }
 
 __all__ = [
@@ -65,6 +67,7 @@ __all__ = [
     "load",
     "read_table",
     "save",
+    "score",
 ]
 
 

@@ -13,7 +13,7 @@ from tests.cli.running import run
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("name", ["demo", "fit", "predict", "explain"])
+@pytest.mark.parametrize("name", ["demo", "fit", "predict", "score", "explain"])
 def test_every_option_is_documented(name):
     page = (DOCS / "commands.md").read_text(encoding="utf-8")
     parameters = typer.main.get_command(app).commands[name].params
@@ -34,6 +34,7 @@ def test_the_demo_makes_its_files_and_the_guide_runs_on_them(tmp_path, monkeypat
     assert "T050" in Path("nearkin-demo/tumour-explanation.html").read_text(encoding="utf-8")
 
     monkeypatch.chdir("nearkin-demo")
+    exec(re.search(r"^```python\n(import numpy.*?)^```", guide, re.MULTILINE | re.DOTALL)[1], {})
     for command in later:
         run(*command, *(["--folds", 2, "--set", "effort=0.1"] if command[0] == "fit" else []))
     assert all(Path(name).exists() for name in ("report.html", "predictions.csv", "row-2.html"))

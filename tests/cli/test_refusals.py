@@ -52,7 +52,7 @@ def test_each_refusal_names_its_limit(tmp_path, pytestconfig):
     commands, expected = [], []
     for name, content, limit in tables():
         (tmp_path / name).write_bytes(content)
-        commands.append(["fit", str(tmp_path / name), "--target", "last", "--model", "knn"])
+        commands.append(["fit", str(tmp_path / name), "--target", "last", "--model", "iknn"])
         expected.append(limit)
     commands.append(["predict", str(write_model_bomb(tmp_path / "model")), "new.csv"])
     expected.append(f"{limits.MAX_UNPACKED_MODEL_BYTES // 2**30} GiB")

@@ -44,3 +44,27 @@ def write_suite(folder, tables):
         catalog[name] = {"task": "classification", "target": "label", "categorical": categorical}
     (folder / "catalog.json").write_text(json.dumps(catalog))
     return folder
+
+
+def visits(patients=100, each=6, seed=0):
+    """Near-identical visits, with one random label for each patient."""
+    random = np.random.default_rng(seed)
+    who = np.repeat(np.arange(patients), each)
+    cells = random.normal(size=(patients, 4))[who] + random.normal(size=(len(who), 4)) / 50
+    frame = pd.DataFrame(cells.round(4), columns=list("abcd"))
+    labels = random.permutation(np.array(["ill", "well"])[np.arange(patients) % 2])
+    return frame.assign(patient_id=[f"P{number}" for number in who], label=labels[who])
+
+
+def random_walk(rows=600, seed=0):
+    random = np.random.default_rng(seed)
+    days, level = pd.date_range("2020-01-01", periods=rows), random.normal(size=rows).cumsum()
+    return pd.DataFrame({"day": days, "x": random.integers(2, size=rows), "level": level.round(3)})
+
+
+def rare_defaults(rows=2000, seed=0):
+    """About 6% are bad, and never likelier than not: no model can lower the error."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(rows, 5)).round(3), columns=[*"abc", "debt", "rate"])
+    risk = 0.35 / (1 + np.exp(3 - 1.5 * (frame["debt"] + frame["rate"])))
+    return frame.assign(status=np.where(random.random(rows) < risk, "bad", "good"))

@@ -104,7 +104,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_whole_table(details):
 def test_a_weighted_class_of_one_row_is_treated_alike_everywhere():
     X, y = blobs(21)[0], ["a", "b"] * 10 + ["c"]
     model, cv = KNNClassifier(3, class_weight={"c": 3}), DefaultFolds(3)
-    error = estimate_error(model, X, y, n_splits=3).score
+    error = estimate_error(model, X, y, n_splits=3).lead.value
     assert compare(model, (X, y), cv=cv).means().iloc[0, 0] == pytest.approx(error)
     swept = choose_k(X, y, ks=[3], cv=cv, estimator=model, scoring="error")
     assert swept.scores[3].mean() == pytest.approx(error)

@@ -22,9 +22,9 @@ def test_class_scores_agree_with_scikit_learn():
     by_class = estimate.per_class()[["precision", "recall", "rows"]]
     np.testing.assert_allclose(by_class.T, [precision, recall, rows])
     wilson = binomtest(int(np.sum(predicted != y)), len(y)).proportion_ci(method="wilson")
-    assert estimate.score == pytest.approx(np.mean(predicted != y))
-    assert estimate.interval == pytest.approx(wilson, abs=0.001)
-    assert estimate.baseline == pytest.approx(1 - 71 / 178)
+    assert estimate.lead.value == pytest.approx(np.mean(predicted != y))
+    assert estimate.lead.interval == pytest.approx(wilson, abs=0.001)
+    assert estimate.lead.no_model == pytest.approx(1 - 71 / 178)
 
 
 @pytest.mark.parametrize("unit", [1, 1e200])
@@ -32,17 +32,19 @@ def test_numeric_scores_agree_with_scikit_learn_and_a_bootstrap(unit):
     X, y = load_diabetes(return_X_y=True, as_frame=True)
     estimate = estimate_error(KNeighborsRegressor(), X, y * unit)
     predicted = estimate.predictions / unit
-    assert estimate.score / unit == pytest.approx(metrics.root_mean_squared_error(y, predicted))
-    assert estimate.r2 == pytest.approx(metrics.r2_score(y, predicted))
+    assert estimate.lead.value / unit == pytest.approx(
+        metrics.root_mean_squared_error(y, predicted)
+    )
+    assert estimate.figures["r2"].value == pytest.approx(metrics.r2_score(y, predicted))
     resampled = np.random.default_rng(0).choice((predicted - y) ** 2, (2000, len(y)))
     expected = np.quantile(np.sqrt(resampled.mean(axis=1)), [0.025, 0.975])
-    np.testing.assert_allclose(estimate.interval, expected * unit, rtol=0.01)
+    np.testing.assert_allclose(estimate.lead.interval, expected * unit, rtol=0.01)
 
 
 def test_rows_of_a_group_do_not_narrow_the_interval():
     groups = np.arange(1000) // 20
     X, y = pd.DataFrame({"x": np.arange(1000.0)}), groups % 4 == 0
-    low, high = estimate_error(DummyClassifier(), X, y, groups=groups).interval
+    low, high = estimate_error(DummyClassifier(), X, y, groups=groups).lead.interval
     assert (low, high) == pytest.approx(binomtest(13, 50).proportion_ci(method="wilson"), abs=0.01)
 
 
@@ -69,4 +71,4 @@ def test_random_labels_score_chance_though_k_and_the_encoding_are_learned():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.integers(0, 100, (400, 8))).astype(str).add_prefix("c")
     estimate = estimate_error(KNNClassifier(n_neighbors="auto"), X, random.integers(0, 2, 400))
-    assert 0.42 < estimate.score < 0.58
+    assert 0.42 < estimate.lead.value < 0.58

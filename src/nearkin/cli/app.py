@@ -14,6 +14,7 @@ from nearkin.cli.demo import demo
 from nearkin.cli.explain import explain
 from nearkin.cli.fit import fit
 from nearkin.cli.predict import predict
+from nearkin.cli.score import score
 from nearkin.cli.session import session
 from nearkin.cli.study import study
 from nearkin.version import VERSION
@@ -22,6 +23,7 @@ COMMANDS: list[Callable[..., None]] = [
     demo,
     fit,
     predict,
+    score,
     explain,
     choose_k,
     compare,

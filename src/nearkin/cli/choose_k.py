@@ -78,6 +78,8 @@ def choose_k(
     training = columns.read(table, reading)
     tell(format_facts(training.describe()))
     holdouts = None if splits is None else evaluate.DefaultFolds(5, (splits + 4) // 5)
+    if splits is not None and training.time is not None:
+        holdouts = evaluate.DefaultFolds(max(splits, 2))
     with cluster.connect() as client:
         choice = evaluate.choose_k(
             training.X,
@@ -87,6 +89,8 @@ def choose_k(
             scoring=scoring,
             estimator=make_model(model, training.task, **parameters),
             groups=training.groups,
+            time=training.time,
+            shuffle=columns.shuffle,
             constraint=constraint,
             test=test,
             n_jobs=jobs,

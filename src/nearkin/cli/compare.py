@@ -100,14 +100,24 @@ def compare(
     from nearkin.search import thread_count
 
     named = _parse_models(models or [])
-    untouched = columns == FileColumns() and reading == Reading()
+    untouched = columns == FileColumns(shuffle=columns.shuffle) and reading == Reading()
     read = partial(replace(columns, target=columns.target or "last").read, reading=reading)
     tables = load_datasets(sources, None if untouched else read)
+    # Suites and bundled tables are not read with these options, so they are given the names.
+    tables = [
+        replace(
+            table,
+            groups=columns.group if table.groups is None else table.groups,
+            time=columns.time if table.time is None else table.time,
+        )
+        for table in tables
+    ]
     with cluster.connect() as client:
         result = evaluate.compare(
             named or _default_models(tables),
             tables,
             cv=evaluate.DefaultFolds(folds, repeats),
+            shuffle=columns.shuffle,
             scoring=scoring,
             baseline=baseline,
             test=test,

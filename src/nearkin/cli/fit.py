@@ -1,21 +1,24 @@
 """`nearkin fit`."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from nearkin.cli.console import laid_out, results, tell
-from nearkin.cli.options import Columns, Reading, Settings, TablePath
-from nearkin.cli.outputs import check_outputs
+from nearkin.cli.options import Columns, JsonOutput, Reading, Settings, TablePath
+from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
 from nearkin.cli.settings import parse_class_weights, parse_settings
 from nearkin.errors import InputError, notify
 from nearkin.progress import track
 from nearkin.render.parts import Facts
-from nearkin.render.text import printable
+from nearkin.render.text import printable, quoted, quoted_list
 
 if TYPE_CHECKING:
+    from nearkin.evaluate.estimate.estimating import Estimate
     from nearkin.io.training import TrainingTable
 
 ModelName = Annotated[
@@ -61,44 +64,45 @@ def fit(
     report: Report = None,
     id_column: IdColumn = None,
     folds: FoldCount = None,
+    json_file: JsonOutput = None,
 ) -> None:
     """Fit a model to a table, and estimate its error on new rows."""
-    check_outputs([output, report], inputs=[table])
+    check_outputs([output, report, json_file], inputs=[table])
     _check_folds(folds, report)
     parameters = parse_settings(settings)
 
-    from nearkin.evaluate.estimate.estimating import estimate_error
     from nearkin.evaluate.estimate.summary import estimate_parts, model_facts
     from nearkin.persist.model_file import save
 
     with results() as show:
         training = columns.read(table, reading, id_column)
         model = _make_model(model_name, training, parameters, class_weights)
+        training = training.with_categorical(getattr(model, "categorical", None))
+        found = None if columns.shuffle else _with_related_rows(training, columns)
+        training = found or training
         show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
         _fit_model(model, training)
         show(laid_out(model_facts(model)))
+        estimates = []
         if len(training.y) == 1 and report is None:
             notify("A table of one row leaves none to test on, so there is no estimate.")
         elif folds != 0:
-            estimate = estimate_error(
-                model,
-                training.X,
-                training.y,
-                groups=training.groups,
-                n_splits=folds,
-                keep_models=report is not None,
-            )
-            show(laid_out(*estimate_parts(estimate)))
+            estimates = _estimates(model, training, folds, found is not None, report is not None)
+            show(laid_out(*estimate_parts(estimates)))
+        _notify_giveaways(training, estimates)
         if output is None:
             tell("The model was not saved. To keep it, add -o MODEL.")
         else:
             save(model, output)
             show(f"Saved the model to {printable(output)}")
+        if json_file is not None:
+            write_json(json_file, _for_programs(model, training, estimates))
+            show(f"Wrote the figures to {printable(json_file)}")
         if report is not None:
             from nearkin.evaluate.estimate.report import write_report
 
             notices = notices_so_far()
-            write_report(report, model, training, estimate, source=table.name, notices=notices)
+            write_report(report, model, training, estimates, source=table.name, notices=notices)
             show(f"Wrote the report to {printable(report)}")
 
 
@@ -126,9 +130,74 @@ def _make_model(
     return make_model(name, training.task, **parameters)
 
 
+def _with_related_rows(training: "TrainingTable", columns: Columns) -> "TrainingTable | None":
+    """The table as `--group` or `--time` would have read it, if it turns out to need one."""
+    import pandas as pd
+
+    from nearkin.tables.related_rows import find_related_rows
+
+    if training.groups is not None or training.time is not None:
+        return None
+    X, layout = training.X, training.layout
+    ids = None if training.ids is None else pd.Series(training.ids, name=training.id_name)
+    found = find_related_rows(X, training.y, training.task == "classification", ids)
+    if found is None:
+        return None
+    notify(f"{found}. If the rows are independent, use --shuffle.")
+    if found.groups is None:
+        return replace(training, time=X[found.name])
+    training = replace(training, groups=pd.Series(found.groups, name=found.name))
+    kept = [layout.names[at] for at in layout.positions(columns.keep or (), "--keep")]
+    if found.name in kept or found.name not in X or X.shape[1] == 1:
+        return training
+    return training.without(found.name, "an identifier that repeats")
+
+
+def _estimates(
+    model: Any, training: "TrainingTable", folds: int | None, both: bool, keep_models: bool
+) -> "list[Estimate]":
+    """The cautious one and, if `both` are wanted, the one from shuffled folds."""
+    from nearkin.evaluate.estimate.estimating import estimate_error
+
+    X, y, groups, time = training.X, training.y, training.groups, training.time
+    estimate = partial(estimate_error, model, X, y, groups=groups, time=time, n_splits=folds)
+    return [estimate(keep_models=keep_models)] + ([estimate(shuffled=True)] if both else [])
+
+
+def _notify_giveaways(training: "TrainingTable", estimates: "list[Estimate]") -> None:
+    from nearkin.tables.leakage import giveaway_columns
+
+    if not estimates:
+        return
+    rows, classify = estimates[0].rows, training.task == "classification"
+    if names := giveaway_columns(training.X.iloc[rows], training.y.iloc[rows], classify):
+        they, give = ("it", "gives") if len(names) == 1 else ("they", "give")
+        notify(
+            f"{quoted_list(names)} all but {give} the target away. Unless {they} will be known "
+            f"when you predict, use {' '.join(f'--drop {quoted(name)}' for name in names)}."
+        )
+
+
+def _for_programs(
+    model: Any, training: "TrainingTable", estimates: "list[Estimate]"
+) -> dict[str, Any]:
+    return {
+        "model": " ".join(repr(model).split()),
+        "target": training.target_name,
+        "task": training.task,
+        "rows": len(training.y),
+        "group": getattr(training.groups, "name", None),
+        "time": getattr(training.time, "name", None),
+        "estimates": [estimate.to_dict() for estimate in estimates],
+        "notices": notices_so_far(),
+    }
+
+
 def _fit_model(model: Any, training: "TrainingTable") -> None:
     for _ in track(iter([None]), "Fitting"):  # One step of unknown length: the bar pulses.
-        model.fit(training.X, training.y)
+        model.fit(training.X, training.y, groups=training.groups, time=training.time)
+    group_name, time_name = (getattr(s, "name", None) for s in (training.groups, training.time))
+    model.row_names_ = replace(model.row_names_, group_name=group_name, time_name=time_name)
     model.name_rows(
         numbers=training.rows,
         ids=training.ids,

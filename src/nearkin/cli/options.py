@@ -35,6 +35,10 @@ Settings = Annotated[
         help="Set a parameter of the model, such as `n_neighbors=7`. May be repeated.",
     ),
 ]
+JsonOutput = Annotated[
+    Path | None,
+    typer.Option("--json", metavar="FILE", help="Write the figures and notices, for programs."),
+]
 
 
 def _panel(title: str) -> Any:
@@ -104,6 +108,12 @@ class Columns:
     group: Annotated[
         str | None, _columns("--group", "COLUMN", "Keep rows that share its value in one fold.")
     ] = None
+    time: Annotated[
+        str | None, _columns("--time", "COLUMN", "Orders the rows: train on the past only.")
+    ] = None
+    shuffle: Annotated[
+        bool, _columns("--shuffle", " ", "Rows are independent: look for no groups or time.")
+    ] = False
     drop: Annotated[
         list[str] | None, _columns("--drop", "COLUMN", "Leave out of the model. Repeatable.")
     ] = None
@@ -111,6 +121,12 @@ class Columns:
         list[str] | None,
         _columns("--keep", "COLUMN", "Use, though it looks like an identifier. Repeatable."),
     ] = None
+
+    def __post_init__(self) -> None:
+        if self.shuffle and (self.group is not None or self.time is not None):
+            raise InputError(
+                "--shuffle says that the rows are independent. Leave it out, or --group and --time."
+            )
 
     def read(self, path: Path, reading: Reading, id_column: str | None = None) -> "TrainingTable":
         from nearkin.io.training import read_training
@@ -122,6 +138,7 @@ class Columns:
             task=self.task,
             id_column=id_column,
             group=self.group,
+            time=self.time,
             drop=tuple(self.drop or ()),
             keep=tuple(self.keep or ()),
         )

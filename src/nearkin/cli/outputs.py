@@ -1,9 +1,12 @@
-"""Checks on output paths, made before any long work."""
+"""Checks on output paths, made before any long work, and output for programs."""
 
+import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from nearkin.atomic import replacing
 from nearkin.errors import InputError
 
 
@@ -20,6 +23,13 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
                 )
         _check_writable(output)
         taken[output] = "another output"
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """JSON has no NaN or infinity, so they become null."""
+    plain = json.loads(json.dumps(content), parse_constant=lambda _: None)
+    with replacing(path) as file:
+        file.write(f"{json.dumps(plain, indent=2)}\n".encode())
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -16,6 +16,7 @@ from nearkin.cli.console import tell
 from nearkin.cli.options import Cluster, ModelPath, Reading, TablePath
 from nearkin.cli.outputs import check_outputs
 from nearkin.cli.session import intercepting
+from nearkin.cli.settings import parse_threshold
 from nearkin.errors import InputError, notify
 from nearkin.limits import MAX_CLASSES
 from nearkin.progress import track
@@ -53,6 +54,12 @@ Reasons = Annotated[
     int | None,
     typer.Option("--reasons", min=1, metavar="N", help="Add each row's N main reasons."),
 ]
+Threshold = Annotated[
+    str | None,
+    typer.Option(
+        metavar="P", help="Of two classes, predict the rarer from this probability. Or `CLASS=P`."
+    ),
+]
 _DEFAULT_TOP = 5
 
 
@@ -65,6 +72,7 @@ def predict(
     carry: Carry = None,
     top: Top = None,
     reasons: Reasons = None,
+    threshold: Threshold = None,
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows."""
     from nearkin.io.predictions import answer_blocks, predict_here
@@ -78,21 +86,33 @@ def predict(
     if top is not None and not n_classes:
         raise InputError("--top lists classes, but this model predicts a number. Leave it out.")
     top = top or (_DEFAULT_TOP if n_classes > MAX_CLASSES else None)
+    options = {"top": top, "reasons": reasons, "threshold": _threshold(threshold, fitted, top)}
     totals: Counter[str] = Counter()
     with cluster.connect() as client, _one_notice_of_unseen_categories():
         if client is not None:
             from nearkin.distributed import predict_blocks
         predictor = predict_here if client is None else partial(predict_blocks, client)
         blocks = _read(table, fitted, reading, carry or [])
-        answers = _counting(
-            answer_blocks(fitted, blocks, predictor, top=top, reasons=reasons), totals
-        )
+        answers = _counting(answer_blocks(fitted, blocks, predictor, **options), totals)
         if output is None:
             _print_whole(answers)
         else:
             write_table(answers, output)
     place = "" if output is None else f", into {printable(output)}"
     tell(f"Predicted {counted(totals['rows'], 'row')} ({totals['unfamiliar']:,} unfamiliar){place}")
+
+
+def _threshold(text: str | None, model: Any, top: int | None) -> tuple[int, float] | None:
+    if text is None:
+        return None
+    from nearkin.evaluate.scorecard.thresholds import sought_class
+
+    if len(getattr(model, "classes_", ())) != 2 or top is not None:
+        raise InputError("--threshold needs a model of two classes, and no --top. Leave it out.")
+    usual = sought_class(model.ensemble_.examples.prior, model.class_weights_)
+    sought, least = parse_threshold(text, model.classes_, usual)
+    tell(f"Predicting '{model.classes_[sought]}' where its probability is {least:g} or more")
+    return sought, least
 
 
 def _read(table: Path, model: Any, reading: Reading, carry: list[str]) -> Iterator["QueryBlock"]:

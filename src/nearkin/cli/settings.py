@@ -36,14 +36,27 @@ def parse_class_weights(pairs: Sequence[str], classes: Iterable[Any]) -> dict[An
     return weights
 
 
-def _class_named(name: str, names: Collection[str]) -> str:
+def parse_threshold(text: str, classes: Sequence[Any], sought: int) -> tuple[int, float]:
+    """From `P` or `CLASS=P`: the position of the class to flag, and its least probability."""
+    name, _, typed = (part.strip() for part in text.rpartition("="))
+    try:
+        threshold = float(typed.removesuffix("%").replace(",", ".")) / (100 if "%" in typed else 1)
+    except ValueError:
+        threshold = math.nan
+    if not 0 <= threshold <= 1:
+        raise InputError(f"--threshold {text} is not valid. Give a probability, such as 0.2.")
+    names = [str(label) for label in classes]
+    return names.index(_class_named(name, names, "--threshold")) if name else sought, threshold
+
+
+def _class_named(name: str, names: Collection[str], flag: str = "--class-weight") -> str:
     if name in names:
         return name
     alike = [other for other in names if _folded(other) == _folded(name)]
     if len(alike) == 1:
         return alike[0]
     known = listed([f"'{other}'" for other in sorted(names)], limit=20)
-    raise InputError(f"--class-weight: there is no class '{name}'. The classes are {known}.")
+    raise InputError(f"{flag}: there is no class '{name}'. The classes are {known}.")
 
 
 def _folded(name: str) -> str:

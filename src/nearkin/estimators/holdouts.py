@@ -1,10 +1,8 @@
 """Many holdouts of one table, which is read and put in order only once."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
@@ -24,9 +22,8 @@ class Holdouts:
     With `winners_only`, just the argmax of each row of probabilities is wanted.
     """
 
-    def __init__(self, model: SingleMemberModel, X: Any, y: Any, winners_only: bool) -> None:
-        self._winners_only = winners_only
-        self._model = clone(model).fit(X, y)
+    def __init__(self, fitted: SingleMemberModel, winners_only: bool) -> None:
+        self._model, self._winners_only = fitted, winners_only
         self._examples = self._model.ensemble_.examples
         self._places = np.argsort(self._model.row_names_.positions)
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import InputError
 from nearkin.evaluate.predictions import Predictions
 
@@ -83,17 +83,33 @@ def balanced_accuracy(given: Predictions) -> Floats:
     return class_recall(given).sum(axis=1) / np.count_nonzero(given.counts.actual)
 
 
-def log_loss(given: Predictions) -> Floats:
+def log_losses(given: Predictions) -> Floats:
+    """Candidates × rows."""
     if given.probabilities is None:
-        return _undefined(given)
+        return np.full(given.predicted.shape, np.nan)
     shares = given.probabilities[:, np.arange(len(given.truth)), given.truth]
     tiny = np.finfo(np.float64).eps
-    return -np.log(np.clip(shares, tiny, 1 - tiny)).mean(axis=1)
+    return -np.log(np.clip(shares, tiny, 1 - tiny))
 
 
-def roc_auc(given: Predictions) -> Floats:
+def log_loss(given: Predictions) -> Floats:
+    return log_losses(given).mean(axis=1)
+
+
+def ranking_counts(inside: Bools, scores: Floats) -> tuple[Ints, np.ndarray, np.ndarray]:
+    """Each row's step down the distinct scores, and the rows inside and outside at each step."""
+    step = np.unique(-scores, return_inverse=True)[1]
+    return step, np.bincount(step, inside), np.bincount(step, ~inside)
+
+
+def average_precision(inside: Bools, scores: Floats) -> float:
+    _, hits, others = ranking_counts(inside, scores)
+    return float(hits @ (np.cumsum(hits) / np.cumsum(hits + others)) / hits.sum())
+
+
+def roc_auc(given: Predictions, classes: Ints | None = None) -> Floats:
     """Each class against the rest, averaged: the chance that its row outranks another's."""
-    scores, contested = given.class_scores, _contested(given)
+    scores, contested = given.class_scores, contested_classes(given) if classes is None else classes
     if scores is None or not len(contested):
         return _undefined(given)
     inside = given.truth[:, None] == contested
@@ -105,14 +121,13 @@ def roc_auc(given: Predictions) -> Floats:
 
 def roc_curve(given: Predictions, candidate: int) -> Floats | None:
     """True positive rates at `FALSE_POSITIVE_RATES`, averaged over classes as `roc_auc` is."""
-    scores, contested = given.class_scores, _contested(given)
+    scores, contested = given.class_scores, contested_classes(given)
     if scores is None or not len(contested):
         return None
     curves = []
     for label in contested:
-        _, step = np.unique(-scores[candidate, :, label], return_inverse=True)
-        inside = given.truth == label
-        true, false = (np.cumsum(np.bincount(step + 1, rows)) for rows in (inside, ~inside))
+        _, hits, others = ranking_counts(given.truth == label, scores[candidate, :, label])
+        true, false = np.cumsum(np.append(0, hits)), np.cumsum(np.append(0, others))
         curves.append(np.interp(FALSE_POSITIVE_RATES, false / false[-1], true / true[-1]))
     return np.mean(curves, axis=0)
 
@@ -131,6 +146,10 @@ def mae(given: Predictions) -> Floats:
     return np.abs(given.predicted - given.truth).mean(axis=1)
 
 
+def median_ae(given: Predictions) -> Floats:
+    return np.median(np.abs(given.predicted - given.truth), axis=1)
+
+
 def r2(given: Predictions) -> Floats:
     if len(given.truth) < 2:
         return _undefined(given)
@@ -138,7 +157,7 @@ def r2(given: Predictions) -> Floats:
     return 1 - mse(given) / variance if variance > 0 else (mse(given) == 0).astype(np.float64)
 
 
-def _contested(given: Predictions) -> Ints:
+def contested_classes(given: Predictions) -> Ints:
     """The classes that have a ROC curve in these rows. Of two classes, that is the second."""
     actual = given.counts.actual
     contested = np.flatnonzero((actual > 0) & (actual < len(given.truth)))

@@ -2,28 +2,32 @@
 
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
-from nearkin.arrays import Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.tables.folds import default_folds
-from nearkin.tables.frames import CodedTable
+from nearkin.tables.columns import learn_column
+from nearkin.tables.folds import default_folds, time_cells
+from nearkin.tables.frames import CodedTable, as_table
+from nearkin.tables.related_rows import find_related_rows
 from nearkin.tables.schema import code_table
 from nearkin.tables.targets import TASKS, guess_task, read_targets
+from nearkin.tables.training import column_named
 
 Split = tuple[Ints, Ints]
 
 
 @dataclass(frozen=True)
 class DefaultFolds:
-    """A `cv` of stratified, shuffled folds that keep groups and copied rows together."""
+    """A `cv` of stratified folds that keep groups and copies together, and run forward in time."""
 
     n_splits: int = 10
     n_repeats: int = 1
@@ -37,10 +41,16 @@ class Problem:
     truth: np.ndarray
     """Positions in `classes`, or the numbers to predict."""
     classes: np.ndarray | None
-    groups: np.ndarray | None
+    groups: np.ndarray | None = None
+    group_name: str | None = None
+    time: Floats | None = None
+    dated: bool = False
+    """Whether `time` holds dates, as seconds."""
+    groups_in_X: bool = False
+    """Whether X still has the column `group_name`, which our own models are told to leave out."""
     read_once: bool = False
     """Whether our own models get cells that were read once for all the folds."""
-    _coded: dict[bytes, CodedTable] = field(default_factory=dict)
+    _coded: dict[bytes, CodedTable] = field(default_factory=dict, init=False)
 
     @property
     def task(self) -> str:
@@ -59,6 +69,12 @@ class Problem:
             self._coded[key] = code_table(self.X, estimator.categorical)
         return self._coded[key].take(positions)
 
+    def related(self, rows: Ints) -> dict[str, Any]:
+        """The `groups` and `time` of some rows, as our own models' `fit` takes them."""
+        given = {"groups": self.groups, "time": self.time}
+        parameters: dict[str, Any] = {k: v[rows] for k, v in given.items() if v is not None}
+        return parameters | ({"groups": self.group_name} if self.groups_in_X else {})
+
 
 def is_ours(estimator: Any) -> bool:
     """A subclass from elsewhere is not, since its methods may expect the table as it was given."""
@@ -66,38 +82,81 @@ def is_ours(estimator: Any) -> bool:
 
 
 def as_problem(
-    X: Any, y: Any, groups: Any = None, task: str | None = None, *, read_once: bool = False
+    X: Any,
+    y: Any,
+    task: str | None = None,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    read_once: bool = False,
 ) -> Problem:
-    """Check a table. Without a `task`, the target decides."""
+    """Check a table. `groups` and `time` hold a value for each row, or name a column."""
     X = indexable(X)[0]
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     y = read_targets(y, n_rows)
-    groups = None if groups is None else np.asarray(groups)
-    if groups is not None and len(groups) != n_rows:
-        raise InputError(f"X has {n_rows} rows but groups has {len(groups)}.")
     task = task or _guess_task(y)
     check_choice("task", task, TASKS)
     try:
-        if task == "regression":
-            return Problem(X, y, y.astype(np.float64), None, groups, read_once)
-        classes, truth = np.unique(y, return_inverse=True)
+        classes, truth = None, y.astype(np.float64) if task == "regression" else y
+        if task == "classification":
+            classes, truth = np.unique(y, return_inverse=True)
     except (TypeError, ValueError) as error:
         wanted = "numbers" if task == "regression" else "classes of one type, such as text"
         raise InputError(f"The target must hold {wanted} ({error}).") from error
-    return Problem(X, y, truth, classes, groups, read_once)
+
+    if isinstance(time, str):
+        time = _column(X, "time", time)[1]
+    if isinstance(groups, str):
+        at, groups = _column(X, "groups", groups)
+        frame = nw.from_native(X, eager_only=True)
+        X = frame.drop([frame.columns[at]]).to_native()
+    problem = Problem(X, y, truth, classes, read_once=read_once)
+    if groups is not None:
+        name = getattr(groups, "name", None)
+        name = name if isinstance(name, str) else None
+        problem = replace(problem, groups=np.asarray(groups), group_name=name)
+    if time is not None:
+        cells = time_cells(time)
+        kind = learn_column("time", pd.Series(np.ravel(time)).infer_objects(), False)[0].kind
+        problem = replace(problem, time=cells, dated=kind == "date")
+    for name, values in (("groups", problem.groups), ("time", problem.time)):
+        if values is not None and np.shape(values)[:1] != (n_rows,):
+            raise InputError(f"X has {n_rows} rows but {name} has {np.size(values)}.")
+    return problem
+
+
+def with_related_rows(problem: Problem, cv: Any) -> Problem:
+    """For the default folds, and unless either was given, look for groups or an order in time."""
+    if problem.groups is not None or problem.time is not None:
+        return problem
+    if cv is not None and not isinstance(cv, DefaultFolds):
+        return problem
+    found = find_related_rows(problem.X, problem.y, problem.classes is not None)
+    if found is None:
+        return problem
+    notify(f"{found}. If the rows are independent, use --shuffle (in Python, shuffle=True).")
+    if found.groups is None:
+        return replace(problem, time=found.time, dated=True)
+    return replace(problem, groups=found.groups, group_name=found.name, groups_in_X=True)
+
+
+def check_shuffle(shuffle: bool, groups: Any, time: Any) -> None:
+    if shuffle and (groups is not None or time is not None):
+        raise InputError("shuffle says that rows are independent. Give it, or groups and time.")
 
 
 def splits_of(problem: Problem, cv: Any) -> list[Split]:
     """Our default folds, or those of a scikit-learn `cv` exactly as `cross_validate` takes it."""
     if isinstance(cv, DefaultFolds):
-        stratify, groups = problem.classes is not None, problem.groups
-        return list(
-            default_folds(problem.X, problem.y, stratify=stratify, groups=groups, **vars(cv))
-        )
+        X, y, stratify = problem.X, problem.y, problem.classes is not None
+        groups, time = problem.groups, problem.time
+        return list(default_folds(X, y, stratify=stratify, groups=groups, time=time, **vars(cv)))
     try:
         splitter = check_cv(cv, problem.y, classifier=problem.classes is not None)
         if isinstance(cv, int) and problem.groups is not None:
             raise ValueError("a number of folds ignores groups; leave cv out, or use GroupKFold")
+        if isinstance(cv, int) and problem.time is not None:
+            raise ValueError("a number of folds ignores time; leave cv out, or use DefaultFolds")
         every_row = np.arange(len(problem.y))
         splits = [
             (every_row[train], every_row[test])
@@ -120,6 +179,12 @@ def task_of(estimators: Sequence[Any]) -> str | None:
     if estimators and all(map(is_classifier, estimators)):
         return "classification"
     return "regression" if estimators and all(map(is_regressor, estimators)) else None
+
+
+def _column(X: Any, parameter: str, name: str) -> tuple[int, pd.Series]:
+    table = as_table(X)
+    at = column_named(table, parameter, name)
+    return at, pd.Series(table.column(at), name=(table.names or [])[at])
 
 
 def _guess_task(y: np.ndarray) -> str:

@@ -3,13 +3,17 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
+from nearkin.estimators.base import NeighborModel
 from nearkin.evaluate.metrics import Metric
 from nearkin.evaluate.predictions import Predictions, StoredPredictor, from_estimator, from_outputs
 from nearkin.evaluate.problem import Problem
@@ -74,7 +78,13 @@ def _drop_weights_of(absent: set[Any], model: Any) -> None:
 
 
 def _fit_parameters(problem: Problem, model: Any, train: Ints) -> dict[str, Any]:
-    """A search whose own splitter keeps groups together needs the training rows' groups."""
+    """Our models take groups and time. A search whose own splitter uses groups takes those."""
+    if isinstance(model, NeighborModel):
+        return problem.related(train)
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        step, last = model.steps[-1]
+        inner = _fit_parameters(replace(problem, groups_in_X=False), last, train)
+        return {f"{step}__{name}": values for name, values in inner.items()}
     splitter: Any = getattr(model, "cv", None)
     if problem.groups is None or not hasattr(splitter, "get_metadata_routing"):
         return {}

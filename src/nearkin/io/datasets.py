@@ -35,7 +35,7 @@ FileReader = Callable[[Path], TrainingTable]
 
 @dataclass(frozen=True)
 class Dataset:
-    """A named table and its target. Rows that share a value of `groups` share a fold."""
+    """A named table and its target. Rows of one of `groups` share a fold; `time` orders them."""
 
     name: str
     X: Any
@@ -43,6 +43,7 @@ class Dataset:
     task: str | None = None
     groups: Any = None
     path: Path | None = None
+    time: Any = None
 
 
 def load_datasets(sources: Iterable[Source], read: FileReader | None = None) -> list[Dataset]:
@@ -194,7 +195,7 @@ def _load_file(path: Path, read: FileReader | None) -> Dataset:
     with speaking_of(name):
         table = read_training(path, "last") if read is None else read(path)
         notify(f"predicting {table.target_name}, by {table.task} ({table.task_reason}).")
-    return Dataset(name, table.X, table.y, table.task, table.groups, path)
+    return Dataset(name, table.X, table.y, table.task, table.groups, path, table.time)
 
 
 def _named_apart(tables: list[Dataset]) -> list[Dataset]:

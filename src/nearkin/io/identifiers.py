@@ -10,16 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nearkin.io.layout import unnamed
+from nearkin.tables.names import names_an_identifier
 
-_THINGS = (
-    "account|applicant|application|case|client|customer|employee|invoice|loan|member|order|"
-    "participant|passenger|patient|person|policy|record|respondent|row|sample|student|subject|"
-    "ticket|transaction|user"
-)
-_ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|identifier|key|serial)$|^id[\W_])|[a-z]I[dD]$"
-    rf"|(?i:^(?:{_THINGS})[\W_]*(?:id|code|no\.?|nr\.?|num|number|#)$)"
-)
 _COUNTER_NAME = re.compile(
     r"(?:row|line|obs|observation|serial|s|sl|sr)?[\W_]*"
     r"(?:no|nr|num|number|index|idx|#)\.?|row|rownames|case|record|obs|unnamed: 0|",
@@ -71,7 +63,7 @@ def _are_varied_and_whole(values: NDArray[Any]) -> bool:
 
 def _text_reason(name: str, values: NDArray[Any]) -> str | None:
     # In a handful of rows, any category may happen to differ in each.
-    enough = len(values) >= (3 if _ID_NAME.search(name) else 8)
+    enough = len(values) >= (3 if names_an_identifier(name) else 8)
     return "an identifier whose text differs in nearly every row" if enough else None
 
 
@@ -80,7 +72,7 @@ def _number_reason(name: str, values: NDArray[Any]) -> str | None:
         return None
     if _counts_rows(name, values):
         return "a row number"
-    named = _ID_NAME.search(name) or (not name and len(values) >= _MANY_ROWS)
+    named = names_an_identifier(name) or (not name and len(values) >= _MANY_ROWS)
     return "an identifier whose number differs in nearly every row" if named else None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from nearkin.arrays import Bools, Floats
 from nearkin.errors import notify
 from nearkin.explain.explaining import main_reasons
 from nearkin.io.queries import QueryBlock
@@ -21,19 +22,28 @@ Frames = Iterable[pd.DataFrame]
 
 
 def prediction_table(
-    model: Any, X: pd.DataFrame, top: int | None = None, reasons: int | None = None
+    model: Any,
+    X: pd.DataFrame,
+    top: int | None = None,
+    reasons: int | None = None,
+    threshold: tuple[int, float] | None = None,
 ) -> pd.DataFrame:
     """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar.
 
     With `top`, that many of the likeliest classes and their probabilities stand in their place.
     With `reasons`, that many main reasons for the prediction follow.
+    `threshold` holds the position of one of two classes, and the probability that predicts it.
     """
     if top is not None:
         table = _likeliest(*model.predict_top(X, top))
     elif is_classifier(model):
         probabilities = model.predict_proba(X)
         table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_])
-        table.insert(0, "prediction", model.classes_[np.argmax(probabilities, axis=1)])
+        chosen = np.argmax(probabilities, axis=1)
+        if threshold is not None:
+            sought, least = threshold
+            chosen = np.where(flagged(probabilities[:, sought], least), sought, 1 - sought)
+        table.insert(0, "prediction", model.classes_[chosen])
     else:
         table = pd.DataFrame({"prediction": model.predict(X)})
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Counted above.
@@ -43,6 +53,11 @@ def prediction_table(
                 main_reasons(model._training_rows(), X, table["prediction"], reasons)
             )
     return table
+
+
+def flagged(probabilities: Floats, threshold: float) -> Bools:
+    # Three votes in five may add up to a hair under 0.6.
+    return np.round(probabilities, 8) >= threshold
 
 
 def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import pandas as pd
@@ -62,6 +62,11 @@ class TableFormat:
             empty=X.columns[X.count() == 0].tolist(),
             code_page=_code_page(layout.encoding or "utf-8"),
         )
+
+    def without(self, name: str) -> "TableFormat":
+        by_name: dict[str, Any] = {k: v for k, v in vars(self).items() if isinstance(v, dict)}
+        kept = {k: {n: x for n, x in v.items() if n != name} for k, v in by_name.items()}
+        return replace(self, **kept)  # type: ignore[arg-type]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

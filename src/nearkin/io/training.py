@@ -47,7 +47,8 @@ class TrainingTable:
     target_name: str
     ids: NDArray[Any] | None
     id_name: str | None
-    groups: Ints | None
+    groups: pd.Series | None  # named after their column, as is the time
+    time: pd.Series | None
     rows: Ints  # each row's place among the rows of data, from 1
     lines: Ints  # each row's line in the file, or row in the sheet
     kinds: dict[str, str]
@@ -74,6 +75,17 @@ class TrainingTable:
         task = f"{self.task} ({self.task_reason})"
         return [*facts, ("Target", self.target_name), ("Task", task)]
 
+    def without(self, name: str, why: str) -> "TrainingTable":
+        """As if the column `name` had been left out in reading."""
+        kinds = {other: kind for other, kind in self.kinds.items() if other != name}
+        return replace(
+            self,
+            X=self.X.drop(columns=name),
+            kinds=kinds,
+            left_out=self.left_out | {name: why},
+            table_format=TableFormat.from_json(self.table_format).without(name).to_json(),
+        )
+
 
 def read_training(
     path: FilePath,
@@ -83,6 +95,7 @@ def read_training(
     task: str | None = None,
     id_column: Column | None = None,
     group: Column | None = None,
+    time: Column | None = None,
     drop: Iterable[Column] = (),
     keep: Iterable[Column] = (),
 ) -> TrainingTable:
@@ -97,6 +110,9 @@ def read_training(
     target_at = layout.position(target, "--target")
     id_at = None if id_column is None else layout.position(id_column, "--id")
     group_at = None if group is None else layout.position(group, "--group")
+    timed = layout.positions([] if time is None else [time], "--time")
+    if target_at in timed:
+        raise InputError(f"{quoted(names[target_at])} is given to both --target and --time.")
     labels = {at: why for at, why in ((group_at, "--group"), (id_at, "--id")) if at is not None}
     kept = layout.positions(keep, "--keep")
     aside = dict.fromkeys(layout.positions(drop, "--drop"), "--drop") | labels
@@ -107,17 +123,18 @@ def read_training(
     aside = {at: f"given to {why}" for at, why in aside.items() if at not in kept}
     features = [at for at in range(len(names)) if at != target_at and at not in aside]
     as_text = labels.keys() | ({target_at} if task == CLASSIFICATION else set())
-    columns = FileColumns(source, options, sorted({*features, target_at, *labels}), as_text)
+    columns = FileColumns(source, options, sorted({*features, target_at, *labels, *timed}), as_text)
 
     parsed, task, task_reason = _target(columns, target_at, task)
-    parsed_features = {at: columns.parsed(at) for at in features}
+    parsed_features = {at: columns.parsed(at) for at in (*features, *timed)}
     table = columns.table(parsed_features | ({target_at: parsed} if task == REGRESSION else {}))
     name = names[target_at]
     y = table.frame[name] if task == REGRESSION else _classes(columns, target_at)
     known = _rows_with_target(y, columns, target_at)
 
     X = table.frame[[names[at] for at in features]]
-    identifiers = _identifiers(X, {names[at] for at in (*kept, *columns.numeric)}, layout.header)
+    wanted = {names[at] for at in (*kept, *timed, *columns.numeric)}
+    identifiers = _identifiers(X, wanted, layout.header)
     X = X.drop(columns=list(identifiers))
     if not X.shape[1]:
         raise InputError(
@@ -136,7 +153,8 @@ def read_training(
         target_name=name,
         ids=None if id_at is None else columns.text(id_at).tidied()[known],
         id_name=None if id_at is None else names[id_at],
-        groups=None if group_at is None else _groups(columns.text(group_at))[known],
+        groups=None if group_at is None else _groups(columns, group_at, known),
+        time=_time(table.frame[names[timed[0]]][known]) if timed else None,
         rows=table.rows[known],
         lines=table.lines[known],
         kinds={name: table.kinds[name] for name in X.columns},
@@ -144,6 +162,13 @@ def read_training(
         layout=table.layout,
         table_format=TableFormat.of(table, X, target_at, options).to_json(),
     )
+
+
+def read_target(columns: FileColumns, at: int, task: str) -> pd.Series:
+    """The target alone, where the task is known."""
+    if task == CLASSIFICATION:
+        return _classes(columns, at)
+    return columns.table({at: _target(columns, at, task)[0]}).frame.iloc[:, 0]
 
 
 def _target(columns: FileColumns, at: int, task: str | None) -> tuple[ParsedCells, str, str]:
@@ -231,7 +256,16 @@ def _identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str
     return found
 
 
-def _groups(text: TextCells) -> Ints:
-    """A number for each group. A row with an empty cell is a group of its own."""
-    codes, groups = pd.factorize(np.asarray(text.categories(), dtype=object), sort=True)
-    return np.where(codes < 0, len(groups) + np.cumsum(codes < 0) - 1, codes)
+def _groups(columns: FileColumns, at: int, known: Bools) -> pd.Series:
+    """As typed. A row with an empty cell is a group of its own."""
+    return pd.Series(columns.text(at).categories()[known], name=columns.layout.names[at])
+
+
+def _time(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype) or not column.count():
+        holds = f"text such as {quoted(column.dropna().iloc[0])}" if column.count() else "nothing"
+        raise InputError(
+            f"--time needs numbers, or dates such as 2024-01-31, but {quoted(column.name)} holds "
+            f"{holds}."
+        )
+    return column.reset_index(drop=True)

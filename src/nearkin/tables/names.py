@@ -8,6 +8,16 @@ from collections.abc import Sequence
 from nearkin.errors import InputError
 from nearkin.render.text import quoted, quoted_list
 
+_THINGS = (
+    "account|applicant|application|case|client|customer|employee|invoice|loan|member|order|"
+    "participant|passenger|patient|person|policy|record|respondent|row|sample|student|subject|"
+    "ticket|transaction|user"
+)
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|identifier|key|serial)$|^id[\W_])|[a-z]I[dD]$"
+    rf"|(?i:^(?:{_THINGS})[\W_]*(?:id|code|no\.?|nr\.?|num|number|#)$)"
+)
+
 
 def tidy(text: str) -> str:
     """Text without the differences that nobody can see: outer spaces and the form of accents."""
@@ -24,6 +34,23 @@ def folded(text: str) -> str:
 def name_key(name: str) -> str:
     """What is left of a name without its letter case and its way of joining words."""
     return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", " ", folded(tidy(name)))
+
+
+def names_an_identifier(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def names_a_thing(name: str) -> bool:
+    """Such as "patient" or "loan", which may head an identifier, or else a fact about the row."""
+    return bool(re.fullmatch(_THINGS, name, re.IGNORECASE))
+
+
+def things_identified(name: str) -> str | None:
+    """Such as "patients" for patient_id; None if the name does not say."""
+    thing = re.sub(r"[\W_]*(?:id|code|no|nr|num|number)$", "", name.lower())
+    if not names_a_thing(thing) or thing in ("row", "record"):
+        return None
+    return {"person": "people", "policy": "policies"}.get(thing, f"{thing}s")
 
 
 def match_names(wanted: Sequence[str], offered: Sequence[str], table: str) -> dict[str, int]:

@@ -166,7 +166,7 @@ def read_row_facts(table: InputTable, sample_weight: Any, groups: Any, time: Any
 
     def read(parameter: str, given: Any, reader: Callable[[Any], Any]) -> Any:
         if isinstance(given, str):
-            places[parameter] = at = _position(table, parameter, given)
+            places[parameter] = at = column_named(table, parameter, given)
             given = pd.Series(table.column(at), name=given)
         values = None if given is None else reader(given)
         if values is not None and len(values) != n_rows:
@@ -182,7 +182,7 @@ def read_row_facts(table: InputTable, sample_weight: Any, groups: Any, time: Any
     return RowFacts(weights, keys, times, {**names, "set_aside": set_aside})
 
 
-def _position(table: InputTable, parameter: str, name: str) -> int:
+def column_named(table: InputTable, parameter: str, name: str) -> int:
     found = match_names([name], table.names or [], "The table")
     if name not in found:
         columns = (

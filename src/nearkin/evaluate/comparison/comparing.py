@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import joblib
@@ -25,13 +26,15 @@ from nearkin.evaluate.problem import (
     Problem,
     Split,
     as_problem,
+    check_shuffle,
     overlap_of,
     splits_of,
     task_of,
+    with_related_rows,
 )
 from nearkin.evaluate.statistics import check_test
 from nearkin.evaluate.tasks import run_tasks
-from nearkin.io.datasets import speaking_of
+from nearkin.io.datasets import Dataset, speaking_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,6 +57,9 @@ def compare(
     datasets: Any,
     *,
     cv: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    shuffle: bool = False,
     scoring: Any = None,
     baseline: Any = None,
     test: str = "corrected",
@@ -76,6 +82,8 @@ def compare(
         scikit-learn bundles, or "openml:ID".
     cv : scikit-learn `cv` argument or DefaultFolds, optional
         Used as given. The default is ten stratified folds that keep copied rows together.
+    groups, time : the name of a column of every table, or a value for each row, optional
+        Without either, the default folds look for them in each frame, unless `shuffle` is set.
     scoring : str, scorer, or a list or dict of them, optional
         Recorded beside the standard metrics. The first decides which model is best; by default
         error or RMSE does.
@@ -100,7 +108,10 @@ def compare(
     check_test(test, alpha)
     recorded = Scoring(as_metrics(scoring), details)
     candidates, baseline = as_candidates(models, baseline)
-    tables = _tables(datasets, candidates, cv, recorded)
+    check_shuffle(shuffle, groups, time)
+    related = {name: v for name, v in (("groups", groups), ("time", time)) if v is not None}
+    given = [replace(dataset, **related) for dataset in as_datasets(datasets)]
+    tables = _tables(given, candidates, cv, shuffle, recorded)
     with open_checkpoint(resume) as checkpoint:
         keys = {} if resume is None else _keys(tables, recorded)
         outcomes = _run_all(tables, recorded, checkpoint, keys, n_jobs, client)
@@ -124,18 +135,21 @@ def compare(
 
 
 def _tables(
-    datasets: Any, candidates: list[Candidate], cv: Any, scoring: Scoring
+    datasets: list[Dataset], candidates: list[Candidate], cv: Any, shuffle: bool, scoring: Scoring
 ) -> list[SplitTable]:
     if isinstance(cv, Iterator):
         cv = list(cv)
     estimators = [each.estimator for each in candidates if each.estimator is not None]
     tables = []
-    for dataset in as_datasets(datasets):
+    for dataset in datasets:
         with speaking_of(dataset.name):
             task = dataset.task or task_of(estimators)
             # Times are comparable only if every model reads the table as it was given.
             once = not scoring.details
-            problem = as_problem(dataset.X, dataset.y, dataset.groups, task, read_once=once)
+            problem = as_problem(
+                dataset.X, dataset.y, task, groups=dataset.groups, time=dataset.time, read_once=once
+            )
+            problem = problem if shuffle else with_related_rows(problem, cv)
             for metric in scoring.wanted:
                 metric.check_task(problem.task, "this")
             splits = splits_of(problem, DefaultFolds() if cv is None else cv)
@@ -178,9 +192,9 @@ def _run_all(
 
 def _keys(tables: list[SplitTable], scoring: Scoring) -> dict[Place, str]:
     """A key for each fit whose identity is certain, made of all that its result depends on."""
-    keys = {}
+    keys: dict[Place, str] = {}
     for t, (_, problem, splits, models) in enumerate(tables):
-        data = joblib.hash((problem.X, problem.y, problem.groups, problem.task))
+        data = joblib.hash((problem.X, problem.y, problem.groups, problem.time, problem.task))
         known = [fingerprint((_unfitted(model), scoring)) for model in models]
         for f, (train, test) in enumerate(splits):
             rows = joblib.hash((data, train.tobytes(), test.tobytes()))

@@ -1,68 +1,51 @@
 """How well a model will do on new rows, from outer folds that repeat every choice of `fit`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions, joined
 from nearkin.evaluate.problem import Problem, Split, as_problem, task_of
-from nearkin.evaluate.runner import fit_fold
+from nearkin.evaluate.runner import Outputs, fit_fold
+from nearkin.evaluate.scorecard.result import (
+    Scorecard,
+    guessed,
+    keeps_probabilities,
+    model_outputs,
+    records,
+    stretches,
+)
+from nearkin.evaluate.scorecard.thresholds import sought_class
 from nearkin.evaluate.tasks import run_tasks
+from nearkin.render.text import exact_number, quoted
 from nearkin.tables.folds import Folds, default_folds
+from nearkin.tables.names import things_identified
+from nearkin.tables.targets import class_factors
 
 MAX_ROWS = 20_000
 # Ten folds leave a small table most of its rows to train on; a larger one can spare a fifth.
 MAX_ROWS_FOR_TEN_FOLDS = 2_000
-CONFIDENCE = 0.95
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """Out-of-fold answers, one for each of `rows`, and the scores that follow from them."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Scorecard):
+    """Out-of-fold predictions, one for each of `rows`, and the figures that follow from them."""
 
     rows: Ints  # positions in the table
-    truth: np.ndarray
-    predictions: np.ndarray
-    classes: np.ndarray | None  # sorted, as a model's `classes_`; None for a numeric target
-    probabilities: Floats | None  # rows × classes
-    score: float  # the share of wrong answers, or the RMSE
-    interval: tuple[float, float]
-    baseline: float  # the score of always answering with the commonest class, or the mean
+    question: str  # the rows for which it holds, such as "for new patients"
     method: str
-    table_rows: int
+    sampled: bool
+    periods: pd.DataFrame | None  # of forward folds: each one's span and error
     folds: tuple[tuple[Any, Ints], ...]  # if kept: each fold's model, and its test positions
 
-    @property
-    def sampled(self) -> bool:
-        return len(self.rows) < self.table_rows
-
-    @property
-    def r2(self) -> float:
-        return 1 - (self.score / self.baseline) ** 2 if self.baseline > 0 else float("nan")
-
-    def per_class(self) -> pd.DataFrame:
-        """Counts, precision and recall by class. A share of no rows is NaN."""
-
-        def count(labels: np.ndarray) -> pd.Series:
-            return pd.Series(labels).value_counts().reindex(self.classes, fill_value=0)
-
-        rows, predicted = count(self.truth), count(self.predictions)
-        right = count(self.truth[self.truth == self.predictions])
-        return pd.DataFrame(
-            {
-                "rows": rows,
-                "missed": rows - right,
-                "false_alarms": predicted - right,
-                "precision": right / predicted,
-                "recall": right / rows,
-            }
-        )
+    def to_dict(self) -> dict[str, Any]:
+        periods = {} if self.periods is None else {"folds": records(self.periods)}
+        return {"question": self.question, "method": self.method} | super().to_dict() | periods
 
 
 def estimate_error(
@@ -71,88 +54,114 @@ def estimate_error(
     y: Any,
     *,
     groups: Any = None,
+    time: Any = None,
+    shuffled: bool = False,
     n_splits: int | None = None,
     max_rows: int = MAX_ROWS,
     keep_models: bool = False,
 ) -> Estimate:
-    """Cross-validate a fresh copy of `model`, on a sample if there are more than `max_rows`."""
-    problem = as_problem(X, y, groups, task_of([model]))
-    classes, classify = problem.classes, problem.classes is not None
-    if n_splits is None:
-        n_splits = 10 if len(X) <= MAX_ROWS_FOR_TEN_FOLDS else 5
+    """Cross-validate a fresh copy of `model`, on a sample if there are more than `max_rows`.
+
+    `groups` and `time` reach each fit and, unless it is to be `shuffled`, shape the outer folds.
+    """
+    problem = as_problem(X, y, task_of([model]), groups=groups, time=time)
+    classes, truth = problem.classes, problem.truth
+    groups, time = (None, None) if shuffled else (problem.groups, problem.time)
     folds = default_folds(
-        X, y, stratify=classify, groups=groups, n_splits=n_splits, max_rows=max_rows
+        problem.X,
+        problem.y,
+        stratify=classes is not None,
+        groups=groups,
+        time=time,
+        n_splits=n_splits or _fold_count(model, len(truth), time is not None),
+        max_rows=max_rows,
     )
-    splits = list(folds)
-    test_fold = partial(_test_fold, model, keep_models)
-    done = dict(run_tasks(test_fold, [problem], [(0, s) for s in splits], "Cross-validating"))
+    splits, whole = list(folds), keeps_probabilities(len(folds.rows), classes)
+    test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models)
+    work = "Cross-validating on shuffled folds" if shuffled else "Cross-validating"
+    done = dict(run_tasks(test_fold, [problem], [(0, split) for split in splits], work))
     models, parts = zip(*(done[i] for i in range(len(splits))), strict=True)
     tests = [test for _, test in splits]
-    pooled = joined(parts, along="rows").take(np.argsort(np.concatenate(tests)))
-    score, interval, baseline = (_error_scores if classify else _rmse_scores)(pooled, folds.units)
+    order = np.argsort(np.concatenate(tests))
+    rows = np.concatenate(tests)[order]
+
+    guess, units, periods = guessed(truth[rows], truth[rows], classes), folds.units, None
+    if folds.time is not None:
+        # The past is all that a guess could go by.
+        guesses = [
+            guessed(truth[train], truth[test], classes, None, whole) for train, test in splits
+        ]
+        guess = joined(guesses, along="rows").take(order)
+        units = stretches(folds.time[np.searchsorted(folds.rows, rows)])
+        periods = _periods(problem, splits, parts, guesses)
+    weights, focus = None, 0
+    if classes is not None:
+        frequencies = np.bincount(truth) / len(truth)
+        weights = class_factors(getattr(model, "class_weight", None), classes, frequencies)
+        focus = sought_class(frequencies, weights)
     return Estimate(
-        rows=folds.rows,
-        truth=problem.y[folds.rows],
-        predictions=pooled.predicted[0] if classes is None else classes[pooled.predicted[0]],
-        classes=classes,
-        probabilities=None if pooled.probabilities is None else pooled.probabilities[0],
-        score=score,
-        interval=interval,
-        baseline=baseline,
-        method=_describe(folds, len(X), grouped=groups is not None),
-        table_rows=len(X),
+        outputs=joined(parts, along="rows").take(order),
+        guess=guess,
+        units=units,
+        class_weights=weights,
+        focus=focus,
+        rows=rows,
+        question=_question(problem, shuffled),
+        method=_describe(folds, len(truth), groups is not None, shuffled),
+        sampled=len(folds.rows) < len(truth),
+        periods=periods,
         folds=tuple(zip(models, tests, strict=True)) if keep_models else (),
     )
 
 
-def _test_fold(model: Any, keep: bool, problem: Problem, split: Split) -> tuple[Any, Predictions]:
+def _fold_count(model: Any, n_rows: int, forward: bool) -> int:
+    return 10 if n_rows <= MAX_ROWS_FOR_TEN_FOLDS and not forward else 5
+
+
+def _test_fold(
+    model: Any, outputs: Outputs | None, keep: bool, problem: Problem, split: Split
+) -> tuple[Any, Predictions]:
     fold = fit_fold(problem, model, split[0])
-    method = "predict" if problem.classes is None else "predict_proba"
-    predictions = fold.predict(split[1], lambda fitted, X: [getattr(fitted, method)(X)])
-    return fold.model if keep else None, predictions
+    return fold.model if keep else None, fold.predict(split[1], outputs, with_scores=False)
 
 
-def _error_scores(pooled: Predictions, units: Ints) -> tuple[float, tuple[float, float], float]:
-    """The error, its Wilson interval, and the error of the commonest class."""
-    wrong = (pooled.truth != pooled.predicted[0]).astype(float)
-    error = float(wrong.mean())
-    # Rows of one unit err together, so they count as fewer independent trials.
-    trials = float(units.max() + 1)
-    if (variance := _variance_of_mean(wrong, units)) > 0:
-        trials = float(np.clip(error * (1 - error) / variance, trials, len(wrong)))
-    pull = _critical_value(units) ** 2 / trials
-    centre = (error + pull / 2) / (1 + pull)
-    reach = float(np.sqrt(pull * error * (1 - error) + pull**2 / 4)) / (1 + pull)
-    interval = (max(centre - reach, 0.0), min(centre + reach, 1.0))
-    return error, interval, float(1 - pooled.counts.actual.max() / len(wrong))
+def _periods(problem: Problem, splits: list[Split], parts: Any, guesses: Any) -> pd.DataFrame:
+    assert problem.time is not None
+    metric = metrics.rmse if problem.classes is None else metrics.error
+    rows = []
+    for (train, test), part, guess in zip(splits, parts, guesses, strict=True):
+        ends = problem.time[test].min(), problem.time[test].max()
+        first, last = (_moment(end) if problem.dated else exact_number(end) for end in ends)
+        row = {"from": first, "to": last, "training_rows": len(train), "rows": len(test)}
+        row |= {metric.__name__: metric(part)[0], "no_model": metric(guess)[0]}
+        rows.append(
+            row | ({} if problem.classes is None else {"roc_auc": metrics.roc_auc(part)[0]})
+        )
+    return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold"))
 
 
-def _rmse_scores(pooled: Predictions, units: Ints) -> tuple[float, tuple[float, float], float]:
-    """The RMSE, its interval by the delta method on a log scale, and the RMSE of the mean."""
-    truth, predictions = pooled.truth, pooled.predicted[0]
-    guess = truth.mean() if np.ptp(truth) > 0 else truth[0]
-    rmse = float(metrics.rmse(pooled)[0])
-    baseline = float(metrics.rmse(replace(pooled, predicted=np.full((1, 1), guess)))[0])
-    if rmse == 0:
-        return 0.0, (0.0, 0.0), baseline
-    relative_error = np.sqrt(_variance_of_mean(((predictions - truth) / rmse) ** 2, units)) / 2
-    factor = float(np.exp(_critical_value(units) * relative_error))
-    return rmse, (rmse / factor, rmse * factor), baseline
+def _moment(seconds: float) -> str:
+    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
-def _variance_of_mean(losses: Floats, units: Ints) -> float:
-    totals = np.bincount(units, losses - losses.mean())
-    return float(totals.var(ddof=1) * len(totals) / len(losses) ** 2)
+def _question(problem: Problem, shuffled: bool) -> str:
+    name = problem.group_name
+    things = things_identified(name or "") or f"groups{f' of {quoted(name)}' if name else ''}"
+    if problem.time is None:
+        if problem.groups is None:
+            return "for new rows"
+        return f"for more rows of these {things}" if shuffled else f"for new {things}"
+    if shuffled:
+        return "for more rows from the same period"
+    later = "later dates" if problem.dated else "later times"
+    return f"for {later}" if problem.groups is None else f"for new {things} at {later}"
 
 
-def _critical_value(units: Ints) -> float:
-    return float(stats.t.ppf((1 + CONFIDENCE) / 2, df=units.max()))
-
-
-def _describe(folds: Folds, table_rows: int, grouped: bool) -> str:
+def _describe(folds: Folds, table_rows: int, grouped: bool, shuffled: bool) -> str:
     rows = f"{table_rows:,} rows"
     if len(folds.rows) < table_rows:
         rows = f"a sample of {len(folds.rows):,} of the {rows}"
     together = ["groups"] * grouped + ["identical rows"] * folds.copies_together
     keeping = f", keeping {' and '.join(together)} together" if together else ""
-    return f"{folds.n_splits}-fold cross-validation on {rows}{keeping}"
+    kind = "forward " if folds.time is not None else "shuffled " * shuffled
+    return f"{folds.n_splits}-fold {kind}cross-validation on {rows}{keeping}"

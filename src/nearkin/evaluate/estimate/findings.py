@@ -1,7 +1,6 @@
 """What the folds of an estimate show besides its score."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,29 +11,14 @@ from nearkin.errors import Notice
 from nearkin.estimators.iknn.estimators import InterpretableModel, ikNNClassifier, ikNNRegressor
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.explain.disputes import Disputes, find_disputes, jury_votes
+from nearkin.tables.copies import row_keys
 
 _PAIRS_TESTED = 200
+_FEWEST_OF_A_CLASS = 20
 
 
 def class_codes(estimate: Estimate, labels: np.ndarray) -> np.ndarray:
     return pd.Index(estimate.classes).get_indexer(labels)
-
-
-def confusion(estimate: Estimate) -> pd.Series:
-    """How often each (true, predicted) pair of class codes occurred, the commonest first."""
-    pairs = {"true": estimate.truth, "predicted": estimate.predictions}
-    codes = pd.DataFrame({name: class_codes(estimate, labels) for name, labels in pairs.items()})
-    return codes.value_counts()
-
-
-def unweighted_probabilities(estimate: Estimate, X: pd.DataFrame) -> Floats:
-    """What the same members would have said without class weights."""
-
-    def ask(model: Any, queries: Any) -> Floats:
-        neutral = replace(model.ensemble_, class_weights=np.ones(len(model.classes_)))
-        return neutral.predict(queries, model.n_jobs)
-
-    return _out_of_fold(estimate, X, ask)
 
 
 def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
@@ -48,11 +32,20 @@ def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
 
 
 def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> InterpretableModel:
-    """An ikNN of the pairs of columns that predict best, each by itself."""
+    """An ikNN of the pairs of columns that predict best, each by itself.
+
+    Among uneven classes every pair would vote for the commonest, so the common ones are thinned.
+    """
+    X, y = X.iloc[estimate.rows], estimate.truth
+    if estimate.uneven:
+        sizes, order = estimate.outputs.counts.actual, np.argsort(row_keys(X), kind="stable")
+        most = max(np.quantile(sizes[sizes > 0], 0.5, method="lower"), _FEWEST_OF_A_CLASS)
+        kept = order[pd.Series(order).groupby(estimate.outputs.truth[order]).cumcount() < most]
+        X, y = X.iloc[kept], y[kept]
     family = ikNNRegressor if estimate.classes is None else ikNNClassifier
     model = family(num_best_spaces=count, selection="individual", max_spaces_tested=_PAIRS_TESTED)
     with warnings.catch_warnings(action="ignore", category=Notice):
-        return model.fit(X.iloc[estimate.rows], estimate.truth)
+        return model.fit(X, y)
 
 
 def _out_of_fold(estimate: Estimate, X: pd.DataFrame, ask: Any) -> Floats:

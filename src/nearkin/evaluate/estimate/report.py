@@ -11,10 +11,11 @@ import pandas as pd
 
 from nearkin.estimators.iknn.plots.figures import space_gallery
 from nearkin.evaluate.estimate import findings, summary
-from nearkin.evaluate.estimate.class_report import ClassReport
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.estimate.member_table import member_table
-from nearkin.evaluate.estimate.plots import residual_gallery
+from nearkin.evaluate.scorecard.page import page_parts
+from nearkin.evaluate.scorecard.result import keeps_probabilities
+from nearkin.evaluate.scorecard.summary import headline
 from nearkin.io.training import TrainingTable
 from nearkin.render.document import Document, Part
 from nearkin.render.parts import Callout, Cell, Facts, Note, Row, TextTable
@@ -29,34 +30,22 @@ def write_report(
     path: str | os.PathLike[str],
     model: Any,
     table: TrainingTable,
-    estimate: Estimate,
+    estimates: Sequence[Estimate],
     *,
     source: str,
     notices: Sequence[str] = (),
 ) -> None:
-    """`estimate` must have kept its folds' models."""
-    target = printable(table.target_name, LONGEST_NAME)
-    score, verdict = summary.score_text(estimate, estimate.score), f'The model of "{target}"'
-    parts, weighted = summary.estimate_parts(estimate), False
-    if estimate.classes is None:
-        verdict += f" is typically off by {score} on new rows."
-        parts.append(residual_gallery(estimate.truth, estimate.predictions, target))
-    else:
-        classes = ClassReport(estimate, table.X, model.class_weights_)
-        weighted = classes.weighted
-        verdict += f"{classes.found * weighted} is wrong on {score} of new rows."
-        parts += classes.parts()
-    # With class weights, plain error is not what the model was asked to lower.
-    if not weighted and estimate.interval[1] >= estimate.baseline:
-        text = "The interval reaches the error that you get without a model."
-        parts.insert(1, Callout("The model is not clearly better than guessing.", text))
+    """The first of `estimates` leads, and must have kept its folds' models."""
+    target, estimate = printable(table.target_name, LONGEST_NAME), estimates[0]
+    rows = estimate.question.removeprefix("for ")
+    verdict = headline(estimate, target, rows if rows == "new rows" else f"rows from {rows}")
+    parts = [*summary.estimate_parts(estimates), *page_parts(estimate, target)]
     read = [("File", source), *table.describe()] + [("Left out", "no column")] * (
         not table.left_out
     )
     parts += [
         _relevance(model),
-        *_spaces(model, table, estimate, target),
-        _disputed(table, estimate, target),
+        *_row_parts(model, table, estimate, target),
         member_table(model),
         Facts("What was read, and what was left out", read),
         *(Callout("", text, warning=False) for text in dict.fromkeys(map(str, notices))),
@@ -84,6 +73,13 @@ def _relevance(model: Any) -> TextTable:
     return TextTable("Column relevance", ["Column", "Share", ""], rows, note, open_rows=12)
 
 
+def _row_parts(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> list[Part]:
+    """These need every row's vote for every class."""
+    if not keeps_probabilities(len(estimate.rows), estimate.classes):
+        return []
+    return [*_spaces(model, table, estimate, target), _disputed(table, estimate, target)]
+
+
 def _spaces(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Iterator[Part]:
     if not model.schema_.used:
         return
@@ -91,6 +87,7 @@ def _spaces(model: Any, table: TrainingTable, estimate: Estimate, target: str) -
     if not own:
         model = findings.best_pairs(estimate, table.X, _PAIRS)
         note = "The pairs of columns that predict best by themselves. The model does not vote here."
+        note += " The common classes are thinned, so that a rare one can win." * estimate.uneven
     note += " Each mark is a training row, and the shading is what the neighbours there say."
     gallery = space_gallery(model, None, target, own=own)
     yield replace(gallery, title="The best two-column spaces", note=note)

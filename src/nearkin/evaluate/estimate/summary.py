@@ -1,15 +1,15 @@
 """What `fit` made and measured: the parts that the terminal and the report both show."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from nearkin.evaluate.estimate.estimating import Estimate
+from nearkin.evaluate.scorecard.summary import class_tables, figure_facts, verdict
 from nearkin.render.document import Part
 from nearkin.render.parts import Callout, Facts, TextTable
-from nearkin.render.text import LONGEST_NAME, fixed, number, percent, printable
+from nearkin.render.text import fixed, number, percent, printable
 
-MOST_CLASSES_LISTED = 100
 _NAMED_COLUMNS = 5
 
 
@@ -31,46 +31,33 @@ def ranked_relevance(model: Any) -> list[tuple[str, float]]:
     return sorted(model._training_rows().relevance.items(), key=lambda entry: -entry[1])
 
 
-def score_text(estimate: Estimate, value: float) -> str:
-    return number(value) if estimate.classes is None else percent(value, 1)
-
-
-def estimate_parts(estimate: Estimate) -> list[Part]:
-    score, low, high, baseline = (
-        score_text(estimate, value)
-        for value in (estimate.score, *estimate.interval, estimate.baseline)
+def estimate_parts(estimates: Sequence[Estimate]) -> Iterator[Part]:
+    """The figures of each estimate, then the details of the first."""
+    first, *others = estimates
+    plain = first.question == "for new rows"
+    yield figure_facts(
+        first, f"Estimated{'' if plain else f' {first.question},'} by {first.method}"
     )
-    title, interval = f"Estimated by {estimate.method}", f"95% interval {low} to {high}"
-    parts: list[Part]
-    if estimate.classes is None:
-        r2 = "R²", fixed(estimate.r2, 3), "1 is perfect, 0 is no better than the mean"
-        facts = [("RMSE", score, interval), ("RMSE of the mean", baseline), r2]
-        parts = [Facts(title, facts, cards=True)]
-    else:
-        recall = percent(estimate.per_class()["recall"].mean(), 1)
-        balanced = "Balanced accuracy", recall, "the share found of each class, averaged"
-        facts = [("Error", score, interval), ("Majority-class error", baseline), balanced]
-        parts = [Facts(title, facts, cards=True), _class_table(estimate)]
-    if estimate.sampled:
+    yield from verdict(first)
+    for other in others:
+        facts = figure_facts(other, f"Estimated {other.question}, by {other.method}")
+        yield replace(facts, cards=False)
+    yield from class_tables(first, f"Each class, {first.question}" if others else "")
+    if first.periods is not None:
+        yield _period_table(first)
+    if first.sampled:
         text = "The model itself learns from all the rows, so it is likely to do better."
-        parts.append(Callout("", text, warning=False))
-    return parts
+        yield Callout("", text, warning=False)
 
 
-def _class_table(estimate: Estimate) -> TextTable:
-    scores = estimate.per_class()
-    kept = np.sort(np.argsort(-scores["rows"].to_numpy(), kind="stable")[:MOST_CLASSES_LISTED])
+def _period_table(estimate: Estimate) -> TextTable:
+    assert estimate.periods is not None
+    lead, ranked = estimate.lead, estimate.classes is not None
     rows = [
-        [printable(label, LONGEST_NAME), number(count), *shares, number(missed), number(alarms)]
-        for label, count, missed, alarms, precision, recall in scores.iloc[kept].itertuples()
-        for shares in [(percent(precision, 1), percent(recall, 1))]
+        [str(fold), first, last, number(seen), number(count), lead.text(own), lead.text(guess)]
+        + [fixed(area, 3) for area in areas]
+        for fold, first, last, seen, count, own, guess, *areas in estimate.periods.itertuples()
     ]
-    return TextTable(
-        "",
-        ["Class", "Rows", "Precision", "Recall", "Missed", "False alarms"],
-        rows,
-        f"The {len(kept)} commonest of {len(scores):,} classes." * (len(kept) < len(scores)),
-        "Precision is the share of the rows given a class that belong to it. Recall is the share "
-        "of a class's rows that were found.",
-        open_rows=20,
-    )
+    header = ["Fold", "From", "To", "Learnt from", "Rows", lead.label, "No model"]
+    title = "Each period, predicted from those before it"
+    return TextTable(title, header + ["ROC AUC"] * ranked, rows, figures=range(3, 8))

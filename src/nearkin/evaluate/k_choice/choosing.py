@@ -23,12 +23,15 @@ from nearkin.evaluate.problem import (
     Problem,
     Split,
     as_problem,
+    check_shuffle,
     overlap_of,
     splits_of,
     task_of,
+    with_related_rows,
 )
 from nearkin.evaluate.statistics import check_test
 from nearkin.evaluate.tasks import run_tasks
+from nearkin.render.text import counted
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
 _LEAVE_ONE_OUT = ("loo", "leave-one-out")
 # Twenty rounds of five holdouts, or fewer once they would test more than this many rows in all.
 _ROWS_TESTED = 100_000
+_FORWARD_FOLDS = 10
 _EVERY_K_UP_TO = 30
 _LARGEST_DEFAULT_K = 100
 # Small splits share a task and its overhead, but few enough that their arrays stay in the cache.
@@ -51,6 +55,8 @@ def choose_k(
     scoring: str | Scorer | None = None,
     estimator: Any = None,
     groups: Any = None,
+    time: Any = None,
+    shuffle: bool = False,
     constraint: str | Constraint | None = None,
     test: str = "corrected",
     alpha: float = 0.05,
@@ -65,12 +71,14 @@ def choose_k(
         By default 1 to about the square root of the training rows.
     cv : "loo", a scikit-learn `cv` argument or DefaultFolds, optional
         Used as given. The default is 100 stratified 80/20 holdouts (fewer on a large table) that
-        keep `groups` and copied rows together.
+        keep `groups` and copied rows together; with `time`, ten forward folds.
     scoring : str or scorer, optional
         Any of scikit-learn's. By default accuracy, or R² for regression.
     estimator : optional
         Any estimator with an `n_neighbors`. With the plain (default) and adaptive models every k
         comes from one search a split; others are fitted once for each k.
+    groups, time : a value for each row, or a column's name, optional
+        Without either, the default splits look for them in a frame, unless `shuffle` is set.
     constraint : str or Constraint, optional
         Such as "recall of DIE at least 0.8".
     test : {"corrected", "paired"}
@@ -88,7 +96,9 @@ def choose_k(
     given = [] if estimator is None else [estimator]
     if given:
         k_parameter(estimator)
-    problem = as_problem(X, y, groups, task_of(given), read_once=True)
+    check_shuffle(shuffle, groups, time)
+    problem = as_problem(X, y, task_of(given), groups=groups, time=time, read_once=True)
+    problem = problem if shuffle else with_related_rows(problem, cv)
     estimator = given[0] if given else make_model("knn", problem.task)
     splits, method = _splits(problem, cv)
     n_rows = len(problem.y)
@@ -133,18 +143,28 @@ def _splits(problem: Problem, cv: Any) -> tuple[list[Split] | None, str]:
     if isinstance(cv, str):
         if cv.lower() not in _LEAVE_ONE_OUT:
             raise InputError(f"cv={cv!r} is not valid. Use 'loo', a number or a splitter.")
+        if problem.time is not None:
+            raise InputError(
+                "Leaving one row out would learn from later rows. Do not use it with time."
+            )
         cv = LeaveOneOut() if problem.groups is None else LeaveOneGroupOut()
     if isinstance(cv, LeaveOneOut):
         if len(problem.y) < 2:
             raise InputError("Leave-one-out needs at least two rows.")
         return None, "leave-one-out"
-    if cv is None:
+    if cv is None and problem.time is not None:
+        cv = DefaultFolds(_FORWARD_FOLDS)
+    elif cv is None:
         cv = DefaultFolds(5, int(np.clip(_ROWS_TESTED // max(len(problem.y), 1), 1, 20)))
     splits = splits_of(problem, cv)
+    if problem.time is not None and isinstance(cv, DefaultFolds):
+        return splits, counted(len(splits), "forward fold")
     overlap = overlap_of(splits)
     tested = round(100 * overlap / (1 + overlap))
-    plural = "s" if len(splits) > 1 else ""
-    return splits, f"{len(splits):,} split{plural} of {100 - tested}/{tested}"
+    grouped = " that keep groups together" * (
+        problem.groups is not None and isinstance(cv, DefaultFolds)
+    )
+    return splits, f"{counted(len(splits), 'split')} of {100 - tested}/{tested}{grouped}"
 
 
 def _default_scoring(problem: Problem, splits: list[Split] | None) -> str:

@@ -93,7 +93,8 @@ class Sweep:
 
     @cached_property
     def _holdouts(self) -> Holdouts:
-        return Holdouts(self._widest, self.problem.X, self.problem.y, not self._needs_scores)
+        whole = fit_fold(self.problem, self._widest, np.arange(len(self.problem.y)))
+        return Holdouts(whole.model, winners_only=not self._needs_scores)
 
     @property
     def _needs_scores(self) -> bool:

@@ -1,44 +1,36 @@
-"""The parts of a fit report that are about classes."""
+"""The parts of a scorecard that only a page shows: where the model goes wrong, and plots."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nearkin.arrays import Floats
-from nearkin.evaluate.estimate import findings
-from nearkin.evaluate.estimate.estimating import Estimate
-from nearkin.evaluate.estimate.plots import MOST_NAMED_CURVES, calibration_figure, roc_figure
-from nearkin.evaluate.estimate.summary import MOST_CLASSES_LISTED
+from nearkin.evaluate.scorecard import plots
+from nearkin.evaluate.scorecard.plots import MOST_NAMED_CURVES, calibration_figure, roc_figure
+from nearkin.evaluate.scorecard.result import Scorecard
+from nearkin.evaluate.scorecard.summary import MOST_CLASSES_LISTED
 from nearkin.render.document import Part
 from nearkin.render.parts import Callout, Cell, Gallery, Note, Row, TextTable
-from nearkin.render.text import LONGEST_NAME, counted, listed, number, percent, plot_text, printable
+from nearkin.render.text import LONGEST_NAME, counted, listed, number, plot_text, printable
 
 _FEW_CLASSES, _LARGEST_MATRIX = 5, 30
 _CONFUSIONS_LISTED = 5
 
 
-class ClassReport:
-    def __init__(self, estimate: Estimate, X: pd.DataFrame, weights: Floats) -> None:
-        self.estimate, self.weights = estimate, weights
-        self.classes = np.asarray(estimate.classes)
-        self.probabilities = np.asarray(estimate.probabilities)
-        self.labels = [printable(label, LONGEST_NAME) for label in self.classes]
-        self.codes = findings.class_codes(estimate, estimate.truth)
-        self.scores = estimate.per_class()
-        self.weighted = bool(np.ptp(weights))
-        self.plain = (
-            findings.unweighted_probabilities(estimate, X) if self.weighted else self.probabilities
-        )
-        self.focus = int(np.lexsort((self.scores["rows"], -weights))[0])
-        """The class that people look for: the most heavily weighted, or else the rarest."""
+def page_parts(card: Scorecard, target: str) -> list[Part]:
+    if card.classes is None:
+        return [plots.residual_gallery(card.truth, card.predictions, target)]
+    return [] if card.probabilities is None else list(_ClassParts(card).parts())
 
-    @property
-    def found(self) -> str:
-        recall = percent(self.scores["recall"].iloc[self.focus])
-        return f' finds {recall} of "{self.labels[self.focus]}", and'
+
+class _ClassParts:
+    def __init__(self, card: Scorecard) -> None:
+        self.card, self.weights = card, np.asarray(card.class_weights)
+        self.weighted, self.focus, self.codes = card.weighted, card.focus, card.outputs.truth
+        self.classes, self.scores = np.asarray(card.classes), card.per_class()
+        self.labels = [printable(label, LONGEST_NAME) for label in self.classes]
+        self.probabilities, self.plain = np.asarray(card.outputs.probabilities)[[0, -1]]
 
     def parts(self) -> Iterator[Part]:
         if self.weighted:
@@ -46,12 +38,14 @@ class ClassReport:
         yield self._confusion()
         if len(present := np.unique(self.codes).tolist()) > 1:
             yield Gallery("", figures=[self._roc(present), self._calibration()])
+            if len(self.classes) == 2:
+                inside, scores = self.codes == self.focus, self.probabilities[:, self.focus]
+                yield plots.ranking_gallery(inside, scores, self.labels[self.focus])
 
     def _price_of_weights(self) -> Iterator[Part]:
-        plain = replace(self.estimate, predictions=self.classes[self.plain.argmax(axis=1)])
         before, after = (
             scores[["missed", "false_alarms"]].to_numpy()
-            for scores in (plain.per_class(), self.scores)
+            for scores in (self.card.per_class(weighted=False), self.scores)
         )
         change = "{:,} → {:,}".format
         rows = [
@@ -77,7 +71,8 @@ class ClassReport:
         yield Callout("", text, warning=False)
 
     def _confusion(self) -> Part:
-        counts, labels = findings.confusion(self.estimate), self.labels
+        pairs = {"true": self.codes, "predicted": self.card.outputs.predicted[0]}
+        counts, labels = pd.DataFrame(pairs).value_counts(), self.labels
         title, many = "Where it goes wrong", len(labels) > _FEW_CLASSES
         mistakes = [
             f'"{labels[true]}" taken for "{labels[predicted]}" ({count:,})'

@@ -1,4 +1,4 @@
-"""Plots of a model's out-of-fold answers."""
+"""Plots of a model's predictions of rows that it has not seen."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn.metrics import auc, roc_curve
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.evaluate.metrics import ranking_counts
 from nearkin.render.legends import add_legend
 from nearkin.render.parts import Gallery
 from nearkin.render.style import ACCENT, GRID, INK, MUTED, class_colour, label_axes, new_figure
@@ -70,6 +71,29 @@ def calibration_figure(stated: Floats, happened: Bools, across: str, up: str) ->
     return figure
 
 
+def ranking_gallery(inside: Bools, scores: Floats, label: str) -> Gallery:
+    """Precision against recall, and gains, as more and more rows are flagged."""
+    _, hits, others = ranking_counts(inside, scores)
+    found, flagged = np.cumsum(hits), np.cumsum(hits + others)
+    recall, precision, share = np.append(0, found / found[-1]), found / flagged, inside.mean()
+    name = plot_text(label, 24)
+
+    tradeoff, axes = _unit_square(chance=(share, share))
+    axes.step(recall, np.append(precision[0], precision), where="pre", color=ACCENT, lw=1.8)
+    label_axes(
+        axes, "Precision and recall", f"Rows of {name} found", f"Flagged rows that are {name}"
+    )
+    gains, axes = _unit_square()
+    axes.plot([0, share, 1], [0, 1, 1], color=MUTED, lw=1, ls=":")
+    axes.plot(np.append(0, flagged / len(inside)), recall, color=ACCENT, lw=1.8)
+    label_axes(axes, "Gains", "Rows flagged, the likeliest first", f"Rows of {name} found")
+    figures = [
+        (tradeoff, "Each threshold is a point on this curve. The dashed line is chance."),
+        (gains, "What checking part of the rows would find. Dotted is perfect, dashed is chance."),
+    ]
+    return Gallery("Choosing a threshold", figures=figures)
+
+
 def residual_gallery(truth: Floats, predictions: Floats, target: str) -> Gallery:
     across = f"Predicted {target}"
     agreement, axes = _scatter(
@@ -98,9 +122,9 @@ def _scatter(x: Floats, y: Floats, title: str, across: str, up: str) -> tuple[Fi
     return figure, axes
 
 
-def _unit_square() -> tuple[Figure, Axes]:
+def _unit_square(chance: tuple[float, float] = (0, 1)) -> tuple[Figure, Axes]:
     figure, axes = new_figure(size=SIZE)
-    axes.plot([0, 1], [0, 1], color=MUTED, lw=1, ls="--")
+    axes.plot([0, 1], chance, color=MUTED, lw=1, ls="--")
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     for side in (axes.xaxis, axes.yaxis):
         side.set_major_formatter(PercentFormatter(1))

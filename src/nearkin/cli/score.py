@@ -1,0 +1,55 @@
+"""`nearkin score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearkin.cli.console import laid_out, results
+from nearkin.cli.options import JsonOutput, ModelPath, Reading, TablePath
+from nearkin.cli.outputs import check_outputs, write_json
+from nearkin.cli.session import notices_so_far
+from nearkin.errors import notify
+from nearkin.progress import track
+from nearkin.render.parts import Facts
+from nearkin.render.text import printable
+
+Target = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The true answers, if not named as in training."),
+]
+Report = Annotated[
+    Path | None, typer.Option("--report", metavar="PAGE.html", help="Write a report.")
+]
+
+
+def score(
+    model: ModelPath,
+    table: TablePath,
+    reading: Reading,
+    target: Target = None,
+    report: Report = None,
+    json_file: JsonOutput = None,
+) -> None:
+    """Judge a saved model on a table, and name the columns that have drifted from training."""
+    check_outputs([report, json_file], inputs=[model, table])
+
+    from nearkin.evaluate.score import scoring
+    from nearkin.io.labelled import read_labelled
+    from nearkin.persist.model_file import load
+
+    fitted = load(model)
+    with results() as show:
+        X, y, layout = read_labelled(table, fitted, reading.options, target)
+        show(laid_out(Facts(f"Read {printable(table)}", layout.describe())))
+        if y is None:
+            notify("The table lacks the target, so there are no figures. Name it with --target.")
+        for _ in track(iter([None]), "Scoring"):  # One step of unknown length: the bar pulses.
+            result = scoring.score(fitted, X, y)
+        show(laid_out(*result.parts()))
+        if json_file is not None:
+            write_json(json_file, result.to_dict() | {"notices": notices_so_far()})
+            show(f"Wrote the figures to {printable(json_file)}")
+        if report is not None:
+            result.report(report, printable(table.name), notices_so_far())
+            show(f"Wrote the report to {printable(report)}")

@@ -1,0 +1,90 @@
+"""The result of `score`, and its report."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nearkin.arrays import Bools
+from nearkin.evaluate.scorecard import summary
+from nearkin.evaluate.scorecard.figures import Figure
+from nearkin.evaluate.scorecard.result import Scorecard
+from nearkin.explain.drift import Drift
+from nearkin.render.document import Document, Part, as_text
+from nearkin.render.parts import Callout, Note, TextTable
+from nearkin.render.text import LONGEST_NAME, counted, percent, printable
+
+_MOST_COLUMNS_LISTED = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelScore:
+    """How a fitted model does on a table.
+
+    Attributes
+    ----------
+    scorecard : the figures, `per_class()` and `thresholds()`; None for a table without labels.
+    drift : the columns that differ from training, the most relevant first.
+    unfamiliar : for each row, whether it is unlike the training rows.
+    """
+
+    scorecard: Scorecard | None
+    drift: list[Drift]
+    unfamiliar: Bools
+    target: str
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        """By name, each with its `value`, `interval` and `no_model` value."""
+        return {} if self.scorecard is None else self.scorecard.figures
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = ("column", "kind", "share", "relevance", "text")
+        return {
+            "target": self.target,
+            "rows": len(self.unfamiliar),
+            "unfamiliar": int(self.unfamiliar.sum()),
+            "drift": [{name: getattr(each, name) for name in fields} for each in self.drift],
+            "score": None if self.scorecard is None else self.scorecard.to_dict(),
+        }
+
+    def report(
+        self, path: str | os.PathLike[str], source: str = "the table", notices: Sequence[str] = ()
+    ) -> None:
+        """Write the figures, the plots and the drifted columns as one self-contained HTML page."""
+        from nearkin.evaluate.scorecard.page import page_parts
+
+        card, target, parts = self.scorecard, printable(self.target, LONGEST_NAME), self.parts()
+        title = f"{counted(len(self.drift), 'column has', 'columns have')} drifted from training."
+        if card is not None:
+            title = summary.headline(card, target, "these rows")
+            parts += page_parts(card, target)
+        parts += [Callout("", text, warning=False) for text in notices]
+        lead = f"A saved model was put to {counted(len(self.unfamiliar), 'row')} of {source}."
+        Document(title, lead, parts).write_page(path)
+
+    def parts(self) -> list[Part]:
+        if self.scorecard is None:
+            return list(self._drift_parts())
+        title = f"Scored on {counted(len(self.scorecard.units), 'row')}"
+        return [*summary.scorecard_parts(self.scorecard, title), *self._drift_parts()]
+
+    def __repr__(self) -> str:
+        return as_text(self.parts(), 100)
+
+    def _drift_parts(self) -> Iterator[Part]:
+        marked = self.unfamiliar
+        note = (
+            f"Unfamiliar rows: {marked.sum():,} of {len(marked):,} ({percent(marked.mean(), 1)})."
+        )
+        if not self.drift:
+            yield Note("No column has drifted from training", [note])
+            return
+        rows = [
+            [printable(each.column, LONGEST_NAME), percent(each.relevance), printable(each.text)]
+            for each in self.drift[:_MOST_COLUMNS_LISTED]
+        ]
+        if len(rows) < len(self.drift):
+            note += f" These are the {len(rows)} most relevant of {len(self.drift):,} columns."
+        header = ["Column", "Relevance", "What changed"]
+        yield TextTable("Columns that have drifted from training", header, rows, note, figures=(1,))

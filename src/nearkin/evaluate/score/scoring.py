@@ -1,0 +1,131 @@
+"""Judging a fitted model on rows that came after its training."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.arrays import Bools, Ints
+from nearkin.errors import InputError, notify
+from nearkin.estimators.base import NeighborModel
+from nearkin.evaluate.predictions import Predictions, from_outputs
+from nearkin.evaluate.score.result import ModelScore
+from nearkin.evaluate.scorecard.result import (
+    Scorecard,
+    guessed,
+    keeps_probabilities,
+    model_outputs,
+    stretches,
+)
+from nearkin.evaluate.scorecard.thresholds import sought_class
+from nearkin.explain.drift import drifted_columns
+from nearkin.render.text import counted, quoted_list
+from nearkin.tables.columns import UNSEEN, Column
+from nearkin.tables.folds import group_keys, related_units
+from nearkin.tables.frames import as_table
+from nearkin.tables.schema import UnseenCategories
+
+_FEWEST_STRETCHES = 5
+
+
+def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) -> ModelScore:
+    """The figures of `fit`'s estimate for a fitted model, and the columns that have drifted.
+
+    Parameters
+    ----------
+    model : a fitted nearkin estimator
+    X : rows that it has not seen
+    y : their targets, optional
+        Without them there are no figures. Rows whose target is missing are left out of those.
+    groups : a value for each row, optional
+        Rows of one group err together, which widens the intervals.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from nearkin import KNNClassifier
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> result = score(KNNClassifier().fit(X[::2], y[::2]), X[1::2], y[1::2])
+    >>> result.figures["error"].value < 0.1, result.drift
+    (True, [])
+    """
+    if not isinstance(model, NeighborModel):
+        raise InputError(f"score takes a fitted nearkin model, not a {type(model).__name__}.")
+    unfamiliar = model.unfamiliar(X)
+    for name, values in (("y", y), ("groups", groups)):
+        if values is not None and np.size(values) != len(unfamiliar):
+            raise InputError(f"X has {len(unfamiliar):,} rows but {name} has {np.size(values):,}.")
+    with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Told once above.
+        drift = drifted_columns(model._training_rows(), X)
+        card = None if y is None else _scorecard(model, X, y, groups)
+    return ModelScore(card, drift, unfamiliar, model.row_names_.target_name or "the target")
+
+
+def _scorecard(model: NeighborModel, X: Any, y: Any, groups: Any) -> Scorecard | None:
+    seen, examples = getattr(model, "classes_", None), model.ensemble_.examples
+    labels = pd.Series(np.asarray(y, dtype=object).ravel()).infer_objects()
+    if seen is None:
+        classes, truth = None, Column("y", "number").cells(labels)
+    else:
+        classes, truth = _class_positions(labels, seen)
+    known = ~np.isnan(truth)
+    if not known.all():
+        notify(f"Left {counted((~known).sum(), 'row')} with an empty target out of the figures.")
+    if not known.any():
+        return None
+
+    truth, weights, focus = truth[known], model.class_weights_, 0
+    if classes is None or weights is None:
+        outputs = Predictions(truth, model.predict(X)[None, known])
+    else:
+        truth, new = truth.astype(np.int64), (0, len(classes) - len(weights))
+        focus, weights = sought_class(examples.prior, weights), np.pad(weights, new, "minimum")
+        if keeps_probabilities(len(known), classes):
+            shares = np.pad(np.array(model_outputs(model, X))[:, known], [(0, 0), (0, 0), new])
+            outputs = from_outputs(shares, classes, truth, classes)
+        else:
+            predicted = pd.Index(classes).get_indexer(model.predict(X))
+            outputs = Predictions(truth, predicted[None, known], classes)
+    return Scorecard(
+        outputs=outputs,
+        guess=guessed(examples.targets, truth, classes, examples.mass),
+        units=_units(model, X, groups, known),
+        class_weights=weights,
+        focus=focus,
+    )
+
+
+def _class_positions(labels: pd.Series, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The model's classes followed by any new ones, and each label's place; NaN if it is missing.
+
+    Labels are matched as categories are, so that the text "1" of a file is the class 1.
+    """
+    positions = Column("y", "category", tuple(map(str, seen))).cells(labels)
+    new = positions == UNSEEN
+    if not new.any():
+        return seen, positions
+    codes, names = pd.factorize(labels[new].astype(str), sort=True)
+    if new[~np.isnan(positions)].all():
+        raise InputError(
+            f"No label is a class of the model. The table has {quoted_list(names)}, and the model "
+            f"knows {quoted_list(seen)}. Spell the labels as in training."
+        )
+    notify(
+        f"The model has never seen {quoted_list(names)}, so it is wrong on "
+        f"{counted(new.sum(), 'row')} whatever they hold."
+    )
+    positions[new] = len(seen) + codes
+    return np.array([*seen.tolist(), *names], dtype=object), positions
+
+
+def _units(model: NeighborModel, X: Any, groups: Any, known: Bools) -> Ints:
+    if groups is not None and (units := related_units(group_keys(groups)[known], None)) is not None:
+        return units
+    schema, name = model.schema_, model.row_names_.time_name
+    if name in schema.names:
+        table, at = as_table(X), schema.names.index(name)
+        units = stretches(schema.columns[at].cells(table.column(schema.locate(table)[at]))[known])
+        if units.max() >= _FEWEST_STRETCHES:
+            return units
+    return np.arange(known.sum())

@@ -1,0 +1,96 @@
+"""The figures of a scorecard. To add one, yield it here: text, page and JSON all follow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.evaluate import metrics
+from nearkin.evaluate.predictions import Predictions
+from nearkin.evaluate.scorecard import intervals
+from nearkin.evaluate.scorecard.intervals import UNKNOWN, Interval
+from nearkin.render.text import fixed, number, percent
+
+_MOST_CLASSES_RANKED = 100
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measure of a model, its 95% `interval`, and its value with `no_model`; NaN if unknown."""
+
+    name: str
+    label: str
+    value: float
+    interval: Interval = UNKNOWN
+    no_model: float = np.nan
+    sign: int = -1
+    """1 where higher is better, -1 where lower is."""
+    unit: Literal["share", "score", "target"] = "score"
+
+    @property
+    def beats_no_model(self) -> bool:
+        """Whether the whole interval does."""
+        return all(self.sign * (end - self.no_model) > 0 for end in self.interval)
+
+    def text(self, value: float | None = None) -> str:
+        value = self.value if value is None else value
+        if self.unit == "share":
+            return percent(value, 1)
+        return number(value) if self.unit == "target" else fixed(value, 3)
+
+
+def class_figures(
+    given: Predictions, guess: Predictions, units: Ints, focus: int
+) -> Iterator[Figure]:
+    wrong = given.predicted[0] != given.truth
+    interval, no_model = intervals.share_interval(wrong, units), metrics.error(guess)[0]
+    yield Figure("error", "Error", wrong.mean(), interval, no_model, unit="share")
+
+    if given.probabilities is not None:
+        yield from _probability_figures(given, guess, units, focus)
+    balanced, no_model = metrics.balanced_accuracy(given)[0], 1 / (given.counts.actual > 0).sum()
+    yield Figure("balanced_accuracy", "Balanced accuracy", balanced, UNKNOWN, no_model, 1, "share")
+
+
+def _probability_figures(
+    given: Predictions, guess: Predictions, units: Ints, focus: int
+) -> Iterator[Figure]:
+    """Class weights bend probabilities, so log loss is of the last candidate, which has none."""
+    assert given.probabilities is not None
+    ranked = metrics.contested_classes(given)
+    if 0 < len(ranked) <= _MOST_CLASSES_RANKED:
+        ranked = np.array([focus]) if given.probabilities.shape[2] == 2 else ranked
+        inside, scores = given.truth[:, None] == ranked, given.probabilities[0][:, ranked]
+        area = metrics.roc_auc(given, ranked)[0]
+        interval = intervals.roc_auc_interval(area, inside, scores, units)
+        yield Figure("roc_auc", "ROC AUC", area, interval, 0.5, sign=1)
+        mean, share = fmean(map(metrics.average_precision, inside.T, scores.T)), inside.mean()
+        interval = intervals.average_precision_interval(mean, inside, scores, units)
+        yield Figure("average_precision", "Average precision", mean, interval, share, sign=1)
+    losses = metrics.log_losses(given)[-1]
+    interval = _scaled(losses.mean(), intervals.mean_interval(losses, units))
+    yield Figure("log_loss", "Log loss", losses.mean(), interval, metrics.log_loss(guess)[0])
+
+
+def number_figures(given: Predictions, guess: Predictions, units: Ints) -> Iterator[Figure]:
+    """`guess` has two candidates: the mean, which is best for RMSE, and the median."""
+    sizes = np.abs(given.predicted[0] - given.truth)
+    rmse, mae, median = metrics.rmse(given)[0], metrics.mae(given)[0], metrics.median_ae(given)[0]
+    interval = _scaled(rmse, intervals.mean_interval((sizes / (rmse or 1.0)) ** 2, units, 0.5))
+    yield Figure("rmse", "RMSE", rmse, interval, metrics.rmse(guess)[0], unit="target")
+    interval = _scaled(mae, intervals.mean_interval(sizes, units))
+    yield Figure("mae", "Mean absolute error", mae, interval, metrics.mae(guess)[1], unit="target")
+    interval, no_model = intervals.median_interval(sizes, units), metrics.median_ae(guess)[1]
+    yield Figure("median_ae", "Median absolute error", median, interval, no_model, unit="target")
+
+    own_mean = replace(given, predicted=np.full_like(given.predicted, given.truth.mean()))
+    spread = metrics.rmse(own_mean)[0] if np.ptp(given.truth) > 0 else np.nan
+    r2, no_model = 1 - (np.array([rmse, metrics.rmse(guess)[0]]) / spread) ** 2
+    yield Figure("r2", "R²", r2, UNKNOWN, round(no_model, 12), sign=1)
+
+
+def _scaled(value: float, factors: Floats) -> Interval:
+    return float(value * factors[0]), float(value * factors[1])

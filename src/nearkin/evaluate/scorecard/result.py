@@ -1,0 +1,160 @@
+"""A model's predictions of rows that it has not seen, and all that follows from them."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from nearkin.arrays import Floats, Ints
+from nearkin.evaluate import metrics
+from nearkin.evaluate.predictions import Predictions
+from nearkin.evaluate.scorecard.figures import Figure, class_figures, number_figures
+from nearkin.evaluate.scorecard.thresholds import threshold_table
+
+_MOST_PROBABILITIES = 50_000_000
+_STRETCHES = 20
+_UNEVEN_RATIO = 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scorecard:
+    outputs: Predictions
+    """From `model_outputs`: the model and, if it has class weights, the model without them."""
+    guess: Predictions
+    """What can be said without a model; from `guessed`."""
+    units: Ints
+    """A number from 0 that rows which err together share."""
+    class_weights: Floats | None
+    focus: int
+    """The position in `classes` of the one that people look for."""
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.outputs.classes
+
+    @property
+    def truth(self) -> np.ndarray:
+        return self._labelled(self.outputs.truth)
+
+    @property
+    def predictions(self) -> np.ndarray:
+        return self._labelled(self.outputs.predicted[0])
+
+    @property
+    def probabilities(self) -> Floats | None:
+        return None if self.outputs.probabilities is None else self.outputs.probabilities[0]
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        """By name. The first is the error, or the RMSE."""
+        if self.classes is None:
+            figures = number_figures(self.outputs, self.guess, self.units)
+        else:
+            figures = class_figures(self.outputs, self.guess, self.units, self.focus)
+        return {figure.name: figure for figure in figures}
+
+    @property
+    def lead(self) -> Figure:
+        return next(iter(self.figures.values()))
+
+    @property
+    def weighted(self) -> bool:
+        return self.class_weights is not None and bool(np.ptp(self.class_weights))
+
+    @property
+    def uneven(self) -> bool:
+        """Whether error is a poor judge, as some class is rare, or costs more to miss."""
+        if "roc_auc" not in self.figures:
+            return False
+        sizes = self.outputs.counts.actual[self.outputs.counts.actual > 0]
+        return self.weighted or bool(sizes.max() >= _UNEVEN_RATIO * sizes.min())
+
+    @property
+    def useful(self) -> bool:
+        """Whether the model is clearly better than none."""
+        names = ["error", "rmse", "mae"] + ["roc_auc", "log_loss"] * self.uneven
+        return any(self.figures[name].beats_no_model for name in names if name in self.figures)
+
+    def per_class(self, *, weighted: bool = True) -> pd.DataFrame:
+        """Counts, precision and recall by class. A share of no rows is NaN."""
+        counts, at = self.outputs.counts, 0 if weighted else -1
+        rows, right = pd.Series(counts.actual, self.classes), counts.hits[at]
+        predicted = pd.Series(counts.predicted[at], self.classes)
+        columns = {"rows": rows, "missed": rows - right, "false_alarms": predicted - right}
+        return pd.DataFrame(columns | {"precision": right / predicted, "recall": right / rows})
+
+    def thresholds(self) -> pd.DataFrame | None:
+        """Of two classes: the share flagged, precision, recall and lift at a few thresholds."""
+        if self.probabilities is None or self.probabilities.shape[1] != 2:
+            return None
+        if not len(metrics.contested_classes(self.outputs)):
+            return None
+        return threshold_table(self.outputs.truth == self.focus, self.probabilities[:, self.focus])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures and tables, as plain values."""
+        figures = {
+            name: {"value": f.value, "interval": f.interval, "no_model": f.no_model}
+            for name, f in self.figures.items()
+        }
+        facts = {"rows": len(self.units), "useful": self.useful, "figures": figures}
+        if self.classes is not None:
+            facts["classes"] = records(self.per_class().rename_axis("class"))
+        if (thresholds := self.thresholds()) is not None:
+            facts["positive_class"] = self._labelled(np.array([self.focus])).tolist()[0]
+            facts["thresholds"] = records(thresholds)
+        return facts
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name} {figure.text()}" for name, figure in self.figures.items())
+        return f"<{type(self).__name__}: {shown}>"
+
+    def _labelled(self, values: np.ndarray) -> np.ndarray:
+        return values if self.classes is None else self.classes[values]
+
+
+def keeps_probabilities(n_rows: int, classes: np.ndarray | None) -> bool:
+    """Whether there is room for them. If not, only the predicted classes are judged."""
+    return classes is None or n_rows * len(classes) <= _MOST_PROBABILITIES
+
+
+def model_outputs(model: Any, X: Any) -> list[Floats]:
+    """Its values or probabilities and, if it has class weights, those without them."""
+    if not is_classifier(model):
+        return [model.predict(X)]
+    if getattr(model, "class_weight", None) is None or not hasattr(model, "ensemble_"):
+        return [model.predict_proba(X)]
+    neutral = copy(model)
+    neutral.ensemble_ = replace(model.ensemble_, class_weights=np.ones(len(model.classes_)))
+    return [model.predict_proba(X), neutral.predict_proba(X)]
+
+
+def guessed(
+    seen: np.ndarray,
+    truth: np.ndarray,
+    classes: np.ndarray | None,
+    mass: Floats | None = None,
+    with_probabilities: bool = True,
+) -> Predictions:
+    """The class frequencies of the targets `seen`, or their mean and median, for every row."""
+    if classes is None:
+        mean = np.average(seen, weights=mass) if np.ptp(seen) > 0 else seen[0]
+        return Predictions(truth, np.broadcast_to([[mean], [np.median(seen)]], (2, len(truth))))
+    counts = np.bincount(seen, mass, len(classes))
+    shares = np.broadcast_to(counts / counts.sum(), (1, len(truth), len(classes)))
+    commonest = np.full((1, len(truth)), counts.argmax())
+    return Predictions(truth, commonest, classes, shares if with_probabilities else None)
+
+
+def stretches(time: np.ndarray) -> Ints:
+    """Units for rows in time order, whose errors come in runs."""
+    earlier = np.searchsorted(np.sort(time), time)
+    return np.unique(earlier * _STRETCHES // len(time), return_inverse=True)[1]
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return frame.reset_index().to_dict("records")

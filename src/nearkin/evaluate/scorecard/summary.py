@@ -1,0 +1,117 @@
+"""A scorecard in words and tables: the parts that the terminal and the page both show."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.evaluate.scorecard.figures import Figure
+from nearkin.evaluate.scorecard.result import Scorecard
+from nearkin.render.document import Part
+from nearkin.render.parts import Callout, Facts, TextTable
+from nearkin.render.text import LONGEST_NAME, exact_number, fixed, number, percent, printable
+
+MOST_CLASSES_LISTED = 100
+_LEAD_WITHOUT_MODEL = {"error": "Majority-class error", "rmse": "RMSE of the mean"}
+
+
+def scorecard_parts(card: Scorecard, title: str) -> Iterator[Part]:
+    yield figure_facts(card, title)
+    yield from verdict(card)
+    yield from class_tables(card)
+
+
+def class_tables(card: Scorecard, title: str = "") -> Iterator[Part]:
+    if card.classes is not None:
+        yield replace(_class_table(card), title=title)
+        yield from _threshold_table(card)
+
+
+def figure_facts(card: Scorecard, title: str) -> Facts:
+    lead, *others = card.figures.values()
+    facts = [
+        (lead.label, lead.text(), *_interval(lead)),
+        (_LEAD_WITHOUT_MODEL[lead.name], lead.text(lead.no_model)),
+    ]
+    for figure in others:
+        remarks = _interval(figure)
+        if not math.isnan(figure.no_model):
+            remarks.append(f"{figure.text(figure.no_model)} with no model")
+        facts.append((figure.label, figure.text(), *filter(None, ["; ".join(remarks)])))
+    return Facts(title, facts, cards=True)
+
+
+def verdict(card: Scorecard) -> Iterator[Callout]:
+    figures = card.figures
+    if not card.useful:
+        text = "Each interval that counts reaches the figure that you get without a model."
+        yield Callout("The model is not clearly better than guessing.", text)
+        return
+    text = "It is clearly better than guessing."
+    if card.uneven:
+        cause = "Classes have weights" if card.weighted else "The classes are uneven"
+        text = f"{cause}, so it is judged by its ranking and its log loss, more than by its error."
+    yield Callout("The model is useful.", text, warning=False)
+    if card.uneven and figures["log_loss"].value > figures["log_loss"].no_model:
+        text = "Its log loss is worse than with no model: use them to rank rows, and not as odds."
+        yield Callout("Its probabilities are not to be trusted.", text)
+
+
+def headline(card: Scorecard, target: str, rows: str) -> str:
+    """One sentence on how the model does on `rows`."""
+    start, figures = f'The model of "{target}"', card.figures
+    if card.classes is None:
+        median, rmse = figures["median_ae"].text(), figures["rmse"].text()
+        return f"{start} has a median error of {median} and an RMSE of {rmse} on {rows}."
+    if card.weighted:
+        recall = percent(card.per_class()["recall"].iloc[card.focus])
+        start += f' finds {recall} of "{focus_label(card)}", and'
+    elif card.uneven and len(card.classes) == 2:
+        area = figures["roc_auc"].text()
+        return f'{start} ranks "{focus_label(card)}" with a ROC AUC of {area} on {rows}.'
+    return f"{start} is wrong on {card.lead.text()} of {rows}."
+
+
+def focus_label(card: Scorecard) -> str:
+    return printable(np.asarray(card.classes)[card.focus], LONGEST_NAME)
+
+
+def _interval(figure: Figure) -> list[str]:
+    low, high = figure.interval
+    return [] if math.isnan(low) else [f"95% interval {figure.text(low)} to {figure.text(high)}"]
+
+
+def _threshold_table(card: Scorecard) -> Iterator[TextTable]:
+    table = card.thresholds()
+    if table is None or table.empty:
+        return
+    rows = [
+        [exact_number(threshold), *(percent(share, 1) for share in shares), fixed(lift, 1)]
+        for threshold, *shares, lift in table.itertuples()
+    ]
+    yield TextTable(
+        f'Flagging "{focus_label(card)}" from a probability, as predict --threshold does',
+        ["Threshold", "Flagged", "Precision", "Recall", "Lift"],
+        rows,
+        page_note="Lift is the precision over the class's share of all rows.",
+    )
+
+
+def _class_table(card: Scorecard) -> TextTable:
+    scores = card.per_class()
+    kept = np.sort(np.argsort(-scores["rows"].to_numpy(), kind="stable")[:MOST_CLASSES_LISTED])
+    rows = [
+        [printable(label, LONGEST_NAME), number(count), *shares, number(missed), number(alarms)]
+        for label, count, missed, alarms, precision, recall in scores.iloc[kept].itertuples()
+        for shares in [(percent(precision, 1), percent(recall, 1))]
+    ]
+    return TextTable(
+        "",
+        ["Class", "Rows", "Precision", "Recall", "Missed", "False alarms"],
+        rows,
+        f"The {len(kept)} commonest of {len(scores):,} classes." * (len(kept) < len(scores)),
+        "Precision is the share of the rows given a class that belong to it. Recall is the share "
+        "of a class's rows that were found.",
+        open_rows=20,
+    )

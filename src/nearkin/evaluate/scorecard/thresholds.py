@@ -1,0 +1,31 @@
+"""Deciding between two classes by a threshold on the probability of one of them."""
+
+import numpy as np
+import pandas as pd
+
+from nearkin.arrays import Bools, Floats
+from nearkin.io.predictions import flagged
+
+# The table aims to flag these multiples of the class's own share.
+_MULTIPLES = np.array([0.2, 0.5, 1, 1.5, 2, 4, 8])
+_MOST_FLAGGED = 0.8
+
+
+def sought_class(frequencies: Floats, class_weights: Floats) -> int:
+    """The class that people look for: the most heavily weighted, else the rarest, else the last."""
+    return int(np.lexsort((-np.arange(len(frequencies)), frequencies, -class_weights))[0])
+
+
+def threshold_table(inside: Bools, probabilities: Floats) -> pd.DataFrame:
+    """What follows from flagging rows at each of a few thresholds, all short enough to type."""
+    shares = _MULTIPLES * inside.mean()
+    aims = np.quantile(probabilities, 1 - shares[shares <= _MOST_FLAGGED], method="higher")
+    rows = {}
+    for threshold in sorted({0.5, *(float(f"{aim:.2g}") for aim in aims)} - {0}):
+        chosen = flagged(probabilities, threshold)
+        if chosen.any():
+            precision = inside[chosen].mean()
+            figures = chosen.mean(), precision, chosen[inside].mean(), precision / inside.mean()
+            rows[chosen.sum()] = threshold, *figures
+    columns = ["threshold", "flagged", "precision", "recall", "lift"]
+    return pd.DataFrame(list(rows.values())[::-1], columns=columns).set_index("threshold")

@@ -1,0 +1,51 @@
+"""Reading a table for a fitted model, with its target if it has one."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from sklearn.base import is_classifier
+
+from nearkin.io.formats.source import Source
+from nearkin.io.layout import Layout
+from nearkin.io.matching import expected_of
+from nearkin.io.options import ReadOptions
+from nearkin.io.queries import read_queries
+from nearkin.io.sources import FilePath, open_source
+from nearkin.io.table_format import TableFormat
+from nearkin.io.tables import FileColumns
+from nearkin.io.training import read_target
+from nearkin.tables.names import match_names
+from nearkin.tables.targets import CLASSIFICATION, REGRESSION
+
+
+def read_labelled(
+    path: FilePath, model: Any, options: ReadOptions, target: str | None = None
+) -> tuple[pd.DataFrame, pd.Series | None, Layout]:
+    """The model's columns, as `predict` reads them, and the target, as `fit` does."""
+    kinds, stored = model.column_kinds_, getattr(model, "table_format_", None)
+    blocks = list(read_queries(path, kinds, stored, options))
+    X = pd.concat([block.X for block in blocks], ignore_index=True)
+    # Blocks with different categories are joined as text, which could be taken for dates.
+    X = X.astype({name: "category" for name in X if X[name].dtype.kind == "O"})
+
+    trained = TableFormat.from_json(stored)
+    options = replace(options, missing=(*options.missing, *trained.missing))
+    source = open_source(path, options, expected_of(list(kinds), trained))
+    if target is None:
+        at = _usual_place(source, model.row_names_.target_name, trained)
+    else:
+        at = source.layout.position(target, "--target")
+    if at is None:
+        return X, None, blocks[0].layout
+    task = CLASSIFICATION if is_classifier(model) else REGRESSION
+    columns = FileColumns(source, options, [at], [at] if task == CLASSIFICATION else [])
+    y = read_target(columns, at, task).set_axis(columns.rows - 1).reindex(X.index)
+    return X, y, blocks[0].layout
+
+
+def _usual_place(source: Source, name: str | None, trained: TableFormat) -> int | None:
+    layout = source.layout
+    if layout.header and trained.header:
+        return match_names([name], layout.names, layout.file).get(name) if name else None
+    return trained.target if len(layout.names) == trained.width else None

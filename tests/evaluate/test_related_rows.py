@@ -1,0 +1,210 @@
+"""Groups and time: found without a flag, and honoured by every kind of fold."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+
+import nearkin
+from nearkin import InputError, KNNClassifier, KNNRegressor, Notice, choose_k, compare
+from nearkin.evaluate import DefaultFolds
+from nearkin.tables.related_rows import find_related_rows
+from tests.cli.running import fit_knn, printed_table, refusal, run, saved
+from tests.evaluate.tables import random_walk, visits
+from tests.real_data import shared_path
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def found_in(frame, classify):
+    found = find_related_rows(frame.iloc[:, :-1], frame.iloc[:, -1], classify)
+    return found and (found.name, "time" if found.groups is None else "groups")
+
+
+def fitted(frame, *options):
+    """What `fit` printed, and what it wrote for programs."""
+    result = fit_knn(saved(frame, "t.csv"), "--json", "t.json", "-o", "t.nearkin", *options)
+    return result, json.loads(Path("t.json").read_text())
+
+
+def leads(figures, name):
+    return [estimate["figures"][name]["value"] for estimate in figures["estimates"]]
+
+
+@pytest.mark.parametrize("options", [(), ("--id", "patient_id")])
+def test_random_labels_of_repeated_patients_lead_with_chance(options):
+    result, figures = fitted(visits(), *options)
+    cautious, shuffled = leads(figures, "error")
+    assert cautious > 0.4
+    assert shuffled < 0.1
+    first, second = map(result.stdout.index, ("for new patients", "more rows of these patients"))
+    assert first < second
+    assert "not clearly better than guessing" in result.stdout
+    assert "patient_id" not in nearkin.load("t.nearkin").column_kinds_
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_model_without_its_found_identifier_reads_the_same_kind_of_file(header):
+    visits().to_csv("t.csv", index=False, header=header)
+    assert "Estimated for new" in fit_knn("t.csv", "-o", "model").stdout
+    assert len(printed_table(run("predict", "model", "t.csv"))) == 600
+    assert "Scored on 600 rows" in run("score", "model", "t.csv").stdout
+
+
+def test_a_random_walk_in_any_order_leads_with_later_dates():
+    _, figures = fitted(random_walk())
+    cautious, shuffled = leads(figures, "rmse")
+    assert cautious > 2 * shuffled
+    assert [each["question"] for each in figures["estimates"]] == [
+        "for later dates",
+        "for more rows from the same period",
+    ]
+    folds = figures["estimates"][0]["folds"]
+    assert [fold["training_rows"] for fold in folds] == [100, 200, 300, 400, 500]
+    assert folds[0]["from"] == "2020-04-10"
+    reordered = fitted(random_walk().sample(frac=1, random_state=0))[1]
+    assert leads(reordered, "rmse") == pytest.approx([cautious, shuffled])
+
+
+@pytest.mark.parametrize(("table", "name"), [(visits, "groups"), (random_walk, "time")])
+def test_the_tuning_holds_without_an_estimate_and_shuffle_turns_it_off(table, name):
+    fitted(table(), "--folds", 0)
+    assert getattr(nearkin.load("t.nearkin").ensemble_.examples, name) is not None
+    _, figures = fitted(table(), "--shuffle", "--folds", 2)
+    assert getattr(nearkin.load("t.nearkin").ensemble_.examples, name) is None
+    assert [each["question"] for each in figures["estimates"]] == ["for new rows"]
+
+
+def test_time_may_be_a_number_that_is_not_learned_from():
+    frame = random_walk().assign(day=range(600))
+    _, figures = fitted(frame, "--time", "day", "--drop", "day")
+    assert figures["estimates"][0]["folds"][-1]["to"] == "599"
+    assert "day" not in nearkin.load("t.nearkin").column_kinds_
+
+
+def test_an_unrelated_date_and_code_seldom_raise_an_alarm():
+    alarms = 0
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        rows = random.integers(60, 400)
+        frame = pd.DataFrame(random.normal(size=(rows, 2)), columns=["a", "b"])
+        frame["day"] = pd.to_datetime(random.integers(rows // 2, size=rows), unit="D")
+        frame["customer_id"] = random.integers(rows // 3, size=rows)
+        y = frame["a"] * frame["b"] + frame["a"] + random.standard_t(2, rows)
+        classify = bool(seed % 2)
+        alarms += bool(found_in(frame.assign(y=y > y.quantile(0.9) if classify else y), classify))
+    assert alarms <= 4
+
+
+def test_what_other_columns_explain_is_not_time():
+    frame, random = random_walk(), np.random.default_rng(1)
+    frame["x"] = np.sin(np.arange(600) / 20) + random.normal(size=600) / 3
+    assert found_in(frame.assign(level=frame["x"] + random.normal(size=600) / 3), False) is None
+
+
+def test_copies_and_birth_dates_are_not_time():
+    unrelated = random_walk().assign(level=np.random.default_rng(1).normal(size=600))
+    assert found_in(pd.concat([unrelated] * 3), False) is None
+    assert found_in(random_walk().rename(columns={"day": "date_of_birth"}), False) is None
+
+
+def test_an_identifier_needs_no_telling_name_but_a_measurement_is_none():
+    assert found_in(visits().rename(columns={"patient_id": "who"}), True) == ("who", "groups")
+    random = np.random.default_rng(0)
+    age = random.integers(20, 70, 1000)
+    frame = pd.DataFrame(
+        {"age": age, "a": age + random.random(1000), "b": -age + random.random(1000)}
+    )
+    assert found_in(frame.assign(y=age + random.normal(size=1000)), False) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "classify", "expected"),
+    [("psid", True, ("id", "groups")), ("hotel_rates", False, ("arrival_date", "time"))],
+)
+def test_public_tables(name, classify, expected):
+    frame = pd.read_csv(shared_path(f"data/everyday/{name}.csv.gz"))
+    assert found_in(frame, classify) == expected
+
+
+def test_choose_k_and_compare_find_them_in_their_default_folds_only():
+    X, y = visits().iloc[:, :-1], visits()["label"]
+    model, few = KNNClassifier(1), DefaultFolds(3)
+    for error in (
+        lambda **more: 1 - choose_k(X, y, ks=[1], **more).scores[1].mean(),
+        lambda **more: compare(model, (X, y), **more).means().iloc[0, 0],
+    ):
+        with pytest.warns(Notice, match="'patient_id' looks like an identifier"):
+            assert error(cv=few) > 0.35
+        assert error(cv=few, groups="patient_id") > 0.35
+        assert error(cv=few, shuffle=True) < 0.1
+        assert error(cv=KFold(3, shuffle=True, random_state=0)) < 0.1
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_groups_and_time_reach_the_fit_of_each_fold(wrap):
+    def knows_both(model, X, y):
+        examples = (model[-1] if wrap is make_pipeline else model).ensemble_.examples
+        return examples.groups is not None and examples.time is not None
+
+    frame = random_walk()
+    table, groups = (frame[["day", "x"]], frame["level"]), np.arange(600) // 3
+    result = compare(wrap(KNNRegressor()), table, groups=groups, time="day", scoring=knows_both)
+    assert result.scores["knows_both"].all()
+
+
+@pytest.mark.xdist_group("cluster")
+def test_a_cluster_gives_the_same_forward_folds(cluster_client):
+    frame = random_walk()
+    here, there = (
+        choose_k(frame[["day", "x"]], frame["level"], ks=[1, 5], time="day", client=client)
+        for client in (None, cluster_client)
+    )
+    assert here.method == "10 forward folds"
+    pd.testing.assert_frame_equal(here.scores, there.scores)
+
+
+def test_the_other_commands_take_time():
+    saved(random_walk(), "t.csv")
+    assert "forward folds" in run("choose-k", "t.csv", "--target", "last", "--time", "day").stdout
+    errors = []
+    for options in (["--time", "day"], [], ["--shuffle"]):
+        run("compare", "t.csv", "--model", "knn", "--folds", 3, "--jobs", 1, *options)
+        errors.append(pd.read_csv("nearkin-compare/runs.csv")["rmse"].mean())
+    assert errors[0] == errors[1] > 2 * errors[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--time", "label"], "both --target and --time"),
+        (["--time", "patient_id"], "needs numbers, or dates"),
+        (["--time", "when"], "patient_id"),
+        (["--shuffle", "--group", "patient_id"], "independent"),
+    ],
+)
+def test_refusals(options, message):
+    assert message in refusal("fit", saved(visits(), "t.csv"), "--target", "label", *options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"time": "day", "cv": "loo"}, "later rows"),
+        ({"time": "day", "cv": 3}, "ignores time"),
+        ({"time": "week"}, "names no column"),
+        ({"time": [1, 2]}, "time has 2"),
+        ({"time": "day", "shuffle": True}, "independent"),
+    ],
+)
+def test_bad_arguments_are_explained(options, message):
+    frame = random_walk()
+    with pytest.raises(InputError, match=message):
+        choose_k(frame[["day", "x"]], frame["level"], **options)
