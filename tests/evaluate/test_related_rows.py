@@ -82,6 +82,12 @@ def test_the_tuning_holds_without_an_estimate_and_shuffle_turns_it_off(table, na
     assert [each["question"] for each in figures["estimates"]] == ["for new rows"]
 
 
+@pytest.mark.parametrize("options", [("--keep", "patient_id"), ("--set", "categorical=patient_id")])
+def test_an_identifier_that_is_asked_for_is_learned_from_and_still_held_out(options):
+    assert leads(fitted(visits(), "--folds", 2, *options)[1], "error")[0] > 0.35
+    assert "patient_id" in nearkin.load("t.nearkin").column_kinds_
+
+
 def test_time_may_be_a_number_that_is_not_learned_from():
     frame = random_walk().assign(day=range(600))
     _, figures = fitted(frame, "--time", "day", "--drop", "day")

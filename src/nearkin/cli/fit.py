@@ -78,7 +78,7 @@ def fit(
         training = columns.read(table, reading, id_column)
         model = _make_model(model_name, training, parameters, class_weights)
         training = training.with_categorical(getattr(model, "categorical", None))
-        found = None if columns.shuffle else _with_related_rows(training, columns)
+        found = None if columns.shuffle else _with_related_rows(training, columns, model)
         training = found or training
         show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
         _fit_model(model, training)
@@ -130,7 +130,9 @@ def _make_model(
     return make_model(name, training.task, **parameters)
 
 
-def _with_related_rows(training: "TrainingTable", columns: Columns) -> "TrainingTable | None":
+def _with_related_rows(
+    training: "TrainingTable", columns: Columns, model: Any
+) -> "TrainingTable | None":
     """The table as `--group` or `--time` would have read it, if it turns out to need one."""
     import pandas as pd
 
@@ -148,7 +150,9 @@ def _with_related_rows(training: "TrainingTable", columns: Columns) -> "Training
         return replace(training, time=X[found.name])
     training = replace(training, groups=pd.Series(found.groups, name=found.name))
     kept = [layout.names[at] for at in layout.positions(columns.keep or (), "--keep")]
-    if found.name in kept or found.name not in X or X.shape[1] == 1:
+    # A parameter that lists columns may name this one, or count positions past it.
+    listed = model.categorical is not None or getattr(model, "text", None) not in (None, "auto")
+    if listed or found.name in kept or found.name not in X or X.shape[1] == 1:
         return training
     return training.without(found.name, "an identifier that repeats")
 
@@ -170,7 +174,8 @@ def _notify_giveaways(training: "TrainingTable", estimates: "list[Estimate]") ->
     if not estimates:
         return
     rows, classify = estimates[0].rows, training.task == "classification"
-    if names := giveaway_columns(training.X.iloc[rows], training.y.iloc[rows], classify):
+    X = training.X.iloc[rows].drop(columns=getattr(training.time, "name", []), errors="ignore")
+    if names := giveaway_columns(X, training.y.iloc[rows], classify):
         they, give = ("it", "gives") if len(names) == 1 else ("they", "give")
         notify(
             f"{quoted_list(names)} all but {give} the target away. Unless {they} will be known "

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
@@ -80,7 +81,7 @@ def _drop_weights_of(absent: set[Any], model: Any) -> None:
 def _fit_parameters(problem: Problem, model: Any, train: Ints) -> dict[str, Any]:
     """Our models take groups and time. A search whose own splitter uses groups takes those."""
     if isinstance(model, NeighborModel):
-        return problem.related(train)
+        return {k: v for k, v in problem.related(train).items() if has_fit_parameter(model, k)}
     if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
         step, last = model.steps[-1]
         inner = _fit_parameters(replace(problem, groups_in_X=False), last, train)

@@ -13,16 +13,16 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_PAIRED = 30, 2_000, 500
 _LEAST_ALONE, _LEAST_PAIRED = 0.98, 0.998
 
 
-def giveaway_columns(X: pd.DataFrame, y: Any, classify: bool, categorical: Any = None) -> list[str]:
+def giveaway_columns(X: pd.DataFrame, y: Any, classify: bool) -> list[str]:
     """One column of which the target is a recoding, or two of which it is a sum or a product."""
     if len(X) < _FEWEST_ROWS or X.shape[1] < 2:
         return []
-    # One of each set of copies, in an order that owes nothing to the table's.
-    rows = np.unique(mix(row_keys(X), cell_keys(y)), return_index=True)[1]
+    # In an order that owes nothing to the table's, and without copies, unless little else is left.
+    keys = mix(row_keys(X), cell_keys(y))
+    rows = np.unique(keys, return_index=True)[1]
+    rows = rows if len(rows) >= _FEWEST_ROWS else np.argsort(keys)
     rows = rows[_sample(np.asarray(y)[rows], classify)]
-    if len(rows) < _FEWEST_ROWS:
-        rows = np.argsort(mix(row_keys(X), cell_keys(y)))[:_MOST_ROWS]
-    table, target = code_table(X.iloc[rows], categorical), pd.Series(np.asarray(y)[rows])
+    table, target = code_table(X.iloc[rows], None), pd.Series(np.asarray(y)[rows])
     if target.nunique() < 2:
         return []
     values = pd.factorize(target)[0] if classify else target.rank().to_numpy()

@@ -5,8 +5,9 @@ sort the rows by the column in question, and see whether neighbours share what i
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -21,7 +22,7 @@ from nearkin.tables.copies import Keys, cell_keys, mix, row_keys
 from nearkin.tables.frames import as_table
 from nearkin.tables.names import names_a_thing, names_an_identifier
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 30, 20_000, 200
+_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 30, 20_000, 200, 8
 # Fewer values than this are the levels of a category, which new rows will have too.
 _FEWEST_GROUPS, _FEWEST_GIVEN_GROUPS, _FEWEST_DATES = 20, 5, 8
 _LEAST_REPEATED = 0.1
@@ -56,10 +57,16 @@ class RelatedRows:
         )
 
 
-class _Column(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Column:
     name: str
     kind: str
     cells: Floats
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The rows of each value."""
+        return np.bincount(pd.factorize(self.cells)[0] + 1)[1:]
 
 
 def find_related_rows(
@@ -71,13 +78,13 @@ def find_related_rows(
     columns = list(_read(X))
     given = [] if ids is None else list(_read(ids.astype("category").to_frame()))
     identifiers = [c for c in given if _repeats(c, _FEWEST_GIVEN_GROUPS)]
-    identifiers += [c for c in columns if _may_identify(c)]
-    dates = [c for c in columns if _may_order(c)]
+    identifiers += _likeliest(filter(_may_identify, columns))
+    dates = _likeliest(filter(_may_order, columns))
     if not identifiers and not dates:
         return None
 
     table = _NeighborTest(columns, mix(row_keys(X), cell_keys(y)), target_scores(y, classify))
-    shares = [table.shared_in_groups(c, c.name in _names(given)) for c in identifiers]
+    shares = [table.shared_in_groups(c, c in given) for c in identifiers]
     group = _strongest(identifiers, shares)
     groups = None if group is None else _group_codes(group.cells)
     date = _strongest(dates, [table.shared_in_time(c, groups) for c in dates])
@@ -87,8 +94,9 @@ def find_related_rows(
     return None if group is None else RelatedRows(group.name, groups=group.cells)
 
 
-def _names(columns: Sequence[_Column]) -> list[str]:
-    return [column.name for column in columns]
+def _likeliest(columns: Iterable[_Column]) -> list[_Column]:
+    """A few, since each costs a fit: those with telling names, then those with the most values."""
+    return sorted(columns, key=lambda c: (not _is_named(c), -len(c.sizes), c.name))[:_MOST_TRIED]
 
 
 def _read(X: Any) -> Iterator[_Column]:
@@ -106,31 +114,27 @@ def _read(X: Any) -> Iterator[_Column]:
 
 
 def _strongest(columns: Sequence[_Column], shares: Sequence[float]) -> _Column | None:
-    best = max(zip(shares, _names(columns), range(len(columns)), strict=True), default=None)
-    return columns[best[2]] if best and best[0] > 0 else None
+    return columns[int(np.argmax(shares))] if any(shares) else None
 
 
 def _is_named(column: _Column) -> bool:
     return names_an_identifier(column.name) or names_a_thing(column.name)
 
 
-def _sizes(column: _Column) -> Ints:
-    return np.bincount(pd.factorize(column.cells)[0] + 1)[1:]
-
-
 def _repeats(column: _Column, fewest: int) -> bool:
-    sizes, n_rows = _sizes(column), len(column.cells)
+    sizes, n_rows = column.sizes, len(column.cells)
     enough = len(sizes) >= fewest and sizes.sum() - len(sizes) >= _LEAST_REPEATED * n_rows
     return bool(enough and sizes.max() <= n_rows / 4)
 
 
 def _may_identify(column: _Column) -> bool:
     """Without a telling name it must have even groups; a category has a few common values."""
-    if column.kind == "date" or (column.cells[:1000] % 1 > 0).any():
+    cells = column.cells
+    if column.kind == "date" or any((part > np.floor(part)).any() for part in (cells[:100], cells)):
         return False
-    if (column.cells % 1 > 0).any() or not _repeats(column, _FEWEST_GROUPS):
+    if not _repeats(column, _FEWEST_GROUPS):
         return False
-    sizes = _sizes(column)
+    sizes = column.sizes
     even = sizes.var() <= sizes.mean() ** 2 / 2 and len(sizes) >= sizes.mean()
     return _is_named(column) or bool(even)
 
@@ -138,7 +142,9 @@ def _may_identify(column: _Column) -> bool:
 def _may_order(column: _Column) -> bool:
     if column.kind != "date" or _BIRTH.search(column.name):
         return False
-    return np.isnan(column.cells).mean() <= 0.1 and len(_sizes(column)) >= _FEWEST_DATES
+    sizes, n_rows = column.sizes, len(column.cells)
+    enough = len(sizes) >= _FEWEST_DATES and sizes.sum() >= 0.9 * n_rows
+    return bool(enough and sizes.max() <= n_rows / 2)
 
 
 def _group_codes(cells: Floats) -> Ints:

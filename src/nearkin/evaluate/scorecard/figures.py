@@ -49,7 +49,7 @@ def class_figures(
     interval, no_model = intervals.share_interval(wrong, units), metrics.error(guess)[0]
     yield Figure("error", "Error", wrong.mean(), interval, no_model, unit="share")
 
-    if given.probabilities is not None:
+    if given.probabilities is not None and len(given.counts.actual) > 1:
         yield from _probability_figures(given, guess, units, focus)
     balanced, no_model = metrics.balanced_accuracy(given)[0], 1 / (given.counts.actual > 0).sum()
     yield Figure("balanced_accuracy", "Balanced accuracy", balanced, UNKNOWN, no_model, 1, "share")
