@@ -94,3 +94,9 @@ def test_vectors_of_any_magnitude():
     )
     expected = nk.KNNClassifier().fit(X, y).kneighbors(NEW)[0]
     np.testing.assert_allclose(nk.KNNClassifier().fit(big, y).kneighbors(new)[0], expected)
+
+
+def test_an_explanation_finds_near_vectors_alike():
+    query = X[:1].assign(embedding=[X["embedding"][0] + 0.05])
+    similarity = nk.KNNClassifier(1).fit(X, y).explain(query)[0].similarity
+    assert 0 < similarity.to_supporters.max() < 0.05 < similarity.to_others.min()

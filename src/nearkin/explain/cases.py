@@ -40,7 +40,7 @@ class Case:
 def cases(explanation: "Explanation", rows: Ints, weights: Floats) -> list[Case]:
     training = explanation.training
     profile, columns, cells = training.profile, training.schema.used, training.examples.cells[rows]
-    apart = differences(explanation.query.cells, cells, profile.spreads)
+    apart = differences(explanation.query.cells, cells, profile.spreads, columns)
     counted = np.where(apart >= ALIKE, apart * profile.influence, 0.0)
     widest = np.argsort(-counted, axis=1, kind="stable")[:, :_NAMED_DIFFERENCES].tolist()
 

@@ -1,14 +1,19 @@
 """The columns in which a row is like, and unlike, the rows that decided it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.tables.columns import Column
+from nearkin.tables.texts import TextColumn
+from nearkin.tables.vectors import VectorColumn
 
 # Two numbers this many standard deviations apart differ as much as two categories do.
 _FULL_DIFFERENCE = 2.0
+_SLIGHT = 0.01
 ALIKE, UNALIKE = 0.25, 0.65
 
 
@@ -37,16 +42,20 @@ class ColumnSimilarity:
         return columns[np.argsort(-(scores * self.influence)[columns], kind="stable")]
 
 
-def differences(query: Floats, cells: Floats, spreads: Floats) -> Floats:
+def differences(query: Floats, cells: Floats, spreads: Floats, columns: Sequence[Column]) -> Floats:
     """Rows × columns, from 0 to 1. A missing cell is like only another missing cell."""
     with np.errstate(all="ignore"):
         apart = np.abs(cells - query) / (_FULL_DIFFERENCE * spreads)
+    for j, column in enumerate(columns):
+        if isinstance(column, TextColumn | VectorColumn) and not np.isnan(query[j]):
+            present = ~np.isnan(cells[:, j])
+            apart[present, j] = np.maximum(column.differences(query[j], cells[present, j]), _SLIGHT)
     same = (cells == query) | (np.isnan(cells) & np.isnan(query))
     return np.where(same, 0.0, np.fmin(apart, 1.0))
 
 
-def mean_differences(query: Floats, cells: Floats, weights: Floats, spreads: Floats) -> Floats:
+def mean_differences(apart: Floats, weights: Floats) -> Floats:
     """NaN where there are no rows to compare with."""
-    if not len(cells):
-        return np.full(len(query), np.nan)
-    return (weights / weights.sum()) @ differences(query, cells, spreads)
+    if not len(apart):
+        return np.full(apart.shape[1], np.nan)
+    return (weights / weights.sum()) @ apart

@@ -11,6 +11,7 @@ from nearkin.errors import InputError
 from nearkin.tables.columns import UNSEEN, Column
 from nearkin.tables.examples import Examples
 from nearkin.tables.interning import carrying, digest, is_interned, values_of
+from nearkin.tables.names import folded
 from nearkin.tables.schema import Categorical, categorical_positions
 from nearkin.tables.training import Training
 
@@ -26,6 +27,7 @@ _GLANCED_CHARACTERS = 200
 _NEARLY_ALL = 0.9
 _OFTEN_NEW = 0.02
 _WORD = re.compile(r"(?<![\w-])[^\W\d_]{2,}(?![\w-])")
+_ANY_WORD = re.compile(r"\w+")
 _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
 
@@ -39,6 +41,12 @@ class TextColumn(Column):
         if is_interned(cell):
             return values_of(np.array([cell]))[0]
         return None if np.isnan(cell) else self.levels[int(cell)]
+
+    def differences(self, cell: float, cells: Floats) -> Floats:
+        """From 0 for the same words to 1 for none in common. A few shared words count for much."""
+        own, *others = (set(_ANY_WORD.findall(folded(str(self.value(c))))) for c in (cell, *cells))
+        shared = [2 * len(own & other) / max(len(own) + len(other), 1) for other in others]
+        return 1 - np.sqrt(np.array(shared))
 
     def _category_cells(self, codes: np.ndarray, texts: list[str]) -> Floats:
         cells = np.array([*map(self._code, texts), np.nan])

@@ -15,6 +15,7 @@ from nearkin.tables.interning import carrying, digest, is_interned, values_of
 
 _LISTS = list, tuple, np.ndarray
 _SHOWN_NUMBERS = 3
+_GLANCE = 200
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,16 @@ class VectorColumn(Column):
         """The first numbers stand for the vector."""
         if np.isnan(cell):
             return None
-        vector = values_of(np.array([cell]))[0] if is_interned(cell) else self.vectors[int(cell)]
+        vector = self._vector(cell)
         shown = [f"{number:.3g}" for number in vector[:_SHOWN_NUMBERS]]
         return f"[{', '.join(shown + ['…'] * (len(vector) > _SHOWN_NUMBERS))}]"
+
+    def differences(self, cell: float, cells: Floats) -> Floats:
+        """Squared distances, over that between two training vectors on average."""
+        own, usual = self._vector(cell), self.vectors[:: len(self.vectors) // _GLANCE + 1]
+        with np.errstate(all="ignore"):
+            squares = np.array([np.sum((self._vector(other) - own) ** 2) for other in cells])
+            return squares / (2 * usual.var(axis=0).sum())
 
     def recoded(self, cells: Floats, source: Any) -> Floats:
         return self._cells_of(source.vectors_at(cells))
@@ -51,6 +59,9 @@ class VectorColumn(Column):
     def with_only(self, kept: Bools) -> Self:
         levels = tuple(np.array(self.levels, dtype=object)[kept])
         return replace(self, levels=levels, vectors=self.vectors[kept])
+
+    def _vector(self, cell: float) -> NDArray[Any]:
+        return values_of(np.array([cell]))[0] if is_interned(cell) else self.vectors[int(cell)]
 
     def _cells_of(self, vectors: list[Any]) -> Floats:
         digests = _digests(vectors)
