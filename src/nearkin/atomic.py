@@ -1,5 +1,6 @@
 """Writing a file whole or not at all."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -40,4 +41,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 def discard_drafts() -> None:
     """Remove every unfinished file, for a process that is about to exit without unwinding."""
     for draft in list(_drafts):
+        draft.unlink(missing_ok=True)
+
+
+def discard_stale_drafts(path: str | os.PathLike[str]) -> None:
+    """Remove what killed processes left of their attempts to replace `path`."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}.part"):
         draft.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ from nearkin.cli.predict import predict
 from nearkin.cli.score import score
 from nearkin.cli.session import session
 from nearkin.cli.study import study
+from nearkin.cli.update import update
 from nearkin.version import VERSION
 
 COMMANDS: list[Callable[..., None]] = [
@@ -25,6 +26,7 @@ COMMANDS: list[Callable[..., None]] = [
     predict,
     score,
     explain,
+    update,
     choose_k,
     compare,
     study,

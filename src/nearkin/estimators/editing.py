@@ -133,6 +133,7 @@ def _describing(stored: Mapping[str, Any], table: CodedTable) -> dict[str, Any]:
     return {
         **stored,
         "ranges": {name: [c.min().item(), c.max().item()] for name, c in ends.items() if len(c)},
+        "empty": [name for name, column in cells.items() if np.isnan(column).all()],
         "categories": [word for word in stored.get("categories", ()) if word in words],
     }
 

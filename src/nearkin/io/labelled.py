@@ -29,9 +29,7 @@ def read_labelled(
     # Blocks with different categories are joined as text, which could be taken for dates.
     X = X.astype({name: "category" for name in X if X[name].dtype.kind == "O"})
 
-    trained = TableFormat.from_json(stored)
-    options = replace(options, missing=(*options.missing, *trained.missing))
-    source = open_source(path, options, expected_of(list(kinds), trained))
+    trained, (source, options) = TableFormat.from_json(stored), open_for_model(path, model, options)
     if target is None:
         at = _usual_place(source, model.row_names_.target_name, trained)
     else:
@@ -42,6 +40,12 @@ def read_labelled(
     columns = FileColumns(source, options, [at], [at] if task == CLASSIFICATION else [])
     y = read_target(columns, at, task).set_axis(columns.rows - 1).reindex(X.index)
     return X, y, blocks[0].layout
+
+
+def open_for_model(path: FilePath, model: Any, options: ReadOptions) -> tuple[Source, ReadOptions]:
+    trained = TableFormat.from_json(getattr(model, "table_format_", None))
+    options = replace(options, missing=(*options.missing, *trained.missing))
+    return open_source(path, options, expected_of(list(model.column_kinds_), trained)), options
 
 
 def _usual_place(source: Source, name: str | None, trained: TableFormat) -> int | None:

@@ -1,0 +1,164 @@
+"""`nearkin update`."""
+
+import re
+import shlex
+import threading
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from filelock import FileLock
+from numpy.testing import assert_array_equal
+
+import nearkin as nk
+from nearkin.cli import update
+from nearkin.cli.options import Reading
+from tests.cli.running import fit_knn, loans, refusal, run, saved
+
+LOANS = loans().assign(case=[f"L{row:03}" for row in range(60)])[["case", *loans()]]
+
+
+def fit(folder, frame, *options, name="model"):
+    table = saved(frame, folder / f"{name}.csv")
+    fit_knn(table, "--folds", 0, "-o", folder / name, *options)
+    return folder / name
+
+
+def contents(path):
+    with zipfile.ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+def labels(path):
+    table = nk.load(path).disputed()
+    return table.sort_values("row")["label"].tolist()
+
+
+def test_rows_are_added_as_predict_would_read_them(tmp_path):
+    model = fit(tmp_path, LOANS[:50], "--id", "case")
+    new = LOANS[50:].iloc[:, ::-1].rename(columns=str.upper).assign(HOUSING="boat")
+    new.loc[59, "OUTCOME"] = None
+    new.to_csv(tmp_path / "new.csv", sep=";", decimal=",", index=False)
+    result = run("update", model, "--add", tmp_path / "new.csv")
+    assert "Added 9 rows" in result.stdout
+    assert "Left out 1 row" in result.stderr
+    last = nk.load(model).disputed().sort_values("row").iloc[-1]
+    shown = last[["row", "row_number", "case", "income", "housing", "label"]].tolist()
+    assert shown == [58, 59, "L058", LOANS["income"][58], "boat", "good"]
+    assert "already has 9 rows" in refusal("update", model, "--add", tmp_path / "new.csv")
+
+
+def test_a_column_that_was_empty_is_learned_once_rows_fill_it(tmp_path):
+    table = LOANS.assign(pet=[None] * 50 + ["cat", "dog"] * 5)[["pet", *LOANS]]
+    model, whole = fit(tmp_path, table[:50]), fit(tmp_path, table, name="whole")
+    assert "'pet'" in run("update", model, "--add", saved(table[50:], tmp_path / "new.csv")).stderr
+    ours, theirs = (run("predict", path, tmp_path / "whole.csv").stdout for path in (model, whole))
+    assert ours == theirs
+
+
+def test_added_rows_bring_their_groups_and_times(tmp_path):
+    days = pd.date_range("2024-01-01", periods=60)
+    table = LOANS.assign(case=np.arange(60) % 7, day=days)[["case", "day", *loans()]]
+    options = "--group", "case", "--time", "day", "--drop", "day"
+    model, whole = fit(tmp_path, table[:50], *options), fit(tmp_path, table, *options, name="whole")
+    run("update", model, "--add", saved(table[50:], tmp_path / "new.csv"), "--refit")
+    ours, theirs = (nk.load(path).ensemble_.examples for path in (model, whole))
+    assert_array_equal(ours.groups, theirs.groups)
+    assert_array_equal(ours.time, theirs.time)
+    assert "Removed 9 rows" in run("update", model, "--remove-group", 3).stdout
+    assert "lacks 'case'" in refusal("update", model, "--add", saved(loans(), tmp_path / "new.csv"))
+
+
+@pytest.mark.parametrize("words_only", [False, True])
+def test_an_erased_row_leaves_nothing_in_the_file_or_beside_it(tmp_path, words_only):
+    table = LOANS.copy()
+    table.loc[7, ["income", "housing", "outcome"]] = 98765.4321, "lighthouse", "forgiven"
+    table = table.drop(columns="income") if words_only else table
+    model = fit(tmp_path, table, "--id", "case", "--class-weight", "forgiven=3")
+    draft = tmp_path / ".model.0123abcd.part"
+    draft.write_bytes(model.read_bytes())
+    secrets = [b"L007", b"lighthouse", b"forgiven", b"98765.4321", np.float64(98765.4321).tobytes()]
+    assert all(secret in contents(model) for secret in secrets[: 3 if words_only else 5])
+    run("update", model, "--remove", "L007")
+    assert not any(secret in contents(model) for secret in secrets)
+    assert not draft.exists()
+    fresh = fit(tmp_path, table.drop(7), "--id", "case", name="fresh")
+    assert nk.load(model).table_format_ == nk.load(fresh).table_format_
+    assert_array_equal(nk.load(model).predict_proba(LOANS), nk.load(fresh).predict_proba(LOANS))
+
+
+@pytest.mark.parametrize("identified", [True, False])
+def test_disputed_rows_are_corrected_and_given_back(tmp_path, identified):
+    table = LOANS.assign(case="=" + LOANS["case"]).replace({"bad": "@risk"})
+    right = table["outcome"].tolist()
+    table.loc[[4, 9], "outcome"] = "@risk", "good"
+    model = fit(tmp_path, table, *["--id", "case"] * identified)
+    before = model.read_bytes()
+    run("update", model, "--disputed", tmp_path / "doubts.csv")
+    assert model.read_bytes() == before
+    doubts = pd.read_csv(tmp_path / "doubts.csv")
+    assert sorted(doubts["row_number"]) == [5, 10]
+    assert "of 0 rows" in run("update", model, "--relabel", tmp_path / "doubts.csv").stdout
+    corrected = saved(doubts.assign(outcome=doubts["suggested"]), tmp_path / "doubts.csv")
+    assert "of 2 rows" in run("update", model, "--relabel", corrected).stdout
+    assert labels(model) == right
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "typed", "expected"),
+    [
+        (nk.KNNClassifier(), np.arange(60) % 2, "1.0", 1),
+        (nk.KNNClassifier(), np.arange(60) % 2 > 0, "TRUE", True),
+        (nk.KNNRegressor(), np.arange(60) / 7, "2.5", 2.5),
+    ],
+)
+def test_a_model_from_python_is_corrected_by_position(tmp_path, model, y, typed, expected):
+    nk.save(model.fit(LOANS[["income"]], y), tmp_path / "model")
+    (tmp_path / "fix.csv").write_text(f"row,label\n4,{typed}\n")
+    run("update", tmp_path / "model", "--relabel", tmp_path / "fix.csv")
+    assert labels(tmp_path / "model") == [*y[:4], expected, *y[5:]]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        ("case,outcome\nL001,good\n", ["--remove", "L999"], "has the case 'L999'"),
+        ("case,outcome\nL001,good\nL001,bad\n", [], "two different labels"),
+        ("case,row_number,outcome\nL001,3,good\n", [], "line 2 .* not name the same row"),
+        ("name,outcome\nL001,good\n", [], "needs a column that names the rows"),
+        ("case,outcome\nL001,good\n", ["--remove-group", "x"], "no groups"),
+    ],
+)
+def test_a_failed_update_leaves_the_file_as_it_was(tmp_path, text, flags, message):
+    model = fit(tmp_path, LOANS, "--id", "case")
+    before = model.read_bytes()
+    (tmp_path / "fix.csv").write_text(text)
+    assert re.search(message, refusal("update", model, "--relabel", tmp_path / "fix.csv", *flags))
+    assert model.read_bytes() == before
+
+
+def test_a_second_update_waits_and_loses_no_rows(tmp_path, monkeypatch):
+    model = fit(tmp_path, LOANS[:40], "--id", "case")
+    waiting = threading.Event()
+    monkeypatch.setattr(update, "tell", lambda text: "Waiting" in text and waiting.set())
+    added = [saved(LOANS[50:], tmp_path / "new.csv")]
+    second = threading.Thread(target=update.update, args=(model, Reading(), added))
+    with FileLock(tmp_path / ".model.lock"):
+        first = nk.load(model)
+        second.start()
+        assert waiting.wait(60)
+        nk.save(first.add_rows(LOANS[40:50], LOANS["outcome"][40:50]), model)
+    second.join()
+    assert sorted(nk.load(model).row_names_.ids) == LOANS["case"].tolist()
+
+
+def test_the_manuals_commands_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "editing.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    saved(LOANS[:50].assign(outcome=["bad", *LOANS["outcome"][1:50]]), "loans.csv")
+    saved(LOANS[50:], "june.csv")
+    for line in re.findall(r"^nearkin (.*)", page, re.MULTILINE):
+        run(*shlex.split(line, comments=True))
+    assert len(nk.load("loans.nearkin").row_names_.ids) == 59
