@@ -58,6 +58,14 @@ def test_a_column_that_was_empty_is_learned_once_rows_fill_it(tmp_path):
     assert ours == theirs
 
 
+def test_rows_with_embeddings_are_added(tmp_path):
+    table = LOANS.assign(e=list(np.random.default_rng(0).normal(size=(60, 4))))[["e", *loans()]]
+    table[:50].to_parquet(tmp_path / "old.parquet"), table[50:].to_parquet(tmp_path / "new.parquet")
+    fit_knn(tmp_path / "old.parquet", "--folds", 0, "-o", tmp_path / "model")
+    run("update", tmp_path / "model", "--add", tmp_path / "new.parquet")
+    assert nk.load(tmp_path / "model").kneighbors(table[55:56], 1)[1] == [[55]]
+
+
 def test_added_rows_bring_their_groups_and_times(tmp_path):
     days = pd.date_range("2024-01-01", periods=60)
     table = LOANS.assign(case=np.arange(60) % 7, day=days)[["case", "day", *loans()]]

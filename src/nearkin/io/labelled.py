@@ -27,7 +27,8 @@ def read_labelled(
     blocks = list(read_queries(path, kinds, stored, options))
     X = pd.concat([block.X for block in blocks], ignore_index=True)
     # Blocks with different categories are joined as text, which could be taken for dates.
-    X = X.astype({name: "category" for name in X if X[name].dtype.kind == "O"})
+    texts = [name for name in X if X[name].dtype.kind == "O" and kinds[name] != "vector"]
+    X = X.astype(dict.fromkeys(texts, "category"))
 
     trained, (source, options) = TableFormat.from_json(stored), open_for_model(path, model, options)
     if target is None:

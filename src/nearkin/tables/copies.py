@@ -109,8 +109,8 @@ def _column_keys(X: Any) -> Iterator[Keys]:
 
 def _named_columns(X: Any) -> list[tuple[str, Any]]:
     if not isinstance(X, pd.DataFrame):
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame):
+        frame: Any = nw.from_native(X, eager_only=True, pass_through=True)
+        if frame is not X:
             return [(column.name, to_pandas(column)) for column in frame.iter_columns()]
         X = pd.DataFrame(X).infer_objects()
     return [(str(name), column) for name, column in X.items()]
