@@ -20,7 +20,7 @@ from nearkin.estimators.auto.cross_fitting import cross_fit
 from nearkin.estimators.auto.picking import choose
 from nearkin.estimators.auto.plan import make_plan
 from nearkin.estimators.auto.recipe import designs_for
-from nearkin.estimators.auto.study_rows import study_rows
+from nearkin.estimators.auto.normalising import normalise_rows
 from nearkin.tables.training import read_training
 
 SUITES = ("uci20", "more", "regression")
@@ -32,7 +32,7 @@ def losses(table, train, test):
     classify = table.task == "classification"
     training = read_training(table.X.iloc[train], table.y.iloc[train], None, None, classify)
     weights = np.ones(len(training.classes)) if classify else None
-    study = study_rows(training.examples, weights)
+    study = normalise_rows(training.examples, weights)
     plan = make_plan(study.examples, 1.0)
     designs = designs_for(not classify)
     trials = cross_fit(study.examples, weights, designs, plan, np.random.default_rng(0), None)

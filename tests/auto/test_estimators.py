@@ -70,10 +70,10 @@ def test_copies_of_a_row_do_not_vouch_for_it():
 
 
 def test_no_lesson_holds_a_row_that_its_views_vote_on(monkeypatch):
-    taught, voted, prepare = [], [], cross_fitting.prepare_lesson
+    taught, voted, prepare = [], [], cross_fitting.encode_training_points
     try_each = cross_fitting._try_each
 
-    def record_lesson(examples, *rest):
+    def record_training(examples, *rest):
         taught.append(set(examples.cells[:, 0]))
         return prepare(examples, *rest)
 
@@ -81,7 +81,7 @@ def test_no_lesson_holds_a_row_that_its_views_vote_on(monkeypatch):
         voted.append(set(fold.searched.cells[fold.own, 0]))
         return try_each(designs, fold, *rest)
 
-    monkeypatch.setattr(cross_fitting, "prepare_lesson", record_lesson)
+    monkeypatch.setattr(cross_fitting, "encode_training_points", record_training)
     monkeypatch.setattr(cross_fitting, "_try_each", record_fold)
     quick().fit(np.arange(40.0)[:, None], np.arange(40) % 2)
     assert set().union(*voted) == set(range(40))
@@ -89,7 +89,7 @@ def test_no_lesson_holds_a_row_that_its_views_vote_on(monkeypatch):
 
 
 def test_a_table_past_the_bounds_is_scored_on_a_sample_and_all_its_rows_vote(monkeypatch):
-    for bound, rows in (("_SCORED_ROWS", 300), ("_SEARCHED_ROWS", 2000), ("_LESSON_ROWS", 500)):
+    for bound, rows in (("_SCORED_ROWS", 300), ("_SEARCHED_ROWS", 2000), ("_TRAINING_ROWS", 500)):
         monkeypatch.setattr(plan, bound, rows)
     x = np.random.default_rng(0).normal(size=(5000, 3))
     model = quick().fit(x, x[:, 0] > 0)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from nearkin.search.soft_votes import FAR, Batch, curve_gradient, curve_values, vote_gradient
 from nearkin.tables.examples import Examples
-from nearkin.views.learned import prepare_lesson
+from nearkin.views.learned import encode_training_points
 from nearkin.views.learned.layers import Curves, Mixer, Parameter, RectifiedMixer
 
 FLOOR = 0.1
@@ -79,13 +79,13 @@ def test_the_steps_of_a_view_compute_what_its_layers_were_trained_on():
     rng = np.random.default_rng(0)
     cells = np.column_stack([rng.lognormal(size=90), rng.integers(0, 3, 90), np.arange(90) == 7])
     examples = Examples(cells, np.zeros(3, np.int64), rng.normal(size=90), 0, np.ones(90))
-    lesson = prepare_lesson(examples, np.arange(90), None)
-    knots, _, places = lesson.grid
+    training = encode_training_points(examples, np.arange(90), None)
+    knots, _, places = training.grid
     curves, mixer = Curves(knots, places, np.diff(knots), 0.3, (0.0, 0.0)), network(rng, 3)
     for _ in range(3):
         points = mixer.forward(curves.forward(np.arange(90)))
         curves.backward(mixer.backward(points, 1.0), 1.0)
-    view = lesson.view(np.arange(3), curves.step(), mixer.step())
+    view = training.view(np.arange(3), curves.step(), mixer.step())
     assert_allclose(view.points(cells).T, mixer.forward(curves.forward(np.arange(90))), atol=2e-3)
     assert (np.diff(curves.step().heights) >= 0).all()
 

@@ -53,6 +53,19 @@ class Closeness(Pointwise):
 
 
 @dataclass(frozen=True)
+class ExactMatch:
+    """`strength` for each unit of mass at distance 0, whatever k is; nothing for the rest."""
+
+    strength: float
+
+    def __post_init__(self) -> None:
+        check_number("strength", self.strength, 0, 1e100)
+
+    def weigh(self, neighbors: Neighbors, k: int) -> Floats:
+        return self.strength * neighbors.found.mass * (neighbors.found.distances == 0)
+
+
+@dataclass(frozen=True)
 class Rank:
     """k, k − 1, … 1. Tied neighbours share the weights of the places that they span."""
 

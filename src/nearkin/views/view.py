@@ -50,6 +50,10 @@ class View:
             points[block] = self.after_basis(self.basis.encode(cells[block]))
         return points
 
+    def training_points(self, cells: Floats) -> Floats:
+        """Where rows stand as voters. Only a guide puts them elsewhere than as queries."""
+        return self.points(cells)
+
     def after_basis(self, points: Floats) -> Floats:
         for step in self.steps:
             points = step.apply(points)

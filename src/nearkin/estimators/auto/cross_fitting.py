@@ -1,12 +1,13 @@
-"""Learn each view without a fold, and let it vote on that fold."""
+"""Learn each distance without a fold, and let it vote on that fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.core.indexes import SpaceIndex
 from nearkin.core.members import Member, Space
+from nearkin.estimators.auto.normalising import NormalisedRows, are_independent
 from nearkin.estimators.auto.plan import Plan, even_sample
 from nearkin.estimators.auto.recipe import BANDWIDTHS, NEIGHBORS
 from nearkin.progress import track
@@ -14,38 +15,46 @@ from nearkin.rules import Neighbors
 from nearkin.rules.exponential import ExponentialKernel
 from nearkin.search import map_threads
 from nearkin.tables.examples import Examples
-from nearkin.views.learned import Design, Lesson, prepare_lesson
+from nearkin.views.learned import TrainingPoints, ViewLearner, encode_training_points
 from nearkin.views.view import View
 
+_NEGLIGIBLE_WEIGHT = 0.005
+_FEWEST_NEIGHBORS = 8
+
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """One design on one fold: a member at each bandwidth, and their votes on the fold."""
+class Candidate:
+    """One kind of view, with the members that could be chosen from it."""
 
-    members: tuple[Member, ...]
+    members: list[tuple[Member, ...]]
+    """For each of its fits, a member at each bandwidth."""
     votes: Singles
-    """Bandwidths × classes (one for regression) × rows."""
+    """Bandwidths × classes (one for regression) × scored rows."""
     width: int
+    """The coordinates of all its fits."""
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
-    by_design: list[list[Trial]]
-    """For each design, its trial on each fold."""
-    rows: Ints
-    """The rows that were voted on, fold after fold."""
+class Split:
+    """The folds, and the rows on which members are judged."""
+
+    folds: Ints
+    """For every row."""
+    sample: Ints
+    """The rows that a guide learns from."""
+    scored: list[Ints]
+    """Rows of the sample, in each of the first folds."""
     stands_for: Floats
-    """How many rows of the table each of those represents."""
+    """How many rows each of those represents."""
 
     @property
-    def votes(self) -> Singles:
-        """Designs × bandwidths × classes × rows."""
-        return np.stack([np.dstack([trial.votes for trial in row]) for row in self.by_design])
+    def rows(self) -> Ints:
+        return np.concatenate(self.scored)
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
-    lesson: Lesson
+class _Fold:
+    training: TrainingPoints
     searched: Examples
     searched_points: Floats
     own: Ints | None
@@ -53,67 +62,83 @@ class Fold:
     held_out_points: Floats
 
 
+def split_rows(examples: Examples, plan: Plan, rng: np.random.Generator) -> Split:
+    folds = np.unique(examples.folds(plan.n_folds, rng), return_inverse=True)[1]
+    sample = examples.sample(plan.guide_rows or len(examples), rng)
+    numbers = np.unique(folds[sample])[: plan.n_fits]
+    scored = [
+        even_sample(examples, sample[folds[sample] == number], plan.scored_rows, rng)
+        for number in numbers
+    ]
+    return Split(folds, sample, [r for r, _ in scored], np.concatenate([n for _, n in scored]))
+
+
 def cross_fit(
-    examples: Examples,
-    class_weights: Floats | None,
-    designs: tuple[Design, ...],
+    rows: NormalisedRows,
+    split: Split,
+    learners: tuple[ViewLearner, ...],
     plan: Plan,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> Trials:
-    numbers = examples.folds(plan.n_folds, rng)
-    by_fold, scored = [], []
-    for number in track(range(plan.n_fits), "Learning views", plan.n_fits):
-        inside, outside = np.flatnonzero(numbers == number), np.flatnonzero(numbers != number)
-        rows, stands_for = even_sample(examples, inside, plan.scored_rows, rng)
-        lesson = _lesson(examples, outside, class_weights, plan, rng)
-        fold = _fold(examples, lesson, rows, plan.searched_rows, rng)
-        by_fold.append(_try_each(designs, fold, plan.pace, rng, n_jobs))
-        scored.append((rows, stands_for))
-    rows, stands_for = map(np.concatenate, zip(*scored, strict=True))
-    return Trials([list(trials) for trials in zip(*by_fold, strict=True)], rows, stands_for)
+) -> list[Candidate]:
+    by_fold = []
+    for scored in track(split.scored, "Learning distances", len(split.scored)):
+        outside = np.flatnonzero(split.folds != split.folds[scored[0]])
+        training = _training_points(rows, outside, plan, rng)
+        fold = _fold(rows.examples, training, scored, outside, plan.searched_rows, rng)
+        by_fold.append(_try_each(learners, fold, plan.pace, rng, n_jobs))
+    return [
+        Candidate(
+            [fit.members[0] for fit in fits],
+            np.dstack([fit.votes for fit in fits]),
+            sum(fit.width for fit in fits),
+        )
+        for fits in zip(*by_fold, strict=True)
+    ]
 
 
-def _lesson(
-    examples: Examples,
-    rows: Ints,
-    class_weights: Floats | None,
-    plan: Plan,
-    rng: np.random.Generator,
-) -> Lesson:
-    known = examples.take(even_sample(examples, rows, plan.counted_rows, rng)[0])
-    taught, _ = even_sample(known, np.arange(len(known)), plan.lesson_rows, rng)
-    return prepare_lesson(known, taught, class_weights)
+def _training_points(
+    rows: NormalisedRows, outside: Ints, plan: Plan, rng: np.random.Generator
+) -> TrainingPoints:
+    known = rows.tamed.take(even_sample(rows.tamed, outside, plan.counted_rows, rng)[0])
+    learned, _ = even_sample(known, np.arange(len(known)), plan.training_rows, rng)
+    return encode_training_points(known, learned, rows.class_weights, rng)
 
 
 def _fold(
-    examples: Examples, lesson: Lesson, rows: Ints, most: int, rng: np.random.Generator
-) -> Fold:
-    encode = lesson.basis.encode
-    if len(examples) <= most:
+    examples: Examples,
+    training: TrainingPoints,
+    scored: Ints,
+    outside: Ints,
+    most: int,
+    rng: np.random.Generator,
+) -> _Fold:
+    """Independent rows hear from all other rows. Linked ones hear from none of their own fold."""
+    encode, independent = training.basis.encode, are_independent(examples)
+    if independent and len(examples) <= most:
         points = encode(examples.cells)
-        return Fold(lesson, examples, points, rows, points[rows])
-    others = np.delete(np.arange(len(examples)), rows)
+        return _Fold(training, examples, points, scored, points[scored])
+    others = np.delete(np.arange(len(examples)), scored) if independent else outside
     searched = examples.take(np.sort(rng.permutation(others)[:most]))
-    return Fold(lesson, searched, encode(searched.cells), None, encode(examples.cells[rows]))
+    return _Fold(training, searched, encode(searched.cells), None, encode(examples.cells[scored]))
 
 
 def _try_each(
-    designs: tuple[Design, ...],
-    fold: Fold,
+    learners: tuple[ViewLearner, ...],
+    fold: _Fold,
     pace: float,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> list[Trial]:
-    # Each design has its own stream, so that threads cannot change what it draws.
-    jobs = zip(designs, rng.spawn(len(designs)), strict=True)
+) -> list[Candidate]:
+    # Each learner has its own stream, so that threads cannot change what it draws.
+    jobs = zip(learners, rng.spawn(len(learners)), strict=True)
     return map_threads(lambda job: _try(job[0], fold, pace, job[1]), jobs, n_jobs)
 
 
-def _try(design: Design, fold: Fold, pace: float, rng: np.random.Generator) -> Trial:
-    lesson = fold.lesson
-    view = design.learn(lesson, pace, rng) if len(lesson.best(1)) else View(lesson.basis)
-    space = Space(view, p=design.p, name=design.name)
+def _try(learner: ViewLearner, fold: _Fold, pace: float, rng: np.random.Generator) -> Candidate:
+    training = fold.training
+    view = learner.learn(training, pace, rng) if len(training.best(1)) else View(training.basis)
+    space = Space(view, p=learner.p, name=learner.name)
     points = view.after_basis(fold.searched_points)
     index = SpaceIndex(space, fold.searched, points)
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
@@ -122,11 +147,24 @@ def _try(design: Design, fold: Fold, pace: float, rng: np.random.Generator) -> T
         neighbors = index.search(view.after_basis(fold.held_out_points), k)
     else:
         neighbors = index.search_left_out(fold.own, k)
-    gap = _usual_gap(neighbors)
-    members = tuple(Member(space, ExponentialKernel(gap * share), k) for share in BANDWIDTHS)
-    prior = fold.searched.prior[None, :]
-    votes = [neighbors.scores(member.weigh(neighbors, prior)).T for member in members]
-    return Trial(members, np.array(votes, dtype=np.float32), points.shape[1])
+    gap, prior = _usual_gap(neighbors), fold.searched.prior[None, :]
+    members, votes = [], []
+    for share in BANDWIDTHS:
+        member = Member(space, ExponentialKernel(gap * share), k)
+        weights = member.weigh(neighbors, prior)
+        members.append(replace(member, k=_reach(neighbors, weights, k)))
+        votes.append(neighbors.scores(weights).T)
+    return Candidate([tuple(members)], np.array(votes, dtype=np.float32), points.shape[1])
+
+
+def _reach(neighbors: Neighbors, weights: Floats, k: int) -> int:
+    """How many of the k neighbours hold all but a negligible part of the weight."""
+    places = np.minimum(neighbors.found.before, k - 1) * (NEIGHBORS / k)
+    held = np.cumsum(np.bincount(places.astype(np.int64), weights))
+    needed = 1 + held.searchsorted((1 - _NEGLIGIBLE_WEIGHT) * held[-1])
+    if neighbors.found.tied.mean() > 2 * k / NEIGHBORS:  # A tie group is placed by its first row.
+        return k
+    return int(np.ceil(max(needed, _FEWEST_NEIGHBORS) * k / NEIGHBORS))
 
 
 def _usual_gap(neighbors: Neighbors) -> float:

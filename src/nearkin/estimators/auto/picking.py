@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats, Ints, Singles
 from nearkin.core.members import Choice, Member, Space
 from nearkin.estimators.auto.blas import one_blas_thread
-from nearkin.estimators.auto.cross_fitting import Trials, cross_fit
-from nearkin.estimators.auto.plan import make_plan
-from nearkin.estimators.auto.recipe import NEIGHBORS, designs_for
-from nearkin.estimators.auto.selection import Answers, choose_smoothing, choose_weights
-from nearkin.estimators.auto.study_rows import StudyRows, study_rows
+from nearkin.estimators.auto.copies import with_copies
+from nearkin.estimators.auto.cross_fitting import Candidate, Split, cross_fit, split_rows
+from nearkin.estimators.auto.guiding import fit_guide
+from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
+from nearkin.estimators.auto.plan import Plan, make_plan
+from nearkin.estimators.auto.recipe import NEIGHBORS, VIEWS
+from nearkin.estimators.auto.selection import Costs, HeldOutTargets, choose_smoothing, choose_weights
 from nearkin.rules.exponential import ExponentialKernel
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
@@ -19,6 +21,9 @@ from nearkin.views.view import View
 
 _FEWEST_ROWS = 6
 _UNLEARNED_BANDWIDTH = 0.25
+_GUIDE_LEANING = 0.1
+"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
+_ROWS_SPOILT_PER_WILD = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,59 +37,89 @@ def pick_members(
     examples: Examples,
     class_weights: Floats | None,
     effort: float,
+    guides: bool,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Choice:
-    study = study_rows(examples, class_weights)
-    if len(study.examples) < _FEWEST_ROWS or not len(examples.levels):
-        return _without_learning(study)
-    plan, designs = make_plan(study.examples, effort), designs_for(class_weights is None)
+    rows = normalise_rows(examples, class_weights)
+    if len(rows.examples) < _FEWEST_ROWS or not len(examples.levels):
+        return _without_learning(rows)
+    plan = make_plan(rows.examples, effort, guides)
+    split = split_rows(rows.examples, plan, rng)
+    if not split.folds.any():
+        return _without_learning(rows)
     with one_blas_thread():
-        trials = cross_fit(study.examples, study.class_weights, designs, plan, rng, n_jobs)
-        return choose(study, trials, plan.coordinates)
+        return choose(rows, split, fit_candidates(rows, split, plan, rng, n_jobs), plan)
 
 
-def choose(study: StudyRows, trials: Trials, most_coordinates: int) -> Choice:
-    votes, answers = trials.votes, _answers(study, trials)
-    widths = np.array([sum(trial.width for trial in fits) for fits in trials.by_design])
-    shares = choose_weights(votes, answers, widths, most_coordinates)
-    vote = np.einsum("vb,vbcr->cr", shares, votes)
-    smoothing = choose_smoothing(vote, study.examples.prior, answers, _least_smoothing(study))
-    held_out = HeldOutVotes(*study.as_given(trials.rows, vote.T))
-    return Choice(_members(trials, shares), smoothing, {"held_out_": held_out})
+def fit_candidates(
+    rows: NormalisedRows, split: Split, plan: Plan, rng: np.random.Generator, n_jobs: int | None
+) -> list[Candidate]:
+    candidates = cross_fit(rows, split, VIEWS, plan, rng, n_jobs)
+    guide = fit_guide(rows, split, plan.guide_pace, rng, n_jobs) if plan.guide_rows else None
+    return [*candidates, guide] if guide else candidates
 
 
-def _least_smoothing(study: StudyRows) -> float:
+def choose(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: Plan) -> Choice:
+    votes = np.concatenate([candidate.votes for candidate in candidates])
+    views = np.repeat(np.arange(len(candidates)), [len(c.votes) for c in candidates])
+    targets = _targets(rows, split, votes)
+    guided = np.array([c.members[0][0].space.is_guide for c in candidates])
+    widths = np.array([candidate.width for candidate in candidates])
+    costs = Costs(widths, plan.coordinates, np.where(guided, _GUIDE_LEANING, 1.0))
+    shares = choose_weights(votes, views, targets, costs)
+    vote = np.einsum("m,mcr->cr", shares, votes)
+    smoothing = choose_smoothing(vote, rows.examples.prior, targets, _least_smoothing(rows))
+    members = tuple(
+        member
+        for view, candidate in enumerate(candidates)
+        for member in _members(candidate, shares[views == view], plan.spaces)
+    )
+    if rows.has_copies:
+        members = with_copies(members, rows, split.rows, vote, smoothing, targets)
+    held_out = HeldOutVotes(*rows.as_given(split.rows, vote.T))
+    return Choice(members, smoothing, {"held_out_": held_out})
+
+
+def _least_smoothing(rows: NormalisedRows) -> float:
     """No class is ruled out: the class frequencies count as at least one more row."""
-    return 1 / (len(study.examples) + 1) if study.examples.n_classes else 0.0
+    return 1 / (len(rows.examples) + 1) if rows.examples.n_classes else 0.0
 
 
-def _without_learning(study: StudyRows) -> Choice:
-    space = Space(View(fit_basis(study.given, encode="onehot")), name="plain")
-    member = Member(
-        space, ExponentialKernel(_UNLEARNED_BANDWIDTH), max(NEIGHBORS, len(study.given))
-    )
-    held_out = HeldOutVotes(np.arange(0), np.empty((0, max(study.given.n_classes, 1))))
-    return Choice((member,), _least_smoothing(study), {"held_out_": held_out})
+def _without_learning(rows: NormalisedRows) -> Choice:
+    space = Space(View(fit_basis(rows.given, encode="onehot")), name="plain")
+    member = Member(space, ExponentialKernel(_UNLEARNED_BANDWIDTH), max(NEIGHBORS, len(rows.given)))
+    held_out = HeldOutVotes(np.arange(0), np.empty((0, max(rows.given.n_classes, 1))))
+    return Choice((member,), _least_smoothing(rows), {"held_out_": held_out})
 
 
-def _answers(study: StudyRows, trials: Trials) -> Answers:
-    examples, class_weights = study.examples, study.class_weights
-    targets, shares = examples.targets[trials.rows], examples.mass[trials.rows] * trials.stands_for
+def _targets(rows: NormalisedRows, split: Split, votes: Singles) -> HeldOutTargets:
+    examples, class_weights, scored = rows.tamed, rows.class_weights, split.rows
+    targets, shares = examples.targets[scored], examples.mass[scored] * split.stands_for
     if class_weights is None:
-        truth = targets[None, :]
+        truth = targets[None, :].astype(np.float32)
     else:
-        truth = np.arange(examples.n_classes)[:, None] == targets
+        truth = (np.arange(examples.n_classes)[:, None] == targets).astype(np.float32)
         shares = shares * class_weights[targets]
-    return Answers(truth.astype(np.float32), shares / (shares.sum() or 1.0), class_weights)
+    shares = shares / (shares.sum() or 1.0)
+    by_unit = shares if examples.groups is None else np.bincount(examples.groups[scored], shares)
+    judged = HeldOutTargets(truth, shares, class_weights, float(by_unit @ by_unit))
+    if not (n_wild := np.count_nonzero(examples.targets != rows.examples.targets)):
+        return judged
+    # Squared errors would have a wild target's vote spread thinly over all queries. Under a cap, it
+    # costs less to leave it with its few neighbours.
+    worst_first = -np.sort(-((votes[:, 0] - truth) ** 2), axis=1)
+    spoilt = min(_ROWS_SPOILT_PER_WILD * n_wild, len(scored) // 4)
+    return replace(judged, largest_loss=float(worst_first[:, spoilt].min()))
 
 
-def _members(trials: Trials, shares: Floats) -> tuple[Member, ...]:
-    """A chosen view and bandwidth shares its weight among its fits."""
-    return tuple(
+def _members(candidate: Candidate, shares: Floats, spaces: float) -> list[Member]:
+    """Each chosen bandwidth shares its weight among the view's fits. A light view keeps only some
+    of them, as their differences would hardly show."""
+    fits = candidate.members[: int(np.ceil(round(shares.sum() * spaces, 6)))]
+    return [
         replace(member, weight=float(share) / len(fits))
-        for fits, by_bandwidth in zip(trials.by_design, shares, strict=True)
-        for trial in fits
-        for member, share in zip(trial.members, by_bandwidth, strict=True)
+        for members in fits
+        for member, share in zip(members, shares, strict=True)
         if share
-    )
+    ]

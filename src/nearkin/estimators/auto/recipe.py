@@ -1,8 +1,11 @@
-"""The views that the automatic model tries."""
+"""The views and guides that the automatic model tries."""
 
-from nearkin.views.learned import Components, Design, Whitening
+from nearkin.rules.band import Band
+from nearkin.views.guides.boosting import Boosting
+from nearkin.views.guides.networks import NetworkTraining
+from nearkin.views.learned import Components, ViewLearner, Whitening
 
-_TRAINED = (
+VIEWS: tuple[ViewLearner, ...] = (
     # The slowest come first, so that threads finish together.
     Components(
         "network",
@@ -19,15 +22,30 @@ _TRAINED = (
         "linear map", p=1, steps=50, head_start=0.25, curve_rate=0.1, outputs=16, dropout=0.2
     ),
     Components("curves", p=1, steps=30, head_start=0.25, curve_rate=0.3, dropout=0.15),
+    Whitening("discriminants", rest=0.5),
 )
-_RANKS = Components("ranks", p=1, steps=0, ranked=1.0)
-_DISCRIMINANTS = Whitening("discriminants", rest=0.5)
 
 NEIGHBORS = 64
 BANDWIDTHS = tuple(2.0**power for power in range(-6, 1))
 """As shares of the usual gap between a row's nearest neighbour and its last."""
 
+BAND = Band(ridge=1e-4)
+BAND_SHARE = 0.3
+"""Of all rows: those that a guide scored most like the query."""
 
-def designs_for(regression: bool) -> tuple[Design, ...]:
-    """Unlearned ranks steady a vote on classes, but only blur a regression."""
-    return (*_TRAINED, _DISCRIMINANTS) if regression else (*_TRAINED, _RANKS, _DISCRIMINANTS)
+FIRST_TREES = Boosting(leaves=5, rate=0.2, rounds=200, column_share=0.4, leaf_rows=10)
+"""Their errors show which pairs of numbers the other learners should be given."""
+_RANDOM_TREES = Boosting(
+    leaves=32, rate=0.1, rounds=320, column_share=0.6, leaf_rows=3, random_thresholds=True
+)
+_DEEP_TREES = Boosting(
+    leaves=20, rate=0.08, rounds=320, column_share=0.4, leaf_rows=10, row_share=0.8
+)
+_FREE_NETWORK = NetworkTraining(decay=0.1, dropout=0.03)
+_SPARSE_NETWORK = NetworkTraining(decay=0.8, dropout=0.15)
+
+
+def guide_learners(n_rows: int) -> list[Boosting | NetworkTraining]:
+    """Those after the first trees. Deep trees need many rows, and a sparse network suits few."""
+    learners: list[Boosting | NetworkTraining] = [_RANDOM_TREES, _FREE_NETWORK]
+    return learners + [_DEEP_TREES] * (n_rows >= 2000) + [_SPARSE_NETWORK] * (n_rows <= 10_000)

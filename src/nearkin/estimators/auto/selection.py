@@ -15,7 +15,7 @@ _SMOOTHINGS = np.concatenate([[0.0], np.geomspace(0.001, 0.3, 15), np.linspace(0
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class HeldOutTargets:
     """What the votes are judged against."""
 
     truth: Singles
@@ -23,11 +23,10 @@ class Answers:
     shares: Floats
     """Each row's share of the loss."""
     class_weights: Floats | None
-
-    @property
-    def one_row(self) -> float:
-        """One over the effective number of rows."""
-        return float(self.shares @ self.shares)
+    one_row: float
+    """One over the effective number of independent rows."""
+    largest_loss: float = np.inf
+    """What a row's squared error counts for at most."""
 
     def weighted(self, votes: Singles) -> tuple[Singles, Floats]:
         """Votes (… × classes × rows) under the class weights, and their totals."""
@@ -36,45 +35,61 @@ class Answers:
         votes = votes * (self.class_weights / self.class_weights.max())[:, None].astype(np.float32)
         return votes, votes.sum(axis=-2, dtype=np.float64) + 1e-12
 
+    def surprise(self, vote: np.ndarray) -> float:
+        """Minus the mean log-likelihood of a vote (classes × rows)."""
+        vote, totals = self.weighted(vote)
+        if self.class_weights is None:
+            squares = np.minimum((vote - self.truth)[0] ** 2, self.largest_loss)
+            return np.log(squares @ self.shares + 1e-12) / 2
+        return -np.log((vote * self.truth).sum(axis=0) / totals + 1e-12) @ self.shares
 
-def choose_weights(votes: Singles, answers: Answers, widths: Ints, most_width: int) -> Floats:
+
+@dataclass(frozen=True, eq=False)
+class Costs:
+    """What it takes to use each view."""
+
+    widths: Ints
+    most_width: int
+    """The views in use have at most this many coordinates in all, unless one alone has more."""
+    leaning: Floats | float = 1.0
+    """A factor on the penalty for leaning on it."""
+
+
+def choose_weights(votes: Singles, views: Ints, targets: HeldOutTargets, costs: Costs) -> Floats:
     """Greedy picks, with replacement, for the least squared error of the mixed vote.
 
-    `votes` is views × bandwidths × classes × rows, and the result views × bandwidths. The views
-    that are used have at most `most_width` coordinates in all, unless one alone has more.
+    `votes` is members × classes × rows, and `views` has the number of each member's view.
     """
-    votes, totals = answers.weighted(votes)
+    votes, totals = targets.weighted(votes)
     # A mix's error is the sum of its members' errors over the sum of their totals.
-    errors = votes - answers.truth * totals[:, :, None].astype(np.float32)
-    squares = np.einsum("vbcr,vbcr->vbr", errors, errors)
-    spreading = _SPREADING * (squares / totals**2 @ answers.shares).min() * answers.one_row
-    picks = np.zeros(votes.shape[:2])
-    error, total = np.zeros_like(answers.truth), np.zeros(len(answers.shares))
+    errors = votes - targets.truth * totals[:, None].astype(np.float32)
+    squares = np.einsum("mcr,mcr->mr", errors, errors)
+
+    def loss(squared: Floats) -> Floats:
+        return np.minimum(squared, targets.largest_loss) @ targets.shares
+
+    spreading = _SPREADING * loss(squares / totals**2).min() * targets.one_row * costs.leaning
+    picks, widths = np.zeros(len(votes)), costs.widths
+    error, total = np.zeros_like(targets.truth), np.zeros(len(targets.shares))
     for count in range(1, _PICKS + 1):
-        products = np.einsum("vbcr,cr->vbr", errors, error)
-        losses = ((error**2).sum(axis=0) + 2 * products + squares) / (total + totals) ** 2
-        by_view = picks.sum(axis=1)
+        products = np.einsum("mcr,cr->mr", errors, error)
+        losses = loss(((error**2).sum(axis=0) + 2 * products + squares) / (total + totals) ** 2)
+        by_view = np.bincount(views, picks)
         penalties = spreading * 2 * by_view / count**2
         if count > 1:
-            penalties[(by_view == 0) & (widths > most_width - widths @ (by_view > 0))] = np.inf
-        best = np.unravel_index(
-            np.argmin(losses @ answers.shares + penalties[:, None]), picks.shape
-        )
+            room = costs.most_width - widths @ (by_view > 0)
+            penalties[(by_view == 0) & (widths > room)] = np.inf
+        best = np.argmin(losses + penalties[views])
         picks[best] += 1
         error, total = error + errors[best], total + totals[best]
     return picks / _PICKS
 
 
-def choose_smoothing(vote: Singles, prior: Floats, answers: Answers, least: float) -> float:
-    """The share for the prior under which the answers are likeliest."""
-
-    def surprise(smoothing: float) -> float:
-        smoothed, totals = answers.weighted((1 - smoothing) * vote + smoothing * prior[:, None])
-        if answers.class_weights is None:
-            return np.log((smoothed - answers.truth)[0] ** 2 @ answers.shares + 1e-12) / 2
-        return -np.log((smoothed * answers.truth).sum(axis=0) / totals + 1e-12) @ answers.shares
+def choose_smoothing(vote: Singles, prior: Floats, targets: HeldOutTargets, least: float) -> float:
+    """The share for the prior under which the targets are likeliest."""
 
     def loss(smoothing: float) -> float:
-        return surprise(smoothing) + _LUCK * answers.one_row * (1 - smoothing) ** 2
+        smoothed = (1 - smoothing) * vote + smoothing * prior[:, None]
+        return targets.surprise(smoothed) + _LUCK * targets.one_row * (1 - smoothing) ** 2
 
     return float(min(np.unique(np.maximum(_SMOOTHINGS, least)), key=loss))

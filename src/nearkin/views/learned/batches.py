@@ -1,4 +1,4 @@
-"""Random batches of a lesson's rows, so that a training step costs the same on any table."""
+"""Random batches of training rows, so that a training step costs the same on any table."""
 
 from collections.abc import Iterator
 
@@ -6,35 +6,35 @@ import numpy as np
 
 from nearkin.arrays import Ints
 from nearkin.search.soft_votes import FAR, ROW_LANES, Batch
-from nearkin.views.learned.lesson import Lesson
+from nearkin.views.learned.training_points import TrainingPoints
 
 _BALANCE = 0.5
 """A row is drawn less often by this power of the size of its class."""
 
 
 def batches(
-    lesson: Lesson, n_rows: int, n_queries: int, rng: np.random.Generator
+    training: TrainingPoints, n_rows: int, n_queries: int, rng: np.random.Generator
 ) -> Iterator[tuple[Ints, Batch]]:
     """Endless batches, with their rows. Rows of rare classes are drawn more often."""
-    n_drawn = min(n_rows, len(lesson))
+    n_drawn = min(n_rows, len(training))
     rows = np.zeros(n_drawn + -n_drawn % ROW_LANES, dtype=np.int64)
-    targets, importance = lesson.targets.astype(np.float32), lesson.importance.astype(np.float32)
-    handicaps = -np.log(lesson.mass).astype(np.float32)
-    commonness = _commonness(lesson)
+    targets, importance = training.targets.astype(np.float32), training.importance.astype(np.float32)
+    handicaps = -np.log(training.mass).astype(np.float32)
+    commonness = _commonness(training)
     while True:
         # The first to arrive in a race of exponential clocks are a sample without replacement.
-        arrivals = rng.standard_exponential(len(lesson)) * commonness
+        arrivals = rng.standard_exponential(len(training)) * commonness
         drawn = np.argpartition(arrivals, n_drawn - 1)[:n_drawn]
         rows[:n_drawn] = drawn[np.argsort(arrivals[drawn])]
         batch = Batch(
-            targets[rows], handicaps[rows], importance[rows[:n_queries]], lesson.regression
+            targets[rows], handicaps[rows], importance[rows[:n_queries]], training.regression
         )
         batch.handicaps[n_drawn:], batch.importance[n_drawn:] = FAR, 0
         yield rows, batch
 
 
-def _commonness(lesson: Lesson) -> np.ndarray | float:
-    if lesson.regression:
+def _commonness(training: TrainingPoints) -> np.ndarray | float:
+    if training.regression:
         return 1.0
-    classes = lesson.targets.astype(np.int64)
+    classes = training.targets.astype(np.int64)
     return np.bincount(classes)[classes] ** _BALANCE

@@ -5,24 +5,18 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
 from nearkin.views.encodings import Lookup
+from nearkin.views.mean_targets import MOST_INDICATORS, MeanTargets, category_sums
 
-MOST_INDICATORS = 24
-"""A column with more categories has indicators for its commonest only, and label means for all."""
 _MOST_MEANS = 8
 
 _COMMON_SHARE = 0.02
-_INNER_FOLDS = 10
 _SIGNIFICANT_ERRORS = 2.0
 
 
 def encode_column(
-    examples: Examples, column: int, outcomes: Floats, rows: Ints
+    examples: Examples, column: int, targets: MeanTargets, rows: Ints
 ) -> tuple[Lookup, Floats]:
-    """A column's encoding, and the coordinates of `rows` to learn from.
-
-    A row's label is part of its category's means, which would make any column of rare categories
-    look decisive. The coordinates to learn from therefore take their means from other rows.
-    """
+    """A column's encoding, and the coordinates of `rows` to learn from."""
     codes, size = examples.codes(column), int(examples.levels[column]) + 2
     counts = np.bincount(codes, minlength=size)
     seen = np.flatnonzero(counts)
@@ -32,7 +26,7 @@ def encode_column(
     common = seen[np.argsort(-counts[seen], kind="stable")[:MOST_INDICATORS]]
     common = common[counts[common] >= max(_COMMON_SHARE * len(codes), 2)]
     indicators = (np.arange(size)[:, None] == common) * np.sqrt(2)
-    means, held_out = _label_means(codes, size, outcomes, examples.mass)
+    means, held_out = _label_means(codes, size, targets)
     lookup = Lookup(column, np.hstack([indicators, means]))
     return lookup, np.hstack([indicators[codes[rows]], held_out[rows]])
 
@@ -45,23 +39,12 @@ def _indicators(seen: Ints, size: int) -> Floats:
     return table
 
 
-def _label_means(codes: Ints, size: int, outcomes: Floats, mass: Floats) -> tuple[Floats, Floats]:
+def _label_means(codes: Ints, size: int, targets: MeanTargets) -> tuple[Floats, Floats]:
     """Each category's shrunken mean outcome; and each row's, had its fold been absent."""
-    pull = _prior_rows(codes, outcomes) * mass.mean()
+    pull = _prior_rows(codes, targets.outcomes) * targets.mass.mean()
     if np.isinf(pull):
         return np.empty((size, 0)), np.empty((len(codes), 0))
-    weighted = outcomes * mass[:, None]
-
-    def means(rows: np.ndarray) -> Floats:
-        sums = _sums(codes[rows], weighted[rows], size)
-        return sums / (np.bincount(codes[rows], mass[rows], size)[:, None] + pull)
-
-    table = means(np.arange(len(codes)))
-    # Rows come in a canonical order, which a golden-ratio stride spreads evenly over the folds.
-    folds = (np.arange(len(codes)) * 0.6180339887 % 1 * _INNER_FOLDS).astype(np.int64)
-    held_out = np.empty(outcomes.shape)
-    for fold in range(_INNER_FOLDS):
-        held_out[folds == fold] = means(folds != fold)[codes[folds == fold]]
+    table, held_out = targets.means(codes, size, pull)
     axes = np.linalg.eigh(held_out.T @ held_out)[1][:, -_MOST_MEANS:]
     axes /= np.sqrt(np.mean(table[codes] ** 2, axis=0).sum()) or 1.0
     return table @ axes, held_out @ axes
@@ -76,14 +59,10 @@ def _prior_rows(codes: Ints, outcomes: Floats) -> float:
     n_rows, n_groups = len(codes), len(counts)
     if n_rows == n_groups:
         return np.inf
-    explained = (_sums(codes, outcomes, n_groups) ** 2 / counts[:, None]).sum()
+    explained = (category_sums(codes, outcomes, n_groups) ** 2 / counts[:, None]).sum()
     between = explained / (n_groups - 1)
     within = max((outcomes**2).sum() - explained, 0.0) / (n_rows - n_groups)
     error = np.sqrt(2 / (n_groups - 1) + 2 / (n_rows - n_groups))
     if between <= within * (1 + _SIGNIFICANT_ERRORS * error):
         return np.inf
     return max(within * n_rows / n_groups / (between - within), 0.01)
-
-
-def _sums(codes: Ints, values: Floats, size: int) -> Floats:
-    return np.column_stack([np.bincount(codes, column, size) for column in values.T])

@@ -9,7 +9,7 @@ from nearkin.arrays import Floats, Ints, Singles
 from nearkin.search.soft_votes import Batch, vote_gradient
 from nearkin.views.learned.batches import batches
 from nearkin.views.learned.layers import Curves, Mixer, RectifiedMixer
-from nearkin.views.learned.lesson import Lesson
+from nearkin.views.learned.training_points import TrainingPoints
 from nearkin.views.learned.starts import start_curves, start_linear_map, start_network
 from nearkin.views.view import View
 
@@ -19,7 +19,7 @@ _FLOOR = 0.1
 _FIRST_SPREAD = 3.0
 _FIRST_MANHATTAN_SPREAD = 4.0
 _NOISY_ROWS = 2000
-"""Noise guards against overfitting, and fades on lessons larger than this."""
+"""Noise guards against overfitting, and fades past this many rows."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,14 @@ class Components:
     swaps: float = 0.0
     """For classes: the share of the queries' values that each step takes from other rows."""
 
-    def learn(self, lesson: Lesson, pace: float, rng: np.random.Generator) -> View:
+    def learn(self, training: TrainingPoints, pace: float, rng: np.random.Generator) -> View:
         """`pace` multiplies the number of steps, and makes the batches somewhat larger."""
-        coordinates = lesson.best(self.most_coordinates)
-        curves, mixer = self._start(lesson, coordinates, rng)
-        noise = 0.0 if lesson.regression else min(_NOISY_ROWS / len(lesson), 1.0)
+        coordinates = training.best(self.most_coordinates)
+        curves, mixer = self._start(training, coordinates, rng)
+        noise = 0.0 if training.regression else min(_NOISY_ROWS / len(training), 1.0)
         n_steps = round(self.steps * pace)
         n_rows = round(self.batch_rows * min(max(pace, 1.0) ** 0.5, 2.0))
-        drawn = islice(batches(lesson, n_rows, _QUERIES, rng), n_steps)
+        drawn = islice(batches(training, n_rows, _QUERIES, rng), n_steps)
         for done, (rows, batch) in enumerate(drawn):
             speed = min(1.0, 2 * (1 - done / n_steps))
             points = curves.forward(rows)
@@ -63,22 +63,22 @@ class Components:
             gradient = mixer.backward(gradient, speed) if mixer else gradient
             if self.curve_rate:
                 curves.backward(gradient, speed)
-        return lesson.view(coordinates, curves.step(), *([mixer.step()] if mixer else []))
+        return training.view(coordinates, curves.step(), *([mixer.step()] if mixer else []))
 
     def _start(
-        self, lesson: Lesson, coordinates: Ints, rng: np.random.Generator
+        self, training: TrainingPoints, coordinates: Ints, rng: np.random.Generator
     ) -> tuple[Curves, Mixer | RectifiedMixer | None]:
         """Layers under which the soft vote is neither flat nor all one row's."""
-        weights = _head_starts(lesson.relevance[coordinates], self.head_start)
-        spreads = lesson.points[coordinates].std(axis=1)
+        weights = _head_starts(training.relevance[coordinates], self.head_start)
+        spreads = training.points[coordinates].std(axis=1)
         weights /= np.linalg.norm(spreads * weights)
         if not self.outputs:
             manhattan = _FIRST_MANHATTAN_SPREAD / len(coordinates) ** 0.25
             spreads *= weights * (manhattan if self.p == 1 else _FIRST_SPREAD)
-        curves = start_curves(lesson, coordinates, spreads, self.ranked, self.curve_rate)
+        curves = start_curves(training, coordinates, spreads, self.ranked, self.curve_rate)
         if not self.outputs:
             return curves, None
-        points = curves.forward(np.arange(len(lesson)))
+        points = curves.forward(np.arange(len(training)))
         if self.units:
             shape = self.units, self.outputs
             return curves, start_network(points, weights * _FIRST_SPREAD, *shape, rng)

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.search.soft_votes import curve_values
 from nearkin.views.learned.layers import Curves, Mixer, Parameter, RectifiedMixer
-from nearkin.views.learned.lesson import Lesson
+from nearkin.views.learned.training_points import TrainingPoints
 
 _SCALE_PENALTY, _BEND_PENALTY, _MIXER_PENALTY = 1.0, 4.0, 1.0
 _MIXER_RATE, _OFFSET_RATE = 0.15, 0.05
@@ -16,17 +16,17 @@ _FEWEST_NETWORK_OUTPUTS = 8
 
 
 def start_curves(
-    lesson: Lesson, coordinates: Ints, spreads: Floats, ranked: float, rate: float
+    training: TrainingPoints, coordinates: Ints, spreads: Floats, ranked: float, rate: float
 ) -> Curves:
     """Curves between straight lines and ranks, along which the rows have the given spreads."""
-    all_knots, all_ranks, all_places = lesson.grid
+    all_knots, all_ranks, all_places = training.grid
     knots, ranks, places = all_knots[coordinates], all_ranks[coordinates], all_places[coordinates]
     widths = np.diff(knots)
     rises = widths ** (1 - ranked) * np.diff(ranks) ** ranked * (widths > 0)
     rises /= rises.sum(axis=1, keepdims=True)
     heights = np.pad(np.cumsum(rises, axis=1), ((0, 0), (1, 0))).astype(np.float32)
-    rises *= (spreads / curve_values(places, np.arange(len(lesson)), heights).std(axis=1))[:, None]
-    penalties = _SCALE_PENALTY / len(lesson), _BEND_PENALTY / len(lesson)
+    rises *= (spreads / curve_values(places, np.arange(len(training)), heights).std(axis=1))[:, None]
+    penalties = _SCALE_PENALTY / len(training), _BEND_PENALTY / len(training)
     return Curves(knots, places, rises, rate, penalties)
 
 

@@ -9,6 +9,20 @@ from nearkin.search import project
 
 
 @dataclass(frozen=True, eq=False)
+class LogTails:
+    """Beyond ±start, values keep their order but grow so slowly that none outweighs the rest."""
+
+    start: float
+
+    def apply(self, points: Floats) -> Floats:
+        within = points.clip(-self.start, self.start)
+        far = np.nonzero(within != points)
+        excess = points[far] - within[far]
+        within[far] += np.copysign(2 * np.log1p(np.log1p(np.abs(excess)) / 2), excess)
+        return within
+
+
+@dataclass(frozen=True, eq=False)
 class Warp:
     """A rising, piecewise-linear curve for each coordinate, level beyond its last knots."""
 

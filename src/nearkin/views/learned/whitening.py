@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.views.learned.lesson import Lesson
+from nearkin.views.learned.training_points import TrainingPoints
 from nearkin.views.view import Project, View
 
 _MOST_COORDINATES = 128
@@ -21,19 +21,19 @@ class Whitening:
     """How much all whitened coordinates together count, beside one discriminant axis."""
     p: int = 2
 
-    def learn(self, lesson: Lesson, pace: float, rng: np.random.Generator) -> View:
-        coordinates = lesson.best(_MOST_COORDINATES)
-        centred = lesson.points[coordinates]
-        centred -= np.average(centred, axis=1, weights=lesson.mass, keepdims=True)
-        roots = np.sqrt(lesson.mass / len(lesson))
+    def learn(self, training: TrainingPoints, pace: float, rng: np.random.Generator) -> View:
+        coordinates = training.best(_MOST_COORDINATES)
+        centred = training.points[coordinates]
+        centred -= np.average(centred, axis=1, weights=training.mass, keepdims=True)
+        roots = np.sqrt(training.mass / len(training))
         centred *= roots
-        explained = centred @ _orthonormal(lesson.outcomes * roots[:, None])
-        whiten = _whitener(centred @ centred.T - explained @ explained.T, len(lesson))
+        explained = centred @ _orthonormal(training.outcomes * roots[:, None])
+        whiten = _whitener(centred @ centred.T - explained @ explained.T, len(training))
         axes = np.linalg.svd(whiten.T @ explained, full_matrices=bool(self.rest))[0]
         axes = axes[:, :_MOST_AXES]
         lengths = np.full(axes.shape[1], self.rest / np.sqrt(max(axes.shape[1], 1)))
         lengths[: explained.shape[1]] = 1.0
-        return lesson.view(coordinates, Project(whiten @ axes * lengths))
+        return training.view(coordinates, Project(whiten @ axes * lengths))
 
 
 def _orthonormal(outcomes: Floats) -> Floats:

@@ -9,7 +9,9 @@ from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import Basis, fit_basis
 from nearkin.views.gain import information_gains
-from nearkin.views.learned.categories import MOST_INDICATORS, encode_column
+from nearkin.views.learned.categories import encode_column
+from nearkin.views.learned.steps import LogTails
+from nearkin.views.mean_targets import INNER_FOLDS, MOST_INDICATORS, MeanTargets
 from nearkin.views.scaling import standardised
 from nearkin.views.view import Select, Step, View
 
@@ -18,7 +20,7 @@ MOST_OUTCOMES = 128
 
 _MOST_COORDINATES = 1024
 _SMALLEST_RANGE = 1e-9
-_CLIP = 5.0
+_TAIL_START = 5.0
 _TAIL_ONE_IN = 20
 _FENCE = 5.0
 """A number is wild if it lies this many times the range between the tails beyond them."""
@@ -26,7 +28,7 @@ _TARGET_BANDS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingPoints:
     basis: Basis
     points: Floats
     """Coordinates × rows."""
@@ -38,6 +40,8 @@ class Lesson:
     importance: Floats
     """Each row's weight in the loss."""
     regression: bool
+    tails: tuple[Step, ...] = ()
+    """What brought far values of the basis within reach, if it had any."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -69,13 +73,14 @@ class Lesson:
         return np.sort(varying[np.argsort(-self.relevance[varying], kind="stable")[:most]])
 
     def view(self, coordinates: Ints, *steps: Step) -> View:
-        if len(coordinates) == self.basis.width:
-            return View(self.basis, steps)
-        return View(self.basis, (Select(coordinates), *steps))
+        selection = () if len(coordinates) == self.basis.width else (Select(coordinates),)
+        return View(self.basis, (*selection, *self.tails, *steps))
 
 
-def prepare_lesson(known: Examples, rows: Ints, class_weights: Floats | None) -> Lesson:
-    """A lesson of `rows`. The other known rows only add to the means of rare categories."""
+def encode_training_points(
+    known: Examples, rows: Ints, class_weights: Floats | None, rng: np.random.Generator
+) -> TrainingPoints:
+    """The points of `rows`. The other known rows only add to the means of rare categories."""
     examples = known.take(rows)
     if class_weights is None:
         outcomes = standardised(known.targets, known.mass)[:, None]
@@ -86,12 +91,18 @@ def prepare_lesson(known: Examples, rows: Ints, class_weights: Floats | None) ->
     columns = _screened(examples, targets)
     has_levels = examples.levels[columns] > 0
     numeric, categorical = columns[~has_levels], columns[has_levels]
-    basis = fit_basis(_fenced(examples, numeric), columns=numeric, clip=_CLIP)
+    basis = fit_basis(_fenced(examples, numeric), columns=numeric)
     numbers = basis.encode(examples.cells)[:, : len(basis.sources)]
-    encoded = [encode_column(known, column, outcomes, rows) for column in categorical.tolist()]
-    return Lesson(
+    means = MeanTargets(outcomes, known.mass, known.folds(INNER_FOLDS, rng))
+    encoded = [encode_column(known, column, means, rows) for column in categorical.tolist()]
+    points = np.hstack([numbers, *(points for _, points in encoded)])
+    tails = (LogTails(_TAIL_START),) if np.abs(numbers).max(initial=0) > _TAIL_START else ()
+    if not tails:  # A query beyond all training rows has nothing to be told apart from.
+        basis = replace(basis, scaling=replace(basis.scaling, clip=_TAIL_START))  # type: ignore[call-arg]
+    return TrainingPoints(
         basis=replace(basis, encodings=tuple(lookup for lookup, _ in encoded if lookup.width)),
-        points=np.ascontiguousarray(np.hstack([numbers, *(points for _, points in encoded)]).T),
+        points=np.ascontiguousarray((tails[0].apply(points) if tails else points).T),
+        tails=tails,
         targets=targets.astype(np.float64),
         outcomes=outcomes[rows] - np.average(outcomes[rows], axis=0, weights=examples.mass),
         mass=examples.mass / examples.mass.mean(),
@@ -107,6 +118,11 @@ def _fenced(examples: Examples, columns: Ints) -> Examples:
     present = np.count_nonzero(~np.isnan(ordered), axis=0)
     tail, each = present // _TAIL_ONE_IN, np.arange(len(columns))
     low, high = ordered[tail, each], ordered[present - 1 - tail, each]
+    for j in np.flatnonzero(low == high):  # Mostly one value: go by the others.
+        others = ordered[: present[j], j][ordered[: present[j], j] != low[j]]
+        if len(others) > 2:
+            trim = 1 + len(others) // _TAIL_ONE_IN
+            low[j], high[j] = min(others[trim], low[j]), max(others[-1 - trim], high[j])
     with np.errstate(over="ignore"):
         margins = np.where(high > low, _FENCE * (high - low), np.inf)
         cells[:, columns] = cells[:, columns].clip(low - margins, high + margins)

@@ -1,0 +1,158 @@
+"""Boosted trees: grown by LightGBM, and then kept as arrays."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.errors import InputError
+from nearkin.search import map_threads
+from nearkin.search.guides import Trees
+from nearkin.views.guides.features import Features
+from nearkin.views.guides.task import CrossFitted, Task
+
+_ROUNDS_A_CHECK = 8
+_LEAST_GAIN = 3e-4
+_SETTINGS = {
+    "verbose": -1,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "min_data_in_bin": 1,
+    "feature_pre_filter": False,
+    "boost_from_average": False,
+    "use_missing": False,
+}
+
+
+@dataclass(frozen=True)
+class Boosting:
+    leaves: int
+    rate: float
+    rounds: int
+    """At most; the held-out loss of all folds together says when to stop."""
+    column_share: float
+    leaf_rows: int
+    row_share: float = 1.0
+    random_thresholds: bool = False
+
+    def cross_fit(
+        self,
+        task: Task,
+        features: Features,
+        pace: float,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> CrossFitted:
+        """`pace` multiplies the rounds, and divides the rate."""
+        seeds, settings = rng.integers(2**30, size=len(task.splits)), self._settings(task, pace)
+
+        def start(fold: int) -> Any:
+            return _booster(task, features.by_fold[fold], fold, settings | {"seed": seeds[fold]})
+
+        boosters = map_threads(start, range(len(seeds)), n_jobs)
+        rounds = _grow(boosters, round(self.rounds * pace), round(16 * pace), n_jobs)
+        n_outputs = len(task.baseline)
+        fits = [read_trees(b.model_to_string(num_iteration=rounds), n_outputs) for b in boosters]
+        held_out = np.empty(task.outcomes.shape)
+        for trees, matrix, (_, rows) in zip(fits, features.by_fold, task.splits, strict=True):
+            sums = np.zeros((len(rows), n_outputs))
+            trees.add_scores(matrix[rows], sums)
+            held_out[rows] = sums
+        return CrossFitted(sum_trees(fits, np.full(len(fits), 1 / len(fits))), held_out)
+
+    def _settings(self, task: Task, pace: float) -> dict[str, Any]:
+        n_outputs = len(task.baseline)
+        objective = "multiclass" if n_outputs > 1 else "binary" if task.classify else "regression"
+        return _SETTINGS | {
+            "objective": objective,
+            "num_class": n_outputs,
+            "num_leaves": self.leaves,
+            "learning_rate": min(self.rate / pace, 0.4),
+            "feature_fraction": self.column_share,
+            "min_data_in_leaf": self.leaf_rows,
+            "bagging_fraction": self.row_share,
+            "bagging_freq": int(self.row_share < 1),
+            "extra_trees": self.random_thresholds,
+            "lambda_l2": 4.0,
+        }
+
+
+def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]) -> Any:
+    try:
+        import lightgbm  # noqa: PLC0415  (A fitted model must work without it.)
+    except (ImportError, OSError) as error:
+        raise InputError(
+            f"Fitting guides needs LightGBM, which did not load ({error}). On macOS, run "
+            "'brew install libomp'. Or fit with guides=False."
+        ) from error
+
+    def dataset(rows: Ints, reference: Any = None) -> Any:
+        start = np.tile(task.baseline, (len(rows), 1))
+        return lightgbm.Dataset(
+            matrix[rows],
+            task.examples.targets[rows],
+            reference,
+            weight=task.weights[rows] if np.ptp(task.weights) else None,
+            init_score=start if start.shape[1] > 1 else start[:, 0],
+            params=settings,
+        )
+
+    inside, outside = task.splits[fold]
+    training = dataset(inside)
+    return lightgbm.Booster(settings, training).add_valid(dataset(outside, training), "held out")
+
+
+def _grow(boosters: list[Any], most: int, patience: int, n_jobs: int | None) -> int:
+    """The best number of rounds. One number for all folds flatters them less than one for each."""
+
+    def advance(booster: Any) -> float:
+        for _ in range(_ROUNDS_A_CHECK):
+            booster.update()
+        return booster.eval_valid()[0][2]
+
+    least, best = np.inf, _ROUNDS_A_CHECK
+    for rounds in range(_ROUNDS_A_CHECK, most + _ROUNDS_A_CHECK, _ROUNDS_A_CHECK):
+        loss = sum(map_threads(advance, boosters, n_jobs))
+        if loss < least * (1 - _LEAST_GAIN):
+            least, best = loss, rounds
+        if rounds - best >= patience + best // 16:
+            break
+    return best
+
+
+def read_trees(model: str, n_outputs: int) -> Trees:
+    """From LightGBM's text format. It numbers a tree's splits as they were made, gives the right
+    side of split i the leaf number i + 1, and writes leaf n as the child ~n."""
+
+    def field(name: str, dtype: type) -> np.ndarray:
+        return np.array(" ".join(re.findall(f"\n{name}=(.*)", model)).split(), dtype)
+
+    sizes = field("num_leaves", np.int64) - 1
+    starts = np.append(0, np.cumsum(sizes))
+    lefts, firsts = field("left_child", np.int64), np.repeat(starts[:-1], sizes)
+    leftmost = lefts.copy()
+    while (inner := leftmost >= 0).any():
+        leftmost[inner] = lefts[firsts[inner] + leftmost[inner]]
+    exact = field("threshold", np.float64)
+    rounded = exact.astype(np.float32)
+    return Trees(
+        starts,
+        np.arange(len(sizes)) % n_outputs,
+        field("split_feature", np.int64),
+        np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
+        ~leftmost,
+        field("leaf_value", np.float64).astype(np.float32),
+    )
+
+
+def sum_trees(parts: list[Trees], weights: Floats) -> Trees:
+    def joined(name: str) -> Any:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    sizes = np.concatenate([np.diff(part.starts) for part in parts])
+    factors = np.repeat(weights, [len(part.values) for part in parts]).astype(np.float32)
+    splits = map(joined, ("outputs", "features", "thresholds", "split_leaves"))
+    return Trees(np.append(0, np.cumsum(sizes)), *splits, values=joined("values") * factors)

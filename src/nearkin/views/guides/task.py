@@ -1,0 +1,75 @@
+"""What the learners of a guide predict, and how they are judged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.tables.examples import Examples
+from nearkin.views.guides.view import Scorer, link
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    examples: Examples
+    folds: Ints
+    """Numbered from 0, none empty."""
+
+    @property
+    def classify(self) -> bool:
+        return self.examples.n_classes > 0
+
+    @cached_property
+    def splits(self) -> list[tuple[Ints, Ints]]:
+        """The training rows and the held-out rows of each fold."""
+        numbers = range(self.folds.max() + 1)
+        return [(np.flatnonzero(self.folds != n), np.flatnonzero(self.folds == n)) for n in numbers]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.examples.mass / self.examples.mass.mean()
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """Rows × outputs: the target, the second of two classes, or each of more."""
+        targets, n_classes = self.examples.targets[:, None], self.examples.n_classes
+        if not n_classes:
+            return targets
+        return (targets == (np.arange(n_classes) if n_classes > 2 else 1)).astype(np.float64)
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.average(self.outcomes, axis=0, weights=self.weights)
+
+    @cached_property
+    def baseline(self) -> Floats:
+        """The sums that give the mean outcome. Every learner adds to them."""
+        if not self.classify:
+            return self.mean
+        shares = self.mean.clip(1e-6, 1 - 1e-6)
+        return np.log(shares / (1 - shares) if len(shares) == 1 else shares)
+
+    def scores(self, sums: np.ndarray) -> Floats:
+        return link(sums + self.baseline, self.classify)
+
+    def loss(self, sums: np.ndarray, rows: Ints | slice = slice(None)) -> float:
+        """The mean log loss or squared error of a learner's sums on `rows`."""
+        scores, outcomes = self.scores(sums), self.outcomes[rows]
+        if not self.classify:
+            losses = (scores - outcomes)[:, 0] ** 2
+        elif scores.shape[1] == 1:
+            losses = -np.log(np.abs(1 - outcomes - scores)[:, 0] + 1e-9)
+        else:
+            losses = -np.log((scores * outcomes).sum(axis=1) + 1e-9)
+        return float(losses @ self.weights[rows] / self.weights[rows].sum())
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFitted:
+    """One learner, fitted without each fold."""
+
+    scorer: Scorer
+    """The mean of the fits."""
+    held_out: Floats
+    """Rows × outputs: each row's sums from the fit that did not see it."""

@@ -1,0 +1,136 @@
+"""A fitted guide: steps from cells to a score, and the sites at which training rows stand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from nearkin.arrays import Floats, Ints
+from nearkin.search import PointIndex
+from nearkin.search.guides import Networks, Trees
+from nearkin.views.view import View
+
+Scorer = Trees | Networks
+
+_CODE_BITS = 27
+_LARGEST = 1e300
+_BLOCK_ROWS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryPairs:
+    """Replaces the last coordinates, which are category codes, by figures on pairs of them."""
+
+    n_codes: int
+    pairs: Ints
+    """Pairs × 2 positions among the codes."""
+    keys: Ints
+    """Sorted `pair_keys` of the combinations that training had."""
+    table: Floats
+    """A row for each key. Any other combination gets zeros."""
+
+    def apply(self, points: Floats) -> Floats:
+        keys = pair_keys(points[:, -self.n_codes :].astype(np.int64), self.pairs)
+        places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        figures = self.table[places] * (self.keys[places] == keys)[..., None]
+        figures = figures.reshape(len(points), len(self.pairs) * self.table.shape[1])
+        return np.hstack([points[:, : -self.n_codes], figures])
+
+
+def pair_keys(codes: Ints, pairs: Ints) -> Ints:
+    """Rows × pairs: a number for each combination of a pair and its two codes."""
+    firsts = (np.arange(len(pairs)) << _CODE_BITS) + codes[:, pairs[:, 0]]
+    return (firsts << _CODE_BITS) + codes[:, pairs[:, 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class NumberPairs:
+    """Appends differences and ratios of coordinates."""
+
+    pairs: Ints
+    """A row of (first coordinate, second, whether to divide) for each."""
+
+    def apply(self, points: Floats) -> Floats:
+        firsts, seconds, divided = self.pairs.T
+        return np.hstack([points, combine(points[:, firsts], points[:, seconds], divided > 0)])
+
+
+def combine(first: Floats, second: Floats, divide: np.ndarray | bool) -> Floats:
+    """first − second, or first / second with 0 for a division by zero."""
+    with np.errstate(all="ignore"):
+        values = np.where(divide, np.where(second != 0, first / second, 0.0), first - second)
+    return values.clip(-_LARGEST, _LARGEST, out=values)
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """The sum of the learners, as a number or as probabilities."""
+
+    scorers: tuple[Scorer, ...]
+    baseline: Floats
+    """One for each output: a single one for numbers and for two classes."""
+    classify: bool
+
+    def apply(self, points: Floats) -> Floats:
+        features = np.ascontiguousarray(points, dtype=np.float32)
+        sums = np.tile(self.baseline, (len(points), 1))
+        for scorer in self.scorers:
+            scorer.add_scores(features, sums)
+        return link(sums, self.classify)
+
+
+def link(sums: np.ndarray, classify: bool) -> np.ndarray:
+    if not classify:
+        return sums
+    return expit(sums) if sums.shape[1] == 1 else softmax(sums, axis=1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GuideView(View):
+    """A query's point is its score. A training row stands at the site nearest to its own.
+
+    The learners fit their own rows too well, so those stand where the fold that had not seen them
+    scored them. They are known by their cells, so rows may be added, removed or sharded freely.
+    """
+
+    sites: Floats
+    seen_keys: Ints
+    """Sorted `cell_hashes` of the rows that were learned from."""
+    seen_sites: Ints
+
+    def __post_init__(self) -> None:
+        sites, keys = self.seen_sites, self.seen_keys
+        fits = keys.ndim == 1 and sites.shape == keys.shape and self.sites.ndim == 2
+        if not (fits and len(keys) and sites.min() >= 0 and sites.max() < len(self.sites)):
+            raise ValueError("a guide's sites are inconsistent")
+
+    def training_points(self, cells: Floats) -> Floats:
+        keys = cell_hashes(cells[:, np.unique(self.basis.sources)])
+        first = self.seen_keys.searchsorted(keys)
+        count = self.seen_keys.searchsorted(keys, "right") - first
+        seen, sites = count > 0, np.empty(len(cells), np.int64)
+        # Rows with equal cells may have been in different folds, and take their sites in turn.
+        turns = pd.Series(keys[seen]).groupby(keys[seen]).cumcount().to_numpy()
+        sites[seen] = self.seen_sites[first[seen] + turns % count[seen]]
+        unseen = np.flatnonzero(~seen)
+        for start in range(0, len(unseen), _BLOCK_ROWS):
+            rows = unseen[start : start + _BLOCK_ROWS]
+            sites[rows] = nearest_sites(self.sites, self.points(cells[rows]))
+        return self.sites[sites]
+
+
+def nearest_sites(sites: Floats, scores: Floats) -> Ints:
+    found = PointIndex(sites).search(scores, 1)
+    return found.points[found.starts[:-1]]
+
+
+def cell_hashes(cells: Floats) -> Ints:
+    """Model files hold these, so unlike a library's hash they must never change."""
+    keys = np.zeros(len(cells), np.uint64)
+    for column in cells.T:
+        keys ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        for _ in range(2):
+            keys ^= keys >> np.uint64(32)
+            keys = keys * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return keys.view(np.int64)
