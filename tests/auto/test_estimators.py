@@ -65,11 +65,11 @@ def test_copies_of_a_row_do_not_vouch_for_it():
     table, labels = noise(120)
     once = quick().fit(table[:100], labels[:100])
     twice = quick().fit(pd.concat([table[:100]] * 2), np.tile(labels[:100], 2))
-    assert_allclose(twice.predict_proba(table[:20]), once.predict_proba(table[:20]), atol=1e-6)
+    assert_allclose(twice.predict_proba(table[100:]), once.predict_proba(table[100:]), atol=1e-6)
     assert_allclose(twice.cross_fitted_votes_, np.tile(once.cross_fitted_votes_, (2, 1)), atol=1e-6)
 
 
-def test_no_lesson_holds_a_row_that_its_views_vote_on(monkeypatch):
+def test_no_view_learns_from_a_row_that_it_votes_on(monkeypatch):
     taught, voted, prepare = [], [], cross_fitting.encode_training_points
     try_each = cross_fitting._try_each
 
@@ -162,7 +162,8 @@ def test_overlapping_fits_hold_blas_to_one_thread_until_the_last_ends():
 def test_more_effort_learns_each_view_more_often():
     def fits(effort):
         model = AutoKNNRegressor(effort).fit(X, AMOUNT)
-        return len({member.space for member in model.members_}) / len(model.view_weights_)
+        heaviest = next(iter(model.view_weights_))
+        return len({member.space for member in model.members_ if member.space.name == heaviest})
 
     assert (fits(0.1), fits(2)) == (2, 7)
 

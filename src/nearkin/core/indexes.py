@@ -30,7 +30,7 @@ class SpaceIndex:
     def __init__(
         self, space: Space, examples: Examples, points: Floats | None = None, n_jobs: int | None = 1
     ) -> None:
-        points = space.view.points(examples.cells) if points is None else points
+        points = space.view.training_points(examples.cells) if points is None else points
         self._examples = examples
         self._counts = space.counts
         targets, mass, radii = examples.targets, examples.mass, space.radii
@@ -167,9 +167,10 @@ class Indexes:
 
     def _build(self, spaces: list[Space], n_jobs: int | None) -> None:
         absent = [space for space in spaces if space not in self._built]
-        points = points_in_each([space.view for space in absent], self._examples.cells)
+        points = points_in_each([s.view for s in absent if not s.is_guide], self._examples.cells)
         for space in absent:
-            self._built[space] = SpaceIndex(space, self._examples, next(points), n_jobs)
+            placed = None if space.is_guide else next(points)
+            self._built[space] = SpaceIndex(space, self._examples, placed, n_jobs)
 
 
 def _with_absences(neighbors: Neighbors, space: Space, queries: Queries) -> Neighbors:

@@ -1,7 +1,7 @@
 """Every model is a weighted list of members, and a member is a view, a search and a rule."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from nearkin.errors import check_choice, check_number, check_whole
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.ties import mean_distances, one_vote_each
+from nearkin.views.guides.view import GuideView
 from nearkin.views.view import View
 
 METRICS = ("minkowski", "chebyshev", "cosine")
@@ -38,6 +39,11 @@ class Space:
     @property
     def is_tied_to_rows(self) -> bool:
         return self.counts is not None or self.radii is not None
+
+    @property
+    def is_guide(self) -> bool:
+        """Whether rows meet here because they were scored alike, and not because they are near."""
+        return isinstance(self.view, GuideView)
 
     def with_absences(self, distances: Floats, cells: Floats, queries: Ints) -> Floats:
         """Add a difference of 1 for each missing number that training never lacked.
@@ -98,6 +104,13 @@ class Choice:
     """The share of every vote that is spread over all training rows, by mass."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """Fitted attributes to show on the estimator: arrays, plain values and dataclasses."""
+
+
+def for_mass(members: Iterable[Member], factor: float) -> tuple[Member, ...]:
+    """The members for `factor` times the mass of rows: a guide's band stays the same share."""
+    return tuple(
+        replace(m, k=max(round(m.k * factor), 1)) if m.space.is_guide else m for m in members
+    )
 
 
 def searches(members: Iterable[Member]) -> dict[Space, int]:

@@ -12,7 +12,7 @@ from sklearn.base import clone, is_classifier
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
-from nearkin.core.members import searches
+from nearkin.core.members import Member, for_mass, searches
 from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, require_workers
 from nearkin.distributed.excerpt import ShardedRows, stand_ins
 from nearkin.distributed.sampling import sample_rows
@@ -23,6 +23,7 @@ from nearkin.explain.explaining import explain
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.rules.adaptive import RULES_THAT_NEED_POINTS
+from nearkin.rules.band import Band
 from nearkin.tables.targets import class_factors, read_weights
 
 
@@ -126,8 +127,9 @@ def fit_sharded(
         facts = {name: _piece(value, positions) for name, value in told.items()}
         X = rows.drop(columns=[target, WEIGHT], errors="ignore")
         model = clone(estimator).fit(X, rows[target], **facts)
-        blueprint = _blueprint(model, target, starts[-1], total_weight / n_present)
-        ensemble = _shard(client, model, parts, blueprint, n_present)
+        members = for_mass(model.members_, n_present / model.ensemble_.examples.total_mass)
+        blueprint = _blueprint(model, members, target, starts[-1], total_weight / n_present)
+        ensemble = _shard(client, model, members, parts, blueprint, n_present)
     return ShardedModel(model, positions[model.row_names_.positions], ensemble)
 
 
@@ -158,21 +160,27 @@ def _size(part: pd.DataFrame) -> tuple[float, float]:
     return len(part), part[WEIGHT].sum() if WEIGHT in part else len(part)
 
 
-def _blueprint(model: NeighborModel, target: Hashable, n_rows: int, weight: float) -> Blueprint:
-    members = model.members_
+def _blueprint(
+    model: NeighborModel, members: Sequence[Member], target: Hashable, n_rows: int, weight: float
+) -> Blueprint:
     ks = searches(members)
     if any(space.is_tied_to_rows for space in ks):
         raise InputError(
             "Bootstrap samples and point radii belong to particular rows, so they cannot be "
             "learned from a sample. Use bootstrap=False or another rule."
         )
-    needs_points = any(isinstance(m.rule, RULES_THAT_NEED_POINTS) for m in members)
+    needs_points = any(isinstance(m.rule, (*RULES_THAT_NEED_POINTS, Band)) for m in members)
     classes = getattr(model, "classes_", None)
     return Blueprint(model.schema_, classes, target, ks, needs_points, n_rows, weight)
 
 
 def _shard(
-    client: Client, model: NeighborModel, parts: Sequence[Future], blueprint: Blueprint, mass: float
+    client: Client,
+    model: NeighborModel,
+    members: tuple[Member, ...],
+    parts: Sequence[Future],
+    blueprint: Blueprint,
+    mass: float,
 ) -> ShardedEnsemble:
     fitted = model.ensemble_
     # A task, unlike scattered data, can be run again when its worker is lost.
@@ -182,7 +190,7 @@ def _shard(
     weights = fitted.class_weights
     if weights is not None:
         weights = class_factors(model.class_weight, model.classes_, summary.prior)
-    voting = fitted.members, summary, weights, fitted.smoothing
+    voting = members, summary, weights, fitted.smoothing
     return ShardedEnsemble(*voting, shards=shards, blueprint=blueprint)
 
 

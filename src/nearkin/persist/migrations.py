@@ -13,7 +13,10 @@ _FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {
     "Schema": {"constants": {"dict": []}},
     "Column": {"date_order": None},
 }
-_PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {}
+_PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {
+    "AutoKNNClassifier": {"guides": False},
+    "AutoKNNRegressor": {"guides": False},
+}
 
 
 def _from_format_1(manifest: Manifest) -> None:

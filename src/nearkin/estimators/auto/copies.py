@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.core.members import Member, Space
 from nearkin.estimators.auto.normalising import NormalisedRows
 from nearkin.estimators.auto.selection import HeldOutTargets
@@ -35,14 +35,14 @@ def with_copies(
 ) -> tuple[Member, ...]:
     """`vote` (classes × scored rows) is that of `members`."""
     examples = rows.examples
-    assert examples.groups is not None
+    assert examples.units is not None
     outcomes = examples.targets[:, None]
     if examples.n_classes:
         outcomes = outcomes == np.arange(examples.n_classes)
     outcomes = np.column_stack([outcomes, np.ones(len(examples))])
-    sums = category_sums(examples.groups, outcomes * examples.mass[:, None], 0)
+    sums = category_sums(examples.units, outcomes * examples.mass[:, None], 0)
     one_row = examples.mass / np.bincount(rows.merged_into)
-    others = (sums[examples.groups] - outcomes * one_row[:, None])[scored].T
+    others = (sums[examples.units] - outcomes * one_row[:, None])[scored].T
     counts, prior = np.maximum(others[-1], 0), examples.prior[:, None]
 
     def surprise(strength: float) -> float:
@@ -52,7 +52,9 @@ def with_copies(
     if not (strength := min(_STRENGTHS, key=surprise)):
         return members
     # The weight is for people to read: the mean share of the vote, as far as that says anything.
-    weight = min(float(strength * counts / (1 + strength * counts) @ targets.shares), _LARGEST_WEIGHT)
+    weight = min(
+        float(strength * counts / (1 + strength * counts) @ targets.shares), _LARGEST_WEIGHT
+    )
     rule = ExactMatch(strength * (1 - weight) / weight)
     copies = Member(Space(_exact_view(rows.given), name="copies"), rule, 1, weight, "sums")
     return (*(replace(m, weight=m.weight * (1 - weight)) for m in members), copies)

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.core.indexes import SpaceIndex
 from nearkin.core.members import Member, Space
-from nearkin.estimators.auto.normalising import NormalisedRows, are_independent
+from nearkin.estimators.auto.normalising import NormalisedRows
 from nearkin.estimators.auto.plan import Plan, even_sample
 from nearkin.estimators.auto.recipe import BANDWIDTHS, NEIGHBORS
 from nearkin.progress import track
@@ -113,8 +113,8 @@ def _fold(
     most: int,
     rng: np.random.Generator,
 ) -> _Fold:
-    """Independent rows hear from all other rows. Linked ones hear from none of their own fold."""
-    encode, independent = training.basis.encode, are_independent(examples)
+    """Independent rows hear from all other rows. Related ones hear from none of their own fold."""
+    encode, independent = training.basis.encode, not examples.rows_are_related
     if independent and len(examples) <= most:
         points = encode(examples.cells)
         return _Fold(training, examples, points, scored, points[scored])

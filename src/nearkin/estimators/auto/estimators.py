@@ -1,11 +1,12 @@
 """AutoKNNClassifier and AutoKNNRegressor."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from nearkin.core.members import Choice
-from nearkin.errors import check_number
+from nearkin.errors import check_choice, check_number
 from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.tables.examples import Examples
@@ -14,6 +15,8 @@ from nearkin.tables.examples import Examples
 @dataclass(eq=False, repr=False)
 class AutoModel(NeighborModel):
     effort: float = 1.0
+    _: KW_ONLY
+    guides: bool = True
     held_out_: HeldOutVotes = field(init=False)
 
     @property
@@ -40,16 +43,22 @@ class AutoModel(NeighborModel):
     def describe_members(self) -> pd.DataFrame:
         """A row for each member: its kind of view, Minkowski order, k, bandwidth and weight."""
         return pd.DataFrame(
-            {"view": m.space.name, "p": m.space.p, "k": m.k, **vars(m.rule), "weight": m.weight}
-            for m in self.members_
+            [
+                (m.space.name, m.space.p, m.k, getattr(m.rule, "bandwidth", np.nan), m.weight)
+                for m in self.members_
+            ],
+            columns=["view", "p", "k", "bandwidth", "weight"],
         )
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("effort", self.effort, 0.1, 100)
+        check_choice("guides", self.guides, (True, False))
 
     def _pick_members(self, examples: Examples) -> Choice:
-        return pick_members(examples, self.class_weights_, self.effort, self._rng(), self.n_jobs)
+        return pick_members(
+            examples, self.class_weights_, self.effort, self.guides, self._rng(), self.n_jobs
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -60,6 +69,9 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
     ----------
     effort : float, from 0.1 to 100
         Fitting takes about this many times as long as at 1. More effort is a little more accurate.
+    guides : bool
+        Whether boosted trees and small networks also score the rows, so that rows which were scored
+        alike can vote. False uses distances alone, and fits several times as fast.
 
     See `NeighborModel` for the other parameters.
 

@@ -18,6 +18,7 @@ from nearkin.views.guides.number_pairs import find_pairs
 from nearkin.views.guides.sites import choose_sites
 from nearkin.views.guides.task import CrossFitted, Task
 from nearkin.views.guides.view import GuideView, Score, Scorer, cell_hashes, nearest_sites
+from nearkin.views.mean_targets import category_sums
 
 _PICKS = 10
 _SPREADING = 30.0
@@ -38,27 +39,28 @@ def fit_guide(
     features, fits = _fit_learners(task, features, pace, rng, n_jobs)
     weights = _blend(task, [fit.held_out for fit in fits])
     scores = task.scores(np.tensordot(weights, [fit.held_out for fit in fits], 1))
+    keys = cell_hashes(task.examples.cells, features.basis)
+    keys, equal, counts = np.unique(keys, return_inverse=True, return_counts=True)
     sites = choose_sites(scores, _SITES if scores.shape[1] == 1 else _SITES_FOR_MANY_CLASSES)
-    placed = nearest_sites(sites, scores)
-    keys = cell_hashes(task.examples.cells[:, np.unique(features.basis.sources)])
-    order = np.argsort(keys, kind="stable")
+    # Rows with equal cells stand together, even if they were in different folds.
+    placed = nearest_sites(sites, category_sums(equal, scores, 0) / counts[:, None])
     score = Score(_weighted([fit.scorer for fit in fits], weights), task.baseline, task.classify)
     view = GuideView(
         features.basis,
         (*features.steps, features.scaling, score),
         sites=sites,
-        seen_keys=keys[order],
-        seen_sites=placed[order],
+        seen_keys=keys,
+        seen_sites=placed,
     )
     member = Member(Space(view, name="guide"), BAND, _band_mass(rows.examples.total_mass))
-    votes = _held_out_votes(member, rows, split, scores, sites[placed])
+    votes = _held_out_votes(member, rows, split, scores, sites[placed[equal]])
     return Candidate([(member,)], votes.T[None].astype(np.float32), sites.shape[1])
 
 
 def _fit_learners(
     task: Task, features: Features, pace: float, rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[Features, list[CrossFitted]]:
-    learners, fits = [FIRST_TREES, *guide_learners(len(task.folds))], []
+    learners, fits = [FIRST_TREES, *guide_learners(*task.outcomes.shape)], []
     for learner in track(learners, "Fitting guides", len(learners)):
         fits.append(learner.cross_fit(task, features, pace, rng, n_jobs))
         if learner is FIRST_TREES and isinstance(trees := fits[0].scorer, Trees):

@@ -8,11 +8,10 @@ from nearkin.arrays import Floats, Ints
 from nearkin.search import collapse
 from nearkin.tables.copies import cell_keys, has_copied_rows, row_keys
 from nearkin.tables.examples import Examples
-from nearkin.views.scaling import mean_and_spread
+from nearkin.views.scaling import mean_and_spread, tame_targets
 
-_MOST_WILD, _ROWS_PER_WILD = 3, 30
-_WILD_GAP = 6.0
-"""A wild target lies this many times as far from the median as the farthest of the others."""
+_MOST_WILD = 3
+"""More targets than this, far beyond the rest, are a kind of row and no mistake."""
 _FARTHEST_TARGET = 1e9
 
 
@@ -48,26 +47,22 @@ class NormalisedRows:
 
 def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedRows:
     if class_weights is None:
-        codes, tamed = np.arange(0), _tamed(given.targets)
+        codes, tamed = np.arange(0), tame_targets(given).targets
+        if np.count_nonzero(tamed != given.targets) > _MOST_WILD:
+            tamed = given.targets
         (mean,), (spread,) = mean_and_spread(tamed[:, None], given.mass)
         unit = float(mean), float(spread)
         targets, tamed = _standardised(given.targets, *unit), _standardised(tamed, *unit)
     else:
-        first = np.full(given.n_classes, len(given))
-        np.minimum.at(first, given.targets, np.arange(len(given)))
-        order = np.argsort(first, kind="stable")
-        codes, class_weights, unit = np.argsort(order), class_weights[order], (0.0, 1.0)
+        codes, unit = given.class_ranks, (0.0, 1.0)
+        class_weights = class_weights[np.argsort(codes)]
         targets = tamed = codes[given.targets]
     examples, kept, merged_into = _merge_copies(replace(given, targets=targets))
-    has_copies = are_independent(given) and not are_independent(examples)
+    has_copies = examples.rows_are_related and not given.rows_are_related
     learned = replace(examples, targets=tamed[kept])
     return NormalisedRows(
         given, examples, learned, class_weights, merged_into, codes, unit, has_copies
     )
-
-
-def are_independent(examples: Examples) -> bool:
-    return examples.groups is None and examples.time is None
 
 
 def _standardised(targets: Floats, mean: float, spread: float) -> Floats:
@@ -75,18 +70,6 @@ def _standardised(targets: Floats, mean: float, spread: float) -> Floats:
         return targets * 0.0
     with np.errstate(over="ignore"):
         return ((targets / 2 - mean / 2) / (spread / 2)).clip(-_FARTHEST_TARGET, _FARTHEST_TARGET)
-
-
-def _tamed(targets: Floats) -> Floats:
-    """A few targets far beyond all others are pulled in. A long tail has no such gap, and stays."""
-    most = min(_MOST_WILD, len(targets) // _ROWS_PER_WILD)
-    gaps = np.abs(targets / 16 - np.quantile(targets, 0.5, method="lower") / 16)
-    farthest = np.sort(gaps)[::-1][: most + 1]
-    breaks = np.flatnonzero((farthest[:-1] > _WILD_GAP * farthest[1:]) & (farthest[1:] > 0))
-    if not len(breaks):
-        return targets
-    usual = targets[gaps <= farthest[breaks[-1] + 1]]
-    return targets.clip(usual.min(), usual.max())
 
 
 def _merge_copies(examples: Examples) -> tuple[Examples, Ints | slice, Ints]:
@@ -97,11 +80,13 @@ def _merge_copies(examples: Examples) -> tuple[Examples, Ints | slice, Ints]:
     do copies among groups or times that the user gave: the folds then meet them as the future will.
     """
     cells, targets = examples.cells, examples.targets
-    if are_independent(examples):
+    if not examples.rows_are_related:
         comparable = np.fmin(cells, np.finfo(float).max)
         distinct, groups = collapse(comparable, None)
-        if len(distinct) < len(cells) and has_copied_rows(cells, row_keys(cells), cell_keys(targets)):
+        if len(distinct) < len(cells) and has_copied_rows(
+            cells, row_keys(cells), cell_keys(targets), by_class=examples.n_classes > 0
+        ):
             kept, inverse = collapse(comparable, targets)
             mass = np.bincount(inverse, examples.mass).astype(np.float64)
-            return replace(examples.take(kept), mass=mass, groups=groups[kept]), kept, inverse
+            return replace(examples.take(kept), mass=mass, groups=groups[kept] + 1), kept, inverse
     return examples, slice(None), np.arange(len(cells))

@@ -13,7 +13,12 @@ from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
 from nearkin.estimators.auto.plan import Plan, make_plan
 from nearkin.estimators.auto.recipe import NEIGHBORS, VIEWS
-from nearkin.estimators.auto.selection import Costs, HeldOutTargets, choose_smoothing, choose_weights
+from nearkin.estimators.auto.selection import (
+    Costs,
+    HeldOutTargets,
+    choose_smoothing,
+    choose_weights,
+)
 from nearkin.rules.exponential import ExponentialKernel
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
@@ -102,7 +107,8 @@ def _targets(rows: NormalisedRows, split: Split, votes: Singles) -> HeldOutTarge
         truth = (np.arange(examples.n_classes)[:, None] == targets).astype(np.float32)
         shares = shares * class_weights[targets]
     shares = shares / (shares.sum() or 1.0)
-    by_unit = shares if examples.groups is None else np.bincount(examples.groups[scored], shares)
+    units = None if examples.groups is None else examples.units
+    by_unit = shares if units is None else np.bincount(units[scored], shares)
     judged = HeldOutTargets(truth, shares, class_weights, float(by_unit @ by_unit))
     if not (n_wild := np.count_nonzero(examples.targets != rows.examples.targets)):
         return judged

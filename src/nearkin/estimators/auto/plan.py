@@ -7,8 +7,8 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.copies import turns
 from nearkin.tables.examples import Examples
-from nearkin.views.mean_targets import MOST_INDICATORS
 from nearkin.views.learned.training_points import MOST_OUTCOMES
+from nearkin.views.mean_targets import MOST_INDICATORS
 
 _FOLDS = 5
 _TRAINING_ROWS = 16_000

@@ -45,7 +45,9 @@ _FREE_NETWORK = NetworkTraining(decay=0.1, dropout=0.03)
 _SPARSE_NETWORK = NetworkTraining(decay=0.8, dropout=0.15)
 
 
-def guide_learners(n_rows: int) -> list[Boosting | NetworkTraining]:
-    """Those after the first trees. Deep trees need many rows, and a sparse network suits few."""
+def guide_learners(n_rows: int, n_outputs: int) -> list[Boosting | NetworkTraining]:
+    """Those after the first trees. A sparse network suits few rows. Deep trees need many, and are
+    not worth a tree for each of many classes."""
     learners: list[Boosting | NetworkTraining] = [_RANDOM_TREES, _FREE_NETWORK]
-    return learners + [_DEEP_TREES] * (n_rows >= 2000) + [_SPARSE_NETWORK] * (n_rows <= 10_000)
+    learners += [_SPARSE_NETWORK] * (n_rows <= 10_000)
+    return learners + [_DEEP_TREES] * (n_rows >= 2000 and n_outputs <= 4)

@@ -14,6 +14,8 @@ from nearkin.views.guides.features import Features
 from nearkin.views.guides.task import CrossFitted, Task
 
 _ROUNDS_A_CHECK = 8
+_TREES_A_ROUND = 2.5
+"""Each of many classes needs a tree. They get fewer rounds, to take no longer than this many."""
 _LEAST_GAIN = 3e-4
 _SETTINGS = {
     "verbose": -1,
@@ -47,6 +49,7 @@ class Boosting:
         n_jobs: int | None,
     ) -> CrossFitted:
         """`pace` multiplies the rounds, and divides the rate."""
+        pace *= min(_TREES_A_ROUND / len(task.baseline), 1)
         seeds, settings = rng.integers(2**30, size=len(task.splits)), self._settings(task, pace)
 
         def start(fold: int) -> Any:
@@ -70,7 +73,7 @@ class Boosting:
             "objective": objective,
             "num_class": n_outputs,
             "num_leaves": self.leaves,
-            "learning_rate": min(self.rate / pace, 0.4),
+            "learning_rate": min(self.rate / pace, 0.3),
             "feature_fraction": self.column_share,
             "min_data_in_leaf": self.leaf_rows,
             "bagging_fraction": self.row_share,
@@ -82,7 +85,7 @@ class Boosting:
 
 def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]) -> Any:
     try:
-        import lightgbm  # noqa: PLC0415  (A fitted model must work without it.)
+        import lightgbm
     except (ImportError, OSError) as error:
         raise InputError(
             f"Fitting guides needs LightGBM, which did not load ({error}). On macOS, run "

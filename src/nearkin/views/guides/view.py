@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, softmax
 
 from nearkin.arrays import Floats, Ints
 from nearkin.search import PointIndex
 from nearkin.search.guides import Networks, Trees
+from nearkin.views.basis import Basis
 from nearkin.views.view import View
 
 Scorer = Trees | Networks
@@ -106,14 +106,9 @@ class GuideView(View):
             raise ValueError("a guide's sites are inconsistent")
 
     def training_points(self, cells: Floats) -> Floats:
-        keys = cell_hashes(cells[:, np.unique(self.basis.sources)])
-        first = self.seen_keys.searchsorted(keys)
-        count = self.seen_keys.searchsorted(keys, "right") - first
-        seen, sites = count > 0, np.empty(len(cells), np.int64)
-        # Rows with equal cells may have been in different folds, and take their sites in turn.
-        turns = pd.Series(keys[seen]).groupby(keys[seen]).cumcount().to_numpy()
-        sites[seen] = self.seen_sites[first[seen] + turns % count[seen]]
-        unseen = np.flatnonzero(~seen)
+        keys = cell_hashes(cells, self.basis)
+        places = np.minimum(self.seen_keys.searchsorted(keys), len(self.seen_keys) - 1)
+        sites, unseen = self.seen_sites[places], np.flatnonzero(self.seen_keys[places] != keys)
         for start in range(0, len(unseen), _BLOCK_ROWS):
             rows = unseen[start : start + _BLOCK_ROWS]
             sites[rows] = nearest_sites(self.sites, self.points(cells[rows]))
@@ -125,10 +120,11 @@ def nearest_sites(sites: Floats, scores: Floats) -> Ints:
     return found.points[found.starts[:-1]]
 
 
-def cell_hashes(cells: Floats) -> Ints:
-    """Model files hold these, so unlike a library's hash they must never change."""
+def cell_hashes(cells: Floats, basis: Basis) -> Ints:
+    """Of the cells that `basis` reads. Model files hold these, so they must never change."""
     keys = np.zeros(len(cells), np.uint64)
-    for column in cells.T:
+    for source in np.unique(basis.sources):
+        column = np.asarray(cells[:, source])
         keys ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
         for _ in range(2):
             keys ^= keys >> np.uint64(32)

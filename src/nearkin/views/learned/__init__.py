@@ -11,4 +11,4 @@ from nearkin.views.learned.whitening import Whitening
 
 ViewLearner = Components | Whitening
 
-__all__ = ["Components", "ViewLearner", "TrainingPoints", "Whitening", "encode_training_points"]
+__all__ = ["Components", "TrainingPoints", "ViewLearner", "Whitening", "encode_training_points"]

@@ -9,8 +9,8 @@ from nearkin.arrays import Floats, Ints, Singles
 from nearkin.search.soft_votes import Batch, vote_gradient
 from nearkin.views.learned.batches import batches
 from nearkin.views.learned.layers import Curves, Mixer, RectifiedMixer
-from nearkin.views.learned.training_points import TrainingPoints
 from nearkin.views.learned.starts import start_curves, start_linear_map, start_network
+from nearkin.views.learned.training_points import TrainingPoints
 from nearkin.views.view import View
 
 _QUERIES = 64

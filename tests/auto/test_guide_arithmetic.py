@@ -1,0 +1,108 @@
+"""The kernels behind guides, against LightGBM, NumPy and SciPy."""
+
+from dataclasses import replace
+
+import lightgbm
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+from nearkin.search.guides import Networks, Ramps, tilt
+from nearkin.tables.examples import Examples
+from nearkin.views.guides.boosting import read_trees
+from nearkin.views.guides.networks import NetworkTraining, _Trainer
+from nearkin.views.guides.task import Task
+from nearkin.views.mean_targets import MeanTargets
+
+RNG = np.random.default_rng(0)
+FEATURES = RNG.normal(size=(700, 5)).round(1).astype(np.float32)
+RAMPS = Ramps(np.array([0, 0, 3]), np.float32([-1, 0, 0.5]), np.float32([1, 2, 4]))
+
+
+def grown(n_classes=3, **settings):
+    classes = (FEATURES[:, 0] * FEATURES[:, 1] + FEATURES[:, 2]).astype(int) % n_classes
+    settings |= {"objective": "multiclass", "num_class": n_classes, "verbose": -1, "num_threads": 1}
+    return lightgbm.train(settings, lightgbm.Dataset(FEATURES, classes), 6)
+
+
+def scores_of(scorer, features, n_outputs=3):
+    scores = np.zeros((len(features), n_outputs))
+    scorer.add_scores(features, scores)
+    return scores
+
+
+@pytest.mark.parametrize("settings", [{}, {"extra_trees": True}, {"min_data_in_leaf": 600}])
+def test_stored_trees_score_as_lightgbm_does_even_on_their_thresholds(settings):
+    booster = grown(**settings)
+    trees = read_trees(booster.model_to_string(), 3)
+    edges = np.r_[trees.thresholds, np.nextafter(trees.thresholds, np.float32(9))]
+    features = np.vstack([FEATURES, np.repeat(edges[np.abs(edges) > 1e-30, None], 5, axis=1)])
+    expected = booster.predict(features, raw_score=True, num_threads=1)
+    assert_allclose(scores_of(trees, features), expected, atol=1e-5)
+    assert_array_equal(scores_of(trees, features[5:6]), scores_of(trees, features)[5:6])
+
+
+@pytest.mark.parametrize("field", ["starts", "outputs", "features", "values"])
+@pytest.mark.parametrize("damage", [lambda a: a[:-1], lambda a: a.astype(int) - 10**6])
+def test_damaged_trees_never_reach_the_kernel(field, damage):
+    trees = read_trees(grown().model_to_string(), 3)
+    with pytest.raises(ValueError, match="inconsistent"):
+        scores_of(replace(trees, **{field: damage(getattr(trees, field))}), FEATURES)
+
+
+def test_networks_score_as_matrix_products_do_and_alike_in_any_batch():
+    layers = [RNG.normal(size=(2, *shape)).astype(np.float32) for shape in [(9, 6), (7, 6), (7, 3)]]
+    ramps = np.clip((FEATURES[:, RAMPS.sources] - RAMPS.starts) * RAMPS.slopes, 0, 1)
+    values = np.hstack([FEATURES / np.sqrt(1 + FEATURES**2 / 9), ramps])
+    for layer in layers:
+        sums = values @ layer[:, :-1] + layer[:, -1:]
+        values = np.maximum(sums, 0)
+    networks = Networks(RAMPS, *layers)
+    assert_allclose(scores_of(networks, FEATURES), sums.sum(axis=0), atol=1e-4)
+    assert_array_equal(scores_of(networks, FEATURES[9:10]), scores_of(networks, FEATURES)[9:10])
+    with pytest.raises(ValueError, match="inconsistent"):
+        scores_of(replace(networks, second=layers[1][:, :-1]), FEATURES)
+
+
+def test_a_networks_gradient_is_that_of_its_loss():
+    rows = np.arange(200)
+    examples = Examples(FEATURES, np.zeros(5, int), np.arange(700) % 3, 3, np.ones(700))
+    task = Task(examples, np.arange(700) % 2)
+    trainer = _Trainer(NetworkTraining(0, 0), task, RAMPS, FEATURES, rows, 8, RNG)
+    trainer.weights += RNG.normal(0, 0.2, len(trainer.weights))
+    gradient = np.empty_like(trainer.weights)
+    trainer.backpropagate(rows, gradient)
+
+    def loss(weights):
+        networks = Networks(RAMPS, *(layer[None] for layer in trainer._layers(weights)))
+        return task.loss(scores_of(networks, FEATURES[rows]), rows)
+
+    for step in RNG.normal(0, 3e-4, (5, len(gradient))).astype(np.float32):
+        change = loss(trainer.weights + step) - loss(trainer.weights - step)
+        assert change == pytest.approx(2 * gradient @ step, rel=0.05, abs=3e-6)
+
+
+@given(st.integers(0, 999), st.integers(1, 4), st.sampled_from([0.0, 0.3, 2.0]))
+def test_tilted_weights_are_those_of_a_general_minimiser(seed, width, shift):
+    rng = np.random.default_rng(seed)
+    offsets, base = rng.uniform(-1, 1, (30, width)) + shift, rng.exponential(size=30)
+    base[::7] = 0
+
+    def objective(slope):
+        return logsumexp(offsets @ slope, b=base) + 0.005 * slope @ slope
+
+    slope = minimize(objective, np.zeros(width), tol=1e-10).x
+    expected = softmax(np.where(base > 0, offsets @ slope + np.log(base + 1e-300), -np.inf))
+    assert_allclose(tilt(np.array([0, 30]), offsets, base, 0.01), expected, atol=1e-3)
+
+
+def test_a_rows_mean_target_comes_from_the_other_folds_alone():
+    codes, folds = RNG.integers(6, size=60), RNG.integers(3, size=60)
+    outcomes, mass = RNG.normal(size=(60, 1)), RNG.uniform(0.5, 2, 60)
+    _, held_out = MeanTargets(outcomes, mass, folds).means(codes, 6, pull=2.0)
+    others = (codes[:, None] == codes) * (folds[:, None] != folds) * mass
+    assert_allclose(held_out, others @ outcomes / (others.sum(axis=1, keepdims=True) + 2))

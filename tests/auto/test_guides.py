@@ -1,0 +1,139 @@
+"""Guides are members like any other, and keep every promise."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+
+import nearkin
+from nearkin import AutoKNNClassifier, AutoKNNRegressor, InputError
+from nearkin.core.indexes import Queries
+from nearkin.core.members import for_mass
+from nearkin.progress import reporting
+
+pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
+
+
+def ruled_table(n_rows, seed=0):
+    """Exact rules among useless columns, which trees find and distances blur."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 8))).add_prefix("x")
+    X["shop"], X["street"] = rng.integers(30, size=(2, n_rows)).astype(str)
+    X.loc[::9, "x7"] = np.nan
+    level = (X["x0"] > 0.3) * 1 + (X["x1"] > 0) * (X["x2"] < 0.5)
+    return X, np.array(["low", "mid", "top"])[level]
+
+
+X, CLASSES = ruled_table(600)
+NEW, NEW_CLASSES = ruled_table(200, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return AutoKNNClassifier(0.3, n_jobs=1).fit(X, CLASSES)
+
+
+def guide_of(model):
+    (guide,) = (member for member in model.members_ if member.space.is_guide)
+    return guide
+
+
+def test_a_guide_gets_the_vote_where_it_helps_and_can_be_left_out(model):
+    steps = []
+    with reporting(lambda items, description, total: steps.append(description) or items):
+        without = clone(model).set_params(guides=False).fit(X, CLASSES)
+    assert steps == ["Learning distances"]
+    assert model.view_weights_["guide"] > 0.3
+    assert "guide" not in without.view_weights_
+    assert model.score(NEW, NEW_CLASSES) > max(without.score(NEW, NEW_CLASSES), 0.95)
+
+
+def test_order_names_threads_and_batches_change_nothing(model):
+    order, names = np.random.default_rng(0).permutation(600), {"low": "c", "mid": "b", "top": "a"}
+    other = clone(model).set_params(n_jobs=2)
+    other.fit(X.iloc[order, ::-1], [names[name] for name in CLASSES[order]])
+    expected = model.predict_proba(NEW)
+    assert_allclose(other.predict_proba(NEW)[:, ::-1], expected, atol=1e-12)
+    assert_array_equal(model.predict_proba(NEW[7:8]), expected[7:8])
+
+
+def test_the_weights_of_named_rows_are_the_prediction(model):
+    for why, shares in zip(model.explain(NEW[:3]), model.predict_proba(NEW[:3]), strict=True):
+        assert why.weights.min() >= 0
+        sums = [why.weights[CLASSES[why.rows] == name].sum() for name in model.classes_]
+        assert_allclose(sums, shares, atol=1e-8)
+
+
+def test_a_guides_weights_do_not_look_at_the_voters_labels(model):
+    alone = replace(model.ensemble_, members=(guide_of(model),))
+    relabelled = replace(alone.examples, targets=np.roll(alone.examples.targets, 200))
+    queries = Queries(model.schema_.cells(NEW[:20], "test"))
+    before, after = (
+        next(ensemble.row_weights(queries, 1)).neighbors.toarray()
+        for ensemble in (alone, replace(alone, examples=relabelled))
+    )
+    assert_allclose(before, after, atol=1e-9)
+    assert (before > 0).sum(axis=1).min() >= guide_of(model).k
+
+
+def test_rows_stand_where_they_did_in_any_company_and_new_ones_beside_their_scores(model):
+    view, seen = guide_of(model).space.view, model.ensemble_.examples.cells
+    new = model.schema_.cells(NEW, "test")
+    mixed = view.training_points(np.vstack([new, seen[::-3]]))
+    assert_array_equal(mixed[len(new) :], view.training_points(seen)[::-3])
+    gaps = np.linalg.norm(view.points(new)[:, None] - view.sites, axis=2)
+    assert_array_equal(mixed[: len(new)], view.sites[gaps.argmin(axis=1)])
+    assert for_mass([guide_of(model)], 10)[0].k == 10 * guide_of(model).k
+
+
+def test_a_saved_model_needs_no_boosting_library_and_a_fit_says_that_it_does(
+    model, tmp_path, monkeypatch
+):
+    nearkin.save(model, tmp_path / "model.nearkin")
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    loaded = nearkin.load(tmp_path / "model.nearkin")
+    assert_array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
+    with pytest.raises(InputError, match=r"needs LightGBM.*guides=False"):
+        AutoKNNClassifier(0.1).fit(X, CLASSES)
+
+
+def test_random_labels_with_many_valued_columns_score_at_chance():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(300, size=(1500, 3)).astype(str)).assign(x=rng.random(1500))
+    labels = rng.integers(2, size=1500)
+    fitted = AutoKNNClassifier(0.2).fit(table.rename(columns=str), labels)
+    assert roc_auc_score(labels, fitted.cross_fitted_votes_[1]) < 0.56
+    assert fitted.predict_proba(table.rename(columns=str)).max(axis=1).mean() < 0.6
+
+
+def test_it_finds_a_pair_of_categories_that_matter_only_together():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(30, size=(6000, 2))
+    y = rng.normal(size=(30, 30))[*codes.T] + rng.normal(0, 0.3, 6000)
+    fitted = AutoKNNRegressor(0.1, categorical=[0, 1]).fit(codes[:5000], y[:5000])
+    assert fitted.score(codes[5000:], y[5000:]) > 0.75
+
+
+def test_it_finds_a_ratio_of_two_wide_ranging_numbers():
+    rng = np.random.default_rng(0)
+    table = np.exp(rng.normal(0, 2, (1500, 6)))
+    table[:, 1] = table[:, 4] * rng.uniform(0.9, 1.1, 1500)
+    y = table[:, 1] > table[:, 4]
+    assert AutoKNNClassifier(0.1).fit(table[:1000], y[:1000]).score(table[1000:], y[1000:]) > 0.97
+
+
+def test_a_querys_copies_vote_where_copies_agree_and_new_rows_are_not_misled():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 4))
+    labels = rows[:, 0] + rng.normal(size=400) > 0
+    drawn = rng.integers(200, size=500)
+    fitted = AutoKNNClassifier(0.1).fit(rows[drawn], labels[drawn])
+    assert fitted.score(rows[drawn], labels[drawn]) > 0.98
+    confidence = fitted.predict_proba(rows[200:]).max(axis=1).mean()
+    assert confidence == pytest.approx(fitted.score(rows[200:], labels[200:]), abs=0.08)
+    assert sum(fitted.view_weights_.values()) == pytest.approx(1)
