@@ -79,7 +79,7 @@ def test_the_steps_of_a_view_compute_what_its_layers_were_trained_on():
     rng = np.random.default_rng(0)
     cells = np.column_stack([rng.lognormal(size=90), rng.integers(0, 3, 90), np.arange(90) == 7])
     examples = Examples(cells, np.zeros(3, np.int64), rng.normal(size=90), 0, np.ones(90))
-    training = encode_training_points(examples, np.arange(90), None)
+    training = encode_training_points(examples, np.arange(90), None, rng)
     knots, _, places = training.grid
     curves, mixer = Curves(knots, places, np.diff(knots), 0.3, (0.0, 0.0)), network(rng, 3)
     for _ in range(3):

@@ -59,6 +59,7 @@ RECORDS = {
     "Band": "rules.band:Band",
     "Closeness": "rules.plain:Closeness",
     "ExactMatch": "rules.plain:ExactMatch",
+    "FencedKernel": "rules.exponential:FencedKernel",
     "GaussianCCW": "rules.adaptive:GaussianCCW",
     "Heat": "rules.exponential:ExponentialKernel",
     "InverseDistance": "rules.plain:InverseDistance",

@@ -24,3 +24,24 @@ class ExponentialKernel(Pointwise):
     def strength(self, neighbors: Neighbors) -> Floats:
         gaps = neighbors.found.distances - neighbors.nearest()
         return np.exp(np.minimum(gaps, _MOST_BANDWIDTHS * self.bandwidth) / -self.bandwidth)
+
+
+@dataclass(frozen=True)
+class FencedKernel:
+    """`ExponentialKernel`, among targets of which a few are wild.
+
+    Even the faintest weight on a wild target would show. So it has the whole vote where it is the
+    nearest row, and none elsewhere. Over all queries it still counts as about one row.
+    """
+
+    bandwidth: float
+    low: float
+    high: float
+
+    def weigh(self, neighbors: Neighbors, k: int) -> Floats:
+        wild = (neighbors.targets < self.low) | (neighbors.targets > self.high)
+        nearest = neighbors.found.before == 0
+        taken = (neighbors.by_query(1.0 * (wild & nearest)) > 0)[neighbors.found.queries]
+        return ExponentialKernel(self.bandwidth).weigh(neighbors, k) * np.where(
+            taken, nearest, ~wild
+        )

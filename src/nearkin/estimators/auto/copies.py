@@ -35,14 +35,14 @@ def with_copies(
 ) -> tuple[Member, ...]:
     """`vote` (classes × scored rows) is that of `members`."""
     examples = rows.examples
-    assert examples.units is not None
+    assert examples.groups is not None
     outcomes = examples.targets[:, None]
     if examples.n_classes:
         outcomes = outcomes == np.arange(examples.n_classes)
     outcomes = np.column_stack([outcomes, np.ones(len(examples))])
-    sums = category_sums(examples.units, outcomes * examples.mass[:, None], 0)
+    sums = category_sums(examples.groups, outcomes * examples.mass[:, None], 0)
     one_row = examples.mass / np.bincount(rows.merged_into)
-    others = (sums[examples.units] - outcomes * one_row[:, None])[scored].T
+    others = (sums[examples.groups] - outcomes * one_row[:, None])[scored].T
     counts, prior = np.maximum(others[-1], 0), examples.prior[:, None]
 
     def surprise(strength: float) -> float:
@@ -61,7 +61,7 @@ def with_copies(
 
 
 def _exact_view(examples: Examples) -> View:
-    """Rows meet only if their cells are equal. Categories lie on a circle, new ones at its centre."""
+    """Only equal rows meet. Categories lie on a circle, and new ones at its centre."""
     lookups = []
     for column in np.flatnonzero(examples.levels).tolist():
         angles = _GOLDEN_ANGLE * np.arange(examples.levels[column] + 1)

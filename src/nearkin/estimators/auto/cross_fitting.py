@@ -19,7 +19,7 @@ from nearkin.views.learned import TrainingPoints, ViewLearner, encode_training_p
 from nearkin.views.view import View
 
 _NEGLIGIBLE_WEIGHT = 0.005
-_FEWEST_NEIGHBORS = 8
+_FEWEST_SHARE = 1 / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def cross_fit(
     for scored in track(split.scored, "Learning distances", len(split.scored)):
         outside = np.flatnonzero(split.folds != split.folds[scored[0]])
         training = _training_points(rows, outside, plan, rng)
-        fold = _fold(rows.examples, training, scored, outside, plan.searched_rows, rng)
+        fold = _fold(rows.tamed, training, scored, outside, plan.searched_rows, rng)
         by_fold.append(_try_each(learners, fold, plan.pace, rng, n_jobs))
     return [
         Candidate(
@@ -151,20 +151,19 @@ def _try(learner: ViewLearner, fold: _Fold, pace: float, rng: np.random.Generato
     members, votes = [], []
     for share in BANDWIDTHS:
         member = Member(space, ExponentialKernel(gap * share), k)
-        weights = member.weigh(neighbors, prior)
-        members.append(replace(member, k=_reach(neighbors, weights, k)))
-        votes.append(neighbors.scores(weights).T)
+        members.append(replace(member, k=_reach(neighbors, member.weigh(neighbors, prior), k)))
+        votes.append(neighbors.scores(members[-1].weigh(neighbors, prior)).T)
     return Candidate([tuple(members)], np.array(votes, dtype=np.float32), points.shape[1])
 
 
 def _reach(neighbors: Neighbors, weights: Floats, k: int) -> int:
     """How many of the k neighbours hold all but a negligible part of the weight."""
-    places = np.minimum(neighbors.found.before, k - 1) * (NEIGHBORS / k)
-    held = np.cumsum(np.bincount(places.astype(np.int64), weights))
-    needed = 1 + held.searchsorted((1 - _NEGLIGIBLE_WEIGHT) * held[-1])
-    if neighbors.found.tied.mean() > 2 * k / NEIGHBORS:  # A tie group is placed by its first row.
-        return k
-    return int(np.ceil(max(needed, _FEWEST_NEIGHBORS) * k / NEIGHBORS))
+    found = neighbors.found
+    held = np.cumsum(
+        np.bincount(np.minimum(found.before + found.tied, k).astype(np.int64), weights)
+    )
+    needed = held.searchsorted((1 - _NEGLIGIBLE_WEIGHT) * held[-1])
+    return int(min(max(needed, _FEWEST_SHARE * k, 1), k))
 
 
 def _usual_gap(neighbors: Neighbors) -> float:

@@ -22,7 +22,7 @@ class NormalisedRows:
     """With copies merged, and targets standardised or classes numbered as they first appear.
     Training magnifies rounding, so not even the order of a sum may follow the classes' names."""
     tamed: Examples
-    """The same with wild targets pulled in: for learning from, where `examples` are for voting."""
+    """The same with wild targets pulled in, to learn from."""
     class_weights: Floats | None
     merged_into: Ints
     """The row of `examples` for each given row."""
@@ -32,6 +32,10 @@ class NormalisedRows:
     """The mean and spread by which targets were standardised."""
     has_copies: bool
     """Whether rows with equal cells were made the groups of `examples`."""
+
+    @property
+    def has_wild_targets(self) -> bool:
+        return bool((self.tamed.targets != self.examples.targets).any())
 
     def as_given(self, rows: Ints, votes: Floats) -> tuple[Ints, Floats]:
         """Votes on rows of `examples`, as votes on given rows in the given classes or units."""
@@ -58,7 +62,7 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
         class_weights = class_weights[np.argsort(codes)]
         targets = tamed = codes[given.targets]
     examples, kept, merged_into = _merge_copies(replace(given, targets=targets))
-    has_copies = examples.rows_are_related and not given.rows_are_related
+    has_copies = not isinstance(kept, slice)
     learned = replace(examples, targets=tamed[kept])
     return NormalisedRows(
         given, examples, learned, class_weights, merged_into, codes, unit, has_copies

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Singles
+from nearkin.arrays import Floats, Ints
 from nearkin.core.members import Choice, Member, Space
 from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.copies import with_copies
@@ -19,16 +19,18 @@ from nearkin.estimators.auto.selection import (
     choose_smoothing,
     choose_weights,
 )
-from nearkin.rules.exponential import ExponentialKernel
+from nearkin.rules.exponential import ExponentialKernel, FencedKernel
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
+from nearkin.views.scaling import tame_targets
 from nearkin.views.view import View
 
 _FEWEST_ROWS = 6
 _UNLEARNED_BANDWIDTH = 0.25
 _GUIDE_LEANING = 0.1
 """A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
-_ROWS_SPOILT_PER_WILD = 10
+_FENCE = 2.0
+"""Where targets count as wild: this many times the range of the others beyond them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ def fit_candidates(
 def choose(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: Plan) -> Choice:
     votes = np.concatenate([candidate.votes for candidate in candidates])
     views = np.repeat(np.arange(len(candidates)), [len(c.votes) for c in candidates])
-    targets = _targets(rows, split, votes)
+    targets = _targets(rows, split)
     guided = np.array([c.members[0][0].space.is_guide for c in candidates])
     widths = np.array([candidate.width for candidate in candidates])
     costs = Costs(widths, plan.coordinates, np.where(guided, _GUIDE_LEANING, 1.0))
@@ -80,6 +82,9 @@ def choose(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan
         for view, candidate in enumerate(candidates)
         for member in _members(candidate, shares[views == view], plan.spaces)
     )
+    if rows.has_wild_targets:
+        fence = _fence(rows.given)
+        members = tuple(_fenced(member, *fence) for member in members)
     if rows.has_copies:
         members = with_copies(members, rows, split.rows, vote, smoothing, targets)
     held_out = HeldOutVotes(*rows.as_given(split.rows, vote.T))
@@ -98,7 +103,7 @@ def _without_learning(rows: NormalisedRows) -> Choice:
     return Choice((member,), _least_smoothing(rows), {"held_out_": held_out})
 
 
-def _targets(rows: NormalisedRows, split: Split, votes: Singles) -> HeldOutTargets:
+def _targets(rows: NormalisedRows, split: Split) -> HeldOutTargets:
     examples, class_weights, scored = rows.tamed, rows.class_weights, split.rows
     targets, shares = examples.targets[scored], examples.mass[scored] * split.stands_for
     if class_weights is None:
@@ -109,14 +114,21 @@ def _targets(rows: NormalisedRows, split: Split, votes: Singles) -> HeldOutTarge
     shares = shares / (shares.sum() or 1.0)
     units = None if examples.groups is None else examples.units
     by_unit = shares if units is None else np.bincount(units[scored], shares)
-    judged = HeldOutTargets(truth, shares, class_weights, float(by_unit @ by_unit))
-    if not (n_wild := np.count_nonzero(examples.targets != rows.examples.targets)):
-        return judged
-    # Squared errors would have a wild target's vote spread thinly over all queries. Under a cap, it
-    # costs less to leave it with its few neighbours.
-    worst_first = -np.sort(-((votes[:, 0] - truth) ** 2), axis=1)
-    spoilt = min(_ROWS_SPOILT_PER_WILD * n_wild, len(scored) // 4)
-    return replace(judged, largest_loss=float(worst_first[:, spoilt].min()))
+    return HeldOutTargets(truth, shares, class_weights, float(by_unit @ by_unit))
+
+
+def _fence(given: Examples) -> tuple[float, float]:
+    usual = tame_targets(given).targets
+    low, high = float(usual.min()), float(usual.max())
+    return low - _FENCE * (high - low), high + _FENCE * (high - low)
+
+
+def _fenced(member: Member, low: float, high: float) -> Member:
+    """Distances were judged with wild targets pulled in, so those must not spread through them. A
+    guide may not look at targets, and was judged with them as they are."""
+    if isinstance(member.rule, ExponentialKernel):
+        return replace(member, rule=FencedKernel(member.rule.bandwidth, low, high))
+    return member
 
 
 def _members(candidate: Candidate, shares: Floats, spaces: float) -> list[Member]:

@@ -25,8 +25,6 @@ class HeldOutTargets:
     class_weights: Floats | None
     one_row: float
     """One over the effective number of independent rows."""
-    largest_loss: float = np.inf
-    """What a row's squared error counts for at most."""
 
     def weighted(self, votes: Singles) -> tuple[Singles, Floats]:
         """Votes (… × classes × rows) under the class weights, and their totals."""
@@ -39,8 +37,7 @@ class HeldOutTargets:
         """Minus the mean log-likelihood of a vote (classes × rows)."""
         vote, totals = self.weighted(vote)
         if self.class_weights is None:
-            squares = np.minimum((vote - self.truth)[0] ** 2, self.largest_loss)
-            return np.log(squares @ self.shares + 1e-12) / 2
+            return np.log((vote - self.truth)[0] ** 2 @ self.shares + 1e-12) / 2
         return -np.log((vote * self.truth).sum(axis=0) / totals + 1e-12) @ self.shares
 
 
@@ -64,22 +61,19 @@ def choose_weights(votes: Singles, views: Ints, targets: HeldOutTargets, costs: 
     # A mix's error is the sum of its members' errors over the sum of their totals.
     errors = votes - targets.truth * totals[:, None].astype(np.float32)
     squares = np.einsum("mcr,mcr->mr", errors, errors)
-
-    def loss(squared: Floats) -> Floats:
-        return np.minimum(squared, targets.largest_loss) @ targets.shares
-
-    spreading = _SPREADING * loss(squares / totals**2).min() * targets.one_row * costs.leaning
+    least = (squares / totals**2 @ targets.shares).min()
+    spreading = _SPREADING * least * targets.one_row * costs.leaning
     picks, widths = np.zeros(len(votes)), costs.widths
     error, total = np.zeros_like(targets.truth), np.zeros(len(targets.shares))
     for count in range(1, _PICKS + 1):
         products = np.einsum("mcr,cr->mr", errors, error)
-        losses = loss(((error**2).sum(axis=0) + 2 * products + squares) / (total + totals) ** 2)
+        losses = ((error**2).sum(axis=0) + 2 * products + squares) / (total + totals) ** 2
         by_view = np.bincount(views, picks)
         penalties = spreading * 2 * by_view / count**2
         if count > 1:
             room = costs.most_width - widths @ (by_view > 0)
             penalties[(by_view == 0) & (widths > room)] = np.inf
-        best = np.argmin(losses + penalties[views])
+        best = np.argmin(losses @ targets.shares + penalties[views])
         picks[best] += 1
         error, total = error + errors[best], total + totals[best]
     return picks / _PICKS

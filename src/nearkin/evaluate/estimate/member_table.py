@@ -16,6 +16,7 @@ _RULE_NAMES = {
     "Uniform": "equal",
     "Rank": "by rank",
     "ExponentialKernel": "fading with distance",
+    "FencedKernel": "fading with distance",
     "Band": "rows scored alike",
     "GaussianCCW": "Gaussian CCW",
 }
