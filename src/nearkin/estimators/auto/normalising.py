@@ -12,6 +12,7 @@ from nearkin.views.scaling import mean_and_spread, tame_targets
 
 _MOST_WILD = 3
 """More targets than this, far beyond the rest, are a kind of row and no mistake."""
+_WILD_MASS = 1e-6
 _FARTHEST_TARGET = 1e9
 
 
@@ -22,7 +23,7 @@ class NormalisedRows:
     """With copies merged, and targets standardised or classes numbered as they first appear.
     Training magnifies rounding, so not even the order of a sum may follow the classes' names."""
     tamed: Examples
-    """The same with wild targets pulled in, to learn from."""
+    """The same with wild targets pulled in and made all but weightless, to learn from."""
     class_weights: Floats | None
     merged_into: Ints
     """The row of `examples` for each given row."""
@@ -63,7 +64,8 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
         targets = tamed = codes[given.targets]
     examples, kept, merged_into = _merge_copies(replace(given, targets=targets))
     has_copies = not isinstance(kept, slice)
-    learned = replace(examples, targets=tamed[kept])
+    mass = np.where(tamed[kept] == examples.targets, 1.0, _WILD_MASS) * examples.mass
+    learned = replace(examples, targets=tamed[kept], mass=mass)
     return NormalisedRows(
         given, examples, learned, class_weights, merged_into, codes, unit, has_copies
     )

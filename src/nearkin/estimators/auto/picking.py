@@ -124,7 +124,7 @@ def _fence(given: Examples) -> tuple[float, float]:
 
 
 def _fenced(member: Member, low: float, high: float) -> Member:
-    """Distances were judged with wild targets pulled in, so those must not spread through them. A
+    """Distances were judged without wild targets, so those must not spread through them. A
     guide may not look at targets, and was judged with them as they are."""
     if isinstance(member.rule, ExponentialKernel):
         return replace(member, rule=FencedKernel(member.rule.bandwidth, low, high))

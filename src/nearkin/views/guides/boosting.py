@@ -157,5 +157,5 @@ def sum_trees(parts: list[Trees], weights: Floats) -> Trees:
 
     sizes = np.concatenate([np.diff(part.starts) for part in parts])
     factors = np.repeat(weights, [len(part.values) for part in parts]).astype(np.float32)
-    splits = map(joined, ("outputs", "features", "thresholds", "split_leaves"))
-    return Trees(np.append(0, np.cumsum(sizes)), *splits, values=joined("values") * factors)
+    splits = {name: joined(name) for name in ("outputs", "features", "thresholds", "split_leaves")}
+    return Trees(np.append(0, np.cumsum(sizes)), values=joined("values") * factors, **splits)

@@ -50,7 +50,7 @@ class Features:
 def make_features(task: Task, rng: np.random.Generator) -> Features:
     examples = task.examples
     basis = fit_basis(examples, scale=None, columns=np.flatnonzero(examples.levels == 0))
-    codes = {int(column): examples.codes(column) for column in np.flatnonzero(examples.levels)}
+    codes = {c: examples.codes(c) for c in np.flatnonzero(examples.levels).tolist()}
     counts = {c: np.bincount(codes[c], minlength=examples.levels[c] + 2) for c in codes}
     many = [column for column in codes if np.count_nonzero(counts[column]) > MOST_INDICATORS]
     indicators = [Lookup(column, _indicators(counts[column])) for column in codes]

@@ -46,7 +46,7 @@ class NetworkTraining:
             (inside, outside), matrix = task.splits[fold], features.by_fold[fold]
             trainer = _Trainer(self, task, ramps, matrix, inside, width, streams[fold])
             layers = trainer.train(max(round(steps), _CHECKS), outside)
-            sums = np.zeros((len(outside), held_out.shape[1]))
+            sums = np.zeros((len(outside), len(task.mean)))
             Networks(ramps, *(layer[None] for layer in layers)).add_scores(matrix[outside], sums)
             held_out[outside] = sums
             return layers
@@ -67,7 +67,7 @@ def _fit_ramps(by_fold: list[Singles], numbers: Ints) -> Ramps:
             sources += [j] * (len(knots) - 1)
             starts += knots[:-1].tolist()
             widths += np.maximum(np.diff(knots), 1e-6).tolist()
-    slopes = 1 / np.array(widths, np.float32)
+    slopes = np.reciprocal(widths, dtype=np.float32)
     return Ramps(np.array(sources, np.int64), np.array(starts, np.float32), slopes)
 
 

@@ -22,7 +22,7 @@ _FALSE_FINDS = 0.5
 
 
 def find_pairs(
-    task: Task, numbers: Floats, usage: Floats, held_out: Floats, rng: np.random.Generator
+    task: Task, numbers: Floats, usage: Ints, held_out: Floats, rng: np.random.Generator
 ) -> tuple[Ints, np.ndarray]:
     """Pairs along which a first learner's errors vary more than by chance, and folds × pairs
     booleans: each fold chooses by the rows outside it.
@@ -45,7 +45,12 @@ def find_pairs(
     blocks = np.array_split(couples, -(-len(couples) * len(rows) // _BLOCK_CELLS))
     gains = np.vstack(
         [
-            _gains(combine(*values[block.T], divide), errors, variances, task.folds[rows])
+            _gains(
+                combine(values[block[:, 0]], values[block[:, 1]], divide),
+                errors,
+                variances,
+                task.folds[rows],
+            )
             for divide in (False, True)
             for block in blocks
         ]

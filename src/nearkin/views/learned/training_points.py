@@ -12,7 +12,7 @@ from nearkin.views.gain import information_gains
 from nearkin.views.learned.categories import encode_column
 from nearkin.views.learned.steps import LogTails
 from nearkin.views.mean_targets import INNER_FOLDS, MOST_INDICATORS, MeanTargets
-from nearkin.views.scaling import standardised
+from nearkin.views.scaling import Affine, standardised
 from nearkin.views.view import Select, Step, View
 
 N_KNOTS = 17
@@ -97,8 +97,8 @@ def encode_training_points(
     encoded = [encode_column(known, column, means, rows) for column in categorical.tolist()]
     points = np.hstack([numbers, *(points for _, points in encoded)])
     tails = (LogTails(_TAIL_START),) if np.abs(numbers).max(initial=0) > _TAIL_START else ()
-    if not tails:  # A query beyond all training rows has nothing to be told apart from.
-        basis = replace(basis, scaling=replace(basis.scaling, clip=_TAIL_START))  # type: ignore[call-arg]
+    if not tails and isinstance(basis.scaling, Affine):  # No row lies so far: save the step.
+        basis = replace(basis, scaling=replace(basis.scaling, clip=_TAIL_START))
     return TrainingPoints(
         basis=replace(basis, encodings=tuple(lookup for lookup, _ in encoded if lookup.width)),
         points=np.ascontiguousarray((tails[0].apply(points) if tails else points).T),
