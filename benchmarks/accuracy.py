@@ -25,7 +25,7 @@ RMSE_TARGET = 0.75
 
 def source_version():
     root = Path(nearkin.__file__).parent
-    packages = ("models", "views", "rules", "search")
+    packages = ("estimators", "core", "tables", "views", "rules", "search")
     files = sorted(path for package in packages for path in (root / package).rglob("*.py"))
     return joblib.hash([path.read_bytes() for path in files])
 

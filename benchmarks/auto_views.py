@@ -5,7 +5,6 @@ the members are then chosen again without each view.
 """
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,16 @@ from benchmarks.scores import probability_scores
 from nearkin import Notice
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
-from nearkin.estimators.auto.cross_fitting import cross_fit
-from nearkin.estimators.auto.picking import choose
-from nearkin.estimators.auto.plan import make_plan
-from nearkin.estimators.auto.recipe import designs_for
+from nearkin.estimators.auto.cross_fitting import split_rows
 from nearkin.estimators.auto.normalising import normalise_rows
+from nearkin.estimators.auto.picking import choose, fit_candidates
+from nearkin.estimators.auto.plan import make_plan
+from nearkin.estimators.auto.recipe import VIEWS
 from nearkin.tables.training import read_training
 
 SUITES = ("uci20", "more", "regression")
 MOST_ROWS = 2000
+NAMES = ["all", *(view.name for view in VIEWS), "guide"]
 
 
 def losses(table, train, test):
@@ -32,22 +32,20 @@ def losses(table, train, test):
     classify = table.task == "classification"
     training = read_training(table.X.iloc[train], table.y.iloc[train], None, None, classify)
     weights = np.ones(len(training.classes)) if classify else None
-    study = normalise_rows(training.examples, weights)
-    plan = make_plan(study.examples, 1.0)
-    designs = designs_for(not classify)
-    trials = cross_fit(study.examples, weights, designs, plan, np.random.default_rng(0), None)
-    fits = trials.by_design
-    subsets = [fits, *(fits[:i] + fits[i + 1 :] for i in range(len(fits)))]
-    choices = [choose(study, replace(trials, by_design=kept), plan.coordinates) for kept in subsets]
+    rows, rng = normalise_rows(training.examples, weights), np.random.default_rng(0)
+    plan = make_plan(rows.examples, 1.0, guides=True)
+    split = split_rows(rows.examples, plan, rng)
+    fits = fit_candidates(rows, split, plan, rng, None)
+    subsets = [[fit for fit in fits if fit.members[0][0].space.name != name] for name in NAMES]
+    choices = [choose(rows, split, kept, plan) for kept in subsets]
     ensemble = Ensemble(choices[0].members, training.examples, weights, choices[0].smoothing)
     queries = Queries(training.schema.cells(table.X.iloc[test], "AutoKNN"))
     answers = ensemble.predict_each([choice.members for choice in choices], queries, None)
     y = table.y.iloc[test].to_numpy()
-    names = ["all", *(design.name for design in designs)]
     if not classify:
-        return pd.DataFrame({"squared error": np.mean((answers[..., 0] - y) ** 2, axis=1)}, names)
+        return pd.DataFrame({"squared error": np.mean((answers[..., 0] - y) ** 2, axis=1)}, NAMES)
     scores = [probability_scores(shares, y, training.classes) for shares in answers]
-    return pd.DataFrame(scores, names)[["error", "brier"]]
+    return pd.DataFrame(scores, NAMES)[["error", "brier"]]
 
 
 def changes(data, suite):

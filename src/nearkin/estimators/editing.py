@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.core.ensemble import Ensemble
-from nearkin.core.members import Member, Space
+from nearkin.core.members import Member, Space, for_mass
 from nearkin.errors import check_choice, notify
 from nearkin.render.text import quoted_list
 from nearkin.rules.adaptive import point_radii
@@ -169,4 +169,5 @@ def _members(model: Any, rows: EditedRows) -> tuple[Member, ...]:
             radii = point_radii(view.points(examples.cells), examples.targets, old.p, model.n_jobs)
         return replace(old, view=view, counts=counts, radii=radii)
 
-    return tuple(replace(member, space=space(member.space)) for member in model.members_)
+    members = (replace(member, space=space(member.space)) for member in model.members_)
+    return for_mass(members, examples.total_mass / model.ensemble_.examples.total_mass)
