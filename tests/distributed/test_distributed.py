@@ -2,7 +2,9 @@ import os
 import signal
 import socket
 import threading
+import time
 from dataclasses import replace
+from decimal import Decimal
 
 import dask
 import dask.dataframe as dd
@@ -11,7 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 from dask.base import tokenize
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
@@ -27,6 +29,12 @@ X, CLASSES, AMOUNT = mixed_table(400)
 QUERIES = mixed_table(30, seed=1)[0]
 UNEVEN = [0, 0, 1, 4, 4, 30, 31, 33, 40, 60, 90, 400]
 SHARDABLE = ["knn", "knn-regressor", "local_gaussian", "iknn", "auto", "auto-regressor"]
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """On a loaded machine, a killed worker may take minutes to come back."""
+    monkeypatch.setattr(cluster, "_WORKER_SECONDS", 600)
 
 
 def in_parts(frame, cuts=UNEVEN):
@@ -89,6 +97,28 @@ def test_partitioned_parquet_in_and_out(cluster_client, tmp_path):
     assert_array_equal(pd.read_parquet(tmp_path / "out")["prediction"], model.predict(X))
     with pytest.raises(nk.InputError, match=r"lacks columns .* 'size'"):
         predict(cluster_client, model, in_parts(X.drop(columns="size")))
+
+
+def test_partitioned_parquet_has_the_types_that_it_has_on_one_machine(cluster_client, tmp_path):
+    table = pd.DataFrame(
+        {
+            "shop": np.repeat([4, 30], 20),
+            "ward": ["007", "012", None, "012"] * 10,
+            "until": np.array(["2020-01-01", "9999-12-31"] * 20, "datetime64[us]"),
+            "price": [Decimal(n) / 4 for n in range(40)],
+            "y": list("abbab") * 8,
+        },
+        index=pd.Index(np.arange(40) ** 1.5, name="depth"),
+    )
+    folder, client = tmp_path / "table", cluster_client
+    table.to_parquet(folder, partition_cols=["shop", "ward"], use_deprecated_int96_timestamps=True)
+    local = nk.read_table(folder).set_index("depth", drop=False).rename_axis(None)
+    model = nk.KNNClassifier(weights="distance").fit(local.drop(columns="y"), local["y"])
+    result = client.compute(predict(client, model, folder)).result()
+    assert_array_equal(result["prediction"], local["y"][result.index])
+    assert_allclose(result["p_a"], model.predict_proba(local.loc[result.index])[:, 0])
+    kinds = fit_sharded(client, model, folder, "y").sample_model.column_kinds_
+    assert kinds == {"until": "date", "price": "number", "shop": "number", "ward": "category"}
 
 
 def test_blocks_come_back_in_order_and_the_model_travels_once(cluster_client, monkeypatch):
@@ -195,12 +225,53 @@ def test_an_absent_scheduler_or_an_empty_cluster_is_a_clear_error(monkeypatch):
         with pytest.raises(nk.InputError, match="Cannot reach"), connect(address):
             pass
     monkeypatch.undo()
+    monkeypatch.setattr(cluster, "_WORKER_SECONDS", 0.2)
     with (
         LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
         pytest.raises(ConnectionError, match="no workers"),
+        pytest.warns(nk.Notice, match="Waiting"),
         connect(empty.scheduler_address),
     ):
         pass
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.Notice")
+@pytest.mark.parametrize("by_address", [False, True])
+def test_an_adaptive_cluster_may_start_with_no_workers(by_address):
+    model = nk.KNNClassifier().fit(X, CLASSES)
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, processes=False, threads_per_worker=1, **loopback) as adaptive:
+        adaptive.adapt(minimum=0, maximum=1, interval="50ms", wait_count=10_000)
+        address = adaptive.scheduler_address
+        with connect(address) if by_address else Client(adaptive, set_as_default=False) as client:
+            result = pd.concat(predict_blocks(client, model, [X[:50], X[50:]]))
+    assert_array_equal(result["prediction"], model.predict(X))
+
+
+def kill_every_worker(client):
+    """Returns once the scheduler knows, so that no copy of any data is left."""
+    killed = client.run(os.getpid)
+    for process in killed.values():
+        os.kill(process, signal.SIGKILL)
+    while not killed.keys().isdisjoint(client.nthreads()):
+        time.sleep(0.02)
+
+
+def test_the_model_outlives_every_worker_that_held_it(cluster_client):
+    client, model = cluster_client, nk.KNNClassifier().fit(X, CLASSES)
+    lazy = predict(client, model, in_parts(X))
+    before = client.compute(lazy.partitions[-1]).result()
+
+    def blocks():
+        for start in range(0, 400, 20):
+            if start == 200:
+                kill_every_worker(client)
+            yield X[start : start + 20]
+
+    streamed = pd.concat(predict_blocks(client, model, blocks()))
+    expected = prediction_table(model, X)
+    for result in (streamed.set_axis(X.index), client.compute(lazy).result(), before):
+        pd.testing.assert_frame_equal(result, expected.loc[result.index], check_dtype=False)
 
 
 def kill_workers_holding(client, futures):
@@ -209,6 +280,7 @@ def kill_workers_holding(client, futures):
         os.kill(process, signal.SIGKILL)
 
 
+@pytest.mark.filterwarnings("ignore::nearkin.Notice")
 def test_killing_a_worker_mid_run_gives_the_same_answers(cluster_client):
     model = nk.KNNClassifier()
     sharded = fit_sharded(cluster_client, model, in_parts(training_table(model)), "y")
@@ -220,16 +292,15 @@ def test_killing_a_worker_mid_run_gives_the_same_answers(cluster_client):
     while killer.is_alive():
         assert_allclose(sharded.predict_proba(QUERIES), expected, atol=1e-12)
     assert_allclose(sharded.predict_proba(QUERIES), expected, atol=1e-12)
-    cluster_client.wait_for_workers(2, timeout=60)
 
 
+@pytest.mark.filterwarnings("ignore::nearkin.Notice")
 def test_losing_rows_that_cannot_be_read_again_is_a_clear_error(cluster_client):
     client, model = cluster_client, nk.KNNClassifier()
     table = training_table(model)
     parts = [client.scatter(table[:200]), client.scatter(table[200:])]
     with client.as_current():
         sharded = fit_sharded(client, model, dd.from_delayed(parts, meta=table[:0]), "y")
-    kill_workers_holding(client, [parts[0], sharded.ensemble.shards.futures[0]])
+    kill_every_worker(client)
     with pytest.raises(ConnectionError, match="lost a worker"):
         sharded.predict_proba(QUERIES)
-    client.wait_for_workers(2, timeout=60)

@@ -80,10 +80,10 @@ def test_newer_logical_types(written):
 
 
 @pytest.mark.parametrize("kind", [pa.int64(), pa.uint64(), pa.decimal128(20)])
-def test_long_codes_are_read_as_they_are_from_text(written, save, kind):
-    codes = [7_300_000_000_000_000_001 + at % 3 for at in range(12)]
-    frame = read_table(written({"lot": pa.array(codes, kind)}))
-    assert_frame_equal(frame, read_table(save("\n".join(map(str, ["lot", *codes])))))
+def test_long_codes_stay_apart(written, kind):
+    codes = [5, 6] + [7_300_000_000_000_000_001 + at % 3 for at in range(12)]
+    frame = read_table(written({"lot": pa.array(codes, kind)}, row_group_size=2))
+    assert frame["lot"].tolist() == list(map(str, codes))
 
 
 def test_a_time_of_day_is_read_as_it_is_from_text(written, save):

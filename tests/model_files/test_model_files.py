@@ -89,7 +89,8 @@ def test_only_fitted_nearkin_estimators_are_saved(tmp_path):
 
 
 def test_a_full_disk_leaves_the_old_file_whole(tmp_path, monkeypatch):
-    def fail(_):
+    def fail(descriptor):
+        assert os.fstat(descriptor).st_size > 0
         raise OSError(28, "No space left on device")
 
     (tmp_path / "m").write_text("old")

@@ -12,7 +12,7 @@ from nearkin.search import NeighborIndex, map_threads, thread_count, threads
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(threads, "_allowed_cores", lambda process: 8)
+    monkeypatch.setattr(threads, "_allowed_cores", lambda process: {os.getpid(): 8}[process])
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 

@@ -1,18 +1,20 @@
 """Reaching a cluster, sending things to it, and saying clearly when it fails."""
 
 import logging
-import os
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-import dask.dataframe as dd
+import cloudpickle
+import dask
 from distributed import Client, Future, KilledWorker, LocalCluster
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 
 _CONNECT_SECONDS = 10
+_WORKER_SECONDS = 45
 
 
 class Parcel:
@@ -38,6 +40,8 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
             yield client
         return
     with (
+        # On a busy machine, a worker that died takes longer to come back than Dask waits for it.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -53,14 +57,28 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
 
 
 def require_workers(client: Client) -> None:
-    if not client.nthreads():
-        raise ConnectionError("The Dask cluster has no workers. Start some with `dask worker`.")
+    """An adaptive cluster starts workers only once it has work, so an empty one is given some."""
+    if client.nthreads() or getattr(client.cluster, "_adaptive", None):
+        return
+    notify("The Dask cluster has no workers yet. Waiting for one.")
+    try:
+        client.submit(int, pure=False).result(timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        raise ConnectionError(
+            f"The Dask cluster has no workers after {_WORKER_SECONDS:g} seconds. Start some with "
+            "`dask worker`, or run the job again when they are there."
+        ) from None
 
 
 def send_to_all(client: Client, value: Any) -> Future:
-    """Send a value once to each worker. Tasks receive it as a `Parcel`."""
+    """Send a value once, for any worker to fetch. Tasks receive it as a `Parcel`.
+
+    It goes as a task, which the scheduler can run again: scattered data is lost with its workers.
+    """
     require_workers(client)
-    return client.scatter(Parcel(value), broadcast=True, hash=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(cloudpickle.loads, cloudpickle.dumps(Parcel(value)), pure=False)
 
 
 @contextmanager
@@ -73,13 +91,3 @@ def clear_failures() -> Iterator[None]:
             "The cluster lost a worker, and work or data that it could not recover. "
             "Run the job again."
         ) from error
-
-
-def as_dask_frame(table: Any) -> dd.DataFrame:
-    if isinstance(table, str | os.PathLike):
-        return dd.read_parquet(table)
-    if not isinstance(table, dd.DataFrame):
-        raise InputError(
-            f"Expected a Dask frame or the path of Parquet files, not a {type(table).__name__}."
-        )
-    return table

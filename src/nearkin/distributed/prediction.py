@@ -1,4 +1,4 @@
-"""A fitted model, copied to every worker, predicting a table in parts."""
+"""A fitted model, sent to the workers, predicting a table in parts."""
 
 import warnings
 from collections import deque
@@ -10,7 +10,8 @@ import pandas as pd
 from distributed import Client, Future
 from sklearn.base import is_classifier
 
-from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, send_to_all
+from nearkin.distributed.cluster import Parcel, clear_failures, send_to_all
+from nearkin.distributed.frames import as_dask_frame
 from nearkin.errors import InputError, Notice
 from nearkin.estimators.base import NeighborModel
 from nearkin.io.predictions import prediction_table
@@ -29,6 +30,8 @@ def predict(client: Client, model: NeighborModel, table: Any) -> dd.DataFrame:
         raise InputError(f"Expected one of nearkin's estimators, not a {type(model).__name__}.")
     frame = as_dask_frame(table)
     model._fitted()
+    if (index := frame.index.name) in model.column_kinds_ and index not in frame.columns:
+        frame = frame.assign(**{index: frame.index})
     found = InputTable(frame._meta, [str(name) for name in frame.columns])
     needed = frame[list(frame.columns[model.schema_.locate(found)])]
     empty = _empty_result(model, frame._meta.index)
@@ -40,13 +43,13 @@ def predict_blocks(
 ) -> Iterator[pd.DataFrame]:
     """Predict a stream of frames on the workers, in order, with few in flight at once."""
     sent = send_to_all(client, model)
-    most = _BLOCKS_PER_THREAD * sum(client.nthreads().values())
     running: deque[Future] = deque()
     with clear_failures():
         for block in blocks:
             model.schema_.cells(block)  # notices must be given here, where the user sees them
             running.append(client.submit(_predict_block, Parcel(block), sent, options, pure=False))
-            if len(running) >= most:
+            # Counted each time, as an adaptive cluster grows with the work that waits.
+            while len(running) > _BLOCKS_PER_THREAD * max(sum(client.nthreads().values()), 1):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

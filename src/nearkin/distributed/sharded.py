@@ -13,8 +13,9 @@ from sklearn.base import clone, is_classifier
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Member, for_mass, searches
-from nearkin.distributed.cluster import Parcel, as_dask_frame, clear_failures, require_workers
+from nearkin.distributed.cluster import clear_failures, require_workers, send_to_all
 from nearkin.distributed.excerpt import ShardedRows, stand_ins
+from nearkin.distributed.frames import as_dask_frame
 from nearkin.distributed.sampling import sample_rows
 from nearkin.distributed.shards import WEIGHT, Blueprint, Shard, Shards
 from nearkin.errors import InputError, check_choice, check_whole
@@ -183,8 +184,7 @@ def _shard(
     mass: float,
 ) -> ShardedEnsemble:
     fitted = model.ensemble_
-    # A task, unlike scattered data, can be run again when its worker is lost.
-    sent = client.submit(_unchanged, Parcel(blueprint), pure=False)
+    sent = send_to_all(client, blueprint)
     shards = Shards(client, [client.submit(Shard, part, sent, pure=False) for part in parts])
     summary = stand_ins(fitted.examples, np.sum(shards.gather(Shard.totals), axis=0), mass)
     weights = fitted.class_weights
@@ -192,7 +192,3 @@ def _shard(
         weights = class_factors(model.class_weight, model.classes_, summary.prior)
     voting = members, summary, weights, fitted.smoothing
     return ShardedEnsemble(*voting, shards=shards, blueprint=blueprint)
-
-
-def _unchanged(parcel: Parcel) -> Parcel:
-    return parcel
