@@ -94,7 +94,8 @@ def _plain(value: Any) -> Any:
 
 def _unmerged(sheet: Any, skip: int, width: int) -> Iterator[tuple[int, list[Any]]]:
     """`_rows`, with a merged cell's value in all that it covers, unless it spans the table."""
-    left, spans, covering = sheet.start[1], defaultdict(list), []
+    left, spans = sheet.start[1], defaultdict(list)
+    covering: list[tuple[int, range, Any]] = []
     for (top, first), (bottom, last) in sheet.merged_cell_ranges:
         if 0 <= first - left < width and last - first + 1 < max(width, 2):
             spans[top + 1].append((bottom + 1, range(first - left, min(last - left + 1, width))))
