@@ -153,3 +153,9 @@ def test_hostile_text_stays_text_in_the_terminal(tmp_path):
     assert "[bold]" in result.stdout
     assert r"\x1b[2Jgone" in result.stdout
     assert not {"\x1b", "\x07"} & set(result.output)
+
+
+def test_a_column_set_categorical_is_listed_so(tmp_path):
+    noise(12).round().to_csv(tmp_path / "t.csv", index=False)
+    printed = fit_knn(tmp_path / "t.csv", "--set", "categorical=a", "--folds", 0).stdout
+    assert re.search(r"Numbers +3: b, c, d\n +Categories +1: a\n", printed)

@@ -40,4 +40,4 @@ def queries(path, table, *options, **settings):
 
 
 def plain(frame):
-    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
+    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str")).mask(frame.isna())

@@ -28,7 +28,7 @@ class TextCells:
     All work on text is done once per distinct text, and no Python string is kept for a row.
     """
 
-    distinct: NDArray[Any]
+    distinct: NDArray[Any]  # NumPy 2.0 fails to index it with `codes`; use `take`
     codes: NDArray[np.int32]
 
     @classmethod
@@ -37,7 +37,7 @@ class TextCells:
 
     @classmethod
     def of(cls, cells: Sequence[str] | NDArray[Any] | pd.Series) -> "TextCells":
-        array = cells.array if isinstance(cells, pd.Series) else np.asarray(cells, dtype=object)
+        array = cells if isinstance(cells, pd.Series) else np.asarray(cells, dtype=object)
         codes, distinct = pd.factorize(array)
         return cls.coded(distinct.tolist(), codes)
 
@@ -53,7 +53,7 @@ class TextCells:
 
     def __getitem__(self, rows: Any) -> "TextCells":
         codes, used = pd.factorize(self.codes[rows])
-        return TextCells(self.distinct[used], codes.astype(np.int32))
+        return TextCells(self.distinct.take(used), codes.astype(np.int32))
 
     @cached_property
     def words(self) -> list[str]:

@@ -121,7 +121,8 @@ def is_word(cell: str) -> bool:
 def _glance(cells: TextCells) -> list[str]:
     """Cells spread over the column rule a kind out without a look at every distinct text."""
     codes = np.unique(cells.codes[:: len(cells) // _GLANCE + 1])
-    return [word for word in map(tidy, cells.distinct[codes].tolist()) if word.lower() not in GAPS]
+    words = map(tidy, cells.distinct.take(codes).tolist())
+    return [word for word in words if word.lower() not in GAPS]
 
 
 def _notify_mixed_units(words: list[str], location: Location) -> None:
