@@ -1,7 +1,7 @@
 """Weka's ARFF, dense or sparse. Its header declares the names and the types."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -116,16 +116,16 @@ def _attribute(name: str, kind: str, *details: str) -> _Attribute:
 
 
 def _values(tokens: list[str], attributes: list[_Attribute]) -> list[Any]:
-    given: dict[int, str] = dict(enumerate(tokens))
+    given: Iterable[tuple[int, str]] = enumerate(tokens)
     if tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0:
-        given = dict(zip(map(int, tokens[1:-1:2]), tokens[2::2], strict=True))
-        if not all(0 <= at < len(attributes) for at in given):
+        given = list(zip(map(int, tokens[1:-1:2]), tokens[2::2], strict=True))
+        if not all(0 <= at < len(attributes) for at, _ in given):
             raise ValueError(f"attributes are numbered from 0 to {len(attributes) - 1}")
     elif len(tokens) != len(attributes):
         raise ValueError(f"expected {len(attributes)} values, and found {len(tokens)}")
     values = [one.zero for one in attributes]
-    for at, token in given.items():
-        text = _unquoted(token)
+    for at, token in given:
+        text = _unquoted(token) if token[:1] in "'\"" else token
         try:
             values[at] = None if text in ("?", "") else attributes[at].read(text)
         except (ValueError, KeyError, OverflowError):
@@ -147,8 +147,7 @@ def _escaped(match: re.Match[str]) -> str:
 
 
 def _number(text: str) -> float | str:
-    value = float(text)
-    return text if abs(value) >= LARGEST_EXACT and text.isdecimal() else value
+    return text if text.isdecimal() and float(text) >= LARGEST_EXACT else float(text)
 
 
 def _date_reader(pattern: str) -> Callable[[str], datetime]:

@@ -34,6 +34,7 @@ from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import TextCells
 
 _ERRORS = {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
+_TALLEST_HEADER = 4
 _ARCHIVE_FAULTS = (BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError)
 
 
@@ -49,10 +50,9 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
     if not layout.header:
         above = max(above, next(row.line for row in rows if any(row.cells)) - 1)
     # A name that is merged downwards makes the rows beside it part of the header.
-    ends = (
-        end[0] + 1 for first, end in sheet.merged_cell_ranges if first[0] + 1 == layout.header_line
-    )
-    above = max([above, *ends])
+    for (top, _), (bottom, _) in sheet.merged_cell_ranges:
+        if top + 1 == layout.header_line and bottom - top < _TALLEST_HEADER:
+            above = max(above, bottom + 1)
 
     def blocks(request: Request) -> Iterator[Block]:
         for at in request.columns:
