@@ -8,7 +8,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from nearkin import KNNClassifier
+from nearkin import AutoKNNClassifier, KNNClassifier
+from nearkin.evaluate.estimate import estimating
 from nearkin.evaluate.estimate.estimating import estimate_error
 from nearkin.tables.folds import default_folds
 
@@ -65,6 +66,17 @@ def test_a_large_table_is_sampled_and_says_so():
         assert model.n_samples_fit_ == 90
         answers = estimate.predictions[np.isin(estimate.rows, test)]
         np.testing.assert_array_equal(model.predict(X.iloc[test]), answers)
+
+
+def test_a_large_table_costs_the_default_model_few_fits(monkeypatch):
+    monkeypatch.setattr(estimating, "MAX_ROWS_FOR_FIVE_GUIDED_FOLDS", 100)
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    model, groups = AutoKNNClassifier(effort=0.1), np.arange(178) // 2
+    assert estimate_error(model, X, y, groups=groups).method.startswith("3-fold")
+    second = estimate_error(model, X, y, groups=groups, shuffled=True)
+    assert second.method == "one fold of 3-fold shuffled cross-validation on 178 rows"
+    assert len(second.rows) == 60
+    assert second.lead.interval[0] <= second.lead.value < second.lead.interval[1] < 0.2
 
 
 def test_random_labels_score_chance_though_k_and_the_encoding_are_learned():

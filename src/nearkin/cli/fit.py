@@ -48,7 +48,7 @@ FoldCount = Annotated[
     typer.Option(
         "--folds",
         metavar="N",
-        help="Folds of the estimate: 10, or 5 past 2,000 rows. With 0 there is no estimate.",
+        help="Folds of the estimate: 3 to 10, by the table's size. With 0 there is none.",
     ),
 ]
 

@@ -30,6 +30,8 @@ from nearkin.tables.targets import class_factors
 MAX_ROWS = 20_000
 # Ten folds leave a small table most of its rows to train on; a larger one can spare a fifth.
 MAX_ROWS_FOR_TEN_FOLDS = 2_000
+# A model with guides takes long to fit, and a third of a table this large is a steady test.
+MAX_ROWS_FOR_FIVE_GUIDED_FOLDS = 5_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,16 +69,19 @@ def estimate_error(
     problem = as_problem(X, y, task_of([model]), groups=groups, time=time)
     classes, truth = problem.classes, problem.truth
     groups, time = (None, None) if shuffled else (problem.groups, problem.time)
+    costly = n_splits is None and _is_costly(model, len(truth))
+    usual = 10 if len(truth) <= MAX_ROWS_FOR_TEN_FOLDS and time is None else 5
     folds = default_folds(
         problem.X,
         problem.y,
         stratify=classes is not None,
         groups=groups,
         time=time,
-        n_splits=n_splits or _fold_count(model, len(truth), time is not None),
+        n_splits=n_splits or (3 if costly else usual),
         max_rows=max_rows,
     )
-    splits, whole = list(folds), keeps_probabilities(len(folds.rows), classes)
+    splits = list(folds)[: 1 if costly and shuffled else None]
+    whole = keeps_probabilities(len(folds.rows), classes)
     test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models)
     work = "Cross-validating on shuffled folds" if shuffled else "Cross-validating"
     done = dict(run_tasks(test_fold, [problem], [(0, split) for split in splits], work))
@@ -85,14 +90,16 @@ def estimate_error(
     order = np.argsort(np.concatenate(tests))
     rows = np.concatenate(tests)[order]
 
-    guess, units, periods = guessed(truth[rows], truth[rows], classes), folds.units, None
+    places, periods = np.searchsorted(folds.rows, rows), None
+    guess = guessed(truth[rows], truth[rows], classes)
+    units = np.unique(folds.units[places], return_inverse=True)[1]
     if folds.time is not None:
         # The past is all that a guess could go by.
         guesses = [
             guessed(truth[train], truth[test], classes, None, whole) for train, test in splits
         ]
         guess = joined(guesses, along="rows").take(order)
-        units = stretches(folds.time[np.searchsorted(folds.rows, rows)])
+        units = stretches(folds.time[places])
         periods = _periods(problem, splits, parts, guesses)
     weights, focus = None, 0
     if classes is not None:
@@ -107,15 +114,16 @@ def estimate_error(
         focus=focus,
         rows=rows,
         question=_question(problem, shuffled),
-        method=_describe(folds, len(truth), groups is not None, shuffled),
+        method="one fold of " * (len(splits) < len(folds))
+        + _describe(folds, len(truth), groups is not None, shuffled),
         sampled=len(folds.rows) < len(truth),
         periods=periods,
         folds=tuple(zip(models, tests, strict=True)) if keep_models else (),
     )
 
 
-def _fold_count(model: Any, n_rows: int, forward: bool) -> int:
-    return 10 if n_rows <= MAX_ROWS_FOR_TEN_FOLDS and not forward else 5
+def _is_costly(model: Any, n_rows: int) -> bool:
+    return bool(getattr(model, "guides", False)) and n_rows > MAX_ROWS_FOR_FIVE_GUIDED_FOLDS
 
 
 def _test_fold(
