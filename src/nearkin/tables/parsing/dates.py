@@ -1,6 +1,8 @@
 """Dates in their common spellings. The order of day and month is never guessed."""
 
 import re
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -175,7 +177,12 @@ def is_moment(word: str) -> bool:
 
 def _moments(texts: list[str | None]) -> NDArray[Any]:
     parsed = pd.to_datetime(pd.Index(texts, object), format="ISO8601", utc=True, errors="coerce")
-    return parsed.tz_localize(None).to_numpy(DATE_TYPE)
+    moments = parsed.tz_localize(None).to_numpy(DATE_TYPE, copy=True)
+    for at in np.flatnonzero(np.isnat(moments)).tolist():
+        with suppress(ValueError, OverflowError):  # pandas 2 stops short of 9999-12-31
+            moment = datetime.fromisoformat(texts[at] or "")
+            moments[at] = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
+    return moments
 
 
 class DateCells:
