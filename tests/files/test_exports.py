@@ -210,6 +210,7 @@ def test_codes_and_versions_stay_as_typed(save, name, cells):
         (["Fri Mar 25 2022 09:07:00 GMT+0100 (Central European Time)"], "2022-03-25 08:07"),
         (["2022-03-25 09:07:00,25 +0530"], "2022-03-25 03:37:00.25"),
         (["2022-03-25 09:07-11"], "2022-03-25 20:07"),
+        (["2022-03-25 09:07 EST", "2022-03-25 09:07"], "2022-03-25 14:07"),
         (["Mar-98", "Apr-98"], "1998-03-01"),
         (["Okt '22", "Dez '22"], "2022-10-01"),
         (["2022年3月25日 9時07分"], "2022-03-25 09:07"),
@@ -227,6 +228,11 @@ def test_codes_and_versions_stay_as_typed(save, name, cells):
 )
 def test_dates_of_other_locales(save, cells, moment):
     assert read_table(save(column(*cells)))["x"][0] == pd.Timestamp(moment)
+
+
+def test_an_offset_belongs_to_its_own_cell(save):
+    times = read_table(save(column("2022-03-25 09:07+02:00", "2022-03-25 09:07")))["x"]
+    assert times.dt.hour.tolist() == [7, 9]
 
 
 @pytest.mark.parametrize(

@@ -176,10 +176,12 @@ def is_moment(word: str) -> bool:
 
 
 def _moments(texts: list[str | None]) -> NDArray[Any]:
-    parsed = pd.to_datetime(pd.Index(texts, object), format="ISO8601", utc=True, errors="coerce")
+    # pandas 2 lends a cell's offset to the next one that has none, and stops short of 9999-12-31.
+    plain = [None if text and len(text) > 19 and text[-6] in "+-" else text for text in texts]
+    parsed = pd.to_datetime(pd.Index(plain, object), format="ISO8601", utc=True, errors="coerce")
     moments = parsed.tz_localize(None).to_numpy(DATE_TYPE, copy=True)
     for at in np.flatnonzero(np.isnat(moments)).tolist():
-        with suppress(ValueError, OverflowError):  # pandas 2 stops short of 9999-12-31
+        with suppress(ValueError, OverflowError):
             moment = datetime.fromisoformat(texts[at] or "")
             moments[at] = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
     return moments
