@@ -131,7 +131,8 @@ class TrainingProfile:
     @cached_property
     def _rival_space(self) -> Space:
         """Where members measure distance in several ways, none of them is the model's."""
-        return self._spaces[0] if len(self._spaces) == 1 else Space(self.yardstick)
+        first, *others = self._spaces
+        return Space(self.yardstick) if others or first.is_guide else first
 
     def _branch(self, level: int, node: int) -> tuple[Ints, PointIndex]:
         if (level, node) not in self._branches:

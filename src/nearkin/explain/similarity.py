@@ -1,4 +1,4 @@
-"""The columns in which a row is like, and unlike, the rows that decided it."""
+"""The columns in which a row is like, and unlike, the rows that are listed for it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -30,7 +30,7 @@ class VotePart:
 def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     """The larger first. There are none without a guide, nor one in which no row voted."""
     model, examples = training.predictor, training.examples
-    if not any(member.space.name == "guide" for member in model.members):
+    if not any(member.space.is_guide for member in model.members):
         return []
     ((_, found, background),) = model.blocks(
         model.members, Queries(cells[None, :]), training.n_jobs
@@ -38,9 +38,7 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     voted = decide(model.members, found, background).site_weights(slice(0, 1))
     parts = []
     for name, guided in ((NEAR, False), (SCORED_ALIKE, True)):
-        if not (
-            sites := {s: weights for s, weights in voted.items() if (s.name == "guide") == guided}
-        ):
+        if not (sites := {s: weights for s, weights in voted.items() if s.is_guide == guided}):
             continue
         voters = model.indexes.row_weights(sites, 1)
         rows, weights = training.own_rows(voters.indices), voters.data
