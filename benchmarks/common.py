@@ -19,6 +19,8 @@ class Table:
     y: pd.Series
     task: str
     categorical: list[str]
+    is_test: pd.Series | None
+    """Where the suite has a split of its own."""
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
@@ -35,9 +37,10 @@ def load_table(data: Path, suite: str, name: str) -> Table:
     entry = _catalog(data, suite)[name]
     target, task, categorical = entry["target"], entry["task"], entry["categorical"]
     text = [*categorical, target] if task == "classification" else categorical
-    path = data / suite / f"{name}.csv"
+    path = next((data / suite).glob(f"{name}.csv*"))
     frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
-    return Table(name, frame.drop(columns=target), frame[target], task, categorical)
+    is_test = frame.pop("is_test").astype(bool) if "is_test" in frame else None
+    return Table(name, frame.drop(columns=target), frame[target], task, categorical, is_test)
 
 
 def load_suite(data: Path, suite: str) -> Iterator[Table]:

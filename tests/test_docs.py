@@ -3,9 +3,12 @@
 import doctest
 import importlib
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+
+from tests.cli.running import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -14,6 +17,7 @@ MODULES = [
     for path in sorted(ROOT.glob("src/**/*.py"))
     if ">>> " in path.read_text(encoding="utf-8")
 ]
+PAGES_THAT_WRITE_THEIR_FILES = {"no-target.md", "intervals.md"}
 FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 
 
@@ -34,6 +38,9 @@ def test_the_examples_on_a_page_run(name, tmp_path, monkeypatch):
             names = example.globs
         else:
             exec(compile(block, name, "exec"), names)
+    if name in PAGES_THAT_WRITE_THEIR_FILES:
+        for line in re.findall(r"^nearkin (.*)", PAGES[name].read_text(encoding="utf-8"), re.M):
+            run(*shlex.split(line, comments=True))
 
 
 @pytest.mark.parametrize("module", MODULES)

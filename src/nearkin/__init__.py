@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from nearkin.estimators.fasbir.estimator import FASBIRClassifier
     from nearkin.estimators.iknn.estimators import ikNNClassifier, ikNNRegressor
     from nearkin.estimators.knn import KNNClassifier, KNNRegressor
+    from nearkin.estimators.unsupervised.imputer import NeighborImputer
+    from nearkin.estimators.unsupervised.outliers import NeighborOutliers
+    from nearkin.estimators.unsupervised.similar import SimilarRows
     from nearkin.evaluate import choose_k, compare
     from nearkin.evaluate.score.scoring import score
     from nearkin.explain.explanation import Explanation
@@ -36,6 +39,9 @@ _HOMES = {
     "KNNRegressor": "estimators.knn",
     "NeighborIndex": "search",
     "Notice": "errors",
+    "NeighborImputer": "estimators.unsupervised.imputer",
+    "NeighborOutliers": "estimators.unsupervised.outliers",
+    "SimilarRows": "estimators.unsupervised.similar",
     "VDMEncoder": "views.vdm_encoder",
     "choose_k": "evaluate",
     "compare": "evaluate",
@@ -57,8 +63,11 @@ __all__ = [
     "InputError",
     "KNNClassifier",
     "KNNRegressor",
+    "NeighborImputer",
     "NeighborIndex",
+    "NeighborOutliers",
     "Notice",
+    "SimilarRows",
     "VDMEncoder",
     "choose_k",
     "compare",

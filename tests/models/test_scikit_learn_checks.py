@@ -1,4 +1,5 @@
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import has_fit_parameter
 
 import nearkin as nk
 
@@ -12,11 +13,14 @@ ESTIMATORS = [
     nk.AutoKNNClassifier(effort=0.1),
     nk.AutoKNNRegressor(effort=0.1),
     nk.VDMEncoder(),
+    nk.SimilarRows(),
+    nk.NeighborImputer(),
+    nk.NeighborOutliers(),
 ]
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, nk.VDMEncoder):
+    if not has_fit_parameter(estimator, "sample_weight"):
         return {}
     return {"check_sample_weight_equivalence_on_dense_data": "weights are relative, not repeats"}
 

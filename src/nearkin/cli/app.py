@@ -17,6 +17,7 @@ from nearkin.cli.predict import predict
 from nearkin.cli.score import score
 from nearkin.cli.session import session
 from nearkin.cli.study import study
+from nearkin.cli.unsupervised import impute, outliers, similar
 from nearkin.cli.update import update
 from nearkin.version import VERSION
 
@@ -27,6 +28,9 @@ COMMANDS: list[Callable[..., None]] = [
     score,
     explain,
     update,
+    similar,
+    impute,
+    outliers,
     choose_k,
     compare,
     study,

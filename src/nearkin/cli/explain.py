@@ -38,9 +38,9 @@ def explain(
 
     from nearkin.explain.report import WIDTH, brief_document
     from nearkin.explain.wording import Wording
-    from nearkin.persist.model_file import load
+    from nearkin.persist.model_file import load_predictor
 
-    fitted = load(model)
+    fitted = load_predictor(model)
     block = _block_with(row, fitted, table, reading)
     at = row - int(block.rows[0])
     (explanation,) = fitted.explain(block.X.iloc[[at]])

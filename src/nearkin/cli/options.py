@@ -35,6 +35,15 @@ Settings = Annotated[
         help="Set a parameter of the model, such as `n_neighbors=7`. May be repeated.",
     ),
 ]
+TableOutput = Annotated[
+    Path | None,
+    typer.Option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="Write here, not to standard output: CSV, or .tsv, .gz or .parquet by its name.",
+    ),
+]
 JsonOutput = Annotated[
     Path | None,
     typer.Option("--json", metavar="FILE", help="Write the figures and notices, for programs."),
@@ -53,6 +62,14 @@ def _panel(title: str) -> Any:
 _reading = _panel("Reading the table (worked out from the file unless given)")
 _columns = _panel("Columns (by name, position from 1, or last)")
 _cluster = _panel("Dask")
+
+Drop = Annotated[
+    list[str] | None, _columns("--drop", "COLUMN", "Leave out of the model. Repeatable.")
+]
+Keep = Annotated[
+    list[str] | None,
+    _columns("--keep", "COLUMN", "Use, though it looks like an identifier. Repeatable."),
+]
 
 
 @dataclass(frozen=True)
@@ -114,13 +131,8 @@ class Columns:
     shuffle: Annotated[
         bool, _columns("--shuffle", " ", "Rows are independent: look for no groups or time.")
     ] = False
-    drop: Annotated[
-        list[str] | None, _columns("--drop", "COLUMN", "Leave out of the model. Repeatable.")
-    ] = None
-    keep: Annotated[
-        list[str] | None,
-        _columns("--keep", "COLUMN", "Use, though it looks like an identifier. Repeatable."),
-    ] = None
+    drop: Drop = None
+    keep: Keep = None
 
     def __post_init__(self) -> None:
         if self.shuffle and (self.group is not None or self.time is not None):

@@ -1,13 +1,19 @@
-"""Checks on output paths, made before any long work, and output for programs."""
+"""Checks on output paths, made before any long work, and output to them."""
 
 import json
 import os
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nearkin.atomic import replacing
 from nearkin.errors import InputError
+
+if TYPE_CHECKING:
+    from nearkin.render.spreadsheet import Frames
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -30,6 +36,20 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     plain = json.loads(json.dumps(content), parse_constant=lambda _: None)
     with replacing(path) as file:
         file.write(f"{json.dumps(plain, indent=2)}\n".encode())
+
+
+def write_output(frames: "Frames", output: Path | None) -> None:
+    """Standard output is held in a temporary file until the last row has proved good."""
+    from nearkin.render.spreadsheet import write_csv, write_table
+
+    if output is not None and output != Path("-"):
+        write_table(frames, output)
+        return
+    with tempfile.TemporaryFile() as spool:
+        write_csv(frames, spool)
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout.buffer)
+        sys.stdout.flush()
 
 
 def _same_file(one: Path, other: Path) -> bool:

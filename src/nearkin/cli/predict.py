@@ -1,8 +1,5 @@
 """`nearkin predict`."""
 
-import shutil
-import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nearkin.cli.console import tell
-from nearkin.cli.options import Cluster, ModelPath, Reading, TablePath
-from nearkin.cli.outputs import check_outputs
+from nearkin.cli.options import Cluster, ModelPath, Reading, TableOutput, TablePath
+from nearkin.cli.outputs import check_outputs, write_output
 from nearkin.cli.session import intercepting
 from nearkin.cli.settings import parse_threshold
 from nearkin.errors import InputError, notify
@@ -28,15 +25,6 @@ if TYPE_CHECKING:
 
     from nearkin.io.queries import QueryBlock
 
-TableOutput = Annotated[
-    Path | None,
-    typer.Option(
-        "-o",
-        "--output",
-        metavar="OUT",
-        help="Write here, not to standard output: CSV, or .tsv, .gz or .parquet by its name.",
-    ),
-]
 Carry = Annotated[
     list[str] | None,
     typer.Option("--carry", metavar="COLUMN", help="Copy this column to the output. Repeatable."),
@@ -76,12 +64,11 @@ def predict(
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows."""
     from nearkin.io.predictions import answer_blocks, predict_here
-    from nearkin.persist.model_file import load
-    from nearkin.render.spreadsheet import write_table
+    from nearkin.persist.model_file import load_predictor
 
     output = None if output == Path("-") else output
     check_outputs([output], inputs=[model, table])
-    fitted = load(model)
+    fitted = load_predictor(model)
     n_classes = len(getattr(fitted, "classes_", ()))
     if top is not None and not n_classes:
         raise InputError("--top lists classes, but this model predicts a number. Leave it out.")
@@ -94,10 +81,7 @@ def predict(
         predictor = predict_here if client is None else partial(predict_blocks, client)
         blocks = _read(table, fitted, reading, carry or [])
         answers = _counting(answer_blocks(fitted, blocks, predictor, **options), totals)
-        if output is None:
-            _print_whole(answers)
-        else:
-            write_table(answers, output)
+        write_output(answers, output)
     place = "" if output is None else f", into {printable(output)}"
     tell(f"Predicted {counted(totals['rows'], 'row')} ({totals['unfamiliar']:,} unfamiliar){place}")
 
@@ -142,14 +126,3 @@ def _one_notice_of_unseen_categories() -> Iterator[None]:
         yield
     if counts:
         notify(str(UnseenCategories(dict(sorted(counts.items())))))
-
-
-def _print_whole(frames: Iterable["pd.DataFrame"]) -> None:
-    """Hold the output in a temporary file until the last row has proved good."""
-    from nearkin.render.spreadsheet import write_csv
-
-    with tempfile.TemporaryFile() as spool:
-        write_csv(frames, spool)
-        spool.seek(0)
-        shutil.copyfileobj(spool, sys.stdout.buffer)
-        sys.stdout.flush()

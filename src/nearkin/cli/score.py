@@ -36,9 +36,9 @@ def score(
 
     from nearkin.evaluate.score import scoring
     from nearkin.io.labelled import read_labelled
-    from nearkin.persist.model_file import load
+    from nearkin.persist.model_file import load_predictor
 
-    fitted = load(model)
+    fitted = load_predictor(model)
     with results() as show:
         X, y, layout = read_labelled(table, fitted, reading.options, target)
         show(laid_out(Facts(f"Read {printable(table)}", layout.describe())))

@@ -77,11 +77,11 @@ def update(
 
     from nearkin.estimators.base import NeighborModel
     from nearkin.io import updates
-    from nearkin.persist.model_file import load, save
+    from nearkin.persist.model_file import load_predictor, save
     from nearkin.render.spreadsheet import write_table
 
     with results() as show, _locked(model, editing):
-        fitted = load(model)
+        fitted = load_predictor(model)
         if not isinstance(fitted, NeighborModel):
             raise InputError(f"{model} has no target, so it cannot be updated. Fit it again.")
         for path in corrected or []:

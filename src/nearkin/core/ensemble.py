@@ -1,7 +1,7 @@
 """Members and their training rows: everything that a prediction needs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, cast
@@ -49,6 +49,12 @@ class Ensemble:
     @cached_property
     def indexes(self) -> Searcher:
         return Indexes(self.examples)
+
+    def with_members(self, members: tuple[Member, ...], smoothing: float = 0.0) -> "Ensemble":
+        """Another vote of the same rows, which shares the indexes."""
+        other = replace(self, members=members, smoothing=smoothing)
+        vars(other)["indexes"] = self.indexes
+        return other
 
     def predict(self, queries: Queries, n_jobs: int | None) -> Floats:
         """Queries × classes probabilities; for regression, one column of predictions."""

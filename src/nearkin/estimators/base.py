@@ -53,10 +53,6 @@ class NeighborModel(EditableRows, TableEstimator):
 
     class_weights_: Floats | None
 
-    def _recast(self, training: Training) -> Training:
-        """A family may read some columns in its own way."""
-        return training
-
     def _pick_members(self, examples: Examples) -> Choice:
         """Learn from `examples` alone, and change nothing: cross-fitting calls this too."""
         raise NotImplementedError

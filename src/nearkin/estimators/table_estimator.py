@@ -17,7 +17,7 @@ from nearkin.explain.training_rows import TrainingRows
 from nearkin.search import thread_count
 from nearkin.tables.dataclass_estimator import DataclassEstimator
 from nearkin.tables.schema import Categorical, Schema
-from nearkin.tables.training import RowNames, as_ids
+from nearkin.tables.training import RowNames, Training, as_ids
 from nearkin.views.encodings import ENCODINGS
 from nearkin.views.scaling import SCALES
 
@@ -42,6 +42,10 @@ class TableEstimator(DataclassEstimator):
         thread_count(self.n_jobs)
         if not isinstance(self.random_state, np.random.RandomState):
             check_whole("random_state", self.random_state, at_least=0, also=[None])
+
+    def _recast(self, training: Training) -> Training:
+        """A family may read some columns in its own way."""
+        return training
 
     @property
     def members_(self) -> tuple[Member, ...]:

@@ -13,7 +13,7 @@ from nearkin.explain.reasons import find_reasons
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.progress import track
 from nearkin.tables.columns import UNSEEN
-from nearkin.tables.frames import as_table
+from nearkin.tables.frames import as_rows, as_table
 from nearkin.tables.schema import Schema
 
 _MOST_KEPT_ROWS = 4096
@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 128
 
 
 def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation]:
-    X = _as_rows(X)
+    X = as_rows(X)
     cells = _cells(training, X, quantile)
     queries, explanations = iter(_name_queries(X, cells, training.schema)), []
     always_kept = len(cells) == 1 or training.whole is not None
@@ -56,7 +56,7 @@ def main_reasons(training: TrainingRows, X: Any, predictions: Any, count: int) -
 
 
 def unfamiliar(training: TrainingRows, X: Any, quantile: float) -> Bools:
-    cells = _cells(training, _as_rows(X), quantile)
+    cells = _cells(training, as_rows(X), quantile)
     return training.profile.familiarity.assess(cells, quantile, training.n_jobs).unfamiliar
 
 
@@ -75,11 +75,6 @@ def _name_queries(X: Any, cells: Floats, schema: Schema) -> list[Query]:
             for row in np.flatnonzero(unseen[:, j]):
                 queries[row].unseen[j] = str(given[row])
     return queries
-
-
-def _as_rows(X: Any) -> Any:
-    """`frame.iloc[3]` is how people ask for one row."""
-    return pd.DataFrame([X]).infer_objects() if isinstance(X, pd.Series) else X
 
 
 def _cells(training: TrainingRows, X: Any, quantile: float) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.explain.usual_cells import UsualCells
-from nearkin.explain.yardstick import fit_yardstick, stretch_factors
+from nearkin.explain.yardstick import by_column, fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.examples import Examples
@@ -114,8 +114,7 @@ class Familiarity:
             nearest[nearer] = self._rows[tier][found.points[first[nearer]]]
             gaps[nearer] = found.distances[first[nearer]]
         squares = (points - self._view.points(self._examples.cells[nearest])) ** 2
-        shares, sources = np.zeros(cells.shape), self._view.basis.sources
-        np.add.at(shares.T, sources, squares.T[: len(sources)])
+        shares = by_column(squares, self._view.basis.sources, cells.shape[1])
         return shares / np.maximum(gaps, _NEAREST_LIMIT)[:, None] ** 2
 
     def _lost(self, cells: Floats, quantile: float) -> Bools:

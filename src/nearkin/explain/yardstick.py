@@ -1,42 +1,45 @@
 """A plain distance between rows, which any table has whatever its model measures."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
-from nearkin.views.basis import fit_basis
+from nearkin.views.basis import Basis, fit_basis
 from nearkin.views.encodings import Encoding, OneHot, check_view_size
 from nearkin.views.vectors import fit_whole_vector
-from nearkin.views.view import View
+from nearkin.views.view import Stretch, View
 
 _MOST_SLOTS = 12
 _LEAST_FACTOR = 0.03
-# Far beyond any training row, yet near enough that not all rows are tied for nearest.
-_CLIP = 1e4
 
 
-@dataclass(frozen=True, eq=False)
-class Stretch:
-    factors: Floats
-
-    def apply(self, points: Floats) -> Floats:
-        return points.clip(-_CLIP, _CLIP) * self.factors
-
-
-def fit_yardstick(examples: Examples, factors: Floats) -> View:
-    """Standardised numbers and one-hot categories, each column times its factor."""
+def yardstick_basis(examples: Examples) -> Basis:
+    """Standardised numbers and one-hot categories."""
     numbers = np.flatnonzero(examples.levels == 0)
     encodings = tuple(_encoding(examples, j) for j in np.flatnonzero(examples.levels).tolist())
     basis = replace(fit_basis(examples, columns=numbers), encodings=encodings)
     check_view_size(len(examples), basis.width)
+    return basis
+
+
+def fit_yardstick(examples: Examples, factors: Floats) -> View:
+    """Each column times its factor."""
+    basis = yardstick_basis(examples)
     return View(basis, (Stretch(factors[basis.sources] if len(factors) else np.ones(1)),))
 
 
 def stretch_factors(relevance: Floats) -> Floats:
     """Under these, a column's part in the squared distance follows its relevance."""
     return np.maximum(np.sqrt(relevance / (relevance.max(initial=0) or 1.0)), _LEAST_FACTOR)
+
+
+def by_column(squares: Floats, sources: Ints, n_columns: int) -> Floats:
+    """Add up rows × coordinates by the column behind each coordinate."""
+    totals = np.zeros((len(squares), n_columns))
+    np.add.at(totals.T, sources, squares.T[: len(sources)])
+    return totals
 
 
 def _encoding(examples: Examples, column: int) -> Encoding:

@@ -66,13 +66,13 @@ def read_queries(
             name: reader.read(block.cells[reader.at], block.lines)
             for name, reader in zip(column_kinds, readers, strict=True)
         }
-        along = {layout.names[at]: _as_written(block.carried[at]) for at in carried}
+        along = {layout.names[at]: as_written(block.carried[at]) for at in carried}
         frames = pd.DataFrame(X, copy=False), pd.DataFrame(along, index=pd.RangeIndex(len(block)))
         yield QueryBlock(*frames, done + 1 + np.arange(len(block)), block.lines, layout)
         done += len(block)
 
 
-def _as_written(cells: Any) -> Any:
+def as_written(cells: Any) -> Any:
     return pd.array(cells.as_typed(), dtype="str") if isinstance(cells, TextCells) else cells
 
 

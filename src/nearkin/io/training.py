@@ -134,7 +134,7 @@ def read_training(
 
     X = table.frame[[names[at] for at in features]]
     wanted = {names[at] for at in (*kept, *timed, *columns.numeric)}
-    identifiers = _identifiers(X, wanted, layout.header)
+    identifiers = left_out_identifiers(X, wanted, layout.header)
     X = X.drop(columns=list(identifiers))
     if not X.shape[1]:
         raise InputError(
@@ -241,7 +241,7 @@ def _rows_with_target(y: pd.Series, columns: FileColumns, at: int) -> Bools:
     return known
 
 
-def _identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str]:
+def left_out_identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str]:
     found = find_identifiers(X, kept, header)
     if found and len(found) == X.shape[1]:
         notify(

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space, searches
-from nearkin.estimators.base import NeighborModel
+from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.tables.examples import Examples
 from nearkin.tables.interning import carried, is_interned
 from nearkin.tables.schema import Schema
@@ -16,11 +16,12 @@ from nearkin.tables.training import RowNames
 from nearkin.views.basis import Basis
 from nearkin.views.content import Content
 from nearkin.views.encodings import Lookup, OneHot
+from nearkin.views.spelling import Spelling
 
 _TRIAL_ROWS = 4
 
 
-def check_model(model: NeighborModel) -> None:
+def check_model(model: TableEstimator) -> None:
     """Raise a ValueError, or whatever using a part raises, unless the model is sound."""
     ensemble, schema, names = model.ensemble_, model.schema_, model.row_names_
     parts = (ensemble, Ensemble), (schema, Schema), (names, RowNames)
@@ -64,7 +65,7 @@ def _check_names(names: RowNames, n_rows: int) -> None:
     _require(_within(names.positions, names.n_given), "row names")
 
 
-def _check_classes(model: NeighborModel, ensemble: Ensemble) -> None:
+def _check_classes(model: TableEstimator, ensemble: Ensemble) -> None:
     n_classes, weights = ensemble.examples.n_classes, ensemble.class_weights
     if not is_classifier(model):
         _require(n_classes == 0 and weights is None, "classes")
@@ -81,7 +82,7 @@ def _check_basis(basis: Basis, examples: Examples) -> None:
     levels = examples.levels
     for encoding in basis.encodings:
         _require(0 <= encoding.column < len(levels), "views")
-        if isinstance(encoding, OneHot | Lookup | Content):
+        if isinstance(encoding, OneHot | Lookup | Content | Spelling):
             table = encoding.slots if isinstance(encoding, OneHot) else encoding.table
             _require(len(table) == levels[encoding.column] + 2, "views")
             _require(not isinstance(encoding, OneHot) or encoding.width <= len(table), "views")

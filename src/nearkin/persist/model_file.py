@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.atomic import replacing
 from nearkin.errors import InputError
 from nearkin.estimators.base import NeighborModel
+from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.limits import MAX_UNPACKED_MODEL_BYTES
 from nearkin.persist.checks import check_model
 from nearkin.persist.migrations import FORMAT_VERSION, migrate
@@ -34,7 +35,7 @@ class _Refusal(InputError):
     """A reason other than damage."""
 
 
-def save(model: NeighborModel, path: str | os.PathLike[str]) -> None:
+def save(model: TableEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, whole or not at all. The file holds the model's training rows."""
     tag = tag_of(model, ESTIMATORS)
     check_is_fitted(model)
@@ -64,7 +65,7 @@ def save(model: NeighborModel, path: str | os.PathLike[str]) -> None:
         archive.writestr(zipfile.ZipInfo(_CHECKSUM), _digest(text, packer.arrays))
 
 
-def load(path: str | os.PathLike[str]) -> NeighborModel:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. Nothing in the file is run as code."""
     with Path(path).open("rb") as file:
         if file.read(2) != b"PK":
@@ -81,7 +82,17 @@ def load(path: str | os.PathLike[str]) -> NeighborModel:
             ) from error
 
 
-def _read(archive: zipfile.ZipFile, path: object, size: int) -> NeighborModel:
+def load_predictor(path: str | os.PathLike[str]) -> NeighborModel:
+    model = load(path)
+    if not isinstance(model, NeighborModel):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, which has no target to predict. Use it from "
+            "Python, with nearkin.load."
+        )
+    return model
+
+
+def _read(archive: zipfile.ZipFile, path: object, size: int) -> TableEstimator:
     if _MANIFEST not in archive.namelist():
         raise _not_a_model(path)
     unpacked = sum(entry.file_size for entry in archive.infolist())
@@ -104,7 +115,7 @@ def _read(archive: zipfile.ZipFile, path: object, size: int) -> NeighborModel:
     return _rebuild(manifest, arrays)
 
 
-def _rebuild(manifest: dict[str, Any], arrays: list[np.ndarray]) -> NeighborModel:
+def _rebuild(manifest: dict[str, Any], arrays: list[np.ndarray]) -> TableEstimator:
     unpacker = Unpacker(manifest["records"], arrays)
     estimator = class_of(manifest["estimator"], ESTIMATORS)
     model = estimator(**{n: unpacker.unpack(v) for n, v in manifest["parameters"].items()})

@@ -15,6 +15,9 @@ ESTIMATORS = {
     "FASBIRClassifier": "estimators.fasbir.estimator:FASBIRClassifier",
     "KNNClassifier": "estimators.knn:KNNClassifier",
     "KNNRegressor": "estimators.knn:KNNRegressor",
+    "NeighborImputer": "estimators.unsupervised.imputer:NeighborImputer",
+    "NeighborOutliers": "estimators.unsupervised.outliers:NeighborOutliers",
+    "SimilarRows": "estimators.unsupervised.similar:SimilarRows",
     "ikNNClassifier": "estimators.iknn.estimators:ikNNClassifier",
     "ikNNRegressor": "estimators.iknn.estimators:ikNNRegressor",
 }
@@ -32,6 +35,7 @@ RECORDS = {
     "Affine": "views.scaling:Affine",
     "Basis": "views.basis:Basis",
     "Content": "views.content:Content",
+    "Covariance": "views.covariance:Covariance",
     "Cycle": "views.calendar:Cycle",
     "DateGap": "views.calendar:DateGap",
     "LogTails": "views.learned.steps:LogTails",
@@ -43,6 +47,8 @@ RECORDS = {
     "Projection": "views.content:Projection",
     "Ranks": "views.scaling:Ranks",
     "Select": "views.view:Select",
+    "Spelling": "views.spelling:Spelling",
+    "Stretch": "views.view:Stretch",
     "Unscaled": "views.scaling:Unscaled",
     "View": "views.view:View",
     "Warp": "views.learned.steps:Warp",
@@ -55,6 +61,7 @@ RECORDS = {
     "Ramps": "search.guides:Ramps",
     "Score": "views.guides.view:Score",
     "Trees": "search.guides:Trees",
+    "Whitened": "views.covariance:Whitened",
     # Rules
     "Band": "rules.band:Band",
     "Closeness": "rules.plain:Closeness",
@@ -68,9 +75,12 @@ RECORDS = {
     "Rank": "rules.plain:Rank",
     "Uniform": "rules.plain:Uniform",
     # The member list
+    "Calibration": "core.calibration:Calibration",
     "Ensemble": "core.ensemble:Ensemble",
     "Member": "core.members:Member",
     "Space": "core.members:Space",
+    "WidthFactor": "core.widths:WidthFactor",
+    "Widths": "core.widths:Widths",
     # What estimators show of their fit
     "ChosenSpace": "estimators.iknn.estimators:ChosenSpace",
     "HeldOutVotes": "estimators.auto.picking:HeldOutVotes",

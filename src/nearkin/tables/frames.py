@@ -70,6 +70,11 @@ def as_table(X: Any) -> InputTable:
     return table
 
 
+def as_rows(X: Any) -> Any:
+    """`frame.iloc[3]` is how people ask for one row."""
+    return pd.DataFrame([X]).infer_objects() if isinstance(X, pd.Series) else X
+
+
 def _has_named_fields(X: Any) -> bool:
     """A dict of columns or of one row's cells, a list of rows as dicts, or a structured array."""
     if isinstance(X, np.ndarray):

@@ -11,6 +11,7 @@ from nearkin.limits import MAX_VIEW_CELLS
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.views.calendar import Cycle, DateGap
 from nearkin.views.content import Content
+from nearkin.views.spelling import Spelling
 from nearkin.views.vectors import WholeVector
 
 ENCODINGS = ("vdm", "onehot")
@@ -46,7 +47,7 @@ class OneHot:
         out[:] = slots[:, None] == np.arange(self.width)
 
 
-Encoding = Lookup | OneHot | WholeVector | Content | Cycle | DateGap
+Encoding = Lookup | OneHot | WholeVector | Content | Cycle | DateGap | Spelling
 
 
 def fit_one_hot(examples: Examples, column: int) -> OneHot:

@@ -30,7 +30,9 @@ class Ngrams:
 
     def rows(self, texts: Sequence[str]) -> sparse.csr_matrix:
         """Each of unit length, or zero if it has no n-gram that training had."""
-        return sparse.vstack([self._weighted(_counts(block)) for block in blocks(texts)], "csr")
+        return sparse.vstack(
+            [self._weighted(hashed_ngrams(block)) for block in blocks(texts)], "csr"
+        )
 
     def _weighted(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         weights = counts[:, self.buckets].sorted_indices()
@@ -40,7 +42,7 @@ class Ngrams:
 
 def fit_ngrams(texts: Sequence[str]) -> tuple[Ngrams, sparse.csr_matrix]:
     """The commonest n-grams of those in two texts or more, and the texts' own rows."""
-    counts = sparse.vstack([_counts(block) for block in blocks(texts)], "csr")
+    counts = sparse.vstack([hashed_ngrams(block) for block in blocks(texts)], "csr")
     frequencies = np.bincount(counts.indices)
     shared = np.flatnonzero(frequencies > 1)
     buckets = np.sort(shared[np.argsort(-frequencies[shared], kind="stable")[:_MOST_NGRAMS]])
@@ -57,7 +59,9 @@ def blocks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
     return (texts[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True))
 
 
-def _counts(texts: Sequence[str]) -> sparse.csr_matrix:
+def hashed_ngrams(
+    texts: Sequence[str], buckets: int = _BUCKETS, signed: bool = False
+) -> sparse.csr_matrix:
     """Words repeat, so each distinct one is cut into n-grams once."""
     words = CountVectorizer(preprocessor=_prepared, token_pattern=_TOKEN, dtype=np.float32)
     # The extra text keeps the vocabulary from being empty, which scikit-learn refuses.
@@ -65,8 +69,8 @@ def _counts(texts: Sequence[str]) -> sparse.csr_matrix:
     hashing = HashingVectorizer(
         analyzer="char_wb",
         ngram_range=_LENGTHS,
-        n_features=_BUCKETS,
-        alternate_sign=False,
+        n_features=buckets,
+        alternate_sign=signed,
         norm=None,
         dtype=np.float32,
     )

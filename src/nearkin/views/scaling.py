@@ -10,6 +10,7 @@ from nearkin.tables.examples import Examples
 SCALES = ("standard", "minmax", "rank", None)
 
 _FARTHEST = 1e150  # keeps an absurd query finite after scaling
+_SOFT_DEVIATIONS = 4.0
 _MOST_KNOTS = 1024
 _WILD_ONE_IN = 20
 _WILD_GAP = 5.0
@@ -119,6 +120,11 @@ def tame_targets(examples: Examples) -> Examples:
     given = examples.targets[:, None]
     targets = tamed(given)
     return examples if targets is given else replace(examples, targets=targets[:, 0])
+
+
+def softened(scaled: Floats) -> Floats:
+    """Standard scores as they are near 0, and ever more compressed far out, in the same order."""
+    return _SOFT_DEVIATIONS * np.arcsinh(scaled / _SOFT_DEVIATIONS)
 
 
 def mean_and_spread(numbers: Floats, mass: Floats) -> tuple[Floats, Floats]:

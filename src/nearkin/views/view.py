@@ -11,6 +11,8 @@ from nearkin.search import project
 from nearkin.views.basis import Basis
 
 _BLOCK_CELLS = 2**19
+# Far beyond any training row, yet near enough that not all rows are tied for nearest.
+_CLIP = 1e4
 
 
 class Step(Protocol):
@@ -23,6 +25,14 @@ class Select:
 
     def apply(self, points: Floats) -> Floats:
         return points.take(self.coordinates, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    factors: Floats
+
+    def apply(self, points: Floats) -> Floats:
+        return points.clip(-_CLIP, _CLIP) * self.factors
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Estimators without a target: similar rows, missing cells and odd rows."""

@@ -1,0 +1,140 @@
+"""Missing cells filled from the rows most like theirs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from nearkin.arrays import Floats, Ints
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+from nearkin.core.members import Space
+from nearkin.errors import InputError, notify
+from nearkin.estimators.unsupervised.base import UnsupervisedModel
+from nearkin.estimators.unsupervised.donors import Donors, with_gaps
+from nearkin.explain.yardstick import yardstick_basis
+from nearkin.limits import MAX_IMPUTED_COORDINATES
+from nearkin.render.text import quoted_list
+from nearkin.tables.filling import Fills, typed_levels, with_fills
+from nearkin.tables.frames import as_table
+from nearkin.tables.training import Training
+from nearkin.views.covariance import COVARIANCE_ROWS, Covariance, fit_covariance
+from nearkin.views.scaling import tame
+from nearkin.views.view import View
+
+_donors: WeakKeyDictionary[Ensemble, Donors] = WeakKeyDictionary()
+
+
+@dataclass(eq=False, repr=False)
+class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel):
+    """Fills the missing cells of a mixed table, each from a vote of rows that have that cell.
+
+    A number or a date becomes the donors' weighted mean, and a category their commonest. For each
+    column, leave-one-out error picks the distance and the number of donors.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        The most donors that a cell has.
+    categorical, n_jobs, random_state :
+        As for the models with a target.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"size": [1, 2, 8, 9, 8.5], "kind": [*"aabb", None]})
+    >>> NeighborImputer().fit_transform(table)["kind"].tolist()
+    ['a', 'a', 'b', 'b', 'b']
+    """
+
+    n_neighbors: int = 32
+    covariance_: Covariance = field(init=False)
+    typed_levels_: dict[int, list[Any]] = field(init=False)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from a table as it is, gaps and all. `y` is ignored."""
+        ensemble = super().fit(X).ensemble_
+        sample = ensemble.examples.take(ensemble.examples.sample(COVARIANCE_ROWS, self._rng()))
+        cells = tame(sample).cells
+        self.covariance_ = fit_covariance(*with_gaps(ensemble.members[0].space.view, cells))
+        self.typed_levels_ = typed_levels(as_table(X), self.schema_)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The columns given to `fit`, in a frame or array like X. No other cell changes."""
+        self._fitted()
+        return with_fills(X, self.schema_, self._fills(X))
+
+    def donors(self, X: Any) -> pd.DataFrame:
+        """A line for each donor to each missing cell, heaviest first: the donor's `row`, the cell's
+        `query` row and `column`, the donor's `weight`, and its names and values.
+
+        A cell's weights add up to 1. Where the other columns say nothing of it they add up to 0.1,
+        and the rest is spread evenly over all rows that have the column.
+        """
+        parts = [(np.arange(0), np.arange(0), np.arange(0), np.empty(0))]
+        for column, gaps, rows, ensemble, queries in self._ballots(self._cells(X)):
+            done = 0
+            for run in ensemble.row_weights(queries, self.n_jobs):
+                voters = run.neighbors.tocoo()
+                places = np.full(voters.nnz, self.schema_.positions[column])
+                parts.append((gaps[done + voters.row], places, rows[voters.col], voters.data))
+                done += len(run.values)
+        query, places, rows, weights = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((self.row_names_.positions[rows], -weights, places, query))
+        order = order[weights[order] > 0]
+        names = np.array(self.schema_.names, dtype=object)[places[order]]
+        return self._named(rows[order], query=query[order], column=names, weight=weights[order])
+
+    def _space(self, training: Training) -> Space:
+        basis = replace(yardstick_basis(training.examples), flagged=np.arange(0))
+        if basis.width > MAX_IMPUTED_COORDINATES:
+            raise InputError(
+                f"The table has {basis.width:,} coordinates; the limit for filling cells is "
+                f"{MAX_IMPUTED_COORDINATES:,}. Leave some columns out."
+            )
+        return Space(View(basis), name="all columns")
+
+    def _fills(self, X: Any) -> Fills:
+        """By the position of each column, the rows that lack it and their values."""
+        schema, table, fills, unfilled = self.schema_, as_table(X), {}, []
+        cells = self._queries(X).cells
+        for column, gaps, _, ensemble, queries in self._ballots(cells):
+            if ensemble.examples.n_classes:
+                values = ensemble.likeliest(queries, 1, self.n_jobs)[0, :, 0]
+            else:
+                values = ensemble.predict(queries, self.n_jobs)[:, 0]
+            at = int(schema.positions[column])
+            fills[at] = gaps, self._values(at, values)
+        for at, source in enumerate(schema.locate(table).tolist()):
+            if at in schema.constants or schema.columns[at].shown_kind == "vector":
+                gaps = np.flatnonzero(np.isnan(schema.columns[at].cells(table.column(source))))
+                constant = schema.constants.get(at, np.nan)
+                if pd.isna(constant):
+                    unfilled += [schema.names[at]] * bool(len(gaps))
+                elif len(gaps):
+                    typed = self.typed_levels_.get(at, [constant])[0]
+                    fills[at] = gaps, np.full(len(gaps), typed, dtype=object)
+        if unfilled:
+            notify(f"Nothing can be learned of {quoted_list(unfilled)}, so the gaps there stay.")
+        return fills
+
+    def _values(self, at: int, cells: Floats) -> np.ndarray:
+        levels = self.typed_levels_.get(at, self.schema_.columns[at].levels)
+        return np.array(levels, dtype=object)[cells.astype(np.int64)] if levels else cells
+
+    def _ballots(self, cells: Floats) -> Iterator[tuple[int, Ints, Ints, Ensemble, Queries]]:
+        """For each column with gaps: those rows, the rows that may fill them, and how they vote."""
+        ensemble, missing = self.ensemble_, np.isnan(cells)
+        if ensemble not in _donors:
+            view, k = ensemble.members[0].space.view, ensemble.members[0].k
+            _donors[ensemble] = Donors(ensemble.examples, view, self.covariance_, k)
+        donors = _donors[ensemble]
+        points = donors.completed(cells)
+        for column in np.flatnonzero(missing.any(axis=0)).tolist():
+            if ensemble.examples.kind(column) != "vector":
+                gaps = np.flatnonzero(missing[:, column])
+                yield column, gaps, *donors.ballot(column, points[gaps], self.n_jobs)

@@ -1,0 +1,150 @@
+"""Rows that lie far from the others, and the columns that put them there."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from sklearn.utils import Tags
+
+from nearkin.arrays import Floats, Ints
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+from nearkin.core.members import Member, Space
+from nearkin.errors import check_number
+from nearkin.estimators.unsupervised.base import UnsupervisedModel
+from nearkin.explain.yardstick import by_column, yardstick_basis
+from nearkin.rules import Neighbors
+from nearkin.rules.neighbors import ratio
+from nearkin.tables.training import Training
+from nearkin.views.covariance import COVARIANCE_ROWS, Whitened, fit_covariance, split_flags
+from nearkin.views.scaling import tame
+from nearkin.views.view import Stretch, View
+
+_MOST_WHITENED = 512
+_SAMPLE_ROWS, _SAMPLE_NEIGHBORS = 256, 16
+_FENCE = 3.0
+_ROWS_BEHIND_THE_LIMIT = 10_000
+
+
+@dataclass(eq=False, repr=False)
+class NeighborOutliers(UnsupervisedModel):
+    """Scores each row of a mixed table by how far it lies from other rows.
+
+    Half of the score is the mean distance to the nearest training rows. The other half is that to
+    the nearest of a small sample, so that a tight cluster of odd rows cannot vouch for itself. The
+    distance allows for how columns go together, so usual values in an unusual combination stand out
+    too. The methods are those of `LocalOutlierFactor(novelty=True)`, and X=None means the training
+    rows, each without itself.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    contamination : "auto" or float
+        The share of the training rows to call outliers. "auto" calls so those beyond Tukey's outer
+        fence: the scores' upper quartile plus three interquartile ranges.
+    categorical, n_jobs, random_state :
+        As for the models with a target.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"age": range(20, 60), "years worked": range(40)})
+    >>> NeighborOutliers().fit(people).predict([[45, 25], [22, 38]])
+    array([ 1, -1])
+    """
+
+    n_neighbors: int = 20
+    _: KW_ONLY
+    contamination: float | str = "auto"
+    offset_: float = field(init=False)
+
+    novelty = True  # How scikit-learn tells that `predict` is for new rows.
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from a table as it is, outliers and all. `y` is ignored."""
+        examples = super().fit(X).ensemble_.examples
+        rows = examples.sample(_ROWS_BEHIND_THE_LIMIT, self._rng())
+        distances = self._distances(Queries(examples.cells[rows], rows))
+        if self.contamination == "auto":
+            low, high = np.quantile(distances, [0.25, 0.75])
+            limit = high + _FENCE * (high - low)
+        else:
+            limit = np.quantile(distances, 1 - float(self.contamination))
+        self.offset_ = -float(limit) * (1 + 1e-9)
+        return self
+
+    def score_samples(self, X: Any = None) -> Floats:
+        """Minus the mean distance: higher is more usual."""
+        return -self._distances(self._asked(X))
+
+    def decision_function(self, X: Any = None) -> Floats:
+        """Negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any = None) -> Ints:
+        """−1 for an outlier, and 1 for any other row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def odd_columns(self, X: Any = None) -> pd.DataFrame:
+        """Rows × columns: each one's share of the squared distance to the row's neighbours."""
+        queries, basis = self._asked(X), self.members_[0].space.view.basis
+        given = self.schema_.positions[replace(basis, flagged=np.arange(0)).sources]
+        squares = np.zeros((len(queries), self.n_features_in_))
+        for block, neighbors, weights in self._neighborhoods(queries):
+            found = neighbors.found
+            offsets = neighbors.points[found.points] - neighbors.query_points[found.queries]
+            by_query = csr_array((weights, np.arange(len(weights)), found.starts)) @ offsets**2
+            squares[block] += by_column(by_query, given, self.n_features_in_)
+        shares = ratio(squares, squares.sum(axis=1, keepdims=True))
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(shares, index, self.schema_.names)
+
+    def __sklearn_tags__(self) -> Tags:
+        return replace(super().__sklearn_tags__(), estimator_type="outlier_detector")
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not (isinstance(self.contamination, str) and self.contamination == "auto"):
+            check_number("contamination", self.contamination, 0, 0.5)
+
+    def _space(self, training: Training) -> Space:
+        """The distance of `unfamiliar`, whitened so that each coordinate stays its column's."""
+        examples = training.examples
+        basis = replace(yardstick_basis(examples), flagged=np.arange(0))
+        view = View(basis, (Stretch(np.ones(basis.width)),))
+        if basis.width <= min(_MOST_WHITENED, len(examples) / 2):
+            basis, n_numbers = replace(basis, flagged=basis.numbers), len(basis.numbers)
+            clip = Stretch(np.ones(basis.width))
+            cells = tame(examples.take(examples.sample(COVARIANCE_ROWS, self._rng()))).cells
+            values, missing = split_flags(clip.apply(basis.encode(cells)), n_numbers)
+            whitened = Whitened(fit_covariance(values, missing), n_numbers)
+            view = View(basis, (clip, whitened))
+        return Space(view, name="all columns")
+
+    def _asked(self, X: Any) -> Queries:
+        cells = self._cells(X)
+        return Queries(cells, np.argsort(self.row_names_.positions) if X is None else None)
+
+    def _distances(self, queries: Queries) -> Floats:
+        distances = np.zeros(len(queries))
+        for block, neighbors, weights in self._neighborhoods(queries):
+            distances[block] += neighbors.by_query(weights * neighbors.found.distances)
+        return distances
+
+    def _neighborhoods(self, queries: Queries) -> Iterator[tuple[slice, Neighbors, Floats]]:
+        """Over both searches, each query's weights add up to 1."""
+        whole = self.ensemble_
+        (member,) = whole.members
+        rows = whole.examples.sample(_SAMPLE_ROWS, np.random.default_rng(0))
+        wide = Member(member.space, member.rule, min(_SAMPLE_NEIGHBORS, len(rows) // 4 + 2))
+        sample = Ensemble((wide,), whole.examples.take(rows), None)
+        for ensemble, asked in ((whole, queries), (sample, Queries(queries.cells))):
+            for block, found, _ in ensemble.blocks(ensemble.members, asked, self.n_jobs):
+                neighbors = found[member.space]
+                shares = neighbors.shares(ensemble.members[0].k)
+                if ensemble is sample:  # Its nearest row may be the query itself.
+                    shares -= neighbors.shares(1)
+                totals = neighbors.by_query(shares)[neighbors.found.queries]
+                yield block, neighbors, ratio(shares, 2 * totals)

@@ -1,0 +1,104 @@
+"""How the coordinates of incomplete points vary together, as a Gaussian would have it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Bools, Floats, Ints
+from nearkin.search import project
+from nearkin.views.scaling import softened
+
+COVARIANCE_ROWS = 5_000
+"""How many rows are enough to learn from."""
+
+_ROUNDS = 5
+# Added along every axis before whitening, or the rounding of related columns would rule.
+_LEAST_VARIANCE = 0.1
+_BLOCK_NUMBERS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    means: Floats
+    matrix: Floats
+    """Shrunk towards its diagonal, so that it can be inverted."""
+
+    @cached_property
+    def precision(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.matrix))
+
+    def completed(self, points: Floats, missing: Bools) -> Floats:
+        """Centred points, with each missing coordinate at its expectation given the others."""
+        centred = np.where(missing, 0.0, points - self.means)
+        pulls = project(centred, self.precision)
+        for rows, gaps, blocks in self._gaps(missing):
+            centred[rows, gaps] = -np.linalg.solve(blocks, pulls[rows, gaps][..., None])[..., 0]
+        return centred
+
+    def coefficients(self, predicted: Ints) -> Floats:
+        """Coordinates × `predicted`: the regression of those coordinates on all the others."""
+        own = self.precision[np.ix_(predicted, predicted)]
+        coefficients: Floats = np.asarray(-np.linalg.solve(own, self.precision[predicted]).T)
+        coefficients[predicted] = 0.0
+        return coefficients
+
+    def uncertainty(self, missing: Bools) -> Floats:
+        """The scatter, summed over the rows, that `completed` leaves out."""
+        width = len(self.means)
+        total = np.zeros(width * width)
+        for _, gaps, blocks in self._gaps(missing):
+            places = gaps[:, :, None] * width + gaps[:, None, :]
+            total += np.bincount(places.ravel(), np.linalg.inv(blocks).ravel(), len(total))
+        return total.reshape(width, width)
+
+    def _gaps(self, missing: Bools) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Rows that lack equally many coordinates, those coordinates, and their precision."""
+        counts = missing.sum(axis=1)
+        for count in np.unique(counts[counts > 0]).tolist():
+            alike, size = np.flatnonzero(counts == count), _BLOCK_NUMBERS // count**2 + 1
+            for start in range(0, len(alike), size):
+                rows = alike[start : start + size]
+                gaps = missing[rows].nonzero()[1].reshape(-1, count)
+                yield rows[:, None], gaps, self.precision[gaps[:, :, None], gaps[:, None, :]]
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """A step that fills the gaps and makes the coordinates independent, each staying nearest to
+    what it was. Its input has numbers, then a flag for each, then the rest; the flags go."""
+
+    covariance: Covariance
+    n_numbers: int
+
+    def apply(self, points: Floats) -> Floats:
+        return project(
+            self.covariance.completed(*split_flags(points, self.n_numbers)), self._matrix
+        )
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        variances, axes = np.linalg.eigh(self.covariance.matrix)
+        return axes / np.sqrt(variances + _LEAST_VARIANCE) @ axes.T
+
+
+def split_flags(points: Floats, n_numbers: int) -> tuple[Floats, Bools]:
+    values = np.delete(points, np.s_[n_numbers : 2 * n_numbers], axis=1)
+    missing = np.zeros(values.shape, dtype=bool)
+    missing[:, :n_numbers] = points[:, n_numbers : 2 * n_numbers]
+    return softened(values), missing
+
+
+def fit_covariance(points: Floats, missing: Bools) -> Covariance:
+    """By a few rounds of expectation-maximisation. The points are on a unit scale."""
+    n_rows, width = points.shape
+    means = np.where(missing, 0.0, points).sum(axis=0) / np.maximum((~missing).sum(axis=0), 1)
+    shrinkage = 0.002 + width / (2 * n_rows + width)
+    centred, unseen = np.where(missing, 0.0, points - means), np.zeros((width, width))
+    for rounds_left in reversed(range(_ROUNDS if missing.any() else 1)):
+        matrix = (project(centred.T, centred) + unseen) / n_rows
+        fitted = Covariance(means, matrix + np.diag(shrinkage * matrix.diagonal() + 1e-6))
+        if rounds_left:
+            centred, unseen = fitted.completed(points, missing), fitted.uncertainty(missing)
+    return fitted

@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import nearkin as nk
+from tests.cli.running import printed_table, refusal, run, saved
+from tests.unsupervised.tables import staff
+
+PEOPLE = staff(120).assign(key=[f"E{n:04}" for n in range(120)])
+
+
+@pytest.fixture
+def table(tmp_path):
+    people = pd.concat(
+        [PEOPLE, PEOPLE[7:8].assign(key="E9999", hours=PEOPLE["hours"][7] + 1)], ignore_index=True
+    )
+    people.loc[30, "hours"] = 99
+    return saved(people, tmp_path / "staff.csv")
+
+
+def test_similar_finds_rows_like_one_of_the_table_or_of_another_file(table, tmp_path):
+    found = printed_table(run("similar", table, "--id", "key", "--row", 8, "--top", 2))
+    assert len(found) == 2 and "8" not in found["row"].tolist()
+    assert found.query("row_id == 'E9999'")["differs_in"].tolist() == ["hours"]
+    other = saved(PEOPLE.iloc[[3, 90], ::-1], tmp_path / "other.csv")
+    found = printed_table(run("similar", table, "--like", other, "--top", 1))
+    assert found[["query", "row", "key"]].to_numpy().tolist() == [
+        ["1", "4", "E0003"],
+        ["2", "91", "E0090"],
+    ]
+    assert "past the end" in refusal("similar", table, "--row", 500)
+
+
+def test_similar_alone_lists_near_duplicates(table, tmp_path):
+    found = printed_table(run("similar", table, "--id", "key"))
+    assert found[["row_id", "duplicate_of_id", "differs_in"]].to_numpy().tolist() == [
+        ["E9999", "E0007", "hours"]
+    ]
+    assert printed_table(run("similar", saved(PEOPLE, tmp_path / "clean.csv"))).empty
+
+
+def test_outliers_scores_every_row_and_names_the_odd_column(table):
+    found = printed_table(run("outliers", table, "--id", "key"))
+    oddest = found.loc[found["score"].astype(float).idxmax()]
+    assert len(found) == 121 and (oddest["row_id"], oddest["outlier"]) == ("E0030", "True")
+    assert oddest["odd_columns"].startswith("hours (")
+
+
+def test_impute_spells_its_fills_as_the_file_does_and_touches_nothing_else(tmp_path):
+    typed = pd.DataFrame(
+        {
+            "key": PEOPLE["key"],
+            "age": PEOPLE["age"].map("{:.2f}".format).str.replace(".", ","),
+            "pay": PEOPLE["pay"].map("{:.0f} €".format),
+            "grade": PEOPLE["grade"].replace("junior", "007"),
+            "joined": PEOPLE["joined"].dt.strftime("%d.%m.%Y"),
+        }
+    )
+    gaps = np.random.default_rng(0).random(typed.shape) < [0, 0.1, 0.1, 0.1, 0.1]
+    typed.mask(gaps, "?").to_csv(tmp_path / "gaps.csv", sep=";", index=False)
+    filled = printed_table(
+        run("impute", tmp_path / "gaps.csv", "--id", "key", "--donors", tmp_path / "donors.csv")
+    )
+    assert (filled == typed).to_numpy()[~gaps].all()
+    assert filled["age"].str.fullmatch(r"\d\d,\d\d").all()
+    assert all(filled[name].isin(typed[name]).all() for name in ("pay", "grade", "joined"))
+    donors = pd.read_csv(tmp_path / "donors.csv")
+    assert len(donors.groupby(["row", "column"])) == gaps.sum()
+    assert not gaps[donors["donor"] - 1, typed.columns.get_indexer(donors["column"])].any()
+
+
+def test_impute_keeps_the_types_of_a_parquet_file(tmp_path):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    whole = PEOPLE.assign(
+        pay=PEOPLE["pay"].astype("Int64"), old=(PEOPLE["age"] > 50).astype("boolean")
+    )
+    whole.mask(np.eye(*whole.shape, dtype=bool) & (whole.columns != "key")).to_parquet(
+        tmp_path / "in.parquet"
+    )
+    run("impute", tmp_path / "in.parquet", "-o", tmp_path / "out.parquet")
+    before, after = (parquet.read_table(tmp_path / f"{name}.parquet") for name in ("in", "out"))
+    assert not any(column.null_count for column in after)
+    assert all(after[name].type == before[name].type for name in ("age", "pay", "joined", "old"))
+    assert after.slice(10).to_pylist() == before.slice(10).to_pylist()
+
+
+def test_predict_refuses_a_model_without_a_target(table, tmp_path):
+    nk.save(nk.SimilarRows().fit(PEOPLE), tmp_path / "m")
+    assert "no target" in refusal("predict", tmp_path / "m", table)

@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.impute import KNNImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
+import nearkin as nk
+from nearkin.views.covariance import fit_covariance
+from tests.unsupervised.tables import staff
+
+WHOLE = staff()
+HIDDEN = np.random.default_rng(1).random(WHOLE.shape) < 0.1
+GAPPY = WHOLE.mask(HIDDEN)
+
+
+@pytest.fixture(scope="module")
+def imputer():
+    return nk.NeighborImputer().fit(GAPPY)
+
+
+def test_only_the_gaps_change_and_every_column_keeps_its_type(imputer):
+    before = GAPPY.copy()
+    filled = imputer.transform(GAPPY)
+    assert filled.notna().all(axis=None)
+    pd.testing.assert_frame_equal(filled.mask(HIDDEN), before)
+    pd.testing.assert_frame_equal(GAPPY, before)
+
+
+def test_numbers_and_categories_follow_the_columns_that_bear_on_them(imputer):
+    filled = imputer.transform(GAPPY)
+    gaps = GAPPY["pay"].isna() & GAPPY["age"].notna()
+    assert (filled["pay"] - WHOLE["pay"])[gaps].std() < 2500
+    assert (filled["grade"] == WHOLE["grade"])[GAPPY["grade"].isna()].mean() > 0.85
+
+
+def test_it_beats_scikit_learns_imputer_where_few_columns_matter():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 10))
+    X[:, 1] = X[:, 0] + rng.normal(0, 0.2, 400)
+    gappy = np.where(rng.random(X.shape) < 0.1, np.nan, X)
+    ours, theirs = (m.fit_transform(gappy) - X for m in (nk.NeighborImputer(), KNNImputer()))
+    assert np.linalg.norm(ours) < 0.92 * np.linalg.norm(theirs)
+
+
+def test_the_donors_weights_give_the_filled_number(imputer):
+    donors, filled = imputer.donors(GAPPY).query("column == 'pay'"), imputer.transform(GAPPY)
+    assert set(donors["query"]) == set(np.flatnonzero(GAPPY["pay"].isna()))
+    assert (donors["pay"].to_numpy() == GAPPY["pay"].to_numpy()[donors["row"]]).all()
+    for query, own in donors.groupby("query"):
+        rest = (1 - own["weight"].sum()) * GAPPY["pay"].mean()
+        assert own["weight"] @ own["pay"] + rest == pytest.approx(filled["pay"][query])
+
+
+def test_order_and_batch_play_no_part(imputer):
+    filled = imputer.transform(GAPPY)
+    shuffled = nk.NeighborImputer().fit(GAPPY.sample(frac=1, random_state=0).iloc[:, ::-1])
+    pd.testing.assert_frame_equal(shuffled.transform(GAPPY)[filled.columns], filled)
+    pd.testing.assert_frame_equal(imputer.transform(GAPPY[:9].assign(extra=1)), filled[:9])
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([3, 8], "Int64"),
+        ([3.5, 8.5], "float32"),
+        ([True, False], "boolean"),
+        ([True, False], object),
+        ([7, 11], "category"),
+        (["007", "None"], "string"),
+        (pd.to_datetime(["2024-01-01", "2024-06-01"]).tz_localize("Asia/Tokyo"), None),
+        (pd.to_timedelta([1, 5], "h"), None),
+    ],
+)
+def test_a_filled_cell_has_its_columns_type(values, dtype):
+    whole = pd.DataFrame({"side": [0, 1] * 15, "value": pd.Series([*values] * 15, dtype=dtype)})
+    gappy = whole.assign(value=whole["value"].mask(whole.index < 2))
+    pd.testing.assert_frame_equal(nk.NeighborImputer().fit_transform(gappy), whole)
+
+
+def test_polars_and_arrow_tables_come_back_as_they_went_in(imputer):
+    polars, arrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    for table in (polars.from_pandas(GAPPY), arrow.Table.from_pandas(GAPPY)):
+        filled = imputer.transform(table)
+        assert type(filled) is type(table) and filled["joined"].to_numpy().dtype.kind == "M"
+        assert_allclose(filled["pay"], imputer.transform(GAPPY)["pay"])
+
+
+def test_a_constant_fills_its_column_and_an_empty_column_stays_empty():
+    imputer = nk.NeighborImputer().fit(WHOLE.assign(firm="Acme", blank=np.nan))
+    with pytest.warns(nk.Notice, match="Nothing can be learned of 'blank'"):
+        filled = imputer.transform(WHOLE[:2].assign(firm=None, blank=np.nan))
+    assert filled["firm"].tolist() == ["Acme"] * 2 and filled["blank"].isna().all()
+
+
+def test_one_wild_cell_spoils_no_other_fill(imputer):
+    wild = GAPPY.copy()
+    wild.loc[wild["age"].first_valid_index(), "age"] = -9_999_999
+    gaps = GAPPY["pay"].isna() & GAPPY["age"].notna()
+    assert (nk.NeighborImputer().fit_transform(wild)["pay"] - WHOLE["pay"])[gaps].std() < 2500
+
+
+def test_it_works_in_a_pipeline_and_from_a_file(imputer, tmp_path):
+    X = GAPPY[["age", "hours", "pay"]]
+    assert (
+        make_pipeline(nk.NeighborImputer(), Ridge()).fit(X, WHOLE["age"]).score(X, WHOLE["age"])
+        > 0.95
+    )
+    nk.save(imputer, tmp_path / "m")
+    pd.testing.assert_frame_equal(
+        nk.load(tmp_path / "m").transform(GAPPY), imputer.transform(GAPPY)
+    )
+
+
+@given(st.integers(0, 10**6), st.integers(1, 6))
+def test_gaps_are_put_at_their_gaussian_expectation(seed, width):
+    rng = np.random.default_rng(seed)
+    points, missing = (
+        rng.normal(size=(20, 6)) @ rng.normal(size=(6, width)),
+        rng.random((20, width)) < 0.4,
+    )
+    fitted = fit_covariance(points, missing)
+    for row, gaps, completed in zip(
+        points - fitted.means, missing, fitted.completed(points, missing), strict=True
+    ):
+        known = np.linalg.solve(fitted.matrix[np.ix_(~gaps, ~gaps)], row[~gaps])
+        assert_allclose(completed, fitted.matrix[:, ~gaps] @ known, atol=1e-7)

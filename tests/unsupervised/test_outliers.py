@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+import nearkin as nk
+from tests.unsupervised.tables import staff
+
+PEOPLE = staff()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return nk.NeighborOutliers().fit(PEOPLE)
+
+
+def test_the_score_is_the_mean_distance_to_near_rows():
+    table = PEOPLE[:200]  # so few that the sample is all of them
+    model = nk.NeighborOutliers().fit(table)
+    points = model.members_[0].space.view.points(model.schema_.cells(table))
+    nearest = np.sort(cdist(points, points))
+    expected = (nearest[:, 1:21].mean(axis=1) + nearest[:, 1:16].mean(axis=1)) / 2
+    assert_allclose(-model.score_samples(), expected)
+
+
+def test_a_tight_cluster_of_odd_rows_does_not_vouch_for_itself():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(3000, 4)), rng.normal(5, 0.1, (60, 4))])
+    assert (nk.NeighborOutliers().fit(X).predict()[3000:] == -1).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "odd"), [({"hours": 90.0}, {"hours"}), ({"pay": 21e3}, {"age", "pay"})]
+)
+def test_a_far_cell_and_an_odd_combination_are_found_and_named(model, change, odd):
+    rows = PEOPLE[PEOPLE["age"] > 55].assign(**change)
+    assert (model.predict(rows) == -1).all()
+    assert set(model.odd_columns(rows).idxmax(axis=1)) <= odd
+    assert_allclose(model.odd_columns(rows).sum(axis=1), 1)
+
+
+def test_usual_rows_pass_even_with_a_cell_missing(model):
+    fresh = staff(seed=1)
+    assert (model.predict(fresh) == -1).mean() < 0.02
+    assert (model.predict(fresh.assign(pay=np.nan)) == -1).mean() < 0.02
+
+
+def test_contamination_is_the_share_called_outliers():
+    assert (nk.NeighborOutliers(contamination=0.1).fit(PEOPLE).predict() == -1).sum() == 30
+
+
+def test_one_wild_cell_hides_no_other_outlier():
+    table = PEOPLE.copy()
+    table.loc[:1, "hours"] = -9_999_999, 90
+    assert np.argsort(nk.NeighborOutliers().fit(table).score_samples())[:2].tolist() == [0, 1]
+
+
+def test_order_plays_no_part_and_a_file_keeps_the_scores(model, tmp_path):
+    shuffled = nk.NeighborOutliers().fit(PEOPLE.sample(frac=1, random_state=0).iloc[:, ::-1])
+    nk.save(shuffled, tmp_path / "m")
+    loaded = nk.load(tmp_path / "m")
+    assert (loaded.decision_function(PEOPLE) == model.decision_function(PEOPLE)).all()
+    pd.testing.assert_frame_equal(
+        loaded.odd_columns(PEOPLE)[PEOPLE.columns], model.odd_columns(PEOPLE)
+    )
