@@ -93,9 +93,9 @@ def test_a_time_of_day_is_read_as_it_is_from_text(written, save):
 
 
 def test_the_members_of_a_struct_are_columns(written):
-    homes = [{"city": "Oslo", "at": {"floor": 3}}, None, {"city": "Rome", "at": {"floor": 1}}]
+    homes = [{"city": "Oslo", "in": {"floor": 3}}, None, {"city": "Rome", "in": {"floor": 1}}]
     frame = read_table(written({"home": homes, "n": [1, 2, 3]}))
-    assert list(frame) == ["home.city", "home.at.floor", "n"]
+    assert list(frame) == ["home.city", "home.in.floor", "n"]
     assert frame.dropna().to_numpy().tolist() == [["Oslo", 3, 1], ["Rome", 1, 3]]
 
 
@@ -105,7 +105,7 @@ def test_lists_of_numbers_stay_intact(written, kind):
     path = written({"v": pa.array(lists, kind), "y": list("ababa")}, row_group_size=2)
     table = read_training(path, "y")
     for frame in (read_table(path), table.X, queries(path, table, block_rows=3)):
-        assert [None if v is None else v.tolist() for v in frame["v"]] == lists
+        assert [v.tolist() if np.ndim(v) else None for v in frame["v"]] == lists
     with pytest.raises(InputError, match="'v' holds lists of numbers"):
         read_training(path, "v")
 
