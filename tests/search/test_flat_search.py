@@ -98,7 +98,9 @@ def test_a_wrong_guess_is_put_right(monkeypatch):
     points, queries = points_and_queries("gaussian", np.random.default_rng(4), 3000, 10, 16)
     # Unscattered, the nearest rows of one query all come first, and mislead it.
     points = points[np.linalg.norm(points - queries[5], axis=1).argsort()]
-    monkeypatch.setattr(flat_search, "_scattered", lambda order: order)
+    monkeypatch.setattr(
+        flat_search, "_scattered", lambda n_items, count: np.arange(min(n_items, count))
+    )
     assert_as_tree(points, queries, 100)
 
 

@@ -99,7 +99,7 @@ def flat_search(
         unit = _longest_gap(sample, p) / LARGEST_CODE
         if not (_moderate(np.array([unit])) and _beats_tree(sample / unit, len(order), p)):
             return None
-    order, table = _scattered(order), None if p == 2 else power_tables(p)
+    order, table = order[_scattered(len(order), len(order))], None if p == 2 else power_tables(p)
     n_words = words_for(width)
     panels = aligned_codes((-(-len(order) // WORD) * TILE_PANELS, n_words, PANEL))
 
@@ -122,13 +122,16 @@ def _moderate(sizes: Floats) -> bool:
     return bool(((sizes > 1e-100) & (sizes < 1e100)).all())
 
 
-def _spread(count: int, n_items: int) -> Ints:
-    """Distinct positions all over a range, in step with no period that sorted rows might have."""
-    return np.unique((np.arange(count) * _GOLDEN % 1 * n_items).astype(np.int64))
+def _scattered(n_items: int, count: int) -> Ints:
+    """Distinct positions in a range, such that any first part of them is a fair sample."""
+    stride = int(n_items * _GOLDEN)
+    while math.gcd(stride, n_items) > 1:
+        stride += 1
+    return np.arange(min(count, n_items)) * stride % n_items
 
 
 def _sample(points: Points, order: Ints, metric: Metric) -> Floats:
-    rows = order[_spread(_SAMPLED_ROWS, len(order))]
+    rows = order[_scattered(len(order), _SAMPLED_ROWS)]
     if metric.cosine:
         return at_unit_length(points.cells[rows], points.lengths[rows])[:, :-1].copy()
     return points.cells[rows].astype(np.float64, copy=False)
@@ -136,11 +139,11 @@ def _sample(points: Points, order: Ints, metric: Metric) -> Floats:
 
 def _beats_tree(sample: Floats, n_points: int, p: float) -> bool:
     """Judged on a centred sample, in steps. Either answer gives the same neighbours."""
-    asked = _spread(_SAMPLED_QUERIES, len(sample))
+    asked = np.arange(_SAMPLED_QUERIES)
     squares = np.einsum("ij,ij->i", sample, sample)
     # Not by BLAS, whose threads would go on spinning beside ours.
     apart = squares + squares[asked, None] - 2 * np.einsum("qj,ij->qi", sample[asked], sample)
-    apart[np.arange(len(asked)), asked] = np.inf
+    apart[asked, asked] = np.inf
     # Where even the nearest row is far, no box can be skipped, and bytes tell neighbours apart.
     shares = np.sort(apart.min(axis=1) / (squares[asked] + squares.mean()))
     if shares[len(shares) // 4] ** math.log(n_points, len(sample)) >= _LEAST_CONTRAST:
@@ -154,15 +157,7 @@ def _longest_gap(sample: Floats, p: float) -> float:
     """The gap that a byte should reach. A shorter one gives finer codes, but cuts more short."""
     half = len(sample) // 2
     gaps = np.abs(sample[:half] - sample[half : 2 * half]).ravel()
-    gaps = np.sort(gaps[_spread(_SAMPLED_GAPS, len(gaps))])[::-1]
+    gaps = np.sort(gaps[_scattered(len(gaps), _SAMPLED_GAPS)])[::-1]
     powers = (gaps / gaps[0]) ** p
     lost = powers.cumsum() - powers * np.arange(1, len(gaps) + 1)
     return float(gaps[np.count_nonzero(lost <= _CUT_SHORT * powers.sum()) - 1])
-
-
-def _scattered(order: Ints) -> Ints:
-    """The same points, so that any first part of them is a fair sample."""
-    stride = int(len(order) * _GOLDEN)
-    while math.gcd(stride, len(order)) > 1:
-        stride += 1
-    return order[np.arange(len(order)) * stride % len(order)]

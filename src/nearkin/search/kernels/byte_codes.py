@@ -48,7 +48,7 @@ from nearkin.search.kernels.target import (
     as_bytes,
     look_up,
 )
-from nearkin.search.kernels.tree import prefetch_row
+from nearkin.search.kernels.tree import prefetch_rest, prefetch_row
 
 # None at order 2. A kernel is compiled for one case or the other.
 Table: TypeAlias = NDArray[np.int8] | None
@@ -178,6 +178,7 @@ def fill_panels(
     for slot in range(len(panels) * PANEL):
         if slot < len(rows):
             prefetch_row(points.cells, rows[min(slot + _ROWS_AHEAD, len(rows) - 1)])
+            prefetch_rest(points.cells, rows[min(slot + 1, len(rows) - 1)])
             row, factor = points.cells[rows[slot]], unit_factor(points, rows[slot])
             worst = max(worst, encode(row, factor, centre, unit, table, np.bool_(False), codes))
         else:

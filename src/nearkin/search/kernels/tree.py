@@ -8,7 +8,7 @@ from numba import types
 from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.compiling import inlined, kernel
 from nearkin.search.kernels.distances import Cells
-from nearkin.search.kernels.lanes import Builder, Lanes, Memory, vectorised
+from nearkin.search.kernels.lanes import Builder, Lanes, Memory, fold, vectorised
 from nearkin.search.kernels.screening import PANEL, Codes, Scores
 
 # A structured array. Inside a kernel its fields are attributes.
@@ -131,6 +131,18 @@ def prefetch_row(_: Builder, array: Memory, row: Lanes) -> None:
     width = array.shape[1]
     for column in (0, 8, 16, 24):
         array.prefetch(row * width + (width - 1).minimum(column))
+
+
+@vectorised(types.void)
+def prefetch_rest(_: Builder, array: Memory, row: Lanes) -> None:
+    """Ask for the cache lines that `prefetch_row` left, when the row will be read next."""
+    first = row * array.shape[1] + 32
+
+    def step(column: Lanes) -> list[Lanes]:
+        array.prefetch(first + column)
+        return []
+
+    fold(array.shape[1] - 32, 64 // array.item_size, [], step)
 
 
 @inlined
