@@ -48,7 +48,7 @@ from nearkin.search.kernels.target import (
     as_bytes,
     look_up,
 )
-from nearkin.search.kernels.tree import prefetch_rest, prefetch_row
+from nearkin.search.kernels.tree import prefetch_whole, rows_ahead
 
 # None at order 2. A kernel is compiled for one case or the other.
 Table: TypeAlias = NDArray[np.int8] | None
@@ -63,7 +63,6 @@ _LONGEST = 1e15
 # More than all the rounding of a score in float32, relative to its terms.
 _DRIFT = 2e-6
 _LANES = VECTOR_WORDS
-_ROWS_AHEAD = 6
 
 
 @vectorised(types.float64)
@@ -174,11 +173,12 @@ def fill_panels(
     codes: Codes,
 ) -> float:
     """Code `rows`. Return the longest error in rounding, or infinity if a row cannot be coded."""
-    worst = 0.0
+    worst, n_ahead = 0.0, rows_ahead(points.cells)
     for slot in range(len(panels) * PANEL):
         if slot < len(rows):
-            prefetch_row(points.cells, rows[min(slot + _ROWS_AHEAD, len(rows) - 1)])
-            prefetch_rest(points.cells, rows[min(slot + 1, len(rows) - 1)])
+            prefetch_whole(points.cells, rows[min(slot + n_ahead, len(rows) - 1)])
+            if len(points.lengths):
+                prefetch_whole(points.lengths, rows[min(slot + n_ahead, len(rows) - 1)])
             row, factor = points.cells[rows[slot]], unit_factor(points, rows[slot])
             worst = max(worst, encode(row, factor, centre, unit, table, np.bool_(False), codes))
         else:

@@ -16,6 +16,7 @@ from nearkin.search.kernels.lanes import (
     Lanes,
     Memory,
     fold_columns,
+    fold_rows,
     vectorised,
 )
 
@@ -80,11 +81,14 @@ _box_gaps, _box_squares, _box_cubes, _box_largest = (_box_norm(*norm) for norm i
 
 @vectorised(types.float64)
 def _squared_chord(_: Builder, row: Memory, largest: Lanes, scale: Lanes, query: Memory) -> Lanes:
-    def step(_: Lanes, total: Lanes, x: Lanes, asked: Lanes) -> Lanes:
-        gap = x / largest * scale - asked
-        return total + gap * gap
+    """Summed as `_sum_squares` would, but two vectors at a time, as division is slow."""
+    halves = [[*range(first, first + COLUMN_LANES)] * 2 for first in (0, COLUMN_LANES)]
 
-    return fold_columns([row, query], step).reduce()
+    def step(_: Lanes, total: Lanes, x: Lanes, asked: Lanes) -> list[Lanes]:
+        gap = x / largest * scale - asked
+        return [total + (gap * gap).pick(halves[0]) + (gap * gap).pick(halves[1])]
+
+    return fold_rows([row, query], 2 * COLUMN_LANES, 1, step)[0].pick(range(COLUMN_LANES)).reduce()
 
 
 @inlined
@@ -159,16 +163,17 @@ def unit_factor(points: Points, point: int) -> float:
 @vectorised(types.UniTuple(types.float64, 2))
 def _largest_and_squares(_: Builder, row: Memory) -> list[Lanes]:
     """The largest cell (1 in a row of zeros), and the squares summed in order in that unit."""
-    largest = fold_columns([row], lambda _, most, x: abs(x).maximum(most)).reduce(Lanes.maximum)
+    (most,) = fold_rows([row], 16, 1, lambda _, most, x: [abs(x).maximum(most)])
+    largest = most.reduce(Lanes.maximum)
     largest = largest.where(largest > 0, 1)
 
-    def step(_: Lanes, total: Lanes, x: Lanes) -> Lanes:
+    def step(_: Lanes, total: Lanes, x: Lanes) -> list[Lanes]:
         squares, so_far = (x / largest) * (x / largest), total.pick([0])
-        for lane in range(COLUMN_LANES):
+        for lane in range(8):
             so_far = so_far + squares.pick([lane])
-        return so_far.pick([0] * COLUMN_LANES)
+        return [so_far.pick([0] * 8)]
 
-    return [largest, fold_columns([row], step).pick([0]).view(F64)]
+    return [largest, fold_rows([row], 8, 1, step)[0].pick([0]).view(F64)]
 
 
 @kernel

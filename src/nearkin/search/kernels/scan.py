@@ -31,7 +31,7 @@ from nearkin.search.kernels.rough import rough_power
 from nearkin.search.kernels.screening import WORD, Codes, Scores, lowest_bit
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
 from nearkin.search.kernels.shortlists import Request, measure_shortlist
-from nearkin.search.kernels.tree import Records, prefetch_row
+from nearkin.search.kernels.tree import Records, prefetch_row, prefetch_whole, rows_ahead
 
 # The state of one query of the packet.
 SCANNER = np.dtype(
@@ -47,7 +47,6 @@ SCANNER = np.dtype(
 )
 # Powers beyond this may have been cut short.
 _HIGHEST_POWER = 1e30
-_ROWS_AHEAD = 2
 
 
 class Flat(NamedTuple):
@@ -207,11 +206,15 @@ def _take_rough(
     query, own = request.queries[row], request.own[row] if len(request.own) else -1
     for position in range(start, stop):
         kept[position] = point = flat.order[np.uint64(kept[position])]
-        prefetch_row(points.cells, point)
         prefetch_row(points.mass, point)
+        if request.metric.cosine:
+            prefetch_whole(points.lengths, point)
+    n_ahead = rows_ahead(points.cells)
+    for position in range(start, min(start + n_ahead, stop)):
+        prefetch_whole(points.cells, kept[position])
     scale = 1 / flat.unit
     for position in range(start, stop):
-        point, later = np.uint64(kept[position]), kept[min(position + _ROWS_AHEAD, stop - 1)]
+        point, later = np.uint64(kept[position]), kept[min(position + n_ahead, stop - 1)]
         cells, ahead = points.cells[point], points.cells[np.uint64(later)]
         factor = unit_factor(points, point)
         power = rough_power(cells, ahead, factor, query, scale, request.metric.p, table)

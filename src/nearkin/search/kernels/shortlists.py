@@ -8,7 +8,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.compiling import called
 from nearkin.search.kernels.distances import Metric, Points, distance
 from nearkin.search.kernels.entries import cut_at_mass, sort_entries
-from nearkin.search.kernels.tree import Records, prefetch_rest
+from nearkin.search.kernels.tree import Records
 
 # What is left of a point after its own query took its share is rounding, if below this part of it.
 _MASS_RESIDUE = 1e-12
@@ -37,8 +37,7 @@ def measure_shortlist(
     """Measure `shortlist[n_sorted:size]` and sort it in. Return the new size and limit."""
     query, fresh = request.queries[row], shortlist[n_sorted:size]
     own = request.own[row] if len(request.own) else -1
-    for position, entry in enumerate(fresh):
-        prefetch_rest(points.cells, fresh[min(position + 1, len(fresh) - 1)].point)
+    for entry in fresh:
         point = np.uint64(entry.point)
         entry.distance = distance(query, points, point, request.metric)
         entry.mass = points.mass[point]

@@ -134,15 +134,21 @@ def prefetch_row(_: Builder, array: Memory, row: Lanes) -> None:
 
 
 @vectorised(types.void)
-def prefetch_rest(_: Builder, array: Memory, row: Lanes) -> None:
-    """Ask for the cache lines that `prefetch_row` left, when the row will be read next."""
-    first = row * array.shape[1] + 32
+def prefetch_whole(_: Builder, array: Memory, row: Lanes) -> None:
+    first = row * array.shape[1]
 
     def step(column: Lanes) -> list[Lanes]:
         array.prefetch(first + column)
         return []
 
-    fold(array.shape[1] - 32, 64 // array.item_size, [], step)
+    fold(array.shape[1], 64 // array.item_size, [], step)
+    array.prefetch(first + array.shape[1] - 1)
+
+
+@inlined
+def rows_ahead(cells: Cells) -> int:
+    """How early to ask for a row, so that it arrives in time."""
+    return min(1 + 4096 // (cells.shape[1] * cells.itemsize), 24)
 
 
 @inlined
