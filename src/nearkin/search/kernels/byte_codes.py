@@ -48,7 +48,7 @@ from nearkin.search.kernels.target import (
     as_bytes,
     look_up,
 )
-from nearkin.search.kernels.tree import prefetch_whole, rows_ahead
+from nearkin.search.kernels.tree import prefetch_row, prefetch_whole, rows_ahead
 
 # None at order 2. A kernel is compiled for one case or the other.
 Table: TypeAlias = NDArray[np.int8] | None
@@ -176,9 +176,10 @@ def fill_panels(
     worst, n_ahead = 0.0, rows_ahead(points.cells)
     for slot in range(len(panels) * PANEL):
         if slot < len(rows):
-            prefetch_whole(points.cells, rows[min(slot + n_ahead, len(rows) - 1)])
+            later = rows[min(slot + n_ahead, len(rows) - 1)]
+            prefetch_whole(points.cells, later)
             if len(points.lengths):
-                prefetch_whole(points.lengths, rows[min(slot + n_ahead, len(rows) - 1)])
+                prefetch_row(points.lengths[later], 0)
             row, factor = points.cells[rows[slot]], unit_factor(points, rows[slot])
             worst = max(worst, encode(row, factor, centre, unit, table, np.bool_(False), codes))
         else:

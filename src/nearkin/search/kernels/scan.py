@@ -115,7 +115,9 @@ def scan_rows(
             return slot, filled, True
         count = work.scanners[slot].n_kept
         for position in range(count):
-            shortlist[position].point = work.kept[slot, position]
+            shortlist[position].point = point = work.kept[slot, position]
+            prefetch_row(points.cells, point)
+            _prefetch_facts(points, point)
         sizes[slot], _ = measure_shortlist(
             points, request, rows[slot], shortlist, np.int64(0), count, np.inf, spare
         )
@@ -206,9 +208,7 @@ def _take_rough(
     query, own = request.queries[row], request.own[row] if len(request.own) else -1
     for position in range(start, stop):
         kept[position] = point = flat.order[np.uint64(kept[position])]
-        prefetch_row(points.mass, point)
-        if request.metric.cosine:
-            prefetch_whole(points.lengths, point)
+        _prefetch_facts(points, point)
     n_ahead = rows_ahead(points.cells)
     for position in range(start, min(start + n_ahead, stop)):
         prefetch_whole(points.cells, kept[position])
@@ -222,6 +222,13 @@ def _take_rough(
             power += scale * scale  # A row of zeros points along a column of its own.
         powers[position] = power
         mass[position] = points.mass[point] if kept[position] != own else 0.0
+
+
+@inlined
+def _prefetch_facts(points: Points, point: int) -> None:
+    prefetch_row(points.mass, point)
+    if len(points.lengths):
+        prefetch_row(points.lengths[point], 0)
 
 
 @inlined
