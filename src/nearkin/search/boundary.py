@@ -87,23 +87,22 @@ def as_metric(metric: str, p: float) -> Metric:
     return Metric(float(p), False)
 
 
-def lengths_of(rows: Cells, name: str, n_jobs: int | None = 1) -> Floats:
+def lengths_of(rows: Cells, n_jobs: int | None) -> Floats:
     """What brings each row to unit length; see `measure_lengths`."""
-    lengths = np.empty((len(rows), 2))
+    lengths, nowhere = np.empty((len(rows), 2)), np.empty((0, 0))
     pieces = spans(len(rows), _CELLS_A_CALL // rows.shape[1])
-    map_threads(lambda piece: measure_lengths(rows[piece], lengths[piece]), pieces, n_jobs)
+    map_threads(lambda piece: measure_lengths(rows[piece], lengths[piece], nowhere), pieces, n_jobs)
     if np.isnan(lengths).any():
-        check_finite(rows, name)
+        check_finite(rows, "X")
     return frozen(lengths)
 
 
-def at_unit_length(rows: Cells, lengths: Floats) -> Floats:
+def at_unit_length(rows: Cells) -> Floats:
     """A row of zeros points along an extra last column."""
-    placed = np.empty((len(rows), rows.shape[1] + 1))
-    np.divide(rows, lengths[:, :1], out=placed[:, :-1])
-    placed[:, :-1] *= lengths[:, 1:]
-    placed[:, -1] = lengths[:, 1] == 0
-    return frozen(placed)
+    lengths, scaled = np.empty((len(rows), 2)), np.empty((len(rows), rows.shape[1] + 1))
+    for piece in spans(len(rows), _CELLS_A_CALL // rows.shape[1]):
+        measure_lengths(rows[piece], lengths[piece], scaled[piece])
+    return frozen(scaled)
 
 
 def with_a_column(rows: Cells) -> NDArray[Any]:
@@ -114,7 +113,7 @@ def place(queries: Cells, metric: Metric) -> Floats:
     """Finite queries from `as_matrix`, as the kernels take them."""
     rows = with_a_column(queries)
     if metric.cosine:
-        return at_unit_length(rows, lengths_of(rows, "Q"))
+        return at_unit_length(rows)
     return rows if rows.itemsize == 8 else frozen(rows)
 
 

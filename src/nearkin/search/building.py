@@ -24,7 +24,7 @@ def build_engine(
 ) -> Engine:
     """A search of the rows listed in `order`. `by_index` says that ties will be cut short."""
     cells = with_a_column(cells)
-    lengths = lengths_of(cells, "X", n_jobs) if metric.cosine else _NO_LENGTHS
+    lengths = lengths_of(cells, n_jobs) if metric.cosine else _NO_LENGTHS
     points = Points(cells, mass, _NO_RADII if radii is None else radii, lengths)
     return flat_search(points, order, metric, n_jobs) or TreeSearch(
         points, order, metric, by_index, n_jobs

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.boundary import at_unit_length
+from nearkin.search.boundary import at_unit_length, frozen
 from nearkin.search.engine import Engine, Room, aligned_codes
 from nearkin.search.kernels.byte_codes import (
     GROUP,
@@ -131,10 +131,10 @@ def _scattered(n_items: int, count: int) -> Ints:
 
 
 def _sample(points: Points, order: Ints, metric: Metric) -> Floats:
-    rows = order[_scattered(len(order), _SAMPLED_ROWS)]
+    rows = points.cells[order[_scattered(len(order), _SAMPLED_ROWS)]]
     if metric.cosine:
-        return at_unit_length(points.cells[rows], points.lengths[rows])[:, :-1].copy()
-    return points.cells[rows].astype(np.float64, copy=False)
+        return at_unit_length(frozen(rows, rows.dtype.type))[:, :-1].copy()
+    return rows.astype(np.float64, copy=False)
 
 
 def _beats_tree(sample: Floats, n_points: int, p: float) -> bool:

@@ -28,7 +28,7 @@ class TreeSearch(Engine):
         self, points: Points, order: Ints, metric: Metric, by_index: bool, n_jobs: int | None
     ) -> None:
         self.points, self.metric, self.n_points = points, metric, len(order)
-        cells = at_unit_length(points.cells, points.lengths) if metric.cosine else points.cells
+        cells = at_unit_length(points.cells) if metric.cosine else points.cells
         self._width = cells.shape[1]
         self.tree = _build_tree(cells, order, points.radii, metric, n_jobs)
         self._rare = None

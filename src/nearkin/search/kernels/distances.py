@@ -177,12 +177,18 @@ def _largest_and_squares(_: Builder, row: Memory) -> list[Lanes]:
 
 
 @kernel
-def measure_lengths(rows: Cells, lengths: Floats) -> None:
+def measure_lengths(rows: Cells, lengths: Floats, scaled: Floats) -> None:
     """Two numbers a row: divided by the first and multiplied by the second, it has length 1.
 
     Dividing by the largest cell avoids overflow, and makes exact multiples identical. The second
-    is zero for a row of zeros, and NaN for one that is not finite.
+    is zero for a row of zeros, and NaN for one that is not finite. Unless `scaled` is empty, the
+    rows are written there at that length, with their extra column.
     """
     for row in range(len(rows)):
         largest, total = _largest_and_squares(rows[row])
-        lengths[row, 0], lengths[row, 1] = largest, 0.0 if total == 0 else 1 / math.sqrt(total)
+        scale = 0.0 if total == 0 else 1 / math.sqrt(total)
+        lengths[row, 0], lengths[row, 1] = largest, scale
+        if len(scaled):
+            for column in range(rows.shape[1]):
+                scaled[row, column] = rows[row, column] / largest * scale
+            scaled[row, rows.shape[1]] = total == 0

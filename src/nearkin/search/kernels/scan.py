@@ -28,7 +28,7 @@ from nearkin.search.kernels.distances import Points, unit_factor
 from nearkin.search.kernels.entries import RANKED, TOLERANCE
 from nearkin.search.kernels.power_tables import choose_table
 from nearkin.search.kernels.rough import rough_power
-from nearkin.search.kernels.screening import WORD, Codes, Scores, lowest_bit
+from nearkin.search.kernels.screening import WORD, Codes, Scores, blank_from, lowest_bit
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
 from nearkin.search.kernels.shortlists import Request, measure_shortlist
 from nearkin.search.kernels.tree import Records, prefetch_row, prefetch_whole, rows_ahead
@@ -176,9 +176,6 @@ def _settle(
         highest = cut_for_mass(powers, mass, n_kept, wanted)
         if highest < min(scanner.highest, _HIGHEST_POWER):
             scanner.highest = highest
-        right = (
-            scanner.highest == np.inf or mass_up_to(powers, mass, n_kept, scanner.highest) >= wanted
-        )
         reach, work.bounds[slot] = _bounds(flat, table, scanner, work.codes[slot], request.metric.p)
         scanner.n_kept = keep_within(powers, kept, mass, n_kept, np.float32(reach))
         scanner.n_waiting = keep_within(scores, waiting, None, n_left, work.bounds[slot])
@@ -187,7 +184,10 @@ def _settle(
             return False
         if scanner.n_waiting <= (most_waiting // 2 if seen < 1 else 0):
             scanner.patience = min(3 * scanner.n_waiting + 4 * first_batch + 16, most_waiting)
-            return right or seen < 1
+            if seen < 1 or not work.bold or scanner.highest == np.inf:
+                return True
+            blank_from(powers, scanner.n_kept)
+            return mass_up_to(powers, mass, scanner.n_kept, scanner.highest) >= wanted
         batch = min(2 * batch, len(waiting))
 
 
