@@ -70,11 +70,12 @@ def test_a_large_table_is_sampled_and_says_so():
 
 def test_a_large_table_costs_the_default_model_few_fits(monkeypatch):
     monkeypatch.setattr(estimating, "MAX_ROWS_FOR_FIVE_GUIDED_FOLDS", 100)
+    monkeypatch.setattr(estimating, "ENOUGH_SHUFFLED_ROWS", 50)
     X, y = load_wine(return_X_y=True, as_frame=True)
     model, groups = AutoKNNClassifier(effort=0.1), np.arange(178) // 2
     assert estimate_error(model, X, y, groups=groups).method.startswith("3-fold")
     second = estimate_error(model, X, y, groups=groups, shuffled=True)
-    assert second.method == "one fold of 3-fold shuffled cross-validation on 178 rows"
+    assert second.method == "1 fold of 3-fold shuffled cross-validation on 178 rows"
     assert len(second.rows) == 60
     assert second.lead.interval[0] <= second.lead.value < second.lead.interval[1] < 0.2
 

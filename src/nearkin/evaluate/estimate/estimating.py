@@ -1,5 +1,6 @@
 """How well a model will do on new rows, from outer folds that repeat every choice of `fit`."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,7 +23,7 @@ from nearkin.evaluate.scorecard.result import (
 )
 from nearkin.evaluate.scorecard.thresholds import sought_class
 from nearkin.evaluate.tasks import run_tasks
-from nearkin.render.text import exact_number, quoted
+from nearkin.render.text import counted, exact_number, quoted
 from nearkin.tables.folds import Folds, default_folds
 from nearkin.tables.names import things_identified
 from nearkin.tables.targets import class_factors
@@ -32,6 +33,8 @@ MAX_ROWS = 20_000
 MAX_ROWS_FOR_TEN_FOLDS = 2_000
 # A model with guides takes long to fit, and a third of a table this large is a steady test.
 MAX_ROWS_FOR_FIVE_GUIDED_FOLDS = 5_000
+# Its second estimate, which only stands beside the first, stops once it has tested this many.
+ENOUGH_SHUFFLED_ROWS = 1_500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,18 +72,19 @@ def estimate_error(
     problem = as_problem(X, y, task_of([model]), groups=groups, time=time)
     classes, truth = problem.classes, problem.truth
     groups, time = (None, None) if shuffled else (problem.groups, problem.time)
-    costly = n_splits is None and _is_costly(model, len(truth))
-    usual = 10 if len(truth) <= MAX_ROWS_FOR_TEN_FOLDS and time is None else 5
+    costly = n_splits is None and getattr(model, "guides", False)
     folds = default_folds(
         problem.X,
         problem.y,
         stratify=classes is not None,
         groups=groups,
         time=time,
-        n_splits=n_splits or (3 if costly else usual),
+        n_splits=n_splits or _fold_count(len(truth), costly, forward=time is not None),
         max_rows=max_rows,
     )
-    splits = list(folds)[: 1 if costly and shuffled else None]
+    splits = list(folds)
+    if costly and shuffled:
+        splits = splits[: math.ceil(ENOUGH_SHUFFLED_ROWS * len(splits) / len(folds.rows))]
     whole = keeps_probabilities(len(folds.rows), classes)
     test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models)
     work = "Cross-validating on shuffled folds" if shuffled else "Cross-validating"
@@ -114,16 +118,17 @@ def estimate_error(
         focus=focus,
         rows=rows,
         question=_question(problem, shuffled),
-        method="one fold of " * (len(splits) < len(folds))
-        + _describe(folds, len(truth), groups is not None, shuffled),
+        method=_describe(folds, len(splits), len(truth), groups is not None, shuffled),
         sampled=len(folds.rows) < len(truth),
         periods=periods,
         folds=tuple(zip(models, tests, strict=True)) if keep_models else (),
     )
 
 
-def _is_costly(model: Any, n_rows: int) -> bool:
-    return bool(getattr(model, "guides", False)) and n_rows > MAX_ROWS_FOR_FIVE_GUIDED_FOLDS
+def _fold_count(n_rows: int, costly: bool, forward: bool) -> int:
+    if costly and n_rows > MAX_ROWS_FOR_FIVE_GUIDED_FOLDS:
+        return 3
+    return 10 if n_rows <= MAX_ROWS_FOR_TEN_FOLDS and not forward else 5
 
 
 def _test_fold(
@@ -165,11 +170,12 @@ def _question(problem: Problem, shuffled: bool) -> str:
     return f"for {later}" if problem.groups is None else f"for new {things} at {later}"
 
 
-def _describe(folds: Folds, table_rows: int, grouped: bool, shuffled: bool) -> str:
+def _describe(folds: Folds, n_tested: int, table_rows: int, grouped: bool, shuffled: bool) -> str:
     rows = f"{table_rows:,} rows"
     if len(folds.rows) < table_rows:
         rows = f"a sample of {len(folds.rows):,} of the {rows}"
     together = ["groups"] * grouped + ["identical rows"] * folds.copies_together
     keeping = f", keeping {' and '.join(together)} together" if together else ""
     kind = "forward " if folds.time is not None else "shuffled " * shuffled
-    return f"{folds.n_splits}-fold {kind}cross-validation on {rows}{keeping}"
+    part = f"{counted(n_tested, 'fold')} of " * (n_tested < len(folds))
+    return f"{part}{folds.n_splits}-fold {kind}cross-validation on {rows}{keeping}"

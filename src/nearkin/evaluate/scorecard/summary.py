@@ -53,7 +53,7 @@ def verdict(card: Scorecard) -> Iterator[Callout]:
         cause = "Classes have weights" if card.weighted else "The classes are uneven"
         text = f"{cause}, so it is judged by its ranking and its log loss, more than by its error."
     yield Callout("The model is useful.", text, warning=False)
-    if card.uneven and figures["log_loss"].value > figures["log_loss"].no_model:
+    if card.uneven and figures["log_loss"].interval[0] > figures["log_loss"].no_model:
         text = "Its log loss is worse than with no model: use them to rank rows, and not as odds."
         yield Callout("Its probabilities are not to be trusted.", text)
 
