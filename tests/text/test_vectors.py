@@ -21,8 +21,6 @@ NEW, TRUTH = embeddings(40, seed=1)
 
 @each_estimator
 def test_every_estimator_learns_from_vectors(model, tmp_path):
-    if type(model).__name__.startswith("Auto"):
-        pytest.skip("not yet")
     model = clone(model).fit(X, y)
     assert model.score(NEW, TRUTH) > (0.85 if is_classifier(model) else 0.6)
     assert "embedding" in str(model.explain(NEW[:1])[0])
@@ -100,3 +98,9 @@ def test_an_explanation_finds_near_vectors_alike():
     query = X[:1].assign(embedding=[X["embedding"][0] + 0.05])
     similarity = nk.KNNClassifier(1).fit(X, y).explain(query)[0].similarity
     assert 0 < similarity.to_supporters.max() < 0.05 < similarity.to_others.min()
+
+
+def test_relevance_has_one_entry_for_the_vector():
+    relevance = nk.AutoKNNClassifier(0.1).fit(X, y).column_relevance_
+    assert list(relevance) == ["embedding", "noise"]
+    assert relevance["embedding"] > 0.8

@@ -43,6 +43,14 @@ IdColumn = Annotated[
     str | None,
     typer.Option("--id", metavar="COLUMN", help="Names the training rows in explanations."),
 ]
+TextColumns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--text",
+        metavar="COLUMN",
+        help="Read as text, though it does not look like it. Repeatable.",
+    ),
+]
 FoldCount = Annotated[
     int | None,
     typer.Option(
@@ -63,6 +71,7 @@ def fit(
     class_weights: ClassWeights = None,
     report: Report = None,
     id_column: IdColumn = None,
+    text: TextColumns = None,
     folds: FoldCount = None,
     json_file: JsonOutput = None,
 ) -> None:
@@ -70,16 +79,21 @@ def fit(
     check_outputs([output, report, json_file], inputs=[table])
     _check_folds(folds, report)
     parameters = parse_settings(settings)
+    reads_text = model_name == "auto" and parameters.get("text", "auto") == "auto"
+    if text and not reads_text:
+        raise InputError("--text needs the automatic model. Leave out --model and --set text.")
 
     from nearkin.evaluate.estimate.summary import estimate_parts, model_facts
     from nearkin.persist.model_file import save
 
     with results() as show:
-        training = columns.read(table, reading, id_column)
+        training = columns.read(table, reading, id_column, (text or []) if reads_text else None)
         model = _make_model(model_name, training, parameters, class_weights)
         training = training.with_categorical(getattr(model, "categorical", None))
-        found = None if columns.shuffle else _with_related_rows(training, columns, model)
+        found = None if columns.shuffle else _with_related_rows(training, columns, model, text)
         training = found or training
+        if reads_text and (text or reading.categorical):  # The frame does not show these.
+            model.text = [name for name, kind in training.kinds.items() if kind == "text"] or None
         show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
         _fit_model(model, training)
         show(laid_out(model_facts(model)))
@@ -131,7 +145,7 @@ def _make_model(
 
 
 def _with_related_rows(
-    training: "TrainingTable", columns: Columns, model: Any
+    training: "TrainingTable", columns: Columns, model: Any, text: list[str] | None
 ) -> "TrainingTable | None":
     """The table as `--group` or `--time` would have read it, if it turns out to need one."""
     import pandas as pd
@@ -149,7 +163,8 @@ def _with_related_rows(
     if found.groups is None:
         return replace(training, time=X[found.name])
     training = replace(training, groups=pd.Series(found.groups, name=found.name))
-    kept = [layout.names[at] for at in layout.positions(columns.keep or (), "--keep")]
+    wanted = *(columns.keep or ()), *(text or ())
+    kept = [layout.names[at] for at in layout.positions(wanted, "--keep")]
     # A parameter that lists columns may name this one, or count positions past it.
     listed = model.categorical is not None or getattr(model, "text", None) not in (None, "auto")
     if listed or found.name in kept or found.name not in X or X.shape[1] == 1:

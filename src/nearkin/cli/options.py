@@ -140,7 +140,13 @@ class Columns:
                 "--shuffle says that the rows are independent. Leave it out, or --group and --time."
             )
 
-    def read(self, path: Path, reading: Reading, id_column: str | None = None) -> "TrainingTable":
+    def read(
+        self,
+        path: Path,
+        reading: Reading,
+        id_column: str | None = None,
+        text: list[str] | None = None,
+    ) -> "TrainingTable":
         from nearkin.io.training import read_training
 
         return read_training(
@@ -153,6 +159,7 @@ class Columns:
             time=self.time,
             drop=tuple(self.drop or ()),
             keep=tuple(self.keep or ()),
+            text=text,
         )
 
 

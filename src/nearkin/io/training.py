@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.io.identifiers import find_identifiers
+from nearkin.io.identifiers import find_identifiers, find_texts
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
@@ -34,6 +34,8 @@ from nearkin.tables.parsing.kinds import (
 from nearkin.tables.parsing.numbers import NumberCells, Spelling
 from nearkin.tables.schema import Categorical, categorical_positions
 from nearkin.tables.targets import CLASSIFICATION, REGRESSION, TASKS, guess_task
+from nearkin.tables.texts import TEXT
+from nearkin.tables.vectors import VECTOR, holds_lists
 
 Column = str | int
 
@@ -65,7 +67,14 @@ class TrainingTable:
     def describe(self) -> list[tuple[str, str]]:
         """Labelled facts about what was read, ready to print."""
         facts = [*self.layout.describe(), ("Rows", f"{len(self.y):,}")]
-        for kind, label in ((NUMBER, "Numbers"), (DATE, "Dates"), (CATEGORY, "Categories")):
+        labels = {
+            NUMBER: "Numbers",
+            DATE: "Dates",
+            CATEGORY: "Categories",
+            TEXT: "Text",
+            VECTOR: "Vectors",
+        }
+        for kind, label in labels.items():
             if names := [name for name, own in self.kinds.items() if own == kind]:
                 more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
                 facts.append((label, f"{len(names):,}: {', '.join(names[:30])}{more}"))
@@ -98,10 +107,12 @@ def read_training(
     time: Column | None = None,
     drop: Iterable[Column] = (),
     keep: Iterable[Column] = (),
+    text: Collection[Column] | None = None,
 ) -> TrainingTable:
     """Read features and a target. Columns go by name, position from 1 or "last".
 
-    Identifiers are left out unless they are in `keep`, and so are rows with no target.
+    Identifiers are left out unless they are in `keep`, and so are rows with no target. For a
+    model that reads text, `text` lists columns to read so, beside those that look like it.
     """
     check_choice("task", task, (*TASKS, None))
     options = options or ReadOptions()
@@ -114,7 +125,7 @@ def read_training(
     if target_at in timed:
         raise InputError(f"{quoted(names[target_at])} is given to both --target and --time.")
     labels = {at: why for at, why in ((group_at, "--group"), (id_at, "--id")) if at is not None}
-    kept = layout.positions(keep, "--keep")
+    kept, named = layout.positions(keep, "--keep"), layout.positions(text or (), "--text")
     aside = dict.fromkeys(layout.positions(drop, "--drop"), "--drop") | labels
     for at, why in aside.items():
         if at == target_at or (at in kept and why == "--drop"):
@@ -122,18 +133,27 @@ def read_training(
             raise InputError(f"{quoted(names[at])} is given to both {other} and {why}. Choose one.")
     aside = {at: f"given to {why}" for at, why in aside.items() if at not in kept}
     features = [at for at in range(len(names)) if at != target_at and at not in aside]
-    as_text = labels.keys() | ({target_at} if task == CLASSIFICATION else set())
+    for at in set(named) - set(features):
+        why = aside.get(at, "the target")
+        raise InputError(f"{quoted(names[at])} is {why}, so it cannot be given to --text.")
+    as_text = {*labels, *named} | ({target_at} if task == CLASSIFICATION else set())
     columns = FileColumns(source, options, sorted({*features, target_at, *labels, *timed}), as_text)
 
     parsed, task, task_reason = _target(columns, target_at, task)
-    parsed_features = {at: columns.parsed(at) for at in (*features, *timed)}
+    parsed_features = {
+        at: (columns.text if at in named else columns.parsed)(at) for at in (*features, *timed)
+    }
     table = columns.table(parsed_features | ({target_at: parsed} if task == REGRESSION else {}))
     name = names[target_at]
     y = table.frame[name] if task == REGRESSION else _classes(columns, target_at)
     known = _rows_with_target(y, columns, target_at)
 
     X = table.frame[[names[at] for at in features]]
-    wanted = {names[at] for at in (*kept, *timed, *columns.numeric)}
+    texts = {names[at] for at in named}
+    if text is not None:
+        plain = {names[at] for at in layout.positions(options.categorical, "--categorical")}
+        texts |= find_texts(X) - plain
+    wanted = texts | {names[at] for at in (*kept, *timed, *columns.numeric)}
     identifiers = left_out_identifiers(X, wanted, layout.header)
     X = X.drop(columns=list(identifiers))
     if not X.shape[1]:
@@ -141,10 +161,12 @@ def read_training(
             f"{layout.file} has no column to learn from besides the target {quoted(name)}. "
             "If its columns were not told apart, give --separator."
         )
-    for feature in X.select_dtypes("category"):
+    for feature in X.select_dtypes("category").columns.drop(list(texts)):
         _notify_lookalikes(X[feature].cat.categories[:1_000], f"categories of {quoted(feature)}")
     if not known.all():
         X, y = X[known].reset_index(drop=True), y[known].reset_index(drop=True)
+    kinds = {name: VECTOR if holds_lists(X[name]) else table.kinds[name] for name in X.columns}
+    kinds |= dict.fromkeys(texts, TEXT)
     return TrainingTable(
         X=X,
         y=y,
@@ -157,7 +179,7 @@ def read_training(
         time=_time(table.frame[names[timed[0]]][known]) if timed else None,
         rows=table.rows[known],
         lines=table.lines[known],
-        kinds={name: table.kinds[name] for name in X.columns},
+        kinds=kinds,
         left_out={names[at]: why for at, why in aside.items()} | identifiers,
         layout=table.layout,
         table_format=TableFormat.of(table, X, target_at, options).to_json(),

@@ -14,8 +14,8 @@ _FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {
     "Column": {"date_order": None},
 }
 _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {
-    "AutoKNNClassifier": {"guides": False},
-    "AutoKNNRegressor": {"guides": False},
+    "AutoKNNClassifier": {"guides": False, "text": None},
+    "AutoKNNRegressor": {"guides": False, "text": None},
 }
 
 

@@ -1,7 +1,7 @@
 """Columns of text: categories that are also read, so that a new one still means something."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from nearkin.tables.columns import UNSEEN, Column
 from nearkin.tables.examples import Examples
 from nearkin.tables.interning import carrying, digest, is_interned, values_of
 from nearkin.tables.names import folded
-from nearkin.tables.schema import Categorical, categorical_positions
+from nearkin.tables.schema import Categorical
 from nearkin.tables.training import Training
 
 Text = Iterable[str | int] | str | None
@@ -59,15 +59,15 @@ class TextColumn(Column):
 def with_texts(training: Training, text: Text, categorical: Categorical) -> Training:
     """Read the columns that `text` names as text or, for "auto", those that look like it."""
     schema = training.schema
-    if isinstance(text, str) and text == "auto":
-        plain = categorical_positions(categorical, schema.names)
+    if is_automatic(text):
+        plain = training.positions_of(categorical)
         chosen = {
             position
             for j, position in enumerate(schema.positions.tolist())
             if position not in plain and _holds_text(schema.used[j], training.examples, j)
         }
     else:
-        chosen = categorical_positions(text, schema.names, "text")
+        chosen = training.positions_of(text, "text")
     for column in (schema.columns[position] for position in sorted(chosen)):
         if column.shown_kind != "category":
             raise InputError(
@@ -78,6 +78,21 @@ def with_texts(training: Training, text: Text, categorical: Categorical) -> Trai
     return training.recast(
         {j: TextColumn(c.name, c.kind, c.levels) for j, (at, c) in used if at in chosen}
     )
+
+
+def without_unread_codes(training: Training, read: Collection[str]) -> Training:
+    """Codes whose spelling was no help are categories again, so that a new one gets its notice."""
+    return training.recast(
+        {
+            j: Column(column.name, column.kind, column.levels)
+            for j, column in enumerate(training.schema.used)
+            if column.shown_kind == TEXT and not (column.name in read or are_phrases(column.levels))
+        }
+    )
+
+
+def is_automatic(text: Text) -> bool:
+    return isinstance(text, str) and text == "auto"
 
 
 def _holds_text(column: Column, examples: Examples, j: int) -> bool:

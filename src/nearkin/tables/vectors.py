@@ -13,6 +13,8 @@ from nearkin.errors import InputError
 from nearkin.tables.columns import Column, Values, infinity_error
 from nearkin.tables.interning import carrying, digest, is_interned, values_of
 
+VECTOR = "vector"
+
 _LISTS = list, tuple, np.ndarray
 _SHOWN_NUMBERS = 3
 _GLANCE = 200
@@ -30,7 +32,7 @@ class VectorColumn(Column):
 
     @property
     def shown_kind(self) -> str:
-        return "vector"
+        return VECTOR
 
     def cells(self, values: Values) -> Floats:
         return self._cells_of(_read(values, self.name, self.vectors.shape[1]))
@@ -83,7 +85,7 @@ class VectorAxis(Column):
 
     @property
     def shown_kind(self) -> str:
-        return "vector"
+        return VECTOR
 
     def cells(self, values: Values) -> Floats:
         return self._places(_read(values, self.name, len(self.direction)))

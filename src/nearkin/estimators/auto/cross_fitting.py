@@ -102,7 +102,7 @@ def _training_points(
 ) -> TrainingPoints:
     known = rows.tamed.take(even_sample(rows.tamed, outside, plan.counted_rows, rng)[0])
     learned, _ = even_sample(known, np.arange(len(known)), plan.training_rows, rng)
-    return encode_training_points(known, learned, rows.class_weights, rng)
+    return encode_training_points(known, learned, rows.class_weights, rng, rows.derived)
 
 
 def _fold(

@@ -1,6 +1,7 @@
 """AutoKNNClassifier and AutoKNNRegressor."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from nearkin.errors import check_choice, check_number
 from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.tables.examples import Examples
+from nearkin.tables.texts import TEXT, Text, is_automatic, with_texts, without_unread_codes
+from nearkin.tables.training import Training
+from nearkin.views.content import Content
 
 
 @dataclass(eq=False, repr=False)
@@ -17,6 +21,7 @@ class AutoModel(NeighborModel):
     effort: float = 1.0
     _: KW_ONLY
     guides: bool = True
+    text: Text = "auto"
     held_out_: HeldOutVotes = field(init=False)
 
     @property
@@ -29,6 +34,13 @@ class AutoModel(NeighborModel):
     def column_relevance_(self) -> dict[str, float]:
         """Each column's share of the change in the predictions when each in turn is shuffled."""
         return self._training_rows().relevance
+
+    @property
+    def text_columns_(self) -> list[str]:
+        """The columns whose text helped on held-out rows, and is therefore read."""
+        encodings = (e for member in self.members_ for e in member.space.view.basis.encodings)
+        read = {self.schema_.used[e.column].name for e in encodings if isinstance(e, Content)}
+        return [name for name, kind in self.column_kinds_.items() if kind == TEXT and name in read]
 
     @property
     def cross_fitted_votes_(self) -> pd.DataFrame:
@@ -55,6 +67,18 @@ class AutoModel(NeighborModel):
         check_number("effort", self.effort, 0.1, 100)
         check_choice("guides", self.guides, (True, False))
 
+    def _fit(self, training: Training) -> Self:
+        super()._fit(training)
+        if is_automatic(self.text):
+            fitted = replace(training, schema=self.schema_, examples=self.ensemble_.examples)
+            settled = without_unread_codes(fitted, self.text_columns_)
+            self.schema_ = settled.schema
+            self.ensemble_ = replace(self.ensemble_, examples=settled.examples)
+        return self
+
+    def _recast(self, training: Training) -> Training:
+        return with_texts(training, self.text, self.categorical)
+
     def _pick_members(self, examples: Examples) -> Choice:
         return pick_members(
             examples, self.class_weights_, self.effort, self.guides, self._rng(), self.n_jobs
@@ -72,6 +96,8 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
     guides : bool
         Whether boosted trees and small networks also score the rows, so that rows which were scored
         alike can vote. False uses distances alone, and fits several times as fast.
+    text : "auto", None, or names or positions
+        The columns to read as text. Each is used only if it helps on held-out rows.
 
     See `NeighborModel` for the other parameters.
 
@@ -80,6 +106,7 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
     members_, view_weights_ :
         The chosen members, and the weight of each kind of view. See also `describe_members`.
     column_relevance_ : dict
+    text_columns_ : list
     cross_fitted_votes_ : DataFrame
         They chose the members, so are no estimate of the error.
 

@@ -33,7 +33,7 @@ def fit_guide(
     task = Task(rows.tamed.take(split.sample), folds)
     if len(task.splits) < 2 or not np.ptp(task.examples.targets):
         return None
-    features = make_features(task, rng)
+    features = make_features(task, rows.derived, rng)
     if not np.ptp(features.by_fold[0], axis=0).any():
         return None
     features, fits = _fit_learners(task, features, pace, rng, n_jobs)

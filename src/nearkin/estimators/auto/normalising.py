@@ -8,6 +8,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.search import collapse
 from nearkin.tables.copies import cell_keys, has_copied_rows, row_keys
 from nearkin.tables.examples import Examples
+from nearkin.views.encodings import Encoding
 from nearkin.views.scaling import mean_and_spread, tame_targets
 
 _MOST_WILD = 3
@@ -33,6 +34,8 @@ class NormalisedRows:
     """The mean and spread by which targets were standardised."""
     has_copies: bool
     """Whether rows with equal cells were made the groups of `examples`."""
+    derived: tuple[Encoding, ...] = ()
+    """What dates, texts and vectors add to every view."""
 
     @property
     def has_wild_targets(self) -> bool:

@@ -9,6 +9,7 @@ from nearkin.core.members import Choice, Member, Space
 from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.copies import with_copies
 from nearkin.estimators.auto.cross_fitting import Candidate, Split, cross_fit, split_rows
+from nearkin.estimators.auto.derived import derived_encodings
 from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
 from nearkin.estimators.auto.plan import Plan, make_plan
@@ -56,6 +57,7 @@ def pick_members(
     if not split.folds.any():
         return _without_learning(rows)
     with one_blas_thread():
+        rows = replace(rows, derived=derived_encodings(rows.tamed, rows.class_weights, effort, rng))
         return choose(rows, split, fit_candidates(rows, split, plan, rng, n_jobs), plan)
 
 

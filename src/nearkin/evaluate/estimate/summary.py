@@ -24,6 +24,10 @@ def model_facts(model: Any) -> Facts:
         ranked = ranked_relevance(model)[:_NAMED_COLUMNS]
         if shares := [f"{name} ({percent(share)})" for name, share in ranked if share]:
             facts.append(("Leans most on", ", ".join(shares)))
+    if texts := [name for name, kind in model.column_kinds_.items() if kind == "text"]:
+        unread = [name for name in texts if name not in model.text_columns_]
+        lists = {"Words read in": model.text_columns_, "Words no help in": unread}
+        facts += [(label, ", ".join(names)) for label, names in lists.items() if names]
     return Facts(f"Fitted {printable(' '.join(repr(model).split()))}", facts)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.views.basis import Basis, fit_basis
-from nearkin.views.encodings import Lookup
+from nearkin.views.encodings import Encoding, Lookup
 from nearkin.views.guides.task import Task
 from nearkin.views.guides.view import CategoryPairs, NumberPairs, pair_keys
 from nearkin.views.mean_targets import INNER_FOLDS, MOST_INDICATORS, MeanTargets
@@ -47,14 +47,14 @@ class Features:
         )
 
 
-def make_features(task: Task, rng: np.random.Generator) -> Features:
+def make_features(task: Task, derived: tuple[Encoding, ...], rng: np.random.Generator) -> Features:
     examples = task.examples
     basis = fit_basis(examples, scale=None, columns=np.flatnonzero(examples.levels == 0))
     codes = {c: examples.codes(c) for c in np.flatnonzero(examples.levels).tolist()}
     counts = {c: np.bincount(codes[c], minlength=examples.levels[c] + 2) for c in codes}
     many = [column for column in codes if np.count_nonzero(counts[column]) > MOST_INDICATORS]
     indicators = [Lookup(column, _indicators(counts[column])) for column in codes]
-    basis = replace(basis, encodings=tuple(lookup for lookup in indicators if lookup.width))
+    basis = replace(basis, encodings=tuple(e for e in (*indicators, *derived) if e.width))
     plain = basis.encode(examples.cells)[:, : len(basis.sources)]
 
     encoder = _TargetEncoder(task, rng) if many else None

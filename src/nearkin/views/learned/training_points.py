@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import Basis, fit_basis
+from nearkin.views.encodings import Encoding
 from nearkin.views.gain import information_gains
 from nearkin.views.learned.categories import encode_column
 from nearkin.views.learned.steps import LogTails
@@ -78,7 +79,11 @@ class TrainingPoints:
 
 
 def encode_training_points(
-    known: Examples, rows: Ints, class_weights: Floats | None, rng: np.random.Generator
+    known: Examples,
+    rows: Ints,
+    class_weights: Floats | None,
+    rng: np.random.Generator,
+    derived: tuple[Encoding, ...] = (),
 ) -> TrainingPoints:
     """The points of `rows`. The other known rows only add to the means of rare categories."""
     examples = known.take(rows)
@@ -92,6 +97,7 @@ def encode_training_points(
     has_levels = examples.levels[columns] > 0
     numeric, categorical = columns[~has_levels], columns[has_levels]
     basis = fit_basis(_fenced(examples, numeric), columns=numeric)
+    basis = replace(basis, encodings=derived)
     numbers = basis.encode(examples.cells)[:, : len(basis.sources)]
     means = MeanTargets(outcomes, known.mass, known.folds(INNER_FOLDS, rng))
     encoded = [encode_column(known, column, means, rows) for column in categorical.tolist()]
@@ -100,7 +106,9 @@ def encode_training_points(
     if not tails and isinstance(basis.scaling, Affine):  # No row lies so far: save the step.
         basis = replace(basis, scaling=replace(basis.scaling, clip=_TAIL_START))
     return TrainingPoints(
-        basis=replace(basis, encodings=tuple(lookup for lookup, _ in encoded if lookup.width)),
+        basis=replace(
+            basis, encodings=(*derived, *(lookup for lookup, _ in encoded if lookup.width))
+        ),
         points=np.ascontiguousarray((tails[0].apply(points) if tails else points).T),
         tails=tails,
         targets=targets.astype(np.float64),

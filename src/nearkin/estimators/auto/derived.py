@@ -1,0 +1,131 @@
+"""Which of the coordinates that dates, texts and vectors offer are worth having.
+
+Useless coordinates blur every view, so a small forest first tries them on held-out rows. It is
+then thrown away.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from nearkin.arrays import Bools, Floats, Ints
+from nearkin.estimators.auto.plan import even_sample
+from nearkin.tables.examples import Examples
+from nearkin.views.calendar import date_gaps, visible_cycles
+from nearkin.views.content import fit_content
+from nearkin.views.encodings import Encoding
+from nearkin.views.learned import encode_training_points
+
+_KNOWN_ROWS = 50_000
+_TRIED_ROWS = 6_000
+_TREES = 16
+_MOST_COORDINATES = 48
+_MOST_OUTCOMES = 16
+_MOST_DATES = 16
+_FOLDS = 3
+_STANDARD_ERRORS = 2.0
+_CLIP = 5.0
+
+
+def derived_encodings(
+    examples: Examples, class_weights: Floats | None, effort: float, rng: np.random.Generator
+) -> tuple[Encoding, ...]:
+    """`examples` have standardised targets, or classes numbered without regard to their names."""
+    kinds = list(map(examples.kind, range(len(examples.levels))))
+    dates = [j for j, kind in enumerate(kinds) if kind == "date"][:_MOST_DATES]
+    contents = [j for j, kind in enumerate(kinds) if kind in ("text", "vector")]
+    if not dates + contents:
+        return ()
+    known = examples.take(even_sample(examples, np.arange(len(examples)), _KNOWN_ROWS, rng)[0])
+    rows, _ = even_sample(known, np.arange(len(known)), int(_TRIED_ROWS * effort**0.5), rng)
+    tried, outcomes = known.take(rows), _outcomes(known)
+    plain = encode_training_points(known, rows, class_weights, rng)
+    points = plain.points[plain.best(_MOST_COORDINATES)].T
+    trees = round(_TREES * effort**0.25 * (2 if len(rows) < _TRIED_ROWS / 4 else 1))
+    trial = _Trial(tried, outcomes[rows], plain.importance, tried.folds(_FOLDS, rng), trees)
+
+    calendar: list[Encoding] = [cycle for j in dates for cycle in visible_cycles(known, j)]
+    calendar += date_gaps(known, dates)
+    costs = trial.shuffling_costs(points, calendar, rng)
+    kept = [encoding for encoding, cost in zip(calendar, costs, strict=True) if _is_clear(cost)]
+    points = trial.widened(points, kept)
+
+    losses = trial.losses(points) if contents and points.size else None
+    for fit in filter(None, (fit_content(known, j, outcomes, rng) for j in contents)):
+        wider = trial.widened(points, [fit.encoding(tried.codes(fit.column))])
+        new_losses = trial.losses(wider)
+        # A table that has nothing else to go by has nothing to lose.
+        if losses is None or _is_clear(losses - new_losses):
+            kept.append(fit.encoding())
+            points, losses = wider, new_losses
+    return tuple(kept)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    examples: Examples
+    outcomes: Floats
+    importance: Floats
+    folds: Ints
+    trees: int
+
+    def widened(self, points: Floats, encodings: Sequence[Encoding]) -> Floats:
+        parts = [np.empty((len(points), encoding.width)) for encoding in encodings]
+        for encoding, part in zip(encodings, parts, strict=True):
+            encoding.fill(self.examples.cells, part)
+        return np.hstack([points, *parts])
+
+    def losses(self, points: Floats) -> Floats:
+        """Each row's, from the forest that did not see it."""
+        losses = np.zeros(len(points))
+        for held_out, forest in self._forests(points):
+            losses[held_out] = self._loss(forest, points[held_out], held_out)
+        return losses
+
+    def shuffling_costs(
+        self, points: Floats, encodings: Sequence[Encoding], rng: np.random.Generator
+    ) -> Floats:
+        """Encodings × rows: how much worse a forest on all of them does when one is shuffled.
+
+        One fit serves them all, and finds a weekday that matters only together with the hour.
+        """
+        costs, whole = np.zeros((len(encodings), len(points))), self.widened(points, encodings)
+        ends = np.cumsum([points.shape[1], *(encoding.width for encoding in encodings)])
+        for held_out, forest in self._forests(whole) if encodings else ():
+            losses = self._loss(forest, whole[held_out], held_out)
+            for at, part in enumerate(map(slice, ends, ends[1:])):
+                shuffled = whole[held_out]
+                shuffled[:, part] = rng.permutation(shuffled[:, part])
+                costs[at, held_out] = self._loss(forest, shuffled, held_out) - losses
+        return costs
+
+    def _forests(self, points: Floats) -> Iterator[tuple[Bools, ExtraTreesRegressor]]:
+        outcomes = self.outcomes[:, 0] if self.outcomes.shape[1] == 1 else self.outcomes
+        for held_out in (self.folds == fold for fold in np.unique(self.folds)):
+            seen = ~held_out & (self.importance > 0)
+            if seen.any():
+                forest = ExtraTreesRegressor(
+                    self.trees, min_samples_leaf=5, max_features=0.5, random_state=0
+                )
+                yield held_out, forest.fit(points[seen], outcomes[seen], self.importance[seen])
+
+    def _loss(self, forest: ExtraTreesRegressor, points: Floats, rows: Bools) -> Floats:
+        """The Brier score, or the absolute error: a few squared ones would drown the evidence."""
+        errors = forest.predict(points).reshape(len(points), -1) - self.outcomes[rows]
+        power = 2 if self.examples.n_classes else 1
+        return (np.abs(errors) ** power).sum(axis=1) * self.importance[rows]
+
+
+def _is_clear(gains: Floats) -> bool:
+    return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)) + 1e-9)
+
+
+def _outcomes(examples: Examples) -> Floats:
+    """Rows × centred columns: the target, or indicators of the commonest classes."""
+    if not examples.n_classes:
+        return examples.targets[:, None].clip(-_CLIP, _CLIP)
+    count = 1 if examples.n_classes == 2 else _MOST_OUTCOMES
+    commonest = np.argsort(-examples.totals, kind="stable")[:count]
+    return (examples.targets[:, None] == commonest) - examples.prior[commonest]
