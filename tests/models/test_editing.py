@@ -207,6 +207,23 @@ def test_added_vectors_are_kept_whole_and_erased_whole(tmp_path):
     assert_array_equal(model.predict(table), fresh.predict(table))
 
 
+def test_an_iknns_scores_follow_its_labels():
+    model = nk.ikNNClassifier().fit(X, CLASSES)
+    before = model.spaces_
+    assert model.relabel_rows([], []).spaces_ == before
+    model.relabel_rows(range(80), np.random.default_rng(0).permutation(CLASSES))
+    assert [space.columns for space in model.spaces_] == [space.columns for space in before]
+    assert model.spaces_[0].score < before[0].score - 0.15
+
+
+def test_one_row_is_added_as_people_hold_it():
+    table = {"day": ["13/01/2024", "20/01/2024"], "size": [1, 2]}
+    model = nk.KNNClassifier().fit(table, ["a", "b"], time="day")
+    row = {"day": "01/02/2024", "size": 3}
+    times = model.add_rows(row, "a").add_rows(pd.Series(row), "b").ensemble_.examples.time
+    assert times[2] == times[3] == pd.Timestamp("2024-02-01").timestamp()
+
+
 def test_the_order_of_added_rows_never_matters():
     first, second = (
         nk.FASBIRClassifier(9).fit(X[:40], CLASSES[:40]).add_rows(X.iloc[rows], CLASSES[rows])

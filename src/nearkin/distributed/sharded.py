@@ -59,8 +59,10 @@ class ShardedModel:
         return self._values(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        values = self._values(X)
-        return self.classes_[values.argmax(1)] if is_classifier(self.sample_model) else values[:, 0]
+        if not is_classifier(self.sample_model):
+            return self._values(X)[:, 0]
+        codes, _ = self.ensemble.likeliest(self.sample_model._queries(X), 1, None)
+        return self.classes_[codes[:, 0].astype(np.int64)]
 
     def unfamiliar(self, X: Any, quantile: float = DEFAULT_QUANTILE) -> Bools:
         """Judged against the sample."""

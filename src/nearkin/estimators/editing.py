@@ -70,6 +70,9 @@ class EditableRows:
         """If not, every edit is a refit, and gives just what a fresh fit would."""
         return True
 
+    def _measure_again(self) -> None:
+        """Renew any lasting attribute that says how well the model does on its rows."""
+
 
 def _rows_of(model: Any) -> EditedRows:
     examples = model._fitted().examples
@@ -147,6 +150,7 @@ def _with_rows(model: Any, rows: EditedRows) -> Any:
         weights = class_factors(model.class_weight, rows.classes, examples.prior)
     edited.schema_, edited.row_names_, edited.class_weights_ = rows.schema, rows.names, weights
     edited.ensemble_ = Ensemble(_members(model, rows), examples, weights, model.ensemble_.smoothing)
+    edited._measure_again()
     return edited
 
 

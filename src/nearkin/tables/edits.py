@@ -50,7 +50,7 @@ class EditedRows:
         found = self._find(rows)
         if not len(found) and not np.size(y):
             return self
-        y = [y] * len(found) if y is not None and np.ndim(y) == 0 else y
+        y = _for_each(y, len(found))
         if y is not None and len(y) != len(found):
             raise InputError(f"Got {len(y):,} labels for {len(found):,} rows.")
         classes, given = self._coded(read_targets(y, len(found)))
@@ -63,9 +63,15 @@ class EditedRows:
     def with_added(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, ids: Any
     ) -> Self:
+        X = pd.DataFrame([X]).infer_objects() if isinstance(X, pd.Series) else X
         table, names = as_table(X), self.names
+        sources = self.schema.locate(table)
         n_new = len(table.data)
-        labels = read_targets(y, n_new)
+        labels = read_targets(_for_each(y, n_new), n_new)
+        if time is None and names.time_name in self.schema.names:
+            # The model's own column knows whether its dates have the day or the month first.
+            at = self.schema.names.index(names.time_name)
+            time = self.schema.columns[at].cells(table.column(sources[at]))
         facts = read_row_facts(
             table,
             _or_column(sample_weight, names.weight_name, table),
@@ -76,7 +82,6 @@ class EditedRows:
         if not len(weighed):
             raise InputError("Every sample weight is zero. Give some row a weight above zero.")
         classes, targets = self._coded(labels[weighed])
-        sources = self.schema.locate(table)
         schema = _with_new_levels(self.schema, table, sources, weighed)
         cells = schema.read(X)[weighed]
         told = [a[weighed] for a in (facts.weights, facts.time, facts.groups) if a is not None]
@@ -194,6 +199,10 @@ def unedited(
         names = replace(names, weights=examples.mass)
     examples = replace(examples, columns=schema.used)
     return EditedRows(schema, examples, names, classes, np.arange(len(examples)))
+
+
+def _for_each(y: Any, n_rows: int) -> Any:
+    return [y] * n_rows if np.isscalar(y) else y
 
 
 def _or_column(given: Any, name: str | None, table: InputTable) -> Any:

@@ -102,6 +102,13 @@ class InterpretableModel(NeighborModel):
         attributes = {"spaces_": tuple(spaces), "n_spaces_tested_": picked.n_tested}
         return Choice(tuple(members), attributes=attributes)
 
+    def _measure_again(self) -> None:
+        place = {column.name: j for j, column in enumerate(self.schema_.used)}
+        pairs = [tuple(sorted(map(place.__getitem__, space.columns))) for space in self.spaces_]
+        picker = Picker(self.ensemble_.examples, self.scale, self._rng(), self.n_jobs)
+        scores = picker.scores(pairs, self.members_[0].k).tolist()
+        self.spaces_ = tuple(replace(s, score=v) for s, v in zip(self.spaces_, scores, strict=True))
+
     def _values_each(self, X: Any, settings: Sequence[Mapping[str, Any]]) -> Floats:
         queries = self._queries(X)
         if not settings:

@@ -82,6 +82,11 @@ class Picker:
         )
         return Picked(members, columns, scores[chosen][order].tolist(), len(tested))
 
+    def scores(self, spaces: list[Columns], k: int) -> Floats:
+        if self._sample is None:
+            return np.zeros(len(spaces))
+        return Candidates(self._sample, k, self._n_jobs).scores(spaces)
+
     def _space(self, columns: Columns) -> Space:
         if columns not in self._spaces:
             self._spaces[columns] = Space(fit_axes(self._examples, columns, self._scale))
