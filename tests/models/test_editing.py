@@ -181,6 +181,15 @@ def test_a_column_that_starts_to_vary_is_learned(constant):
     assert_array_equal(model.predict_proba(table), expected)
 
 
+def test_a_loaded_model_says_that_it_cannot_learn_from_a_constant_column(tmp_path):
+    nk.save(nk.KNNClassifier().fit(X[:60].assign(year=2023), CLASSES[:60]), tmp_path / "model")
+    model, table = nk.load(tmp_path / "model").remove_rows([]), X.assign(year=X.index)
+    with pytest.warns(nk.Notice, match="still ignores 'year'"):
+        model.add_rows(table[60:], CLASSES[60:], refit=True)
+    expected = nk.KNNClassifier().fit(X, CLASSES).predict_proba(X)
+    assert_array_equal(model.predict_proba(table), expected)
+
+
 @pytest.mark.parametrize("encode", ["vdm", "onehot"])
 def test_a_new_category_is_neutral_until_a_refit_learns_it(encode):
     table = X.assign(colour=[*X["colour"][:60], *["aqua", "mauve"] * 10])

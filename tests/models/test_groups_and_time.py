@@ -13,7 +13,6 @@ from sklearn.model_selection import GroupKFold, cross_validate
 import nearkin as nk
 from nearkin.tables.folds import default_folds
 from tests.models.estimators import (
-    ESTIMATORS,
     answers,
     each_classifier,
     each_estimator,
@@ -71,7 +70,7 @@ def test_names_and_arrays_agree_in_any_order_and_are_saved(model, tmp_path):
     assert_array_equal(by_name.ensemble_.examples.units, by_array.ensemble_.examples.units)
 
 
-@pytest.mark.parametrize("model", [m for name, m in ESTIMATORS.items() if "auto" not in name])
+@each_estimator
 def test_two_groups_are_enough_and_one_is_refused_only_for_leaving_out(model):
     assert np.isfinite(answers(fitted(model, X, CLASSES, AMOUNT, groups=X["member"]), None)).all()
     alone = fitted(model, X, CLASSES, AMOUNT, groups=np.ones(len(X)))

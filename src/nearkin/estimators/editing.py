@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Member, Space, for_mass
@@ -113,13 +114,13 @@ def _refitted(model: Any, rows: EditedRows) -> Any:
         gone = set(model.classes_.tolist()) - set(targets.tolist())
         fresh.class_weight = {label: w for label, w in weights.items() if label not in gone}
     names, labelled = names.take(training.names.positions), hasattr(model, "feature_names_in_")
-    # A constant that was not recorded, as in format 1, stays unknown rather than missing.
+    # A constant that was not recorded, as in a file, stays unknown rather than missing.
     recorded = {*rows.schema.constants, *rows.schema.positions.tolist()}
     constants = {at: value for at, value in training.schema.constants.items() if at in recorded}
     schema = replace(training.schema, constants=constants)
     fresh._fit(replace(training, schema=schema, names=names, has_feature_names=labelled))
     if stored := getattr(model, "table_format_", None):
-        fresh.table_format_ = _describing(stored, table)
+        fresh.table_format_ = _describing(stored, table, constants)
     if drawn := [column.name for column in table.columns if isinstance(column, VectorAxis)]:
         notify(
             f"An ikNN keeps only each vector's place along one axis, so the axis of "
@@ -128,15 +129,18 @@ def _refitted(model: Any, rows: EditedRows) -> Any:
     return fresh
 
 
-def _describing(stored: Mapping[str, Any], table: CodedTable) -> dict[str, Any]:
+def _describing(
+    stored: Mapping[str, Any], table: CodedTable, constants: Mapping[int, Any]
+) -> dict[str, Any]:
     """The record of the training file quotes extremes and common words; take them from `table`."""
     cells = dict(zip((column.name for column in table.columns), table.data.T, strict=True))
+    empty = [table.columns[at].name for at, value in constants.items() if pd.isna(value)]
     ends = {name: cells[name][~np.isnan(cells[name])] for name in stored.get("ranges", ())}
     words = {level for column in table.columns for level in column.levels}
     return {
         **stored,
         "ranges": {name: [c.min().item(), c.max().item()] for name, c in ends.items() if len(c)},
-        "empty": [name for name, column in cells.items() if np.isnan(column).all()],
+        "empty": empty,
         "categories": [word for word in stored.get("categories", ()) if word in words],
     }
 

@@ -44,6 +44,8 @@ def save(model: TableEstimator, path: str | os.PathLike[str]) -> None:
         parameters["random_state"] = None
     packer = Packer()
     fitted = {name: value for name, value in vars(model).items() if _is_fitted_attribute(name)}
+    if isinstance(model, NeighborModel):  # An imputer does use them, to fill cells.
+        fitted["schema_"] = model.schema_.without_constants()
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,

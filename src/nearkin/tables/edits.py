@@ -97,6 +97,7 @@ class EditedRows:
             for at in schema.constants
             if (both := _varied(schema, at, table.column(sources[at]), rows, len(before)))
         }
+        _notify_unrecorded(schema, table, sources)
         return self._with(examples, named, schema=schema, classes=classes, newly_varying=varying)
 
     def as_given(self) -> tuple[CodedTable, np.ndarray, RowFacts, RowNames]:
@@ -262,6 +263,17 @@ def _varied(schema: Schema, at: int, values: Values, rows: Ints, n_old: int) -> 
     if np.array_equal(new[rows], np.full(len(rows), old[0]), equal_nan=True):
         return None
     return column, np.append(old, new[rows])
+
+
+def _notify_unrecorded(schema: Schema, table: InputTable, sources: Ints) -> None:
+    recorded = {*schema.constants, *schema.positions.tolist()}
+    plain = (at for at, c in enumerate(schema.columns) if at not in recorded and type(c) is Column)
+    if varied := [at for at in plain if pd.Series(table.column(sources[at])).nunique() > 1]:
+        notify(
+            f"The model still ignores {quoted_list([schema.names[at] for at in varied])}: all "
+            "training rows were alike there, and its file does not record their value. To learn "
+            "from it, fit on the whole table."
+        )
 
 
 def _read_again(column: Column, cells: Floats) -> ColumnCells:

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, Notice
@@ -60,6 +61,11 @@ class Schema:
     @cached_property
     def levels(self) -> Ints:
         return np.array([len(column.levels) for column in self.used], dtype=np.int64)
+
+    def without_constants(self) -> "Schema":
+        """For a model file, which holds no value that the model does not use."""
+        empty = {at: value for at, value in self.constants.items() if pd.isna(value)}
+        return replace(self, constants=empty)
 
     def cells(self, X: Any, owner: str = "the model") -> Floats:
         """New rows as cells, with a notice of any new categories."""
