@@ -19,8 +19,7 @@ from nearkin.tables.examples import Examples
 from nearkin.views.view import Select, View
 
 _TYPICAL_ROWS, _DATED_ROWS = 128, 5000
-_PREDICTIONS_A_ROW, _FEWEST_WALKS, _MOST_WALKS = 512, 24, 64
-_TRIED_SETS = 400
+_WALKS_A_ROUND, _MOST_ROUNDS, _TRIED_SETS = 32, 8, 1000
 
 _profiles: WeakKeyDictionary[Ensemble, "TrainingProfile"] = WeakKeyDictionary()
 
@@ -83,20 +82,21 @@ class TrainingProfile:
 
     @cached_property
     def starts(self) -> Floats:
-        """The training rows from which reasons are measured: of many random sets, the one whose
-        mean cells and mean prediction are nearest the table's."""
+        """Rounds × walks × columns: the training rows from which reasons are measured.
+
+        Of many random sets, those whose mean cells and mean prediction are nearest the table's.
+        """
         rng = np.random.default_rng(0)
-        count = _PREDICTIONS_A_ROW // max(int(self.consulted.sum()), 1)
-        count = min(max(count, _FEWEST_WALKS), _MOST_WALKS)
         rows = draw_rows(self._ensemble, most_rows(self._ensemble), rng)
         values = self._ensemble.predict(Queries(rows), self._n_jobs)
-        sets = rng.random((_TRIED_SETS, len(rows))).argsort(axis=1) < count
+        sets = rng.random((_TRIED_SETS, len(rows))).argsort(axis=1) < _WALKS_A_ROUND
         bias = np.zeros(len(sets))
         for points in (self.yardstick.points(rows), values / (np.abs(values).max() or 1.0)):
             centred = points - points.mean(axis=0)
             errors = (sets @ (centred @ centred.T) * sets).sum(axis=1)
             bias += errors / (errors.mean() or 1.0)
-        return rows[sets[bias.round(9).argmin()]]
+        best = np.argsort(bias.round(9), kind="stable")[:_MOST_ROUNDS]
+        return rows[sets[best].nonzero()[1].reshape(_MOST_ROUNDS, _WALKS_A_ROUND)]
 
     def nearest_of_other_classes(self, cells: Floats, code: int, count: int) -> Ints:
         """The `count` nearest distinct rows that are not of class `code`, nearest first.

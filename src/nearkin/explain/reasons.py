@@ -6,6 +6,7 @@ tends to the Shapley values. Starts and orders are fixed, so no batch changes a 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from nearkin.core.indexes import Queries
 from nearkin.explain.training_rows import TrainingRows
 
 _MOST_STEPS, _SHARED_STEPS = 96, 8
+_MOST_PREDICTIONS, _TOLERANCE = 8192, 0.15
 _BLOCK_CELLS = 2**21
 
 
@@ -30,20 +32,58 @@ class Reasons:
         return np.argsort(-np.abs(self.contributions), axis=1, kind="stable")[:, :count]
 
 
+class _Rows(NamedTuple):
+    cells: Floats
+    steps: Ints
+    outputs: Ints
+    ends: Floats
+
+
 def find_reasons(training: TrainingRows, cells: Floats, values: Floats, outputs: Ints) -> Reasons:
     """`values` are the predictions for `cells`, and `outputs` say which of each to account for."""
-    starts = training.profile.starts
-    ends = values[np.arange(len(cells)), outputs]
-    origins = training.predictor.predict(Queries(starts), training.n_jobs).T[outputs]
-    contributions = np.zeros(cells.shape)
+    rounds = training.profile.starts
+    _, walks, width = rounds.shape
     count = min(int(training.profile.consulted.sum()), _MOST_STEPS)
-    size = _BLOCK_CELLS // (len(starts) * max(count * cells.shape[1], 1)) + 1
+    rounds = rounds[: _MOST_PREDICTIONS // (walks * max(count, 1))]
+    ends = values[np.arange(len(cells)), outputs]
+    origins = np.stack(
+        [training.predictor.predict(Queries(s), training.n_jobs).T[outputs] for s in rounds]
+    )
+    baselines = (origins / (walks * len(rounds))).sum(axis=(0, 2))
+    contributions = np.zeros(cells.shape)
+    size = _BLOCK_CELLS // (walks * max(count * width, 1)) + 1
     for start in range(0, len(cells) if count else 0, size):
         block = slice(start, start + size)
         steps, shares = _steps(training, cells[block], count)
-        changes = _walk(training, cells[block], steps, outputs[block], origins[block], ends[block])
+        rows = _Rows(cells[block], steps, outputs[block], ends[block])
+        changes = _mean_changes(training, rows, rounds, origins[:, block])
+        # A row that stopped early saw only some of the starts, whose mean differs a little.
+        gaps = ends[block] - baselines[block] - changes.sum(axis=1)
+        sizes = np.abs(changes) + np.finfo(float).tiny
+        changes += gaps[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
         contributions[block] = np.take_along_axis(changes, steps, axis=1) * shares
-    return Reasons((origins / len(starts)).sum(axis=1), contributions + 0.0)
+    return Reasons(baselines, contributions + 0.0)
+
+
+def _mean_changes(training: TrainingRows, rows: _Rows, rounds: Floats, origins: Floats) -> Floats:
+    """Queries × steps. Each row walks until its reasons stand out from their standard errors."""
+    walks, count, rng = rounds.shape[1], rows.steps.max() + 1, np.random.default_rng(0)
+    changes = np.zeros((len(rows.cells), len(rounds) * walks, count))
+    means, pending = np.zeros((len(rows.cells), count)), np.arange(len(rows.cells))
+    units = np.maximum(np.abs(origins).max(axis=(0, 2)), np.abs(rows.ends))[:, None] + 1e-300
+    for at, starts in enumerate(rounds):
+        orders = rng.random((walks, count)).argsort(axis=1)
+        orders[1::2] = count - 1 - orders[::2]  # a walk and its reverse err oppositely
+        made = _walk(
+            training, _Rows(*(part[pending] for part in rows)), starts, orders, origins[at, pending]
+        )
+        changes[pending, at * walks : (at + 1) * walks] = made / units[pending, None]
+        so_far = changes[pending, : (at + 1) * walks]
+        means[pending], errors = so_far.mean(axis=1), so_far.std(axis=1) / np.sqrt(so_far.shape[1])
+        pending = pending[errors.max(axis=1) > _TOLERANCE * np.abs(means[pending]).max(axis=1)]
+        if not len(pending):
+            break
+    return means * units
 
 
 def _steps(training: TrainingRows, cells: Floats, count: int) -> tuple[Ints, Floats]:
@@ -58,7 +98,7 @@ def _steps(training: TrainingRows, cells: Floats, count: int) -> tuple[Ints, Flo
         steps[:, used], shares[:, used] = np.arange(count), 1.0
         return steps, shares
     view, own = profile.yardstick, count - _SHARED_STEPS
-    typical = view.points(profile.starts)
+    typical = view.points(profile.starts[0])
     moves = (view.points(cells) - typical.mean(axis=0)) ** 2 + typical.var(axis=0)
     places = np.arange(len(used))
     ranked_steps = np.where(places < own, places, own + places % _SHARED_STEPS)
@@ -71,14 +111,10 @@ def _steps(training: TrainingRows, cells: Floats, count: int) -> tuple[Ints, Flo
 
 
 def _walk(
-    training: TrainingRows, cells: Floats, steps: Ints, outputs: Ints, origins: Floats, ends: Floats
+    training: TrainingRows, rows: _Rows, starts: Floats, orders: Ints, origins: Floats
 ) -> Floats:
-    """Queries × steps: the mean change that each step makes on the way from `origins` to `ends`."""
-    starts, count = training.profile.starts, steps.max() + 1
-    orders = np.random.default_rng(0).random((len(starts), count)).argsort(axis=1)
-    orders[1::2] = (
-        count - 1 - orders[: len(starts) - 1 : 2]
-    )  # a walk and its reverse err oppositely
+    """Queries × walks × steps: the change that each makes on the way from `origins`."""
+    (cells, steps, outputs, ends), count = rows, orders.shape[1]
     turns = orders[:, steps].swapaxes(0, 1)  # queries × walks × columns: when each cell changes
     queries = cells[:, None]
     differs = (queries != starts) & ~(np.isnan(queries) & np.isnan(starts))
@@ -96,6 +132,5 @@ def _walk(
         mixed = np.where(turns[query, walk] <= turn[:, None], cells[query], starts[walk])
         values = training.predictor.predict(Queries(mixed), training.n_jobs)
         reached[query, walk, made[query, walk, turn]] = values[np.arange(len(part)), outputs[query]]
-    path = np.take_along_axis(reached, made, axis=2) / len(starts)
-    changes = np.diff(path, axis=2, prepend=origins[..., None] / len(starts))
-    return np.take_along_axis(changes, orders[None], axis=2).sum(axis=1)
+    changes = np.diff(np.take_along_axis(reached, made, axis=2), prepend=origins[..., None])
+    return np.take_along_axis(changes, orders[None], axis=2)
