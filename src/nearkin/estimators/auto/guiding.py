@@ -1,6 +1,7 @@
 """Fit a guide on the folds, and let the rows that it scored alike vote on each held-out row."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from nearkin.views.mean_targets import category_sums
 
 _PICKS = 10
 _SPREADING = 30.0
-_SITES, _SITES_FOR_MANY_CLASSES = 96, 160
+_SITES, _SITES_FOR_MANY_CLASSES = 64, 128
 
 
 def fit_guide(
@@ -60,16 +61,17 @@ def fit_guide(
 def _fit_learners(
     task: Task, features: Features, pace: float, rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[Features, list[CrossFitted]]:
-    learners, fits = [FIRST_TREES, *guide_learners(*task.outcomes.shape)], []
-    for learner in track(learners, "Fitting guides", len(learners)):
-        fits.append(learner.cross_fit(task, features, pace, rng, n_jobs))
-        if learner is FIRST_TREES and isinstance(trees := fits[0].scorer, Trees):
-            numbers = replace(features.basis, encodings=()).encode(task.examples.cells)
-            numbers = numbers[:, features.numbers]
-            usage = np.bincount(trees.features, minlength=numbers.shape[1])[features.numbers]
-            pairs, used = find_pairs(task, numbers, usage, fits[0].held_out, rng)
-            features = features.with_pairs(numbers, pairs, used) if len(pairs) else features
-    return features, fits
+    first = FIRST_TREES.cross_fit(task, features, pace, rng, n_jobs)
+    numbers = replace(features.basis, encodings=()).encode(task.examples.cells)[:, features.numbers]
+    splits = np.bincount(cast(Trees, first.scorer).features, minlength=numbers.shape[1])
+    pairs, used = find_pairs(task, numbers, splits[features.numbers], first.held_out, rng)
+    features = features.with_pairs(numbers, pairs, used) if len(pairs) else features
+    learners = guide_learners(len(task.folds), len(task.mean), pace, first.ran_out)
+    others = [
+        learner.cross_fit(task, features, pace, rng, n_jobs)
+        for learner in track(learners, "Fitting guides", len(learners))
+    ]
+    return features, [first, *others]
 
 
 def _blend(task: Task, held_out: list[Floats]) -> Floats:

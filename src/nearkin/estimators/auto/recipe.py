@@ -1,5 +1,7 @@
 """The views and guides that the automatic model tries."""
 
+from dataclasses import replace
+
 from nearkin.rules.band import Band
 from nearkin.views.guides.boosting import Boosting
 from nearkin.views.guides.networks import NetworkTraining
@@ -43,11 +45,19 @@ _DEEP_TREES = Boosting(
 )
 _FREE_NETWORK = NetworkTraining(decay=0.1, dropout=0.03)
 _SPARSE_NETWORK = NetworkTraining(decay=0.8, dropout=0.15)
+_ROWS_FOR_MORE_LEAVES = 5000
+_PACE_FOR_ALL = 0.5
 
 
-def guide_learners(n_rows: int, n_outputs: int) -> list[Boosting | NetworkTraining]:
-    """Those after the first trees. A sparse network suits few rows. Deep trees need many, and are
-    not worth a tree for each of many classes."""
+def guide_learners(
+    n_rows: int, n_outputs: int, pace: float, intricate: bool
+) -> list[Boosting | NetworkTraining]:
+    """Those after the first trees. If these were still gaining when their rounds ran out, the
+    table is `intricate`, and the deep trees get more leaves."""
+    growth = min(max(n_rows / _ROWS_FOR_MORE_LEAVES, 1), 3) if intricate else 1
     learners: list[Boosting | NetworkTraining] = [_RANDOM_TREES, _FREE_NETWORK]
-    learners += [_SPARSE_NETWORK] * (n_rows <= 10_000)
-    return learners + [_DEEP_TREES] * (n_rows >= 2000 and n_outputs <= 4)
+    if pace >= _PACE_FOR_ALL and n_rows <= 10_000 * pace:
+        learners.append(_SPARSE_NETWORK)
+    if pace >= _PACE_FOR_ALL and n_rows * pace >= 2000 and n_outputs <= 4:
+        learners.append(replace(_DEEP_TREES, leaves=round(_DEEP_TREES.leaves * growth)))
+    return learners

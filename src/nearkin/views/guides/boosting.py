@@ -64,7 +64,8 @@ class Boosting:
             sums = np.zeros((len(rows), n_outputs))
             trees.add_scores(matrix[rows], sums)
             held_out[rows] = sums
-        return CrossFitted(sum_trees(fits, np.full(len(fits), 1 / len(fits))), held_out)
+        mean = sum_trees(fits, np.full(len(fits), 1 / len(fits)))
+        return CrossFitted(mean, held_out, ran_out=rounds >= 0.9 * self.rounds * pace)
 
     def _settings(self, task: Task, pace: float) -> dict[str, Any]:
         n_outputs = len(task.baseline)

@@ -73,3 +73,5 @@ class CrossFitted:
     """The mean of the fits."""
     held_out: Floats
     """Rows × outputs: each row's sums from the fit that did not see it."""
+    ran_out: bool = False
+    """Whether it was still gaining at its last step."""
