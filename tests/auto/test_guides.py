@@ -53,10 +53,11 @@ def test_a_guide_gets_the_vote_where_it_helps_and_can_be_left_out(model):
     assert model.score(NEW, NEW_CLASSES) > max(without.score(NEW, NEW_CLASSES), 0.95)
 
 
-def test_order_names_threads_and_batches_change_nothing(model):
+def test_order_names_threads_and_batches_change_nothing(model, capfd):
     order, names = np.random.default_rng(0).permutation(600), {"low": "c", "mid": "b", "top": "a"}
     other = clone(model).set_params(n_jobs=2)
     other.fit(X.iloc[order, ::-1], [names[name] for name in CLASSES[order]])
+    assert capfd.readouterr() == ("", "")
     expected = model.predict_proba(NEW)
     assert_allclose(other.predict_proba(NEW)[:, ::-1], expected, atol=1e-12)
     assert_array_equal(model.predict_proba(NEW[7:8]), expected[7:8])

@@ -1,6 +1,7 @@
 """Boosted trees: grown by LightGBM, and then kept as arrays."""
 
 import re
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,7 +85,7 @@ class Boosting:
         }
 
 
-def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]) -> Any:
+def _lightgbm() -> Any:
     try:
         import lightgbm
     except (ImportError, OSError) as error:
@@ -92,6 +93,11 @@ def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]
             f"Fitting guides needs LightGBM, which did not load ({error}). On macOS, run "
             "'brew install libomp'. Or fit with guides=False."
         ) from error
+    return lightgbm
+
+
+def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]) -> Any:
+    lightgbm = _lightgbm()
 
     def dataset(rows: Ints, reference: Any = None) -> Any:
         start = np.tile(task.baseline, (len(rows), 1))
@@ -111,8 +117,11 @@ def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]
 
 def _grow(boosters: list[Any], most: int, patience: int, n_jobs: int | None) -> int:
     """The best number of rounds. One number for all folds flatters them less than one for each."""
+    thread = threading.local()
 
     def advance(booster: Any) -> float:
+        if not hasattr(thread, "silencer"):  # LightGBM is quiet only on threads that told it so.
+            thread.silencer = _lightgbm().Dataset(np.zeros((1, 1)), params=_SETTINGS).construct()
         for _ in range(_ROUNDS_A_CHECK):
             booster.update()
         return booster.eval_valid()[0][2]
