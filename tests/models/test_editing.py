@@ -207,6 +207,8 @@ def test_added_vectors_are_kept_whole_and_erased_whole(tmp_path):
     vectors = np.random.default_rng(0).normal(size=(len(X), 5))
     table = X.assign(embedding=list(vectors))
     model = nk.KNNRegressor().fit(table[:60], AMOUNT[:60]).add_rows(table[60:], AMOUNT[60:])
+    assert "position 79" in str(model.explain(table[79:])[0])
+    assert model.score(None, AMOUNT) > 0.3
     assert vectors[79].tobytes() in saved_bytes(model, tmp_path / "model")
     model = nk.load(tmp_path / "model").remove_rows([0, 79])
     assert not any(

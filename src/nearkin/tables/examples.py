@@ -57,7 +57,9 @@ class Examples:
         return "category" if self.levels[column] else "number"
 
     def codes(self, column: int) -> Ints:
-        return category_codes(self.cells[:, column], self.levels[column])
+        """None is negative: an added row's new text or vector has the last, that of unseen ones."""
+        codes = category_codes(self.cells[:, column], self.levels[column])
+        return np.where(codes < 0, self.levels[column] + 1, codes)
 
     def level_mass(self, column: int) -> Floats:
         """The mass of each level of a column, then of missing cells, then of unseen ones."""
