@@ -54,13 +54,18 @@ def _catalog(data: Path, suite: str) -> dict:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def best_time(run: Callable[[], object], repeats: int = 3, budget: float = 5.0) -> float:
-    """The least wall time of `repeats` runs, or of fewer once `budget` seconds are spent."""
+def best_time(
+    run: Callable[[], object],
+    repeats: int = 3,
+    budget: float = 5.0,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
+    """The least time of `repeats` runs, or of fewer once `budget` seconds are spent."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < budget:
-        start = time.perf_counter()
+        start = clock()
         run()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

@@ -19,11 +19,12 @@ from benchmarks.common import (
     argument_parser,
     at_least,
     at_most,
-    best_time,
     load_table,
     print_table,
 )
 from benchmarks.search_peers import (
+    THREADS,
+    best_time,
     build_faiss,
     build_intelex,
     build_scipy,
@@ -145,7 +146,7 @@ def first_calls() -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
         run = partial(subprocess.run, [sys.executable, "-c", script], env=environment, check=True)
-        first, later = best_time(run, 1), best_time(run, 1)
+        first, later = (best_time(run, 1, clock=lambda: sum(os.times()[2:4])) for _ in range(2))
     yield ["empty cache", *at_most(first, 20, "{:.1f} s")]
     yield [
         "a later process",
@@ -162,9 +163,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="tables to print")
     parser.add_argument("--orders", nargs="+", type=int, choices=TARGETS, default=[*TARGETS])
     options = parser.parse_args()
-    case = (
-        f"{N_ROWS:,} rows, {N_QUERIES:,} queries, k = {K}, {threads} threads; build plus query, ms"
-    )
+    case = f"{N_ROWS:,} rows, {N_QUERIES:,} queries, k = {K}, {THREADS}; build plus query, ms"
     timed = ["Data", "Columns", "nearkin", "scikit-learn"]
     versus = ["Against scikit-learn", *VERDICT]
     tables = {
@@ -199,7 +198,7 @@ def main() -> None:
             two_threads(),
         ),
         "compile": (
-            "A new process, up to its first answer",
+            "A new process, up to its first answer, CPU time",
             ["Case", "Time", *VERDICT],
             first_calls(),
         ),

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks.common import at_least, print_table
 from benchmarks.embeddings import sentence_embeddings
 from benchmarks.search_peers import (
+    THREADS,
     Search,
     build_faiss,
     build_intelex,
@@ -67,7 +68,7 @@ def main() -> None:
     shapes = [("gaussian", n_rows, width) for n_rows in options.rows for width in options.columns]
     shapes += [("embeddings", n_rows, 384) for n_rows in options.embeddings]
     print_table(
-        f"{N_QUERIES:,} queries, {threads} threads; build plus query, ms",
+        f"{N_QUERIES:,} queries, {THREADS}; build plus query, ms",
         [
             *("Data", "Rows", "Columns", "k", "nearkin, Euclidean", "nearkin, cosine"),
             *("FAISS", "intelex", "Lead, Euclidean", "Lead, cosine", "Both ≥ 1.5×"),

@@ -1,6 +1,7 @@
 """How the search and its peers are timed: build plus query, on the same threads."""
 
 import os
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -9,10 +10,14 @@ from multiprocessing import get_context
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from benchmarks.common import best_time
-from nearkin.search import NeighborIndex
+from benchmarks import common
+from nearkin.search import NeighborIndex, thread_count
 
 Search = Callable[[np.ndarray], object]
+# With one thread (OMP_NUM_THREADS=1), CPU time says the same, and a busy machine disturbs it less.
+_ALONE = thread_count(None) == 1
+THREADS = "one thread, CPU time" if _ALONE else f"{thread_count(None)} threads, wall time"
+best_time = partial(common.best_time, clock=time.process_time if _ALONE else time.perf_counter)
 
 
 def our_time(X: np.ndarray, Q: np.ndarray, k: int, threads: int, **metric: object) -> float:
