@@ -22,7 +22,7 @@ best_time = partial(common.best_time, clock=time.process_time if _ALONE else tim
 
 def our_time(X: np.ndarray, Q: np.ndarray, k: int, threads: int, **metric: object) -> float:
     NeighborIndex(X[:20_000], **metric).query(Q[:2], k)  # Compiling is timed elsewhere.
-    return best_time(lambda: NeighborIndex(X, n_jobs=threads, **metric).query(Q, k), 7, budget=1)
+    return best_time(lambda: NeighborIndex(X, n_jobs=threads, **metric).query(Q, k), 5, budget=4)
 
 
 def build_sklearn(X: np.ndarray, k: int, p: int, threads: int) -> Search:
@@ -56,7 +56,7 @@ def build_scipy(X: np.ndarray, k: int, p: int, threads: int) -> Search:
 
 def peer_time(build: Callable[[], Search], Q: np.ndarray, count: int = 8) -> float:
     """A slow peer gets only enough queries for 0.4 s, but at least `count`. Its time is scaled."""
-    building, search = best_time(build, 3, budget=0.3), build()
+    building, search = best_time(build, 3, budget=4), build()
     while (querying := best_time(partial(search, Q[:count]), 1)) < 0.4 and count < len(Q):
         count = min(4 * count, len(Q))
     if querying < 1:
