@@ -19,6 +19,10 @@ class Notice(UserWarning):
     """Something that nearkin decided, and that the user should know of."""
 
 
+def missing_file(path: object) -> InputError:
+    return InputError(f"{path} does not exist. Check the name and the folder.")
+
+
 def notify(message: str) -> None:
     warnings.warn(message, Notice, stacklevel=3)
 

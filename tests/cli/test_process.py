@@ -26,13 +26,41 @@ with stop_promptly(), replacing(sys.argv[1]):
 """
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", *NEARKIN[1:], "fit", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
+def imports_of(*arguments, folder=None):
+    command = [sys.executable, "-X", "importtime", *NEARKIN[1:], *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=folder)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "Fit a model" in result.stdout
     assert "typer" in imported
-    assert not imported & {"numba", "sklearn", "pandas", "numpy", "matplotlib"}
+    return result, imported
+
+
+def test_help_imports_nothing_heavy():
+    result, imported = imports_of("fit", "--help")
+    assert "Fit a model" in result.stdout
+    assert not imported & {"numpy", "numba"}
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "fit nwe.csv --target y",
+        "score nwe.csv here",
+        "explain here nwe.csv --row 1",
+        "update here --add nwe.csv",
+        "similar here --like nwe.csv",
+        "impute nwe.csv",
+        "outliers nwe.csv",
+        "choose-k nwe.csv --target y",
+        "compare iris nwe.csv",
+        "study iknn --data nwe.csv",
+    ],
+)
+def test_a_mistyped_path_is_named_before_anything_heavy_is_imported(typed, tmp_path):
+    (tmp_path / "here").touch()
+    result, imported = imports_of(*typed.split(), folder=tmp_path)
+    assert result.returncode == 1
+    assert "nwe.csv" in result.stderr.splitlines()[-1]
+    assert not imported & {"numpy", "numba"}
 
 
 def test_a_saved_model_predicts_in_a_new_process_into_a_pipe_that_closes(model, tmp_path):

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from nearkin import InputError, Notice
-from nearkin.io.datasets import BUNDLED, load_datasets
+from nearkin.io.datasets import load_datasets
+from nearkin.io.source_names import BUNDLED
 from tests.evaluate.openml_stand_in import serve
 from tests.evaluate.tables import blobs, write_suite
 from tests.real_data import real_table, shared_path

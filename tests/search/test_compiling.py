@@ -12,7 +12,8 @@ import nearkin
 from nearkin.search.kernels.shortcuts import CHECKED
 
 SCRIPT = """
-from nearkin.search import on_compile, project
+from nearkin.progress import on_compile
+from nearkin.search import project
 with on_compile(lambda: print("compiling")):
     print(project([[2.0]], [[3.0]]).item())
 """

@@ -4,12 +4,14 @@ Commands import the library inside their functions, so that `--help` and mistake
 answer at once, without Numba or scikit-learn.
 """
 
+import gc
 import sys
 
 from nearkin.cli.signals import INTERRUPTED, stop_promptly
 
 
 def main() -> None:
+    _spare_modules_from_collection()
     try:
         with stop_promptly():
             from nearkin.cli.app import app
@@ -17,3 +19,19 @@ def main() -> None:
             app(prog_name="nearkin")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()
+
+
+def _spare_modules_from_collection() -> None:
+    """Searching what imports made for garbage, again and again, would take a fifth of a short run.
+    So whatever is alive after an import is set aside."""
+    n_modules = 0
+
+    def before_collecting(phase: str, _: object) -> None:
+        nonlocal n_modules
+        if phase == "start" and n_modules != len(sys.modules):
+            n_modules = len(sys.modules)
+            gc.freeze()
+
+    gc.callbacks.append(before_collecting)

@@ -9,6 +9,7 @@ import typer
 
 from nearkin.cli.console import tell
 from nearkin.cli.options import Cluster, Columns, Reading, Settings, TablePath
+from nearkin.cli.outputs import check_inputs
 from nearkin.cli.result_folder import Jobs, Test, check_folder, publish
 from nearkin.cli.settings import parse_settings
 from nearkin.errors import InputError
@@ -64,6 +65,7 @@ def choose_k(
     jobs: Jobs = None,
 ) -> None:
     """Score many values of k on a table, and recommend one."""
+    check_inputs(table)
     check_folder(output)
     if leave_one_out and splits is not None:
         raise InputError("Give --splits or --leave-one-out, not both.")

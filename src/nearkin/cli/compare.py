@@ -12,6 +12,7 @@ from nearkin.cli.options import Cluster, Columns, Reading
 from nearkin.cli.result_folder import CHECKPOINT, Jobs, Test, check_folder, publish
 from nearkin.cli.settings import parse_settings
 from nearkin.errors import InputError
+from nearkin.io.source_names import locate_source
 
 if TYPE_CHECKING:
     from nearkin.io.datasets import Dataset
@@ -92,6 +93,8 @@ def compare(
     jobs: Jobs = None,
 ) -> None:
     """Cross-validate several models on the same folds of one or more tables."""
+    for source in sources:
+        locate_source(source)
     check_folder(output)
 
     from nearkin import evaluate

@@ -1,23 +1,30 @@
-"""Checks on output paths, made before any long work, and output to them."""
+"""Checks on paths, made before any long work or slow import, and output to them."""
 
 import json
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nearkin.atomic import replacing
-from nearkin.errors import InputError
+from nearkin.errors import InputError, missing_file
 
 if TYPE_CHECKING:
     from nearkin.render.spreadsheet import Frames
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse a file that cannot be written, or that would replace an input or another output."""
+def check_inputs(*inputs: Path | None) -> None:
+    for path in filter(None, inputs):
+        if not (path.exists() or path.expanduser().exists()):
+            raise missing_file(path)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[Path]) -> None:
+    """Refuse an absent input, and an output that cannot be written or that would replace an input
+    or another output."""
     taken = {name: "an input" for path in inputs for name in (path, path.expanduser())}
     taken |= {part: "an input" for path in taken for part in path.rglob("*.parquet")}
     for output in filter(None, outputs):
@@ -29,6 +36,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
                 )
         _check_writable(output)
         taken[output] = "another output"
+    check_inputs(*inputs)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.console import Console
-from rich.text import Text
 
 from nearkin.cli.console import show, tell
 from nearkin.cli.outputs import check_outputs
 from nearkin.errors import InputError
 
 if TYPE_CHECKING:
+    from rich.text import Text
+
     from nearkin.render.document import Document
 
 CHECKPOINT = "finished-folds.sqlite"
@@ -48,6 +48,8 @@ def publish(document: "Document", folder: Path | None, inputs: Sequence[Path] = 
         check_outputs([folder / name for name in document.file_names], inputs)
         document.write_folder(folder)
     if sys.stdout.isatty() and sys.stdout.encoding.lower() == "utf-8":
+        from rich.console import Console
+
         console = Console()
         console.print(_coloured(document, console.width), soft_wrap=True)
     else:
@@ -58,7 +60,9 @@ def publish(document: "Document", folder: Path | None, inputs: Sequence[Path] = 
         tell(f"\nWrote the tables, the plots and report.html to {folder}")
 
 
-def _coloured(document: "Document", width: int) -> Text:
+def _coloured(document: "Document", width: int) -> "Text":
+    from rich.text import Text
+
     from nearkin.render.document import MARKS
 
     text = Text(document.as_text(width))

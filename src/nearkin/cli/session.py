@@ -1,28 +1,28 @@
 """What surrounds every command: notices, progress bars, and one clear message on failure."""
 
 import errno
-import functools
-import gc
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, contextmanager
-from importlib import import_module
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from nearkin.cli.console import tell
 from nearkin.cli.signals import say_stopped
 from nearkin.errors import InputError, Notice
-from nearkin.progress import reporting
+from nearkin.progress import on_compile, reporting
 from nearkin.render.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 REFUSED = 1
 UNEXPECTED = 70
 TRACEBACK_SWITCH = "NEARKIN_TRACEBACK"
+_COMPILING = "Compiling the search kernels. Later runs will reuse them."
 
 _told: dict[str, Warning] = {}
 
@@ -30,8 +30,7 @@ _told: dict[str, Warning] = {}
 @contextmanager
 def session() -> Iterator[None]:
     try:
-        _import_library()
-        with _notices(), _compile_notice(), _progress_bars():
+        with _notices(), on_compile(lambda: tell(_COMPILING)), _progress_bars():
             yield
     except (InputError, ImportError, OSError, MemoryError) as error:
         if isinstance(error, OSError) and error.errno == errno.EPIPE:
@@ -47,17 +46,6 @@ def session() -> Iterator[None]:
         tell(f"Error: nearkin failed unexpectedly ({type(error).__name__}: {error})")
         tell(f"Run it with {TRACEBACK_SWITCH}=1 in the environment to see where.")
         raise typer.Exit(UNEXPECTED) from error
-
-
-@functools.cache
-def _import_library() -> None:
-    """Keep the garbage collector away from modules, which saves half a second of every run."""
-    gc.disable()
-    try:
-        import_module("nearkin.estimators.base")
-        gc.freeze()
-    finally:
-        gc.enable()
 
 
 def _explain(error: Exception) -> str:
@@ -103,30 +91,15 @@ def _notices() -> Iterator[None]:
         yield
 
 
-def _compile_notice() -> AbstractContextManager[None]:
-    from nearkin.search import on_compile
-
-    return on_compile(lambda: tell("Compiling the search kernels. Later runs will reuse them."))
-
-
 @contextmanager
 def _progress_bars() -> Iterator[None]:
     """Show bars on a terminal while tracked work runs, and leave no trace of them."""
-    console = Console(stderr=True)
-    if not console.is_interactive:
-        yield
-        return
-    bars = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-    )
+    made: list[Progress] = []
 
     def report(steps: Iterable[Any], description: str, total: int | None) -> Iterator[Any]:
+        if not made:
+            made.append(_make_bars())
+        (bars,) = made
         if total is None and isinstance(steps, Sized):
             total = len(steps)
         task = bars.add_task(printable(description), total=total)
@@ -141,7 +114,25 @@ def _progress_bars() -> Iterator[None]:
                 bars.stop()
 
     try:
-        with reporting(report):
+        with reporting(report if sys.stderr.isatty() else None):
             yield
     finally:
-        bars.stop()
+        for bars in made:
+            bars.stop()
+
+
+def _make_bars() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    )

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from nearkin.cli.options import Cluster
+from nearkin.cli.outputs import check_inputs
 from nearkin.cli.result_folder import CHECKPOINT, Jobs, check_folder, publish
 
 Name = Annotated[
@@ -38,6 +39,7 @@ def study(
 ) -> None:
     """Repeat a published experiment, and see whether its claims hold."""
     folder = output or Path(f"nearkin-study-{name}{'-quick' if quick else ''}")
+    check_inputs(data)
     check_folder(folder)
 
     from nearkin.search import thread_count

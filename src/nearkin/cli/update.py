@@ -10,7 +10,7 @@ import typer
 from nearkin.atomic import discard_stale_drafts
 from nearkin.cli.console import results, tell
 from nearkin.cli.options import ModelPath, Reading
-from nearkin.cli.outputs import check_outputs
+from nearkin.cli.outputs import check_inputs, check_outputs
 from nearkin.errors import InputError
 from nearkin.progress import track
 from nearkin.render.text import counted, printable
@@ -70,8 +70,7 @@ def update(
     editing = bool(tables or erasing or refit)
     if not editing and disputed is None:
         raise InputError("Say what to do: --add, --relabel, --remove, --refit or --disputed.")
-    for path in (model, *tables):
-        path.stat()
+    check_inputs(model)
     check_outputs([model if editing else None], inputs=tables)
     check_outputs([disputed], inputs=[model, *tables])
 

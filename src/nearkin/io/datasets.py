@@ -20,11 +20,11 @@ from nearkin.errors import InputError, Notice, notify
 from nearkin.io.formats.source import too_many_cells
 from nearkin.io.options import ReadOptions
 from nearkin.io.parts import is_one_table
+from nearkin.io.source_names import locate_source
 from nearkin.io.training import TrainingTable, read_training
 from nearkin.limits import MAX_TABLE_CELLS
 from nearkin.render.text import counted, quoted_list
 
-BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 CATALOG = "catalog.json"
 TASKS = ("classification", "regression")
 _TABLE_SUFFIXES = {".arff", ".csv", ".data", ".gz", ".parquet", ".tsv", ".xls", ".xlsx"}
@@ -153,25 +153,17 @@ def _is_entry(entry: object) -> bool:
 
 
 def _load(source: Source, read: FileReader | None) -> list[Dataset]:
-    path, name = Path(source), os.fspath(source)
-    if name.lower().startswith("openml:"):
-        number, _, target = name.partition(":")[2].strip().partition(":")
-        if not number.isdecimal():
-            raise InputError(f"{name} is not valid. Give the table's number, as in openml:61.")
-        return [load_openml(int(number), target)]
-    if path.is_dir() and not is_one_table(path):
-        tables = _load_folder(path, read)
-        if not tables:
-            raise InputError(f"The folder {path} holds neither a suite nor any table file.")
-        return tables
-    if path.exists():
-        return [_load_file(path, read)]
-    if (bundled := name.lower().replace("-", "_")) in BUNDLED:
-        return [load_bundled(bundled)]
-    raise InputError(
-        f"There is no file or folder {name}. A source is a table file, a folder of tables, "
-        f"openml:ID, or one of: {', '.join(BUNDLED)}."
-    )
+    found = locate_source(os.fspath(source))
+    if isinstance(found, tuple):
+        return [load_openml(*found)]
+    if isinstance(found, str):
+        return [load_bundled(found)]
+    if not found.is_dir() or is_one_table(found):
+        return [_load_file(found, read)]
+    tables = _load_folder(found, read)
+    if not tables:
+        raise InputError(f"The folder {found} holds neither a suite nor any table file.")
+    return tables
 
 
 def _load_folder(folder: Path, read: FileReader | None) -> list[Dataset]:

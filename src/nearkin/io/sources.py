@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nearkin.errors import InputError, import_extra, notify
+from nearkin.errors import InputError, import_extra, missing_file, notify
 from nearkin.io.formats.arff_file import is_arff, open_arff
 from nearkin.io.formats.delimited import open_delimited
 from nearkin.io.formats.source import Block, Expected, Request, Source, block_rows
@@ -47,7 +47,7 @@ def open_source(path: FilePath, options: ReadOptions, expected: Expected | None 
 
 def _first_bytes(file: Path, offset: int = 0) -> bytes:
     if not file.exists():
-        raise InputError(f"{file} does not exist. Check the name and the folder.")
+        raise missing_file(file)
     if not file.is_file():
         what = "a folder" if file.is_dir() else "a pipe or a device, which cannot be read twice"
         raise InputError(f"{file} is {what}. Give the name of a table file.")

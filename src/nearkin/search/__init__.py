@@ -12,7 +12,6 @@ The modules here check input, allocate, and share out work; those in `kernels` c
 """
 
 from nearkin.search.duplicates import collapse
-from nearkin.search.kernels.compiling import on_compile
 from nearkin.search.neighbor_index import NeighborIndex
 from nearkin.search.neighborhoods import Neighborhoods, TooManyTies, merge
 from nearkin.search.point_index import PointIndex
@@ -27,7 +26,6 @@ __all__ = [
     "collapse",
     "map_threads",
     "merge",
-    "on_compile",
     "project",
     "thread_count",
 ]

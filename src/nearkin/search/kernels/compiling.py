@@ -2,8 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from numba import njit
 from numba.core import event
 from numba.core.compiler import Compiler
 
+from nearkin.progress import note_compiling
 from nearkin.search.kernels.shortcuts import CHECKED, PartCompiler, QuickCache
 
 # Callers allocate every array, so kernels do without Numba's reference counts, which are atomic
@@ -57,20 +57,12 @@ def _sources(path: Path) -> frozenset[bytes]:
     return frozenset([text]).union(*(_sources(path.with_stem(name.decode())) for name in names))
 
 
-class _FirstCompile(event.Listener):
-    def __init__(self, callback: Callable[[], object]) -> None:
-        self._waiting = [callback]
-
+class _CompileListener(event.Listener):
     def on_start(self, _: event.Event) -> None:
-        if self._waiting:
-            self._waiting.pop()()
+        note_compiling()
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
-@contextmanager
-def on_compile(callback: Callable[[], object]) -> Iterator[None]:
-    """Call `callback()` once, when a kernel first starts to compile. Cache hits don't count."""
-    with event.install_listener("numba:compile", _FirstCompile(callback)):
-        yield
+event.register("numba:compile", _CompileListener())
