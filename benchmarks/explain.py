@@ -1,6 +1,7 @@
 """The time to explain one row beside the time to predict it, and the quality of the warnings."""
 
 import statistics
+import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -30,7 +31,9 @@ TIMED = [
     ("large", "letter", PLAIN),
     ("regression", "autoMpg", REGRESSORS),
 ]
-TIMED_ROWS = 15
+TIMED_ROWS = 9
+
+cpu_time = partial(best_time, repeats=2, clock=time.process_time)
 
 
 def explain(model, row):
@@ -58,9 +61,9 @@ def timings(data: Path) -> Iterator[list[str]]:
         for model_name, model in models.items():
             model = clone(model).fit(X, y)
             model.predict(rows[0])
-            first = best_time(partial(explain, model, rows[0]), repeats=1)
+            first = cpu_time(partial(explain, model, rows[0]), repeats=1)
             predicting, explaining, printing = (
-                statistics.median(best_time(partial(run, model, row)) for row in rows)
+                statistics.median(cpu_time(partial(run, model, row)) for row in rows)
                 for run in (type(model).predict, explain, explain_as_text)
             )
             times = (f"{1000 * seconds:.2f}" for seconds in (predicting, explaining))
@@ -131,7 +134,7 @@ def main() -> None:
     if options.only in (None, "time"):
         header = ["Table", "Model", "Predict, ms", "Explain, ms", "Ratio", "Target", "Met"]
         header += ["With reasons and text", "First call, s"]
-        print_table(f"One row (median of {TIMED_ROWS})", header, timings(options.data))
+        print_table(f"One row, CPU time (median of {TIMED_ROWS})", header, timings(options.data))
     header = ["Measure", "Result", "Target", "Met"]
     if options.only in (None, "reasons"):
         print_table("Reasons", header, reasons_quality())

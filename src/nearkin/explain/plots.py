@@ -114,7 +114,8 @@ def _draw_targets(axes: Axes, wording: Wording) -> None:
 
 
 def _draw_weights(axes: Axes, wording: Wording) -> None:
-    shown = wording.shown
+    winner = wording.explanation.winner
+    shown = sorted(wording.shown, key=lambda case: (case.code != winner, -case.weight))
     names = [f"{plot_text(case.name, 24)}: {plot_text(case.label, 18)}" for case in shown]
     weights = [case.weight for case in shown]
     colours = [class_colour(wording.tone(case.code)) for case in shown]

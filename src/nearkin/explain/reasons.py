@@ -75,7 +75,11 @@ def _mean_changes(training: TrainingRows, rows: _Rows, rounds: Floats, origins: 
         orders = rng.random((walks, count)).argsort(axis=1)
         orders[1::2] = count - 1 - orders[::2]  # a walk and its reverse err oppositely
         made = _walk(
-            training, _Rows(*(part[pending] for part in rows)), starts, orders, origins[at, pending]
+            training,
+            rows._make(part[pending] for part in rows),
+            starts,
+            orders,
+            origins[at, pending],
         )
         changes[pending, at * walks : (at + 1) * walks] = made / units[pending, None]
         so_far = changes[pending, : (at + 1) * walks]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN, _NAMED = 8, 3
+_RISE = "#332288"  # not a colour of the first six classes
 _NEGLIGIBLE = 0.1  # of the largest contribution
 
 
@@ -73,12 +74,12 @@ class Waterfall:
         return figure
 
     def draw(self, axes: "Axes") -> None:
-        from nearkin.render.style import ACCENT, ALERT, INK, MUTED, label_axes
+        from nearkin.render.style import ALERT, INK, MUTED, label_axes
 
         levels, last = self._levels(), len(self._steps) + 1
         unit = 1.0 if np.abs(levels).max() < 1e300 else 1e10  # Matplotlib overflows
         places, changes = levels / unit, np.array([step.change for step in self._steps])
-        colours = np.where(changes > 0, ACCENT, ALERT).tolist()
+        colours = np.where(changes > 0, _RISE, ALERT).tolist()
         axes.barh(range(1, last), changes / unit, 0.62, places[:-1], color=colours)
         axes.vlines(places, range(last), range(1, last + 1), MUTED, lw=0.7, zorder=0)
         axes.plot(places[[0, -1]], [0, last], "D", color=INK, ms=6)
