@@ -175,12 +175,16 @@ def _with_related_rows(
 def _estimates(
     model: Any, training: "TrainingTable", folds: int | None, both: bool, keep_models: bool
 ) -> "list[Estimate]":
-    """The cautious one and, if `both` are wanted, the one from shuffled folds."""
+    """The cautious one, which also calibrates the model, and if `both`, one from shuffled folds."""
+    from nearkin.evaluate.estimate.calibrating import calibration_from, with_coverage
     from nearkin.evaluate.estimate.estimating import estimate_error
 
     X, y, groups, time = training.X, training.y, training.groups, training.time
     estimate = partial(estimate_error, model, X, y, groups=groups, time=time, n_splits=folds)
-    return [estimate(keep_models=keep_models)] + ([estimate(shuffled=True)] if both else [])
+    cautious = estimate(keep_models=keep_models)
+    if calibration := calibration_from(cautious, model):
+        model.calibration_ = calibration
+    return [with_coverage(cautious, model)] + ([estimate(shuffled=True)] if both else [])
 
 
 def _notify_giveaways(training: "TrainingTable", estimates: "list[Estimate]") -> None:

@@ -48,6 +48,13 @@ Threshold = Annotated[
         metavar="P", help="Of two classes, predict the rarer from this probability. Or `CLASS=P`."
     ),
 ]
+Coverage = Annotated[
+    float | None,
+    typer.Option(
+        metavar="P", help="Add an interval, or a set of classes, that is right this often: `0.9`."
+    ),
+]
+
 _DEFAULT_TOP = 5
 
 
@@ -61,19 +68,30 @@ def predict(
     top: Top = None,
     reasons: Reasons = None,
     threshold: Threshold = None,
+    coverage: Coverage = None,
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows."""
+    output = None if output == Path("-") else output
+    check_outputs([output], inputs=[model, table])
+
+    from nearkin.core.calibration import check_coverage
     from nearkin.io.predictions import answer_blocks, predict_here
     from nearkin.persist.model_file import load_predictor
 
-    output = None if output == Path("-") else output
-    check_outputs([output], inputs=[model, table])
     fitted = load_predictor(model)
     n_classes = len(getattr(fitted, "classes_", ()))
     if top is not None and not n_classes:
         raise InputError("--top lists classes, but this model predicts a number. Leave it out.")
     top = top or (_DEFAULT_TOP if n_classes > MAX_CLASSES else None)
-    options = {"top": top, "reasons": reasons, "threshold": _threshold(threshold, fitted, top)}
+    options = {
+        "top": top,
+        "reasons": reasons,
+        "coverage": coverage,
+        "threshold": _threshold(threshold, fitted, top),
+    }
+    if coverage is not None:
+        check_coverage(coverage)
+        fitted._calibration()  # once, and not on every worker
     totals: Counter[str] = Counter()
     with cluster.connect() as client, _one_notice_of_unseen_categories():
         if client is not None:

@@ -64,6 +64,18 @@ class ShardedModel:
         codes, _ = self.ensemble.likeliest(self.sample_model._queries(X), 1, None)
         return self.classes_[codes[:, 0].astype(np.int64)]
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Calibrated on the sample, whose errors are larger, so it errs on the wide side."""
+        if is_classifier(self.sample_model):
+            raise InputError("A classification has no intervals. Use predict_set.")
+        return self.sample_model._cover(X, coverage, self.ensemble)
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
+        """Calibrated on the sample, as `predict_interval` is."""
+        if not is_classifier(self.sample_model):
+            raise InputError("A regression has no sets. Use predict_interval.")
+        return self.sample_model._cover(X, coverage, self.ensemble)
+
     def unfamiliar(self, X: Any, quantile: float = DEFAULT_QUANTILE) -> Bools:
         """Judged against the sample."""
         return self.sample_model.unfamiliar(X, quantile=quantile)

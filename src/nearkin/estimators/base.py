@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,9 @@ from scipy.sparse import csr_array, vstack
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.calibration import Calibration, calibrate, check_coverage, most_held_out
 from nearkin.core.ensemble import Ensemble
+from nearkin.core.forecasts import forecasts
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_whole
@@ -52,6 +55,7 @@ class NeighborModel(EditableRows, TableEstimator):
     __metadata_request__fit: ClassVar = {"groups": True, "time": True}
 
     class_weights_: Floats | None
+    calibration_: Calibration
 
     def _pick_members(self, examples: Examples) -> Choice:
         """Learn from `examples` alone, and change nothing: cross-fitting calls this too."""
@@ -143,9 +147,43 @@ class NeighborModel(EditableRows, TableEstimator):
             raise InputError("Leave-one-out needs at least two training rows.")
         if examples.groups is not None and examples.groups.all() and not np.ptp(examples.groups):
             raise InputError("Leaving a row's group out needs at least two groups.")
-        if not (self._learns_from_labels() or examples.rows_are_related):
-            return ask(ensemble, Queries(examples.cells[rows], rows))
-        return self._cross_fit(examples, rows, self._pick_members, ask)
+        if self._must_cross_fit():
+            return self._cross_fit(examples, rows, self._pick_members, ask)
+        return ask(ensemble, Queries(examples.cells[rows], rows))
+
+    def _must_cross_fit(self) -> bool:
+        return self._learns_from_labels() or self.ensemble_.examples.rows_are_related
+
+    def _cover(self, X: Any, coverage: float, whole: Ensemble | None = None) -> np.ndarray:
+        """`whole` predicts in place of this model, if this was fitted on a sample of it."""
+        check_coverage(coverage)
+        if X is None:
+            raise InputError("X is None. Intervals and sets are for new rows; give some.")
+        queries = self._queries(X)
+        answers = forecasts(self.ensemble_, queries, self.n_jobs, whole)
+        return self._calibration().cover(answers, queries.cells, coverage)
+
+    def _calibration(self) -> Calibration:
+        """Made on first use, and then kept and saved with the model."""
+        if "calibration_" not in vars(self):
+            rows, answers = self._held_out_forecasts()
+            self.calibration_ = calibrate(self.ensemble_.examples.take(rows), answers)
+        return self.calibration_
+
+    def _held_out_forecasts(self) -> tuple[Ints, Floats]:
+        """Some training rows, and their forecasts by members that were picked without them."""
+        ensemble, ask = self._fitted(), partial(forecasts, n_jobs=self.n_jobs)
+        examples = ensemble.examples
+        most, folds = most_held_out(examples.n_classes), examples.folds(_CROSS_FITS, self._rng())
+        if not folds.any():
+            return np.arange(0), np.empty((0, 0))
+        if not self._must_cross_fit():
+            rows = examples.sample(most, self._rng())
+            return rows, ask(ensemble, Queries(examples.cells[rows], rows))
+        # Each fold costs a fit, so a large table gives only its first folds: in time, its latest.
+        needed = np.searchsorted(np.cumsum(np.bincount(folds)), most // 2)
+        rows = np.sort(self._rng().permutation(np.flatnonzero(folds <= needed))[:most])
+        return rows, self._cross_fit(examples, rows, self._pick_members, ask, folds)
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         # Imported here, since only scoring should wait for it.
@@ -162,13 +200,18 @@ class NeighborModel(EditableRows, TableEstimator):
         return float(measure(y, predicted, sample_weight=sample_weight))
 
     def _cross_fit(
-        self, examples: Examples, rows: Ints, pick: Callable[[Examples], Choice], ask: Ask
+        self,
+        examples: Examples,
+        rows: Ints,
+        pick: Callable[[Examples], Choice],
+        ask: Ask,
+        folds: Ints | None = None,
     ) -> Floats:
         """Put each fold of `rows` to members that were picked without the fold's labels.
 
         Independent rows search all other rows where the members allow, and not only other folds.
         """
-        folds, answers = examples.folds(_CROSS_FITS, self._rng()), []
+        folds, answers = examples.folds(_CROSS_FITS, self._rng()) if folds is None else folds, []
         for fold in np.unique(folds[rows]):
             seen, own = examples.take(folds != fold), rows[folds[rows] == fold]
             choice = pick(seen)
@@ -206,6 +249,13 @@ class NeighborClassifier(ClassifierMixin, NeighborModel):
         codes, probabilities = self._answer(X, lambda e, rows: e.likeliest(rows, n, self.n_jobs))
         return self.classes_[codes.astype(np.int64)], probabilities
 
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
+        """Rows × classes: the smallest sets that hold the true class for that share of new rows.
+
+        A set is empty where no class is likely enough, which is as rare as `coverage` allows.
+        """
+        return self._cover(X, coverage)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. X=None is leave-one-out, against the y that was given to `fit`."""
         return self._score(X, y, sample_weight)
@@ -215,6 +265,10 @@ class NeighborRegressor(RegressorMixin, NeighborModel):
     def predict(self, X: Any) -> Floats:
         """The weighted mean of the neighbours' targets. X=None is leave-one-out."""
         return self._values(X)[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Rows × (low, high): intervals that hold the true value for that share of new rows."""
+        return self._cover(X, coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². X=None is leave-one-out, against the y that was given to `fit`."""

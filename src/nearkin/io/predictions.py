@@ -27,12 +27,14 @@ def prediction_table(
     top: int | None = None,
     reasons: int | None = None,
     threshold: tuple[int, float] | None = None,
+    coverage: float | None = None,
 ) -> pd.DataFrame:
     """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar.
 
     With `top`, that many of the likeliest classes and their probabilities stand in their place.
     With `reasons`, that many main reasons for the prediction follow.
     `threshold` holds the position of one of two classes, and the probability that predicts it.
+    `coverage` adds an interval as low and high, or a set with its size.
     """
     if top is not None:
         table = _likeliest(*model.predict_top(X, top))
@@ -47,12 +49,21 @@ def prediction_table(
     else:
         table = pd.DataFrame({"prediction": model.predict(X)})
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Counted above.
+        if coverage is not None:
+            table = table.assign(**_covering(model, X, coverage))
         table = table.assign(unfamiliar=model.unfamiliar(X))
         if reasons:
             table = table.join(
                 main_reasons(model._training_rows(), X, table["prediction"], reasons)
             )
     return table
+
+
+def _covering(model: Any, X: pd.DataFrame, coverage: float) -> dict[str, Any]:
+    if not is_classifier(model):
+        return dict(zip(("low", "high"), model.predict_interval(X, coverage).T, strict=True))
+    sets, labels = model.predict_set(X, coverage), model.classes_.astype(str)
+    return {"set": [" | ".join(labels[inside]) for inside in sets], "set_size": sets.sum(axis=1)}
 
 
 def flagged(probabilities: Floats, threshold: float) -> Bools:
@@ -81,7 +92,8 @@ def answer_blocks(
     `options` are those of `prediction_table`.
     """
     n_classes = len(getattr(model, "classes_", ()))
-    most_rows = MAX_ANSWER_CELLS // (min(2 * (options.get("top") or n_classes), n_classes) + 2)
+    top = None if options.get("coverage") else options.get("top")
+    most_rows = MAX_ANSWER_CELLS // (min(2 * (top or n_classes), n_classes) + 2)
     carried: deque[pd.DataFrame] = deque()
 
     def frames() -> Iterator[pd.DataFrame]:

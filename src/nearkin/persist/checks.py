@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import is_classifier
 
+from nearkin.core.calibration import Calibration
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space, searches
@@ -37,6 +38,8 @@ def check_model(model: TableEstimator) -> None:
     for space in spaces:
         _check_row_arrays(space, len(examples))
     _try_out(ensemble, spaces)
+    if (calibration := getattr(model, "calibration_", None)) is not None:
+        _check_calibration(calibration, examples)
 
 
 def _check_examples(examples: Examples, schema: Schema) -> None:
@@ -76,6 +79,13 @@ def _check_classes(model: TableEstimator, ensemble: Ensemble) -> None:
         weights is not None and weights.shape == (n_classes,) and weights.min() >= 0,
         "class weights",
     )
+
+
+def _check_calibration(calibration: Calibration, examples: Examples) -> None:
+    if calibration.allows(0.5):
+        cells = examples.cells[:1]
+        answer = calibration.cover(np.ones((1, examples.n_classes or 3)), cells, 0.5)
+        _require(answer.shape == (1, examples.n_classes or 2), "calibration's parts")
 
 
 def _check_basis(basis: Basis, examples: Examples) -> None:

@@ -1,19 +1,26 @@
 """AutoKNNClassifier and AutoKNNRegressor."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from nearkin.arrays import Floats, Ints
+from nearkin.core.forecasts import reaches
+from nearkin.core.indexes import Queries
 from nearkin.core.members import Choice
 from nearkin.errors import check_choice, check_number
 from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
+from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
 from nearkin.tables.texts import TEXT, Text, is_automatic, with_texts, without_unread_codes
 from nearkin.tables.training import Training
 from nearkin.views.content import Content
+
+_FEWEST_HELD_OUT = 200
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +55,8 @@ class AutoModel(NeighborModel):
         it, by position in the training data. These votes chose the members, so they flatter the
         model: estimate its error by cross-validation."""
         self._fitted()
+        if "held_out_" not in vars(self):
+            raise AttributeError("The model has been edited since these votes. Refit it for more.")
         rows = pd.Index(self.row_names_.positions[self.held_out_.rows], name="row")
         columns = getattr(self, "classes_", ["prediction"])
         return pd.DataFrame(self.held_out_.votes, rows, columns).sort_index()
@@ -61,6 +70,25 @@ class AutoModel(NeighborModel):
             ],
             columns=["view", "p", "k", "bandwidth", "weight"],
         )
+
+    def _held_out_forecasts(self) -> tuple[Ints, Floats]:
+        """The votes that chose the members, which spares more fits. That choice flatters them a
+        little, and their having learned from fewer rows than the model allows for it."""
+        ensemble, held_out = self._fitted(), getattr(self, "held_out_", None)
+        examples = ensemble.examples
+        if held_out is None or len(held_out.rows) < min(len(examples), _FEWEST_HELD_OUT):
+            return super()._held_out_forecasts()
+        rows, values = held_out.rows, held_out.votes * (1 - ensemble.smoothing)
+        values = values + ensemble.smoothing * examples.prior
+        if self.class_weights_ is not None:
+            values = values * self.class_weights_
+            return rows, ratio(values, values.sum(axis=1, keepdims=True))
+        same, ask = Choice(ensemble.members), partial(reaches, n_jobs=self.n_jobs)
+        if examples.rows_are_related:
+            spread = self._cross_fit(examples, rows, lambda _: same, ask)
+        else:
+            spread = ask(ensemble, Queries(examples.cells[rows], rows))
+        return rows, np.hstack([values, spread])
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

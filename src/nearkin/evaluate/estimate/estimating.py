@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Ints
+from nearkin.arrays import Floats, Ints
+from nearkin.core.forecasts import reaches
+from nearkin.estimators.base import NeighborRegressor
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions, joined
 from nearkin.evaluate.problem import Problem, Split, as_problem, task_of
@@ -42,6 +44,7 @@ class Estimate(Scorecard):
     """Out-of-fold predictions, one for each of `rows`, and the figures that follow from them."""
 
     rows: Ints  # positions in the table
+    reaches: Floats | None  # of a regression's votes, for its intervals
     question: str  # the rows for which it holds, such as "for new patients"
     method: str
     sampled: bool
@@ -89,7 +92,7 @@ def estimate_error(
     test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models)
     work = "Cross-validating on shuffled folds" if shuffled else "Cross-validating"
     done = dict(run_tasks(test_fold, [problem], [(0, split) for split in splits], work))
-    models, parts = zip(*(done[i] for i in range(len(splits))), strict=True)
+    models, parts, spreads = zip(*(done[i] for i in range(len(splits))), strict=True)
     tests = [test for _, test in splits]
     order = np.argsort(np.concatenate(tests))
     rows = np.concatenate(tests)[order]
@@ -117,6 +120,7 @@ def estimate_error(
         class_weights=weights,
         focus=focus,
         rows=rows,
+        reaches=None if spreads[0] is None else np.concatenate(spreads)[order],
         question=_question(problem, shuffled),
         method=_describe(folds, len(splits), len(truth), groups is not None, shuffled),
         sampled=len(folds.rows) < len(truth),
@@ -133,9 +137,13 @@ def _fold_count(n_rows: int, costly: bool, forward: bool) -> int:
 
 def _test_fold(
     model: Any, outputs: Outputs | None, keep: bool, problem: Problem, split: Split
-) -> tuple[Any, Predictions]:
+) -> tuple[Any, Predictions, Floats | None]:
     fold = fit_fold(problem, model, split[0])
-    return fold.model if keep else None, fold.predict(split[1], outputs, with_scores=False)
+    predictions, spread = fold.predict(split[1], outputs, with_scores=False), None
+    if isinstance(model, NeighborRegressor):
+        queries = fold.model._queries(problem.rows_for(model, split[1]))
+        spread = reaches(fold.model.ensemble_, queries, model.n_jobs)
+    return fold.model if keep else None, predictions, spread
 
 
 def _periods(problem: Problem, splits: list[Split], parts: Any, guesses: Any) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A model's predictions of rows that it has not seen, and all that follows from them."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from nearkin.arrays import Floats, Ints
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions
+from nearkin.evaluate.scorecard.coverage import Coverage
 from nearkin.evaluate.scorecard.figures import Figure, class_figures, number_figures
 from nearkin.evaluate.scorecard.thresholds import threshold_table
 
@@ -31,6 +32,7 @@ class Scorecard:
     class_weights: Floats | None
     focus: int
     """The position in `classes` of the one that people look for."""
+    coverage: Coverage | None = field(default=None, kw_only=True)
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -55,7 +57,8 @@ class Scorecard:
             figures = number_figures(self.outputs, self.guess, self.units)
         else:
             figures = class_figures(self.outputs, self.guess, self.units, self.focus)
-        return {figure.name: figure for figure in figures}
+        covered = () if self.coverage is None else self.coverage.figures()
+        return {figure.name: figure for figure in (*figures, *covered)}
 
     @property
     def lead(self) -> Figure:

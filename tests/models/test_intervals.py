@@ -1,0 +1,159 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+
+import nearkin as nk
+from nearkin.core.forecasts import reaches
+from tests.cli.running import fit_knn, printed_table, refusal, run, saved
+from tests.model_files.test_released import QUERIES, RELEASED
+from tests.models.estimators import ESTIMATORS, fitted, mixed_table
+
+
+def uneven_noise(n, seed=0):
+    """The last column sets the noise, tenfold, and says nothing of the mean."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n, 3))
+    return X, 2 * X[:, 0] + X[:, 1] ** 2 + rng.normal(0, np.where(X[:, 2] > 0, 2, 0.2))
+
+
+def cover(model, X, coverage=0.9):
+    return (model.predict_set if is_classifier(model) else model.predict_interval)(X, coverage)
+
+
+def held(model, X, y, coverage=0.9):
+    answers = cover(model, X, coverage)
+    if is_classifier(model):
+        return answers[np.arange(len(y)), np.searchsorted(model.classes_, y)]
+    return (answers[:, 0] <= y) & (y <= answers[:, 1])
+
+
+@pytest.mark.parametrize(
+    "model", [nk.KNNRegressor(15), nk.ikNNRegressor(), nk.AutoKNNRegressor(0.3)], ids=repr
+)
+def test_the_calm_and_the_noisy_halves_are_each_covered(model):
+    model, (X, y) = clone(model).fit(*uneven_noise(1500)), uneven_noise(3000, seed=1)
+    inside, widths, noisy = held(model, X, y), np.ptp(cover(model, X), axis=1), X[:, 2] > 0
+    assert_allclose([inside[noisy].mean(), inside[~noisy].mean()], 0.9, atol=0.05)
+    assert widths[noisy].mean() > 4 * widths[~noisy].mean()
+    assert held(model, X, y, 0.5).mean() == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [nk.KNNClassifier(25, weights="distance"), nk.AutoKNNClassifier(0.3, class_weight="balanced")],
+    ids=["knn", "auto"],
+)
+def test_sets_cover_as_asked_and_grow_with_the_coverage(model):
+    (X, y), (new, truth) = uneven_noise(1500), uneven_noise(3000, seed=1)
+    model = clone(model).fit(X, np.digitize(y, [-1, 0, 2]))
+    for coverage in (0.7, 0.9):
+        assert held(model, new, np.digitize(truth, [-1, 0, 2]), coverage).mean() == pytest.approx(
+            coverage, abs=0.03
+        )
+    assert (cover(model, new, 0.7) <= cover(model, new, 0.9)).all()
+
+
+@pytest.mark.parametrize("model", [nk.KNNRegressor(), nk.AutoKNNRegressor(0.3)], ids=repr)
+def test_with_groups_it_is_new_groups_that_are_covered(model):
+    rng = np.random.default_rng(0)
+    people = np.repeat(np.arange(700), 5)
+    X = rng.normal(size=(700, 3))[people] + rng.normal(0, 0.01, (3500, 3))
+    y, old = X[:, 0] + rng.normal(size=700)[people], people < 300
+    model = clone(model).fit(X[old], y[old], groups=people[old])
+    assert held(model, X[~old], y[~old]).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_with_time_the_spread_is_not_that_between_neighbouring_days():
+    days, rng = np.arange(1000.0), np.random.default_rng(0)
+    y = rng.normal(size=1000).cumsum()
+    shuffled, dated = (nk.KNNRegressor().fit(days[:, None], y, time=t) for t in (None, days))
+    assert np.ptp(cover(dated, [[1050]])) > 3 * np.ptp(cover(shuffled, [[1050]]))
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_covers_whatever_the_order_and_batch_and_saves_its_calibration(
+    name, tmp_path
+):
+    X, classes, amount = mixed_table(30)
+    model = fitted(ESTIMATORS[name], X, classes, amount)
+    answers = cover(model, X, 0.8)
+    assert answers.shape == (30, len(getattr(model, "classes_", "ab")))
+    assert_array_equal(cover(model, X[3:4], 0.8), answers[3:4])
+    backwards = fitted(ESTIMATORS[name], X[::-1], classes[::-1], amount[::-1])
+    assert_allclose(cover(backwards, X, 0.8), answers)
+    nk.save(model, tmp_path / "m")
+    assert_array_equal(nk.load(tmp_path / "m").calibration_.scores, model.calibration_.scores)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 12), st.sampled_from(["uniform", "rank"]))
+def test_the_reaches_are_those_of_the_explained_weights(seed, k, weights):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 4, (25, 2)), rng.integers(0, 9, 25) * 1.0
+    model = nk.KNNRegressor(k, weights=weights).fit(X, y)
+    queries = rng.integers(0, 4, (3, 2))
+    found = reaches(model.ensemble_, model._queries(queries), 1)
+    for why, own in zip(model.explain(queries), found, strict=True):
+        ends = np.quantile(
+            y[why.rows], [0.100001, 0.899999], weights=why.weights, method="inverted_cdf"
+        )
+        assert_allclose(own, np.maximum((ends - why.prediction) * [-1, 1], 0), atol=1e-9)
+
+
+def test_too_few_rows_and_a_bad_coverage_are_refused():
+    model = nk.KNNRegressor().fit(*uneven_noise(12))
+    assert cover(model, [[0, 0, 0]]).shape == (1, 2)
+    with pytest.raises(nk.InputError, match=r"0.95 needs at least 19 held-out rows.*has 12"):
+        cover(model, [[0, 0, 0]], 0.95)
+    with pytest.raises(nk.InputError, match="coverage=90"):
+        cover(model, [[0, 0, 0]], 90)
+    with pytest.raises(nk.InputError, match="has 0"):
+        cover(nk.AutoKNNRegressor().fit([[1]], [2]), [[1]])
+
+
+def test_a_positive_target_gets_no_negative_bound_and_a_constant_one_no_width():
+    X, y = uneven_noise(300)
+    assert cover(nk.KNNRegressor().fit(X, np.exp(y)), X).min() == 0
+    assert_allclose(cover(nk.KNNRegressor().fit(X, np.full(300, 7.0)), X), 7)
+
+
+@pytest.mark.parametrize("name", ["auto-default-regressor", "auto-default", "knn-regressor"])
+def test_a_released_file_calibrates_on_first_use(name):
+    model = nk.load(RELEASED / "1" / f"{name}.nearkin")
+    answers = cover(model, QUERIES, 0.8)
+    assert answers.any() if is_classifier(model) else (np.diff(answers) > 0).all()
+
+
+def test_an_edit_drops_the_calibration():
+    X, y = uneven_noise(200)
+    model = nk.KNNRegressor().fit(X, y)
+    before = np.ptp(cover(model, X), axis=1).mean()
+    assert np.ptp(cover(model.relabel_rows(range(200), 10 * y), X), axis=1).mean() == pytest.approx(
+        10 * before
+    )
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_the_commands_show_and_write_coverage(classes, tmp_path):
+    for name, seed in (("old", 0), ("new", 1)):
+        X, y = uneven_noise(600, seed)
+        y = np.array(["a", "b", "c"])[np.digitize(y, [0, 1])] if classes else y
+        saved(pd.DataFrame(X, columns=list("pqr")).assign(y=y), tmp_path / f"{name}.csv")
+    model, new = tmp_path / "m", tmp_path / "new.csv"
+    printed = fit_knn(tmp_path / "old.csv", "-o", model, "--set", "n_neighbors=25").stdout
+    assert f"Coverage of 90% {'sets' if classes else 'intervals'}" in printed
+    assert "calibration_" in vars(nk.load(model))
+    table = printed_table(run("predict", model, new, "--coverage", 0.9))
+    if classes:
+        inside = [label in given.split(" | ") for label, given in zip(y, table["set"], strict=True)]
+    else:
+        inside = (table["low"].astype(float) <= y) & (y <= table["high"].astype(float))
+    run("score", model, new, "--json", tmp_path / "score.json")
+    figures = json.loads((tmp_path / "score.json").read_text())["score"]["figures"]
+    assert figures["coverage"]["value"] == np.mean(inside) == pytest.approx(0.9, abs=0.05)
+    assert "coverage=90" in refusal("predict", model, new, "--coverage", 90)
