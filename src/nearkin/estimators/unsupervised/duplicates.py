@@ -70,7 +70,8 @@ def _chances(column: Floats, found: Ints, ordered: bool) -> tuple[Floats, Bools]
     own, theirs, ends = codes[:, None], codes[found], np.cumsum(counts)
     low, high = np.minimum(own, theirs), np.maximum(own, theirs)
     # Where values seldom meet at all, a match is far less likely than one in n.
-    sharing = np.where(counts == 2, min(counts @ (counts - 1) / len(column), 1.0), counts - 1)
+    meetings = min(float(counts @ (counts - 1)) / len(column), 1.0)
+    sharing = np.where(counts == 2, meetings, counts - 1)
     # A row could have lain as near on the other side too.
     close = np.where(own == theirs, sharing[own], 2 * (ends[high] - ends[low] + counts[low] - 1))
     missing = np.isnan(column)
