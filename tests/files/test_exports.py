@@ -3,6 +3,8 @@
 import csv
 import datetime
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -33,6 +35,8 @@ HEADERS = [
     ("id,Rate,,Again?\n,Bed,Food,", ANSWERS, "id|Rate: Bed|Rate: Food|Again?"),
     ("id,Rate,Rate,Again?\nid,Bed,Food,Again?", ANSWERS, "id|Rate: Bed|Rate: Food|Again?"),
     ("Stay\n\nid,Rate,,Again?\n,Bed,Food,Response", ANSWERS, "id|Rate: Bed|Rate: Food|Again?"),
+    ("Rate,,Again?\nBed,Food,Response", [r[1:] for r in ANSWERS], "Rate: Bed|Rate: Food|Again?"),
+    ("Age,Mark\nOpen-Ended Response,Response", [r[2:] for r in SCORES], "Age|Mark"),
     ("id,How?,,Mark\n,Bus,Tram,Response", TICKS, "id|How?: Bus|How?: Tram|Mark"),
     ("id,Rate,,Mark\n,Bed,Food,Response", SCORES, "id|Rate: Bed|Rate: Food|Mark"),
     ("id,Rate,,Mark\n,1,2,Response", SCORES, "id|Rate: 1|Rate: 2|Mark"),
@@ -133,6 +137,12 @@ def test_separators_are_not_taken_from_inside_cells(save, separator, cell):
         (["($3.50)", "$12.00", "$(7)", "$ (8.25)"], [-3.5, 12, -7, -8.25]),
         (["3,50-", "1.200,00", "12,-"], [-3.5, 1200, 12]),
         (["3,50- €", "12,00 €", "(4,00 €)"], [-3.5, 12, -4]),
+        (["3.50+", "12.00-"], [3.5, -12]),
+        (["$ -", "$ (3.50)", "$ 2.00"], [0, -3.5, 2]),
+        (["- €", "-2,50 €"], [0, -2.5]),
+        (["3.50 DR", "1,200.00 CR", "4.00"], [-3.5, 1200, 4]),
+        (["$3.50Cr", "$12.00"], [-3.5, 12]),
+        (["3 pm", "11AM", "12 a.m."], [54000, 39600, 0]),
         (["(4%)", "10%"], [-0.04, 0.1]),
         (["R$ 1.200,50", "-R$ 3,00"], [1200.5, -3]),
         (["CHF 1'200.50", "CHF 12.–"], [1200.5, 12]),
@@ -155,6 +165,10 @@ def test_amounts_and_times(save, cells, values):
     [
         ("city\nNew York\nSan Jose\n", ["city"]),
         ("when\n2024-01-01 10:00\n2024-01-02 11:00\n", ["when"]),
+        ("order date\n2024-01-01 10:00\n2024-01-02 11:00\n", ["order date"]),
+        ("tags\nred|big|old\nold|red|big\n", ["tags"]),
+        ("Pets\nkind|size\ncat|small\ndog|small\n", ["kind", "size"]),
+        pytest.param("note;n\n" + ('"' + "a, b\n" * 70 + '";1\n') * 2, ["note", "n"], id="letters"),
         ("Sales\nx y\n1 2\n3 4\n", ["x", "y"]),
         ("a b c\n1 x|y 3\n2 y|z 4\n", ["a", "b", "c"]),
         ("last, first;town\nLee, Ann;Ely\nKim, Bo;York\n", ["last, first", "town"]),
@@ -184,6 +198,8 @@ def test_times_are_numbers_in_a_frame_too(save):
         ("x", [f"8944{n:016}" for n in range(30)]),
         ("x", ["4111111111111111", "378282246310005"]),
         ("x", [*map(str, range(1_500)), "90071992547409921", "90071992547409922"]),
+        ("x", ["-7300000000000000001", "-7300000000000000002", "15"]),
+        ("x", ["4dr", "2dr", "5"]),
         ("version", ["3.9", "3.10", "3.1"]),
         ("AppVersion", ["10.11.12", "12.10.11", "2", "2.1-beta"]),
         ("python", ["3.10.12", "3.11.10", "3.9.18"]),
@@ -211,6 +227,13 @@ def test_codes_and_versions_stay_as_typed(save, name, cells):
         (["2022-03-25 09:07:00,25 +0530"], "2022-03-25 03:37:00.25"),
         (["2022-03-25 09:07-11"], "2022-03-25 20:07"),
         (["2022-03-25 09:07 EST", "2022-03-25 09:07"], "2022-03-25 14:07"),
+        (["2022-03-25T09:07:00+01:00[Europe/Paris]"], "2022-03-25 08:07"),
+        (["2022-03-25 09:07:00 +0100 CET"], "2022-03-25 08:07"),
+        (["25MAR2022:09:07:00"], "2022-03-25 09:07"),
+        (["3/25/2022 9 PM NZDT"], "2022-03-25 08:00"),
+        (["25.03.2022 г."], "2022-03-25"),
+        (["2022年3月25日 星期五 9:07"], "2022-03-25 09:07"),
+        (["2022M03", "2022-Apr"], "2022-03-01"),
         (["Mar-98", "Apr-98"], "1998-03-01"),
         (["Okt '22", "Dez '22"], "2022-10-01"),
         (["2022年3月25日 9時07分"], "2022-03-25 09:07"),
@@ -245,6 +268,12 @@ def test_an_offset_belongs_to_its_own_cell(save):
         ("cp1251", ["город", "Москва", "Пермь", "Самара"]),
         ("cp1253", ["πόλη", "Αθήνα", "Πάτρα", "Βόλος"]),
         ("cp1250", ["miejscowość", "Łódź", "Wrocław", "Białystok"]),
+        ("gbk", ["姓", "秦", "郑", "李", "周", "刘"]),
+        ("cp1250", ["město", "Plzeň", "Třebíč", "Děčín"]),
+        ("cp1254", ["şehir", "İstanbul", "Muğla", "Eskişehir"]),
+        ("cp1257", ["miestas", "Klaipėda", "Šiauliai", "Panevėžys"]),
+        ("mac_roman", ["Größe", "München", "Düsseldorf", "Köln"]),
+        ("cp1252", ["(µg/l)", "20°", "m³", "José"]),
         ("cp1252", ["price", "£5–£10", "££", "créé"]),
         ("cp1252", ["Größe", "Conceição", "España", "l’été"]),
     ],
@@ -255,6 +284,18 @@ def test_encodings(save, encoding, words):
     assert read_table(path)[words[0]].tolist() == words[1:] * 4
     one_row = save(text(rows[:1]).encode(encoding), "one.csv")
     assert queries(one_row, read_training(path, "y"))[words[0]].tolist() == words[1:2]
+
+
+def test_an_encoding_in_doubt_is_asked_for(save):
+    path = save("name,n\n国立市,1\n川崎市中原区,2\n南房総市,3\n".encode("euc_jp"))
+    with pytest.raises(InputError, match=r"may be in .*euc_jis.*--encoding"):
+        read_table(path)
+    assert read_table(path, encoding="euc_jp")["name"][0] == "国立市"
+
+
+def test_reading_does_not_load_scikit_learn(save):
+    script = "import sys, nearkin; nearkin.read_table(sys.argv[1]); print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, save(text())]).strip() == b"False"
 
 
 @pytest.mark.parametrize("block_rows", [1, None])

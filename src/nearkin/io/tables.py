@@ -18,7 +18,7 @@ from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DateCells
 from nearkin.tables.parsing.kinds import ParsedCells, kind_of, parse_column
-from nearkin.tables.parsing.numbers import CLOCK, NumberCells, shared_mark
+from nearkin.tables.parsing.numbers import CLOCK, NEGATIVE_MARKS, NumberCells, shared_mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,6 +174,8 @@ class FileColumns:
     ) -> Floats:
         if numbers.unit == CLOCK:
             notify(f"The times in {quoted(location.name)} are read as seconds since midnight.")
+        elif numbers.unit.endswith(NEGATIVE_MARKS):
+            notify(f"Amounts with {numbers.unit[-2:]} in {quoted(location.name)} are negative.")
         elif numbers.unit:
             done = "divided by 100" if numbers.unit == "%" else "read without it"
             notify(

@@ -22,14 +22,16 @@ from nearkin.io.formats.text_file import TextFile
 from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.render.text import quoted
+from nearkin.tables.parsing.dates import ZONE_HOURS, full_year
 
 # A comment, a brace, quoted text, a word or an empty value. Commas and spaces only part them.
 _TOKEN = re.compile(r"""%.*|[{}]|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^ \t\n,{}%]+|(?<=,)(?=,)""")
 _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{4}|.)")
+_ZONE = re.compile(rf"\b(?:{'|'.join(ZONE_HOURS)})\b", re.IGNORECASE)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 # Java's SimpleDateFormat, in strptime's terms. Other runs of a letter mean what one does.
 _DATE_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
-    java: f"%{ours}" for java, ours in zip("yYMdDEHhmsSaZXz", "YYmdjaHIMSfpzzZ", strict=True)
+    java: f"%{ours}" for java, ours in zip("yYMdDEHkhmsSaZXz", "YYmdjaHHIMSfpzzz", strict=True)
 }
 
 
@@ -147,7 +149,8 @@ def _escaped(match: re.Match[str]) -> str:
 
 
 def _number(text: str) -> float | str:
-    return text if text.isdecimal() and float(text) >= LARGEST_EXACT else float(text)
+    number = float(text)
+    return text if abs(number) >= LARGEST_EXACT and text.lstrip("-").isdecimal() else number
 
 
 def _date_reader(pattern: str) -> Callable[[str], datetime]:
@@ -159,14 +162,20 @@ def _date_reader(pattern: str) -> Callable[[str], datetime]:
         return _DATE_FIELDS.get(match[0][:4], _DATE_FIELDS[match[2]])
 
     form = re.sub(r"'([^']*)'|([A-Za-z])\2*", field, pattern.replace("%", "%%"))
+    if "%p" not in form:  # hh is a common slip for HH
+        form = form.replace("%I", "%H")
 
     def read(text: str) -> datetime:
+        text = _ZONE.sub(_offset, text) if "z" in pattern else text
         date = datetime.strptime(text, form) if form else datetime.fromisoformat(text)
-        if "%y" in form:  # the same hundred years as in text files
-            date = date.replace(year=1940 + (date.year - 1940) % 100)
+        date = date.replace(year=full_year(date.year)) if "%y" in form else date
         return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
 
     return read
+
+
+def _offset(zone: re.Match[str]) -> str:
+    return f"{int(ZONE_HOURS[zone[0].lower()]):+03}00"
 
 
 def _invalid(layout: Layout, line: int, cause: Exception) -> InputError:

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile, zip_longest
 
 from nearkin.errors import InputError, notify
 from nearkin.io.formats.source import Expected
-from nearkin.io.formats.stacked_header import continues_names, stacked_names
+from nearkin.io.formats.stacked_header import FILLER, continues_names, stacked_names
 from nearkin.io.layout import Layout, check_width, column_names, unnamed
 from nearkin.io.options import ReadOptions
 from nearkin.render.text import quoted
@@ -114,8 +114,9 @@ def _names_row(head: "_Head", header: int, expected: Expected) -> tuple[Row, int
         titled = not any(upper.cells[1:]) or upper.is_labelled or upper.last_line + 1 < lower.line
         # Names that are all there and all differ need no groups. A merged cell is in both rows.
         own = {name for name, top in zip_longest(row.cells, upper.cells) if name != top}
+        own = {name for name in own if name and not FILLER.fullmatch(name)}
         both = replace(upper, cells=stacked_names(upper.cells, row.cells))
-        if titled or len(set(both.filled)) <= len(own - {"", None}):
+        if titled or len(set(both.filled)) <= len(own):
             break
         row = both
     # A model of release 0.1.0 knows its columns by one of the rows.

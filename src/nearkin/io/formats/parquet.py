@@ -1,5 +1,6 @@
 """A Parquet file, or a folder of them, read a batch of rows at a time."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -103,6 +104,8 @@ class _Part:
         with self._opened() as file:
             self.metadata, stored = file.metadata, file.schema_arrow
         check_width(self.metadata.num_columns, str(path))
+        if repeated := [name for name, count in Counter(stored.names).items() if count > 1]:
+            raise InputError(f"{path} has two columns called {quoted(repeated[0])}. Rename one.")
         self.delta_encoded = self._checked_chunks()
         notes = stored.pandas_metadata or {"columns": [], "index_columns": []}
         noted = {one.get("field_name"): one for one in notes["columns"]}

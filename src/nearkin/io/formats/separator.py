@@ -4,18 +4,19 @@ import re
 from collections import Counter
 from itertools import groupby
 
+from nearkin.tables.parsing.dates import is_moment
 from nearkin.tables.parsing.kinds import is_value
 
 _SIGNS = "\t;,|"  # those least likely to stand inside a cell come first
-_QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
+_QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]+|"")*+(?:"|\Z)')
 
 
 def find_separator(head: list[str]) -> str:
     """The sign that splits the most lines in a row: one inside cells leaves the header whole."""
-    runs = [list(run) for blank, run in groupby(head[:100], str.isspace) if not blank]
+    unquoted = _QUOTED.sub("x", "".join(head)).split("\n")[:100]
+    runs = [list(run) for filled, run in groupby(unquoted, _is_filled) if filled]
     titled = len(runs) > 1 and len(runs[1]) > len(runs[0])
-    sample = _QUOTED.sub("x", "".join(line for run in runs[titled:] for line in run))
-    lines = sample.splitlines()
+    lines = [line for run in runs[titled:] for line in run]
     widths = {len(line.split()) for line in lines}
     if len(widths) == 1 and min(widths) > 2 and set(_SIGNS).isdisjoint(lines[0]):
         return " "
@@ -25,10 +26,22 @@ def find_separator(head: list[str]) -> str:
     scores = {sign: _score([split[sign] for split in telling]) for sign in _SIGNS + " "}
     best = max(scores, key=scores.__getitem__)
     if best != " ":
-        return best if telling else ","
+        return best if telling and not _are_lists([split[best] for split in splits]) else ","
     # A file of one column may have spaces in its name, in a few cells, or in all but its name.
     named = any(map(is_value, telling[-1][" "])) and not any(map(is_value, telling[0][" "]))
     return " " if 2 * scores[" "][1] > len(lines) and (splits[0][" "] or named) else ","
+
+
+def _is_filled(line: str) -> bool:
+    return bool(line.strip())
+
+
+def _are_lists(rows: list[list[str]]) -> bool:
+    """Whether one name heads lists of words, whose first is no header, as its words come again."""
+    words = Counter(word.strip() for row in rows for word in row)
+    first = next(filter(None, rows), [])
+    again = all(words[word.strip()] > 1 for word in first)
+    return not rows[0] and again and not any(map(is_value, words))
 
 
 def _cells(line: str, sign: str) -> list[str]:
@@ -39,7 +52,7 @@ def _cells(line: str, sign: str) -> list[str]:
     cells = line.split(None if "  " in line.strip() else " ", 50)[:50]
     marked = (cell for cell in cells if not set(_SIGNS).isdisjoint(cell))
     spaced = all(cell[0] != "," and is_value(cell) for cell in marked)
-    return cells if spaced and len(cells) > 1 else []
+    return cells if spaced and len(cells) > 1 and not is_moment(line) else []
 
 
 def _score(rows: list[list[str]]) -> tuple[int, int, float]:

@@ -9,8 +9,9 @@ from nearkin.tables.parsing.kinds import is_value, is_word
 
 Cells = Sequence[str]
 
-_FILLER = re.compile(
-    r"(?:open-ended )?response|antwort|réponse|respuesta|r[ei]sposta", re.IGNORECASE
+# What SurveyMonkey writes below a question that has no parts.
+FILLER = re.compile(
+    r"(?:open-ended )?response|antwort|réponse|respuesta|r[ei]sposta|reactie|svar", re.IGNORECASE
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
@@ -21,7 +22,7 @@ def stacked_names(upper: Cells, lower: Cells) -> list[str]:
     for at, (top, own) in enumerate(zip_longest(upper, lower, fillvalue="")):
         group = top or group
         names.append(
-            f"{group}: {own}" if at in spanned and not _FILLER.fullmatch(own) else top or own
+            f"{group}: {own}" if at in spanned and not FILLER.fullmatch(own) else top or own
         )
     return names
 
@@ -38,10 +39,10 @@ def continues_names(upper: Cells, lower: Cells, data: Sequence[Cells]) -> bool:
     # A respondent's number, say, is in every row of data.
     unlike_data = any(own in ("", top) and all(rest) for top, own, *rest in alone)
     if not parts:
-        filler = any(map(_FILLER.fullmatch, notes))
+        fillers = len(list(filter(FILLER.fullmatch, notes)))
         alike = len(set(notes)) < len(notes) and all(map(is_word, notes))
         asked = [own.endswith("?", 1) and "?" not in "".join(rest) for _, own, *rest in alone]
-        return filler + alike + unlike_data > 1 or sum(asked) > 1
+        return fillers + alike + unlike_data > 1 or sum(asked) > 1
     if any(is_value(own) for own, *_ in parts):
         periods = all(_YEAR.fullmatch(own) and own not in rest for own, *rest in parts) or all(
             is_moment(own) and not any(map(is_moment, rest)) for own, *rest in parts

@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,17 +29,10 @@ _CHUNK = 2**16
 _TELLING_BYTES = 2**26
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 CODE_PAGES = [
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r"),
-    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949", "cp866"),
+    *(f"cp{number}" for number in (*range(1250, 1258), 866, 874, 932, 949)),
+    *("mac-roman", "koi8-r", "gb18030", "big5hkscs", "euc_jis_2004"),
 ]
-# Bytes that Western text in Windows-1252 seldom has.
-_TELLING = re.compile(
-    rb"""[\xc2-\xdf][\x80-\xbf] | [\xe0-\xf4][\x80-\xbf]{2}  # UTF-8
-    | ([\xc0-\xff])(?!\1)[\xa1-\xba\xc0-\xde\xe0-\xff] | [\x81-\x90\x98-\x9f\xa2-\xbe][\xc0-\xff]
-    | ([\xa1-\xff])(?!\2)[\xa1-\xff]{3}  # runs, as in other scripts
-    | [a-ln-z][\x9f\xb3\xb9\xbf\xf0\xfd\xfe][a-z]  # Polish and Turkish letters""",
-    re.VERBOSE,
-)
+_CLEAR_LEAD, _CHANCE_SCORE = 1.5, 0.01  # of chardet's scores
 
 
 @dataclass(frozen=True)
@@ -60,7 +53,7 @@ class TextFile:
                 deque(islice(stream, skip), maxlen=0)
                 yield stream
             except UnicodeError:
-                raise _undecodable(self.path, f"all {self.encoding} text") from None
+                raise _undecodable(self.path, f"not all {self.encoding} text") from None
 
     def lines(self) -> Iterator[str]:
         with self.opened() as stream:
@@ -113,28 +106,31 @@ def open_text(
             if cells * projected / _TELLING_BYTES > 1.5 * MAX_TABLE_CELLS:
                 raise too_many_cells(str(path), cells * projected / _TELLING_BYTES)
         size = data.tell()
-    encoding = (
-        encoding
-        or chardet.detect(
-            _telling_words(sample),
-            include_encodings=_UNICODE + ([code_page] if code_page else CODE_PAGES),
-            empty_input_encoding="utf-8" if sample.isascii() else code_page or "cp1252",
-            no_match_encoding=None,
-            compat_names=False,
-        )["encoding"]
-    )
-    if encoding is None:
-        raise _undecodable(path, "text in a common encoding, nor a workbook or Parquet file")
+    encoding = encoding or _encoding(sample, path, code_page)
     ended = ending.rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
     return TextFile(path, gzipped, encoding, line_count, size, ended)
 
 
-def _telling_words(sample: bytes) -> bytes:
-    """Figures drown the letters, and a lone £ or é fits every code page."""
-    if b"\0" in sample:
-        return sample
-    words = [word for word in re.split(rb"[\s,;]+", sample) if not word.isascii()]
-    return b" ".join(dict.fromkeys(words)) if _TELLING.search(sample) else b""
+def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
+    # The library scores prose: figures and repeats would drown a table's few foreign words.
+    words = dict.fromkeys(word for word in re.split(rb"[\s,;]+", sample) if not word.isascii())
+    guesses = chardet.detect_all(
+        sample if b"\0" in sample else b"_".join(words),
+        ignore_threshold=True,
+        include_encodings=_UNICODE + ([code_page] if code_page else CODE_PAGES),
+        no_match_encoding=None,
+        compat_names=False,
+    )
+    scores: Any = Counter({guess["encoding"]: guess["confidence"] for guess in guesses})
+    # A lone £ or é fits every code page, so the usual one holds unless another is clearly better.
+    usual = code_page or "cp1252"
+    scores[usual] = _CLEAR_LEAD * scores[usual] + _CHANCE_SCORE
+    (best, score), (rival, next_score) = [*scores.most_common(2), (usual, 0)][:2]
+    if best is None:
+        raise _undecodable(path, "not text in a common encoding, nor a workbook or Parquet file")
+    if usual not in (best, rival) and score < _CLEAR_LEAD * next_score:
+        raise _undecodable(path, f"text that may be in {best} or in {rival}")
+    return best
 
 
 def count_byte(data: bytes, character: str) -> int:
@@ -143,7 +139,7 @@ def count_byte(data: bytes, character: str) -> int:
 
 
 def _undecodable(path: Path, what: str) -> InputError:
-    return InputError(f"{path} is not {what}. Give its --encoding, or save it again as UTF-8.")
+    return InputError(f"{path} is {what}. Give its --encoding, or save it again as UTF-8.")
 
 
 @contextmanager

@@ -32,6 +32,7 @@ from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import TextCells
+from nearkin.tables.parsing.kinds import is_value
 
 _ERRORS = {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
 _TALLEST_HEADER = 4
@@ -67,9 +68,11 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
             cells = [_values(values, line, layout) for line, values in batch]
             block = block_of_rows(cells, [line for line, _ in batch], request)
             for at, text in block.cells.items():
+                if not isinstance(text, TextCells):
+                    continue
+                broken = text.without(options.missing).among(_ERRORS)
                 # Among numbers and dates, an error cell is refused as any stray word is.
-                if isinstance(text, TextCells) and not any(w[:1].isdigit() for w in text.words):
-                    broken = text.without(options.missing).among(_ERRORS)
+                if broken.any() and not any(map(is_value, text.words)):
                     advice = "Correct it, or use --missing TEXT to read it as missing."
                     layout.location(at, block.lines).refuse(text, broken, "is an error", advice)
             yield block

@@ -39,54 +39,35 @@ _MONTHS = {
     for length in (3, 4, 5, None)
     if name[:length] != "jui"
 }
-_ZONE_HOURS = {
-    "pst": -8,
-    "pdt": -7,
-    "mst": -7,
-    "mdt": -6,
-    "cst": -6,
-    "cdt": -5,
-    "est": -5,
-    "edt": -4,
-    "z": 0,
-    "utc": 0,
-    "gmt": 0,
-    "wet": 0,
-    "west": 1,
-    "bst": 1,
-    "cet": 1,
-    "cest": 2,
-    "eet": 2,
-    "eest": 3,
-    "mez": 1,
-    "mesz": 2,
-    "msk": 3,
-    "jst": 9,
-    "kst": 9,
-    "aest": 10,
-    "aedt": 11,
-}
+_ZONES = (  # each with the hours that it is ahead of UTC
+    "hst-10 akst-9 akdt-8 pst-8 pdt-7 mst-7 mdt-6 cst-6 cdt-5 est-5 edt-4 z+0 utc+0 gmt+0 wet+0 "
+    "west+1 bst+1 cet+1 mez+1 cest+2 mesz+2 eet+2 oez+2 sast+2 eest+3 oesz+3 msk+3 hkt+8 sgt+8 "
+    "awst+8 jst+9 kst+9 aest+10 aedt+11 nzst+12 nzdt+13"
+)
+ZONE_HOURS = dict(re.findall(r"([a-z]+)(\S+)", _ZONES))
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
 _NAME = r"(?P<name>[a-zäçéû]{3,10})\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
-    r"(?:(?:t|,? (?:(?:at|um|à|kl\.?|klo|-) )?)(?P<hour>\d\d?)[:.h](?P<minute>\d\d)"
+    r"(?:(?:[t:-]|,? (?:(?:at|um|à|kl\.?|klo|-) )?)(?P<hour>\d\d?)"
+    r"(?:[:.h](?P<minute>\d\d)|(?= ?[ap]\.? ?m))"
     r"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\.?|uhr)?"
-    rf" ?(?P<zone>{'|'.join(_ZONE_HOURS)})?"
-    r"(?:(?P<ahead>[-+]\d\d??)(?::?(?P<ahead_minutes>\d\d))?(?: \(.*\))?)?)?"
+    rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})?"
+    r"(?:(?P<ahead>[-+]\d\d??)(?::?(?P<ahead_minutes>\d\d))?(?: ?[(\[].*| [a-z]{3,5})?)?)?"
 )
 _FORMS = [
     re.compile(_WEEKDAY + form + _TIME, re.ASCII)
     for form in (
         r"(?P<year>\d{4})(?P<gap>[-/.]|\. )(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)\.?",
-        r"(?P<one>\d\d?)(?P<gap>[-/.]) ?(?P<two>\d\d?)(?P=gap) ?(?P<year>\d{4})\.?",
+        r"(?P<one>\d\d?)(?P<gap>[-/.]) ?(?P<two>\d\d?)(?P=gap) ?(?P<year>\d{4})(?: ?[гr])?\.?",
         r"(?P<one>\d\d?)(?P<gap>[-/.]|\. )(?P<two>\d\d?)(?P=gap)(?P<year>\d\d)",
         rf"{_DAY}(?:[- /]| of | de )?{_NAME},?(?:[- /]| de )?{_YEAR}",
         rf"{_NAME}[- /]{_DAY},?[- /]{_YEAR}",
         rf"(?P<year>\d{{4}})[- /]{_NAME}[- /]{_DAY}",
-        rf"{_NAME}(?:[- /]| ?['’]| de ){_YEAR}",
-        r"(?P<year>(?:19|20)\d\d)-(?P<month>0[1-9]|1[0-2])",
+        rf"{_NAME}(?:[- /]| ?['’]| de )?{_YEAR}",
+        rf"(?P<year>(?:19|20)\d\d)[- /]{_NAME}",
+        r"(?P<year>(?:19|20)\d\d)[-m](?P<month>0[1-9]|1[0-2])",
         r"(?P<month>0?[1-9]|1[0-2])[-/](?P<year>(?:19|20)\d\d)",
     )
 ]
@@ -97,16 +78,16 @@ _REWRITES = [
 ]
 _EAST_ASIAN = [
     (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월]$"), r"\1-\2-1"),
-    (
-        re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号](?: ?\(.\))? ?"),
-        r"\1-\2-\3 ",
-    ),
+    (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号] ?"), r"\1-\2-\3 "),
+    (re.compile(r" ?(?:\(.\)|(?:星期|周).|.曜日|.요일) ?"), " "),  # the weekday
     (re.compile(r"(\d) ?[时時시] ?(\d\d) ?[分분](?: ?(\d\d) ?[秒초])?$"), r"\1:\2:\3"),
     (re.compile(r"(?:上午|午前|오전) ?([\d:]*\d):?$"), r"\1am"),
     (re.compile(r"(?:下午|午後|오후) ?([\d:]*\d):?$"), r"\1pm"),
 ]
 # 45:30 is no time of day, but 45:30:00 is a duration.
-_CLOCK = re.compile(r"(?:[01]?\d|2[0-4])[:h][0-5]\d(?!:).*|\d{1,4}(?::[0-5]\d){2}.*")
+_CLOCK = re.compile(
+    r"(?:(?:[01]?\d|2[0-4])[:h][0-5]\d(?!:)|\d{1,4}(?::[0-5]\d){2}|(?:\d|1[0-2]) ?[aApP]\.?[mM]).*"
+)
 _CLOCK_PARTS = re.compile(_TIME.replace(r"<hour>\d\d?", r"<hour>\d+"), re.ASCII)
 _NO_DATE = re.compile(r"\D*|-?\d+[.,]?\d*")  # spares the commonest cells the patterns above
 _FIRST_SHORT_YEAR = 1940
@@ -114,7 +95,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?Z?)?", re.
 
 
 def _parts(word: str) -> dict[str, Any] | None:
-    if not 6 <= len(word) <= 80 or _NO_DATE.fullmatch(word):
+    if not 5 <= len(word) <= 80 or _NO_DATE.fullmatch(word):
         return None
     lowered = folded(word)
     for pattern, usual in _REWRITES if word.isascii() else _REWRITES + _EAST_ASIAN:
@@ -132,7 +113,7 @@ def _readings(word: str) -> tuple[str, str] | None:
         return None
     year, time = int(part["year"]), _time(part)
     if len(part["year"]) == 2:
-        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+        year = full_year(year)
 
     def iso(month: str | int, day: str | int) -> str:
         return f"{year:04}-{int(month):02}-{int(day):02}{time}"
@@ -143,14 +124,19 @@ def _readings(word: str) -> tuple[str, str] | None:
     return (iso(month, part.get("day", 1)),) * 2 if month else None
 
 
+def full_year(year: int) -> int:
+    """The year that its last two digits stand for."""
+    return _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+
+
 def _time(part: dict[str, Any]) -> str:
     if part["hour"] is None:
         return ""
     # Digits beyond a microsecond would make pandas switch to a unit that holds fewer years.
     second = (part["second"] or "00").replace(",", ".")[:9]
-    ahead = part["ahead"] or f"{_ZONE_HOURS.get(part['zone'], 0):+}"
+    ahead = part["ahead"] or ZONE_HOURS[part["zone"] or "utc"]
     zone = f"{ahead[0]}{ahead[1:]:0>2}:{part['ahead_minutes'] or '00'}"
-    return f"T{_hour(part):02}:{part['minute']}:{second}{zone.removeprefix('+00:00')}"
+    return f"T{_hour(part):02}:{part['minute'] or '00'}:{second}{zone.removeprefix('+00:00')}"
 
 
 def _hour(part: dict[str, Any]) -> int:
@@ -164,7 +150,7 @@ def clock_seconds(word: str) -> float | None:
     if not match or (match["ahead"] and not match["second"]):  # 9:00-10 is a span of hours
         return None
     second = float((match["second"] or "0").replace(",", "."))
-    return 3600 * _hour(match.groupdict()) + 60 * int(match["minute"]) + second
+    return 3600 * _hour(match.groupdict()) + 60 * int(match["minute"] or 0) + second
 
 
 def is_date(word: str) -> bool:
@@ -234,7 +220,8 @@ class DateCells:
                 self.text,
                 self.two_ways,
                 "is a date with either the day or the month first",
-                "Say which with --dates day-first or --dates month-first.",
+                "Say which with --dates day-first or --dates month-first. If it is no date, use "
+                f"--categorical {quoted(location.name)}.",
             )
         order = order or DAY_FIRST
         location.refuse(

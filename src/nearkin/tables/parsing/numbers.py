@@ -53,13 +53,17 @@ _UNIT = re.compile(
     rf"[-+]?({_CURRENCY}) ?[-+]?[\d.,' ]+|[-+]?[\d.,' ]*\d ?([^\d\s.,][^\d]{{0,11}})"
 )
 _SYMBOL = re.compile(rf"{_CURRENCY}|%")
-# As ledgers write them: 12,- for a whole amount, and (10.25), $(10.25) or 10.25- for a negative.
+# As ledgers write them: $ - for nothing, 12,- for a whole amount, 10.25+ for a positive one, and
+# (10.25), $(10.25) or 10.25- for a negative.
 _LEDGER = [
-    (re.compile(r"(?<=\d)[.,][-–]+(?= |$)"), ""),
+    (re.compile(rf"^({_CURRENCY}) *[-–]$|^[-–] +({_CURRENCY})$"), r"\1\g<2>0"),
+    (re.compile(r"(?<=\d)[.,][-–]+(?= |$)|(?<=\d[.,]\d\d)\+$"), ""),
     (re.compile(r"^([^\d(]{0,4})\( ?([^\d()]{0,4}\d[^()]*?) ?\)(\D{0,4})$"), r"-\1\2\3"),
     (re.compile(r"^([^-]*\d) ?[-−–]( ?[€$£%]| [A-Z]{3})?$"), r"-\1\2"),
 ]
-_LEDGER_SIGN = re.compile(r"[(]|.[-−–]")
+_LEDGER_SIGN = re.compile(r"[(]|.[-−–+]|^[-–] ")
+_CREDIT_OR_DEBIT = re.compile(r"(.{0,40}[\d€$£](?= )|.{0,40}[.,]\d\d) ?(CR|DR)\.?", re.IGNORECASE)
+NEGATIVE_MARKS = ("-CR", "-DR")  # end the unit of a column in which that mark is a minus sign
 CLOCK = "hh:mm"  # the unit of times of day, which are read as seconds
 _SPELLINGS = {spelling.name: spelling.value for spelling in Spelling}
 # A letter after a few different numbers is more often a code (1a, 2a) than a unit.
@@ -189,6 +193,11 @@ def unit_of(word: str) -> str:
 def shared_unit(words: list[str]) -> str:
     """The currency sign or unit that every filled cell has, if there is one."""
     filled = [word for word in words if word.lower() not in GAPS]
+    marks = {_marked(word)[1] for word in filled}
+    if len(marks) > 1:
+        # A statement marks both sides, or only the rarer one.
+        amounts = [_marked(word)[0] for word in filled]
+        return shared_unit(amounts) + ("-DR" if "DR" in marks else "-CR")
     unit = unit_of(filled[0]) if filled else ""
     likely = (
         unit == CLOCK or _SYMBOL.fullmatch(unit) or (unit and len(filled) >= FEWEST_WITH_A_UNIT)
@@ -196,9 +205,18 @@ def shared_unit(words: list[str]) -> str:
     return unit if likely and all(unit_of(word) == unit for word in filled) else ""
 
 
+def _marked(word: str) -> tuple[str, str]:
+    """An amount, and its CR or DR if it has one."""
+    match = _CREDIT_OR_DEBIT.fullmatch(word) if word.endswith(("r", "R", ".")) else None
+    return (match[1], match[2].upper()) if match else (word, "")
+
+
 def _without(unit: str, word: str) -> str:
     if not unit or word.lower() in GAPS:
         return word
+    if unit.endswith(NEGATIVE_MARKS):
+        amount, mark = _marked(word)
+        return "-" * (mark == unit[-2:]) + _without(unit[:-3], amount)
     if unit == CLOCK:
         seconds = clock_seconds(word)
         # With a power of ten, so as to show no decimal mark.
