@@ -71,6 +71,20 @@ def test_arff_dates_follow_their_declared_formats(save):
         read_table(save(header + "@data\n02/13/20,?\n"))
 
 
+@pytest.mark.parametrize(
+    ("form", "cell"),
+    [
+        ("EEE MMM dd HH:mm:ss zzz yyyy", "Wed Feb 03 16:05:00 CET 2021"),
+        ("yyyy-MM-dd hh:mm", "2021-02-03 15:05"),
+        ("d.M.yyyy kk:mm", "3.2.2021 15:05"),
+        ("M/d/yy h:mm a z", "2/3/21 7:05 AM GMT-08:00"),
+    ],
+)
+def test_arff_hours_and_zones(save, form, cell):
+    frame = read_table(save(f"@relation r\n@attribute a date '{form}'\n@data\n'{cell}'\n"))
+    assert frame["a"][0] == pd.Timestamp("2021-02-03 15:05")
+
+
 def test_arff_weights_are_named_once(save):
     with pytest.warns(Notice, match="line 11 ends in a weight.*not used") as notices:
         assert_frame_equal(read_table(save(ARFF.replace("bad\n", "bad,{4}\n"))), FRAME)
@@ -135,11 +149,11 @@ def test_formulas_without_values_are_refused(tmp_path, stored):
 
 
 def test_an_error_cell_is_no_category(tmp_path):
-    rows = [["n", "ward"], [1, "east"], [2, "#N/A"], [3, "#REF!"], [4, "west"]]
+    rows = [["n", "ward"], [1, "1st"], [2, "#N/A"], [3, "#REF!"], [4, "west"]]
     path = workbook(tmp_path / "b.xlsx", S=rows)
     with pytest.raises(InputError, match="row 4, column 'ward': '#REF!' is an error"):
         read_table(path)
-    assert read_table(path, missing=["#REF!"])["ward"].dropna().tolist() == ["east", "west"]
+    assert read_table(path, missing=["#REF!"])["ward"].dropna().tolist() == ["1st", "west"]
 
 
 def test_durations_in_a_workbook_are_seconds(tmp_path):

@@ -172,3 +172,9 @@ def test_a_delta_lake_table_is_refused(written, tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match="deleted rows"):
         read_table(tmp_path)
+
+
+def test_a_repeated_name_is_refused(tmp_path):
+    pq.write_table(pa.table([[1], [2]], names=["a", "a"]), tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="two columns called 'a'"):
+        read_table(tmp_path / "t.parquet")

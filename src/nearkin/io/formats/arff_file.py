@@ -27,7 +27,7 @@ from nearkin.tables.parsing.dates import ZONE_HOURS, full_year
 # A comment, a brace, quoted text, a word or an empty value. Commas and spaces only part them.
 _TOKEN = re.compile(r"""%.*|[{}]|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^ \t\n,{}%]+|(?<=,)(?=,)""")
 _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{4}|.)")
-_ZONE = re.compile(rf"\b(?:{'|'.join(ZONE_HOURS)})\b", re.IGNORECASE)
+_ZONE = re.compile(rf"\b({'|'.join(ZONE_HOURS)})\b([-+]\d\d:?\d\d)?", re.IGNORECASE)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 # Java's SimpleDateFormat, in strptime's terms. Other runs of a letter mean what one does.
 _DATE_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
@@ -175,7 +175,7 @@ def _date_reader(pattern: str) -> Callable[[str], datetime]:
 
 
 def _offset(zone: re.Match[str]) -> str:
-    return f"{int(ZONE_HOURS[zone[0].lower()]):+03}00"
+    return zone[2] or f"{int(ZONE_HOURS[zone[1].lower()]):+03}00"
 
 
 def _invalid(layout: Layout, line: int, cause: Exception) -> InputError:

@@ -7,8 +7,6 @@ from itertools import pairwise, zip_longest
 from nearkin.tables.parsing.dates import is_moment
 from nearkin.tables.parsing.kinds import is_value, is_word
 
-Cells = Sequence[str]
-
 # What SurveyMonkey writes below a question that has no parts.
 FILLER = re.compile(
     r"(?:open-ended )?response|antwort|réponse|respuesta|r[ei]sposta|reactie|svar", re.IGNORECASE
@@ -16,7 +14,7 @@ FILLER = re.compile(
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
-def stacked_names(upper: Cells, lower: Cells) -> list[str]:
+def stacked_names(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
     """A name that spans columns is joined to each of theirs. Any other stands alone."""
     spanned, names, group = _spanned(upper, lower), [], ""
     for at, (top, own) in enumerate(zip_longest(upper, lower, fillvalue="")):
@@ -27,7 +25,9 @@ def stacked_names(upper: Cells, lower: Cells) -> list[str]:
     return names
 
 
-def continues_names(upper: Cells, lower: Cells, data: Sequence[Cells]) -> bool:
+def continues_names(
+    upper: Sequence[str], lower: Sequence[str], data: Sequence[Sequence[str]]
+) -> bool:
     """Whether `lower` is a second row of names, judged against the rows of `data` below it."""
     spanned = _spanned(upper, lower)
     columns = list(zip_longest(upper, lower, *data, fillvalue=""))
@@ -53,7 +53,7 @@ def continues_names(upper: Cells, lower: Cells, data: Sequence[Cells]) -> bool:
     return (unlike_data and new) or all(_stands_out(own, rest) for own, *rest in parts)
 
 
-def _spanned(upper: Cells, lower: Cells) -> set[int]:
+def _spanned(upper: Sequence[str], lower: Sequence[str]) -> set[int]:
     """The columns that share a cell of `upper`: it is repeated, or followed by blank ones."""
     spanned: set[int] = set()
     for at in range(1, len(lower)):

@@ -32,7 +32,9 @@ CODE_PAGES = [
     *(f"cp{number}" for number in (*range(1250, 1258), 866, 874, 932, 949)),
     *("mac-roman", "koi8-r", "gb18030", "big5hkscs", "euc_jis_2004"),
 ]
-_CLEAR_LEAD, _CHANCE_SCORE = 1.5, 0.01  # of chardet's scores
+# Of chardet's scores: how many times the usual code page's, or a rival's, a winner must have, and
+# what any code page may score by chance.
+_LEAD_OVER_USUAL, _LEAD_OVER_RIVAL, _CHANCE_SCORE = 2, 1.5, 0.01
 
 
 @dataclass(frozen=True)
@@ -124,11 +126,11 @@ def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
     scores: Any = Counter({guess["encoding"]: guess["confidence"] for guess in guesses})
     # A lone £ or é fits every code page, so the usual one holds unless another is clearly better.
     usual = code_page or "cp1252"
-    scores[usual] = _CLEAR_LEAD * scores[usual] + _CHANCE_SCORE
+    scores[usual] = _LEAD_OVER_USUAL * scores[usual] + _CHANCE_SCORE
     (best, score), (rival, next_score) = [*scores.most_common(2), (usual, 0)][:2]
     if best is None:
         raise _undecodable(path, "not text in a common encoding, nor a workbook or Parquet file")
-    if usual not in (best, rival) and score < _CLEAR_LEAD * next_score:
+    if usual not in (best, rival) and score < _LEAD_OVER_RIVAL * next_score:
         raise _undecodable(path, f"text that may be in {best} or in {rival}")
     return best
 
