@@ -173,3 +173,9 @@ def test_added_rows_keep_their_new_texts_until_they_are_removed(model, tmp_path)
     nk.save(grown.remove_rows([len(X)]), tmp_path / "m.nearkin")
     assert b"xylophone" not in contents(tmp_path / "m.nearkin")
     np.testing.assert_array_equal(grown.predict_proba(NEW), model.predict_proba(NEW))
+
+
+def test_the_first_digits_of_a_new_postcode_are_read():
+    codes = np.random.default_rng(0).integers(0, 1500, 700) + np.arange(700) % 2 * 70_000 + 10_000
+    table, west = pd.DataFrame({"postcode": codes.astype(str), "x": codes % 7}), codes > 50_000
+    assert quick().fit(table[:450], west[:450]).score(table[450:], west[450:]) > 0.95

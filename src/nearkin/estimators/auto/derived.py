@@ -13,6 +13,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.estimators.auto.plan import even_sample
 from nearkin.tables.examples import Examples
+from nearkin.tables.texts import TEXT, are_phrases
 from nearkin.views.calendar import date_gaps, visible_cycles
 from nearkin.views.content import fit_content
 from nearkin.views.encodings import Encoding
@@ -26,6 +27,8 @@ _MOST_OUTCOMES = 16
 _MOST_DATES = 16
 _FOLDS = 3
 _STANDARD_ERRORS = 2.0
+_LEAST_GAIN_OF_CODES = 0.05
+"""Spelling tells any codes apart, which helps the forest a little even where it means nothing."""
 _CLIP = 5.0
 
 
@@ -35,7 +38,7 @@ def derived_encodings(
     """`examples` have standardised targets, or classes numbered without regard to their names."""
     kinds = list(map(examples.kind, range(len(examples.levels))))
     dates = [j for j, kind in enumerate(kinds) if kind == "date"][:_MOST_DATES]
-    contents = [j for j, kind in enumerate(kinds) if kind in ("text", "vector")]
+    contents = [j for j, kind in enumerate(kinds) if kind in (TEXT, "vector")]
     if not dates + contents:
         return ()
     known = examples.take(even_sample(examples, np.arange(len(examples)), _KNOWN_ROWS, rng)[0])
@@ -56,8 +59,10 @@ def derived_encodings(
     for fit in filter(None, (fit_content(known, j, outcomes, rng) for j in contents)):
         wider = trial.widened(points, [fit.encoding(tried.codes(fit.column))])
         new_losses = trial.losses(wider)
+        is_code = kinds[fit.column] == TEXT and not are_phrases(fit.values)
+        least = _LEAST_GAIN_OF_CODES * is_code
         # A table that has nothing else to go by has nothing to lose.
-        if losses is None or _is_clear(losses - new_losses):
+        if losses is None or _is_clear(losses - new_losses, least * losses.mean()):
             kept.append(fit.encoding())
             points, losses = wider, new_losses
     return tuple(kept)
@@ -118,8 +123,9 @@ class _Trial:
         return (np.abs(errors) ** power).sum(axis=1) * self.importance[rows]
 
 
-def _is_clear(gains: Floats) -> bool:
-    return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)) + 1e-9)
+def _is_clear(gains: Floats, least: float = 0.0) -> bool:
+    chance = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    return bool(gains.mean() > max(chance, least, 1e-9))
 
 
 def _outcomes(examples: Examples) -> Floats:
