@@ -133,7 +133,13 @@ def test_text_that_only_repeats_another_column_is_not_used():
 )
 def test_identifiers_are_not_read(names):
     table = pd.DataFrame({"name": names, "x": np.arange(120) % 7})
-    assert quick().fit(table, np.arange(120) < 60).column_kinds_["name"] == "category"
+    assert quick().fit(table, np.arange(120) < 60).text_columns_ == []
+
+
+def test_identifiers_are_not_read_where_some_rows_are_copied():
+    rows = np.arange(150) % 110
+    table = pd.DataFrame({"name": [f"P{row:04}" for row in rows], "x": rows % 7})
+    assert quick().fit(table, rows < 55).text_columns_ == []
 
 
 def test_the_text_parameter():
@@ -177,5 +183,8 @@ def test_added_rows_keep_their_new_texts_until_they_are_removed(model, tmp_path)
 
 def test_the_first_digits_of_a_new_postcode_are_read():
     codes = np.random.default_rng(0).integers(0, 1500, 700) + np.arange(700) % 2 * 70_000 + 10_000
-    table, west = pd.DataFrame({"postcode": codes.astype(str), "x": codes % 7}), codes > 50_000
+    table, west = (
+        pd.DataFrame({"postcode": codes.astype(str), "x": np.arange(700) % 7}),
+        codes > 50_000,
+    )
     assert quick().fit(table[:450], west[:450]).score(table[450:], west[450:]) > 0.95

@@ -92,8 +92,8 @@ def fit(
         training = training.with_categorical(getattr(model, "categorical", None))
         found = None if columns.shuffle else _with_related_rows(training, columns, model, text)
         training = found or training
-        if reads_text and (text or reading.categorical):  # The frame does not show these.
-            model.text = [name for name, kind in training.kinds.items() if kind == "text"] or None
+        if reads_text and (text or reading.categorical):
+            model.text = _text_parameter(training)
         show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
         _fit_model(model, training)
         show(laid_out(model_facts(model)))
@@ -118,6 +118,14 @@ def fit(
             notices = notices_so_far()
             write_report(report, model, training, estimates, source=table.name, notices=notices)
             show(f"Wrote the report to {printable(report)}")
+
+
+def _text_parameter(training: "TrainingTable") -> Any:
+    """The frame shows neither --text nor --categorical, so the model is told where they matter."""
+    from nearkin.io.identifiers import find_phrases
+
+    texts = [name for name, kind in training.kinds.items() if kind == "text"]
+    return "auto" if set(texts) == find_phrases(training.X) else texts or None
 
 
 def _check_folds(folds: int | None, report: Path | None) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nearkin.io.layout import unnamed
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import names_an_identifier
-from nearkin.tables.texts import reads_as_text
+from nearkin.tables.texts import are_phrases
 
 _COUNTER_NAME = re.compile(
     r"(?:row|line|obs|observation|serial|s|sl|sr)?[\W_]*"
@@ -37,16 +37,14 @@ def find_identifiers(X: pd.DataFrame, kept: Collection[str], header: bool) -> di
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def find_texts(X: pd.DataFrame) -> set[str]:
+def find_phrases(X: pd.DataFrame) -> set[str]:
     """Titles, names and comments differ in nearly every row too, but can be read."""
-    texts = set()
-    for name, column in X.select_dtypes("category").items():
-        counts = column.value_counts(sort=False)
-        counts = counts[counts > 0]
-        readable = len(counts) <= MAX_LEVELS and not names_an_identifier(name)
-        if readable and reads_as_text(sorted(counts.index), counts.to_numpy()):
-            texts.add(name)
-    return texts
+    levels = {name: column.cat.categories for name, column in X.select_dtypes("category").items()}
+    return {
+        name
+        for name, texts in levels.items()
+        if len(texts) <= MAX_LEVELS and not names_an_identifier(name) and are_phrases(sorted(texts))
+    }
 
 
 def _reason(name: str, column: pd.Series, distinct_rows: Callable[[], int]) -> str | None:

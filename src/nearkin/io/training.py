@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.io.identifiers import find_identifiers, find_texts
+from nearkin.io.identifiers import find_identifiers, find_phrases
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
@@ -152,7 +152,7 @@ def read_training(
     texts = {names[at] for at in named}
     if text is not None:
         plain = {names[at] for at in layout.positions(options.categorical, "--categorical")}
-        texts |= find_texts(X) - plain
+        texts |= find_phrases(X) - plain
     wanted = texts | {names[at] for at in (*kept, *timed, *columns.numeric)}
     identifiers = left_out_identifiers(X, wanted, layout.header)
     X = X.drop(columns=list(identifiers))

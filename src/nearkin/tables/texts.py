@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.tables.columns import UNSEEN, Column
+from nearkin.tables.copies import row_keys
 from nearkin.tables.examples import Examples
 from nearkin.tables.interning import carrying, digest, is_interned, values_of
-from nearkin.tables.names import folded
+from nearkin.tables.names import folded, names_an_identifier
 from nearkin.tables.schema import Categorical
 from nearkin.tables.training import Training
 
@@ -24,7 +25,7 @@ FEWEST_TEXTS = 25
 
 _GLANCE = 2_000
 _GLANCED_CHARACTERS = 200
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.98
 _OFTEN_NEW = 0.02
 _WORD = re.compile(r"(?<![\w-])[^\W\d_]{2,}(?![\w-])")
 _ANY_WORD = re.compile(r"\w+")
@@ -96,25 +97,26 @@ def is_automatic(text: Text) -> bool:
 
 
 def _holds_text(column: Column, examples: Examples, j: int) -> bool:
-    if column.shown_kind != "category":
+    """Phrases, or codes of which new ones keep coming. A code that no two different rows share
+    only labels its row, and its spelling would give away their order."""
+    if column.shown_kind != "category" or names_an_identifier(column.name):
         return False
-    return reads_as_text(column.levels, np.bincount(examples.codes(j))[: len(column.levels)])
-
-
-def reads_as_text(levels: Sequence[str], counts: Ints) -> bool:
-    """Whether a column's values are phrases, or codes of which new ones keep coming. A code that
-    differs in nearly every row only names its row, and its spelling would give away their order."""
-    if len(levels) < FEWEST_TEXTS:
+    if len(column.levels) < FEWEST_TEXTS:
         return False
-    if are_phrases(levels):
+    if are_phrases(column.levels):
         return True
-    if len(levels) >= _NEARLY_ALL * counts.sum() or np.gcd.reduce(counts) > 1:
+    counts = np.bincount(examples.codes(j))[: len(column.levels)]
+    if np.count_nonzero(counts == 1) < _OFTEN_NEW * counts.sum():
         return False
-    return bool((counts == 1).sum() >= _OFTEN_NEW * counts.sum())
+    rows = examples.cells[~np.isnan(examples.cells[:, j])]
+    n_different = len(np.unique(row_keys(rows))) if rows.shape[1] > 1 else len(rows)
+    return len(counts) < _NEARLY_ALL * n_different
 
 
 def are_phrases(distinct: Sequence[str]) -> bool:
     """Whether sorted values differ in their words, and not just in a number as `Order 17` does."""
+    if len(distinct) < FEWEST_TEXTS:
+        return False
     glance = [text[:_GLANCED_CHARACTERS] for text in distinct[:: len(distinct) // _GLANCE + 1]]
     phrases = [words for words in map(_words, filter(_has_several_words, glance)) if words]
     return 4 * len(phrases) >= len(glance) and len(set(phrases)) >= FEWEST_TEXTS / 2
