@@ -17,6 +17,7 @@ from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.prefix import has_running_sums
 from nearkin.search import TooManyTies
+from nearkin.search.threads import map_threads, spans, thread_count
 from nearkin.tables.examples import Examples
 
 _BLOCK_NUMBERS = 2**23
@@ -24,6 +25,7 @@ _NUMBERS_PER_ENTRY = 12
 _MOST_ENTRIES = 2**20
 _BLOCK_WEIGHTS = 2**20
 _FEW_CLASSES = 64
+_PART_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +61,28 @@ class Ensemble:
     def predict(self, queries: Queries, n_jobs: int | None) -> Floats:
         """Queries × classes probabilities; for regression, one column of predictions."""
         values = np.empty((len(queries), max(self.examples.n_classes, 1)))
-        for block, found, background in self.blocks(self.members, queries, n_jobs):
-            values[block] = decide(self.members, found, background).values
+        n_threads = self._side_by_side(len(queries), n_jobs)
+
+        def answer(part: slice) -> None:
+            blocks = self.blocks(self.members, queries[part], n_jobs, 1 / n_threads)
+            for block, found, background in blocks:
+                values[part][block] = decide(self.members, found, background).values
+
+        # Several parts a thread, so that none is left with a long one at the end.
+        size = len(queries) if n_threads == 1 else max(len(queries) // (8 * n_threads), _PART_ROWS)
+        map_threads(answer, spans(len(queries), size), n_threads)
         return values
+
+    def _side_by_side(self, n_queries: int, n_jobs: int | None) -> int:
+        """How many threads should each answer whole queries. A search has threads of its own, but
+        with several members much of the work lies outside the searches."""
+        if len(self.members) == 1 or n_queries < 2 * _PART_ROWS:
+            return 1
+        n_threads = thread_count(n_jobs)
+        if n_queries < n_threads * _PART_ROWS or not isinstance(self.indexes, Indexes):
+            return 1
+        self.indexes.build(list(searches(self.members)), n_jobs)
+        return n_threads
 
     def row_weights(self, queries: Queries, n_jobs: int | None) -> Iterator[RowWeights]:
         """The queries in runs of about a million weights, since a site may hold many rows."""
@@ -150,15 +171,22 @@ class Ensemble:
         return np.maximum(prior, 0.0) if examples.n_classes else prior
 
     def blocks(
-        self, members: Sequence[Member], queries: Queries, n_jobs: int | None
+        self, members: Sequence[Member], queries: Queries, n_jobs: int | None, share: float = 1.0
     ) -> Iterator[tuple[slice, dict[Space, Neighbors], Background]]:
-        for block, found in self._searches(members, queries, n_jobs, self.examples.n_classes):
+        """`share` is the part of the memory budget that they may use."""
+        n_classes = self.examples.n_classes
+        for block, found in self._searches(members, queries, n_jobs, n_classes, share):
             part = queries[block]
             prior = self.prior(part.own)
             yield block, found, Background(prior, part.blank, self.smoothing, self.class_weights)
 
     def _searches(
-        self, members: Sequence[Member], queries: Queries, n_jobs: int | None, n_classes: int
+        self,
+        members: Sequence[Member],
+        queries: Queries,
+        n_jobs: int | None,
+        n_classes: int,
+        share: float = 1.0,
     ) -> Iterator[tuple[slice, dict[Space, Neighbors]]]:
         """Search in blocks sized to a budget. Ties make neighbourhoods of any size, so each
         block's size follows from what the one before it found, and one that runs far over the
@@ -170,7 +198,7 @@ class Ensemble:
         entries = float(sum(ks.values()))
         start, least, most = 0, min(32, _BLOCK_NUMBERS // per_query + 1), 2048
         while start < len(queries):
-            size = int(_BLOCK_NUMBERS / (per_query + per_entry * entries))
+            size = int(share * _BLOCK_NUMBERS / (per_query + per_entry * entries))
             block = slice(start, start + min(max(size, least), most))
             part = queries[block]
             try:

@@ -136,13 +136,13 @@ class Indexes:
         return Indexes, (self._examples,)
 
     def __getitem__(self, space: Space) -> SpaceIndex:
-        self._build([space], 1)
+        self.build([space], 1)
         return self._built[space]
 
     def search(
         self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None, most: int | None = None
     ) -> dict[Space, Neighbors]:
-        self._build(list(ks), n_jobs)
+        self.build(list(ks), n_jobs)
         points, found = points_in_each([space.view for space in ks], queries.cells), {}
         for space, k in ks.items():
             index = self._built[space]
@@ -165,7 +165,7 @@ class Indexes:
         entries = np.bincount(inverse, weights), slots % n_rows, starts
         return csr_array(entries, shape=(n_queries, n_rows), dtype=np.float64)
 
-    def _build(self, spaces: list[Space], n_jobs: int | None) -> None:
+    def build(self, spaces: list[Space], n_jobs: int | None) -> None:
         absent = [space for space in spaces if space not in self._built]
         points = points_in_each([s.view for s in absent if not s.is_guide], self._examples.cells)
         for space in absent:

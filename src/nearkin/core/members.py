@@ -12,6 +12,7 @@ from nearkin.errors import check_choice, check_number, check_whole
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.ties import mean_distances, one_vote_each
+from nearkin.search.votes import scaled_to
 from nearkin.views.guides.view import GuideView
 from nearkin.views.view import View
 
@@ -86,7 +87,7 @@ class Member:
             won = one_vote_each(scores, lambda: mean_distances(*self.reach(neighbors)), prior)
             weights = neighbors.spread(won, weights)
         elif self.combine == "shares":
-            weights = ratio(weights, neighbors.by_query(weights)[neighbors.found.queries])
+            return scaled_to(neighbors.found, weights, self.weight)
         return weights * self.weight
 
     def reach(self, neighbors: Neighbors) -> Floats:

@@ -53,14 +53,6 @@ class Background:
 
 
 @dataclass(frozen=True, eq=False)
-class Ballot:
-    member: Member
-    neighbors: Neighbors
-    weights: Floats
-    """One for each entry of `neighbors`."""
-
-
-@dataclass(frozen=True, eq=False)
 class Decision:
     """The vote on a block of queries.
 
@@ -70,19 +62,20 @@ class Decision:
 
     values: Floats
     """Queries × classes probabilities; for regression, one column of predictions."""
-    ballots: tuple[Ballot, ...]
+    found: Mapping[Space, Neighbors]
+    ballots: dict[Space, Floats]
+    """For each entry that was found in a space, the weight that its members gave it in all."""
     scale: Floats
     prior_weight: Floats
 
     def site_weights(self, queries: slice) -> dict[Space, SiteWeights]:
         """In each space, the sites that voted on a run of the queries, which count from 0."""
-        summed: dict[Space, Floats] = {}
         voted = {}
-        for ballot in self.ballots:
-            found, space = ballot.neighbors.found, ballot.member.space
+        for space, weights in self.ballots.items():
+            found = self.found[space].found
             entries = slice(found.starts[queries.start], found.starts[queries.stop])
-            askers, sites = found.queries[entries], ballot.neighbors.sites[entries]
-            summed[space] = w = ballot.weights[entries] * self.scale[askers] + summed.get(space, 0)
+            askers, sites = found.queries[entries], self.found[space].sites[entries]
+            w = weights[entries] * self.scale[askers]
             voted[space] = SiteWeights(askers[w > 0] - queries.start, sites[w > 0], w[w > 0])
         return voted
 
@@ -90,17 +83,24 @@ class Decision:
 def decide(
     members: Sequence[Member], found: Mapping[Space, Neighbors], background: Background
 ) -> Decision:
-    ballots = tuple(
-        Ballot(member, found[member.space], member.weigh(found[member.space], background.prior))
-        for member in members
-    )
-    scores = _total([ballot.neighbors.scores(ballot.weights) for ballot in ballots])
+    ballots: dict[Space, Floats] = {}
+    for member in members:
+        weights = member.weigh(found[member.space], background.prior)
+        if member.space in ballots:
+            weights += ballots[member.space]
+        ballots[member.space] = weights
+    scores = _total([found[space].scores(weights) for space, weights in ballots.items()])
     if background.class_weights is None:
-        totals = _total([ballot.neighbors.by_class(ballot.weights) for ballot in ballots])
+        totals = _total([found[space].by_class(weights) for space, weights in ballots.items()])
     else:
         totals = scores.sum(axis=1, keepdims=True)
-    values, scale, prior_weight = background.finish(scores, totals, lambda: _distances(ballots))
-    return Decision(values, ballots, scale[:, 0], prior_weight[:, 0])
+
+    def distances() -> Floats:
+        """The mean distance of each class's neighbours, over all members."""
+        return mean_distances(*_total([m.reach(found[m.space]) * m.weight for m in members]))
+
+    values, scale, prior_weight = background.finish(scores, totals, distances)
+    return Decision(values, found, ballots, scale[:, 0], prior_weight[:, 0])
 
 
 def decide_each_k(member: Member, neighbors: Neighbors, ks: Ints, background: Background) -> Floats:
@@ -133,11 +133,6 @@ def narrowed(found: Mapping[Space, Neighbors], always: Ints) -> tuple[Ints, dict
         space: replace(n, targets=places[slots.searchsorted(n.slots)], n_classes=classes.shape[1])
         for space, n in found.items()
     }
-
-
-def _distances(ballots: Sequence[Ballot]) -> Floats:
-    """The mean distance of each class's neighbours, over all members."""
-    return mean_distances(*_total([b.member.reach(b.neighbors) * b.member.weight for b in ballots]))
 
 
 def _total(tables: Sequence[Floats]) -> Floats:

@@ -22,8 +22,9 @@ class ExponentialKernel(Pointwise):
         check_number("bandwidth", self.bandwidth, 1e-300, 1e300)
 
     def strength(self, neighbors: Neighbors) -> Floats:
-        gaps = neighbors.found.distances - neighbors.nearest()
-        return np.exp(np.minimum(gaps, _MOST_BANDWIDTHS * self.bandwidth) / -self.bandwidth)
+        powers = np.minimum(neighbors.gaps, _MOST_BANDWIDTHS * self.bandwidth)
+        powers /= -self.bandwidth
+        return np.exp(powers, out=powers)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
 from nearkin.search import Neighborhoods
+from nearkin.search.votes import shares_within, sum_by_query
 
 ROUNDING = 1e-9
 """Masses, distances and scores that agree to this, relatively, are equal."""
@@ -35,15 +36,9 @@ class Neighbors:
         """The number by which the index that was searched knows each entry's site."""
         return self.found.points
 
-    def reached(self, k: int) -> Floats:
-        """The part of each entry's tie group that lies within the nearest k units of mass."""
-        room = k - self.found.before
-        room[room < ROUNDING * k] = 0.0
-        return np.minimum(room / self.found.tied, 1.0)
-
     def shares(self, k: int) -> Floats:
         """Each entry's mass within the nearest k units: a plain vote."""
-        return self.found.mass * self.reached(k)
+        return shares_within(self.found, k)
 
     @cached_property
     def slots(self) -> Ints:
@@ -54,13 +49,14 @@ class Neighbors:
 
     def by_class(self, values: Floats) -> Floats:
         """Sum the entries' values into a queries × classes table."""
-        shape = self.found.n_queries, max(self.n_classes, 1)
+        if not self.n_classes:
+            return self.by_query(values)[:, None]
+        shape = self.found.n_queries, self.n_classes
         sums = np.bincount(self.slots, values, shape[0] * shape[1])
         return sums.astype(np.float64, copy=False).reshape(shape)
 
     def by_query(self, values: Floats) -> Floats:
-        sums = np.bincount(self.found.queries, values, self.found.n_queries)
-        return sums.astype(np.float64, copy=False)
+        return sum_by_query(self.found, values)
 
     def scores(self, weights: Floats) -> Floats:
         """The weight of each class; for regression, one column of weighted sums of targets."""
@@ -69,6 +65,11 @@ class Neighbors:
     def nearest(self) -> Floats:
         """For each entry, the distance of its query's nearest neighbour."""
         return self.found.distances[self.found.starts[self.found.queries]]
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """How much further each entry is than its query's nearest."""
+        return self.found.distances - self.nearest()
 
     def spread(self, scores: Floats, shares: Floats) -> Floats:
         """Divide each class's score among its neighbours, in proportion to `shares`."""

@@ -1,6 +1,7 @@
 """The arithmetic of guides. Kernels trust their indices, so the records here check them first."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,13 +40,17 @@ class Trees:
 
     def add_scores(self, features: Singles, scores: Floats) -> None:
         _require(np.float32, (len(scores), features.shape[1]), features)
-        _require_below(self.features, features.shape[1])
+        _require_below(self._highest_feature, features.shape[1])
         _require_below(self.outputs, scores.shape[1])
         trees = self.starts, self.outputs, self.features, self.thresholds, self.split_leaves
         for rows in spans(len(features), _BLOCK_ROWS):
             columns, sums = features[rows].T.copy(), scores[rows].T.copy()
             walk_trees(columns, *trees, self.values, np.empty(sums.shape[1], np.int32), sums)
             scores[rows] = sums.T
+
+    @cached_property
+    def _highest_feature(self) -> Ints:
+        return np.sort(self.features.view(np.uint64))[-1:].copy().view(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +91,11 @@ class Networks:
         _require(np.float32, (count, n_inputs + 1, width), self.first)
         _require(np.float32, (count, width + 1, width), self.second)
         _require(np.float32, (count, width + 1, scores.shape[1]), self.last)
-        units = np.empty((2, width), np.float32)
+        layers = [np.ascontiguousarray(layer) for layer in (self.first, self.second, self.last)]
         for rows in spans(len(scores), _BLOCK_ROWS):
             inputs = self.ramps.inputs(features, np.arange(rows.start, rows.stop))
-            run_networks(inputs, self.first, self.second, self.last, units, scores[rows])
+            units = np.empty((2, len(inputs), width), np.float32)
+            run_networks(inputs, *layers, units, scores[rows])
 
 
 def tilt(starts: Ints, offsets: Floats, base: Floats, ridge: float) -> Floats:

@@ -11,6 +11,7 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import compress, zip_longest
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -65,6 +66,17 @@ class Column:
         if infinite.any():
             raise infinity_error(int(infinite.argmax()), self.name)
         return cells
+
+    def plain_cell(self, value: Any) -> float:
+        """The cell of a number, a known category or a gap; infinity where `cells` must decide."""
+        kind = type(value) if type(self) is Column else None
+        if kind is NoneType or (kind is float and value != value):
+            return np.nan
+        if self.kind == "number" and (kind is float or kind is int):
+            return np.inf if abs(value) > 2**53 else value
+        if self.kind == "category" and (kind is str or kind is int):
+            return self._codes.get(str(value), np.inf)
+        return np.inf
 
     def value(self, cell: float) -> float | str | pd.Timestamp | None:
         """A cell as the user gave it; None if it is missing or an unseen category."""

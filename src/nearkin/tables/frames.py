@@ -17,6 +17,8 @@ from nearkin.limits import MAX_COLUMNS
 from nearkin.tables.columns import Column
 
 NUMERIC_KINDS = "iuf"
+FEW_ROWS = 16
+"""pandas hands over all the cells of so few rows sooner than it does their columns."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,8 @@ class InputTable:
     def column(self, position: int) -> np.ndarray | pd.Series:
         if isinstance(self.data, np.ndarray):
             return self.data[:, position]
-        column = self._series[position]
+        few = len(self.data) <= FEW_ROWS
+        column = self.data.iloc[:, position] if few else self._series[position]
         return column.to_numpy() if _is_plain_number(column.dtype) else column
 
     @cached_property

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pandas as pd
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, Notice
 from nearkin.render.text import quoted_list
 from nearkin.tables.columns import UNSEEN, Column, Values, infinity_error, learn_column
-from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.frames import FEW_ROWS, CodedTable, InputTable, as_table
 from nearkin.tables.interning import filled
 from nearkin.tables.names import match_names
 from nearkin.tables.vectors import holds_lists, learn_vectors
@@ -92,8 +93,16 @@ class Schema:
                 row, at = np.argwhere(np.isinf(cells))[0].tolist()
                 raise infinity_error(row, self.used[at].name)
             return cells
-        read = (c.cells(table.column(source)) for c, source in zip(self.used, sources, strict=True))
-        return filled(np.empty((len(table.data), len(sources))), enumerate(read))
+        if len(table.data) <= FEW_ROWS and isinstance(table.data, pd.DataFrame):
+            cells = self._plain_cells(table.data, sources)
+            unread: Iterable[int] = np.isinf(cells).any(axis=0).nonzero()[0].tolist()
+        else:
+            cells, unread = np.empty((len(table.data), len(sources))), range(len(sources))
+        return filled(cells, ((j, self.used[j].cells(table.column(sources[j]))) for j in unread))
+
+    def _plain_cells(self, frame: pd.DataFrame, sources: Ints) -> Floats:
+        rows = frame.to_numpy(object)[:, sources].tolist()
+        return np.array([list(map(Column.plain_cell, self.used, row)) for row in rows], np.float64)
 
     def locate(self, table: InputTable, owner: str = "the model") -> Ints:
         """Where each of `columns` stands in `table`."""

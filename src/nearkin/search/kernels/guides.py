@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.search.kernels.compiling import inlined, kernel
+from nearkin.search.kernels.product import product
 
 _NEWTON_STEPS = 40
 _SETTLED = 1e-18
@@ -31,6 +32,15 @@ def walk_trees(
     threshold into the new leaf i + 1. Rows take no branches, so many go through at once.
     """
     n_rows = len(leaves)
+    if n_rows == 1:  # The same steps, without the cost of setting up a loop over rows for each.
+        for tree in range(len(outputs)):
+            first, leaf = np.uint64(starts[tree]), np.uint64(0)
+            for split in range(first, np.uint64(starts[tree + 1])):
+                above = columns[np.uint64(features[split]), 0] > thresholds[split]
+                moves = above & (np.uint64(split_leaves[split]) == leaf)
+                leaf = split - first + np.uint64(1) if moves else leaf
+            scores[np.uint64(outputs[tree]), 0] += values[first + np.uint64(tree) + leaf]
+        return
     for tree in range(len(outputs)):
         first = starts[tree]
         for row in range(n_rows):
@@ -65,36 +75,26 @@ def expand(
 @inlined
 def _rectified_layer(inputs: Singles, weights: Singles, out: Singles) -> None:
     """The last row of `weights` holds the offsets."""
-    n_inputs = len(inputs)
-    for unit in range(len(out)):
-        out[unit] = weights[n_inputs, unit]
-    for four in range(n_inputs // 4):
-        i = 4 * four
-        a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
-        wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
-        for unit in range(len(out)):
-            out[unit] += (a * wa[unit] + b * wb[unit]) + (c * wc[unit] + d * wd[unit])
-    for i in range(n_inputs - n_inputs % 4, n_inputs):
-        for unit in range(len(out)):
-            out[unit] += inputs[i] * weights[i, unit]
-    for unit in range(len(out)):
-        out[unit] = max(out[unit], np.float32(0))
+    product(inputs, weights, weights[-1], out)
+    for row in range(len(inputs)):
+        for unit in range(out.shape[1]):
+            out[row, unit] = max(out[row, unit], np.float32(0))
 
 
 @kernel
 def run_networks(
     inputs: Singles, first: Singles, second: Singles, last: Singles, units: Singles, scores: Floats
 ) -> None:
-    """Add each network's outputs to `scores` (rows × outputs)."""
-    width = units.shape[1]
+    """Add each network's outputs to `scores` (rows × outputs). `units` is 2 × rows × width."""
+    width = units.shape[2]
     for network in range(len(first)):
-        for row in range(len(inputs)):
-            _rectified_layer(inputs[row], first[network], units[0])
-            _rectified_layer(units[0], second[network], units[1])
-            for output in range(scores.shape[1]):
+        _rectified_layer(inputs, first[network], units[0])
+        _rectified_layer(units[0], second[network], units[1])
+        for output in range(scores.shape[1]):
+            for row in range(len(inputs)):
                 total = np.float64(last[network, width, output])
                 for unit in range(width):
-                    total += units[1, unit] * last[network, unit, output]
+                    total += units[1, row, unit] * last[network, unit, output]
                 scores[row, output] += total
 
 

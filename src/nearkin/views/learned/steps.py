@@ -1,11 +1,12 @@
 """The steps that only learned views use."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.search import project
+from nearkin.search.projection import Interpolator, project
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +32,11 @@ class Warp:
     heights: Floats
 
     def apply(self, points: Floats) -> Floats:
-        warped = np.empty(points.shape)
-        for j, (values, knots) in enumerate(zip(points.T, self.knots, strict=True)):
-            warped[:, j] = np.interp(values, knots, self.heights[j])
-        return warped
+        return self._curves(points)
+
+    @cached_property
+    def _curves(self) -> Interpolator:
+        return Interpolator(self.knots, self.heights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,5 +49,6 @@ class Network:
     """A row for each coordinate, then one for each unit."""
 
     def apply(self, points: Floats) -> Floats:
-        units = np.maximum(project(points, self.inner, self.offsets), 0.0)
-        return project(np.hstack([points, units]), self.outer)
+        units = project(points, self.inner, self.offsets)
+        np.maximum(units, 0.0, out=units)
+        return project(np.concatenate([points, units], axis=1), self.outer)
