@@ -44,6 +44,7 @@ def test_help_imports_nothing_heavy():
     "typed",
     [
         "fit nwe.csv --target y",
+        "predict here nwe.csv",
         "score nwe.csv here",
         "explain here nwe.csv --row 1",
         "update here --add nwe.csv",
