@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pandas as pd
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, Notice
