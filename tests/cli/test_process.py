@@ -64,6 +64,15 @@ def test_a_mistyped_path_is_named_before_anything_heavy_is_imported(typed, tmp_p
     assert not imported & {"numpy", "numba"}
 
 
+def test_predict_imports_nothing_that_only_fitting_or_drawing_needs(table):
+    model = table.with_suffix(".nearkin")
+    run("fit", table, "--target", "last", "--folds", 0, "--set", "effort=0.1", "-o", model)
+    result, imported = imports_of("predict", model, table)
+    assert result.returncode == 0
+    unneeded = ("ensemble", "feature_extraction", "linear_model", "metrics", "model_selection")
+    assert not imported & {"lightgbm", "matplotlib", *(f"sklearn.{name}" for name in unneeded)}
+
+
 def test_a_saved_model_predicts_in_a_new_process_into_a_pipe_that_closes(model, tmp_path):
     command = [*NEARKIN, "predict", model, saved(loans(20_000), tmp_path / "long.csv")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

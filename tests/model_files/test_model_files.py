@@ -63,6 +63,19 @@ def test_a_loaded_model_is_the_saved_one(model, tmp_path):
     assert entries(tmp_path / "b").keys() == entries(tmp_path / "a").keys()
 
 
+def test_relevance_is_stored_and_checked(tmp_path):
+    model = nk.AutoKNNRegressor(effort=0.1).fit(X, AMOUNT)
+    nk.save(model, tmp_path / "m")
+    loaded = nk.load(tmp_path / "m")
+    assert loaded.column_relevance_ == model.column_relevance_
+    assert_array_equal(loaded.unfamiliar(X), model.unfamiliar(X))
+    assert "indexes" not in vars(loaded.ensemble_)
+    contents = entries(tmp_path / "m")
+    manifest = json.loads(contents["model.json"]) | {"relevance": {"array": 0}}
+    with pytest.raises(nk.InputError, match="damaged"):
+        nk.load(resealed(contents, manifest, tmp_path / "m"))
+
+
 @pytest.mark.parametrize("labels", [[False, True], [3, 7], [1.0, 2.0], ["007", "é"]])
 def test_classes_and_odd_parameters_keep_their_types(labels, tmp_path):
     params = {"class_weight": {labels[0]: 2}, "p": np.inf, "categorical": pd.Index(["a"])}

@@ -42,6 +42,11 @@ def check_model(model: TableEstimator) -> None:
         _check_calibration(calibration, examples)
 
 
+def check_relevance(shares: np.ndarray, model: TableEstimator) -> None:
+    fits = shares.dtype == np.float64 and shares.shape == model.schema_.levels.shape
+    _require(fits and ((shares >= 0) & (shares <= 1)).all(), "columns' shares")
+
+
 def _check_examples(examples: Examples, schema: Schema) -> None:
     n_rows, levels = len(examples), examples.levels
     _require(_within(schema.positions, len(schema.columns)), "columns")

@@ -16,7 +16,7 @@ from nearkin.errors import InputError
 from nearkin.estimators.base import NeighborModel
 from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.limits import MAX_UNPACKED_MODEL_BYTES
-from nearkin.persist.checks import check_model
+from nearkin.persist.checks import check_model, check_relevance
 from nearkin.persist.migrations import FORMAT_VERSION, migrate
 from nearkin.persist.records import Packer, Unpacker
 from nearkin.persist.registry import ESTIMATORS, class_of, tag_of
@@ -53,6 +53,7 @@ def save(model: TableEstimator, path: str | os.PathLike[str]) -> None:
         "estimator": tag,
         "parameters": {name: packer.pack(value) for name, value in parameters.items()},
         "fitted": {name: packer.pack(value) for name, value in fitted.items()},
+        "relevance": packer.pack(_relevance(model)),
         "records": packer.records,
         "arrays": len(packer.arrays),
     }
@@ -126,7 +127,16 @@ def _rebuild(manifest: dict[str, Any], arrays: list[np.ndarray]) -> TableEstimat
             raise ValueError(f"{name!r} is not a fitted attribute")
         setattr(model, name, unpacker.unpack(value))
     check_model(model)
+    if (relevance := unpacker.unpack(manifest.get("relevance"))) is not None:
+        check_relevance(relevance, model)
+        model._training_rows().profile.relevance = relevance
     return model
+
+
+def _relevance(model: TableEstimator) -> np.ndarray | None:
+    """`unfamiliar` needs it, and would otherwise make thousands of predictions in every process."""
+    shows_it = hasattr(type(model), "column_relevance_")
+    return model._training_rows().profile.relevance if shows_it else None
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import ridge_regression
 from sklearn.utils.extmath import randomized_svd
 
 from nearkin.arrays import Floats, Ints, Singles
@@ -150,6 +149,8 @@ def _cross_fitted_ridge(
     rows: Any, targets: Floats, weights: Floats, folds: Ints
 ) -> tuple[Floats, Floats]:
     """The folds' mean coefficients, and each row's scores from the fit that left it out."""
+    from sklearn.linear_model import ridge_regression  # Slow to import, and only fits need it.
+
     solver = "sparse_cg" if sparse.issparse(rows) else "cholesky"
     slopes, scores = np.zeros((rows.shape[1], targets.shape[1])), np.zeros(targets.shape)
     numbers = np.unique(folds)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
-from sklearn.preprocessing import normalize
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.names import folded
@@ -35,6 +33,8 @@ class Ngrams:
         )
 
     def _weighted(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        from sklearn.preprocessing import normalize
+
         weights = counts[:, self.buckets].sorted_indices()
         weights.data = (1 + np.log(weights.data)) * self.idf.astype(np.float32)[weights.indices]
         return normalize(weights, copy=False) if weights.nnz else weights
@@ -63,6 +63,9 @@ def hashed_ngrams(
     texts: Sequence[str], buckets: int = _BUCKETS, signed: bool = False
 ) -> sparse.csr_matrix:
     """Words repeat, so each distinct one is cut into n-grams once."""
+    # Imported here, so that models without text do not wait for it.
+    from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+
     words = CountVectorizer(preprocessor=_prepared, token_pattern=_TOKEN, dtype=np.float32)
     # The extra text keeps the vocabulary from being empty, which scikit-learn refuses.
     word_counts = words.fit_transform([*texts, "x"])[:-1]

@@ -6,9 +6,9 @@ then thrown away.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.estimators.auto.plan import even_sample
@@ -106,7 +106,9 @@ class _Trial:
                 costs[at, held_out] = self._loss(forest, shuffled, held_out) - losses
         return costs
 
-    def _forests(self, points: Floats) -> Iterator[tuple[Bools, ExtraTreesRegressor]]:
+    def _forests(self, points: Floats) -> Iterator[tuple[Bools, Any]]:
+        from sklearn.ensemble import ExtraTreesRegressor  # Slow to import, and only fits need it.
+
         outcomes = self.outcomes[:, 0] if self.outcomes.shape[1] == 1 else self.outcomes
         for held_out in (self.folds == fold for fold in np.unique(self.folds)):
             seen = ~held_out & (self.importance > 0)
@@ -116,7 +118,7 @@ class _Trial:
                 )
                 yield held_out, forest.fit(points[seen], outcomes[seen], self.importance[seen])
 
-    def _loss(self, forest: ExtraTreesRegressor, points: Floats, rows: Bools) -> Floats:
+    def _loss(self, forest: Any, points: Floats, rows: Bools) -> Floats:
         """The Brier score, or the absolute error: a few squared ones would drown the evidence."""
         errors = forest.predict(points).reshape(len(points), -1) - self.outcomes[rows]
         power = 2 if self.examples.n_classes else 1
