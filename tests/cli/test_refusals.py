@@ -54,7 +54,7 @@ def test_each_refusal_names_its_limit(tmp_path, pytestconfig):
         (tmp_path / name).write_bytes(content)
         commands.append(["fit", str(tmp_path / name), "--target", "last", "--model", "iknn"])
         expected.append(limit)
-    commands.append(["predict", str(write_model_bomb(tmp_path / "model")), "new.csv"])
+    commands.append(["predict", str(write_model_bomb(tmp_path / "model")), commands[0][1]])
     expected.append(f"{limits.MAX_UNPACKED_MODEL_BYTES // 2**30} GiB")
     result = subprocess.run(
         [sys.executable, "-c", CAPPED],

@@ -30,6 +30,12 @@ class Figure:
     """1 where higher is better, -1 where lower is."""
     unit: Literal["share", "score", "target"] = "score"
 
+    def __post_init__(self) -> None:
+        # NumPy's scalars would show as np.float64(...) in a notebook.
+        object.__setattr__(self, "value", float(self.value))
+        object.__setattr__(self, "interval", tuple(map(float, self.interval)))
+        object.__setattr__(self, "no_model", float(self.no_model))
+
     @property
     def beats_no_model(self) -> bool:
         """Whether the whole interval does."""
