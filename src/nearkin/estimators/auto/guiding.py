@@ -1,5 +1,6 @@
 """Fit a guide on the folds, and let the rows that it scored alike vote on each held-out row."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
@@ -8,19 +9,23 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import SpaceIndex
 from nearkin.core.members import Member, Space
+from nearkin.estimators.auto import recipe
 from nearkin.estimators.auto.cross_fitting import Candidate, Split
 from nearkin.estimators.auto.normalising import NormalisedRows
-from nearkin.estimators.auto.recipe import BAND, BAND_SHARE, FIRST_TREES, guide_learners
 from nearkin.progress import track
 from nearkin.search.guides import Networks, Trees
-from nearkin.views.guides.boosting import sum_trees
+from nearkin.views.guides.boosting import Boosting, sum_trees
 from nearkin.views.guides.features import Features, make_features
+from nearkin.views.guides.networks import NetworkTraining
 from nearkin.views.guides.number_pairs import find_pairs
 from nearkin.views.guides.sites import choose_sites
 from nearkin.views.guides.task import CrossFitted, Task
 from nearkin.views.guides.view import GuideView, Score, Scorer, cell_hashes, nearest_sites
 from nearkin.views.mean_targets import category_sums
 
+_MOST_LEARNERS = 5
+_THOROUGH_PACE = 0.5
+_MOST_ROWS_FOR_SPARSE, _FEWEST_ROWS_FOR_DEEP, _ROWS_FOR_MORE_LEAVES = 10_000, 2000, 6000
 _PICKS = 10
 _SPREADING = 30.0
 _SITES, _SITES_FOR_MANY_CLASSES = 64, 128
@@ -53,7 +58,7 @@ def fit_guide(
         seen_keys=keys,
         seen_sites=placed,
     )
-    member = Member(Space(view, name="guide"), BAND, _band_mass(rows.examples.total_mass))
+    member = Member(Space(view, name="guide"), recipe.BAND, _band_mass(rows.examples.total_mass))
     votes = _held_out_votes(member, rows, split, scores, sites[placed[equal]])
     return Candidate([(member,)], votes.T[None].astype(np.float32), sites.shape[1])
 
@@ -61,17 +66,41 @@ def fit_guide(
 def _fit_learners(
     task: Task, features: Features, pace: float, rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[Features, list[CrossFitted]]:
-    first = FIRST_TREES.cross_fit(task, features, pace, rng, n_jobs)
+    fits: list[CrossFitted] = []
+    for learner in track(_learners(task, fits, pace), "Fitting guides", _MOST_LEARNERS):
+        if learner:
+            fits.append(learner.cross_fit(task, features, pace, rng, n_jobs))
+        if learner is recipe.SHALLOW_TREES:
+            features = _with_pairs(task, features, fits[0], rng)
+    return features, fits
+
+
+def _learners(
+    task: Task, fits: list[CrossFitted], pace: float
+) -> Iterator[Boosting | NetworkTraining | None]:
+    """Each learner, or None where the `fits` so far show that it would not earn its time."""
+    (n_rows, n_outputs), thorough = task.outcomes.shape, pace >= _THOROUGH_PACE
+    yield recipe.SHALLOW_TREES
+    yield recipe.FREE_NETWORK
+    shallow, network = fits
+    overfitted = not network.ran_out and n_rows <= _MOST_ROWS_FOR_SPARSE * pace
+    yield recipe.SPARSE_NETWORK if thorough and overfitted else None
+    deep = thorough and n_rows * pace >= _FEWEST_ROWS_FOR_DEEP and n_outputs <= 4
+    growth = min(max(n_rows / _ROWS_FOR_MORE_LEAVES, 1), 3) if shallow.ran_out else 1
+    leaves = round(recipe.DEEP_TREES.leaves * growth)
+    yield replace(recipe.DEEP_TREES, leaves=leaves) if deep else None
+    is_trees = [isinstance(fit.scorer, Trees) for fit in fits]
+    trees_help = not deep or _blend(task, [fit.held_out for fit in fits]) @ is_trees > 0.25
+    yield recipe.RANDOM_TREES if trees_help else None
+
+
+def _with_pairs(
+    task: Task, features: Features, trees: CrossFitted, rng: np.random.Generator
+) -> Features:
     numbers = replace(features.basis, encodings=()).encode(task.examples.cells)[:, features.numbers]
-    splits = np.bincount(cast(Trees, first.scorer).features, minlength=numbers.shape[1])
-    pairs, used = find_pairs(task, numbers, splits[features.numbers], first.held_out, rng)
-    features = features.with_pairs(numbers, pairs, used) if len(pairs) else features
-    learners = guide_learners(len(task.folds), len(task.mean), pace, first.ran_out)
-    others = [
-        learner.cross_fit(task, features, pace, rng, n_jobs)
-        for learner in track(learners, "Fitting guides", len(learners))
-    ]
-    return features, [first, *others]
+    splits = np.bincount(cast(Trees, trees.scorer).features, minlength=numbers.shape[1])
+    pairs, used = find_pairs(task, numbers, splits[features.numbers], trees.held_out, rng)
+    return features.with_pairs(numbers, pairs, used) if len(pairs) else features
 
 
 def _blend(task: Task, held_out: list[Floats]) -> Floats:
@@ -94,7 +123,7 @@ def _weighted(scorers: list[Scorer], weights: Floats) -> tuple[Scorer, ...]:
 
 
 def _band_mass(total: float) -> int:
-    return max(round(BAND_SHARE * total), 1)
+    return max(round(recipe.BAND_SHARE * total), 1)
 
 
 def _held_out_votes(

@@ -1,7 +1,5 @@
 """The views and guides that the automatic model tries."""
 
-from dataclasses import replace
-
 from nearkin.rules.band import Band
 from nearkin.views.guides.boosting import Boosting
 from nearkin.views.guides.networks import NetworkTraining
@@ -35,29 +33,12 @@ BAND = Band(ridge=1e-4)
 BAND_SHARE = 0.3
 """Of all rows: those that a guide scored most like the query."""
 
-FIRST_TREES = Boosting(leaves=5, rate=0.2, rounds=200, column_share=0.4, leaf_rows=10)
-"""Their errors show which pairs of numbers the other learners should be given."""
-_RANDOM_TREES = Boosting(
-    leaves=32, rate=0.1, rounds=320, column_share=0.6, leaf_rows=3, random_thresholds=True
-)
-_DEEP_TREES = Boosting(
+SHALLOW_TREES = Boosting(leaves=5, rate=0.2, rounds=200, column_share=0.4, leaf_rows=10)
+DEEP_TREES = Boosting(
     leaves=20, rate=0.08, rounds=320, column_share=0.4, leaf_rows=10, row_share=0.8
 )
-_FREE_NETWORK = NetworkTraining(decay=0.1, dropout=0.03)
-_SPARSE_NETWORK = NetworkTraining(decay=0.8, dropout=0.15)
-_ROWS_FOR_MORE_LEAVES = 5000
-_PACE_FOR_ALL = 0.5
-
-
-def guide_learners(
-    n_rows: int, n_outputs: int, pace: float, intricate: bool
-) -> list[Boosting | NetworkTraining]:
-    """Those after the first trees. If these were still gaining when their rounds ran out, the
-    table is `intricate`, and the deep trees get more leaves."""
-    growth = min(max(n_rows / _ROWS_FOR_MORE_LEAVES, 1), 3) if intricate else 1
-    learners: list[Boosting | NetworkTraining] = [_RANDOM_TREES, _FREE_NETWORK]
-    if pace >= _PACE_FOR_ALL and n_rows <= 10_000 * pace:
-        learners.append(_SPARSE_NETWORK)
-    if pace >= _PACE_FOR_ALL and n_rows * pace >= 2000 and n_outputs <= 4:
-        learners.append(replace(_DEEP_TREES, leaves=round(_DEEP_TREES.leaves * growth)))
-    return learners
+RANDOM_TREES = Boosting(
+    leaves=32, rate=0.1, rounds=320, column_share=0.6, leaf_rows=3, random_thresholds=True, bins=127
+)
+FREE_NETWORK = NetworkTraining(decay=0.1, dropout=0.03)
+SPARSE_NETWORK = NetworkTraining(decay=0.8, dropout=0.15)

@@ -15,8 +15,9 @@ from nearkin.views.guides.features import Features
 from nearkin.views.guides.task import CrossFitted, Task
 
 _ROUNDS_A_CHECK = 8
-_TREES_A_ROUND = 2.5
+_TREES_A_ROUND = 2
 """Each of many classes needs a tree. They get fewer rounds, to take no longer than this many."""
+_ROWS_A_BIN, _FEWEST_BINS = 50, 96
 _LEAST_GAIN = 3e-4
 _SETTINGS = {
     "verbose": -1,
@@ -40,6 +41,7 @@ class Boosting:
     leaf_rows: int
     row_share: float = 1.0
     random_thresholds: bool = False
+    bins: int = 255
 
     def cross_fit(
         self,
@@ -81,6 +83,7 @@ class Boosting:
             "bagging_fraction": self.row_share,
             "bagging_freq": int(self.row_share < 1),
             "extra_trees": self.random_thresholds,
+            "max_bin": min(self.bins, max(len(task.folds) // _ROWS_A_BIN, _FEWEST_BINS)),
             "lambda_l2": 4.0,
         }
 

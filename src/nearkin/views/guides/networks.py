@@ -16,6 +16,7 @@ _RATE, _PLAIN_RATE, _SCALE_RATE = 0.02, 0.01, 0.035
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _NEGLIGIBLE = 1e-15  # Keeps what belongs to a dead unit from turning denormal, and slow.
 _CHECKS, _PATIENCE, _CHECKED_ROWS = 16, 3, 3000
+_LATE = 0.6
 _RAMPS_A_NUMBER, _MOST_RAMPS = 8, 640
 _ROWS_FOR_FULL_WIDTH = 3000
 _USUAL_INPUTS = 600
@@ -40,12 +41,14 @@ class NetworkTraining:
         n_inputs = features.by_fold[0].shape[1] + len(ramps.sources)
         steps = _STEPS_PER_ROOT_ROW * n_rows**0.5 * pace * min(_USUAL_INPUTS / n_inputs, 1) ** 0.5
         width = 32 * (2 + (n_rows >= _ROWS_FOR_FULL_WIDTH) * (pace >= 1) + (pace > 2))
+        n_steps, best_steps = max(round(steps), _CHECKS), []
         held_out, streams = np.empty(task.outcomes.shape), rng.spawn(len(task.splits))
 
         def fit(fold: int) -> list[Singles]:
             (inside, outside), matrix = task.splits[fold], features.by_fold[fold]
             trainer = _Trainer(self, task, ramps, matrix, inside, width, streams[fold])
-            layers = trainer.train(max(round(steps), _CHECKS), outside)
+            layers, best_step = trainer.train(n_steps, outside)
+            best_steps.append(best_step)
             sums = np.zeros((len(outside), len(task.mean)))
             Networks(ramps, *(layer[None] for layer in layers)).add_scores(matrix[outside], sums)
             held_out[outside] = sums
@@ -53,7 +56,8 @@ class NetworkTraining:
 
         fits = map_threads(fit, range(len(streams)), n_jobs)
         first, second, last = map(np.stack, zip(*fits, strict=True))
-        return CrossFitted(Networks(ramps, first, second, last / len(fits)), held_out)
+        ran_out = sum(best_steps) > _LATE * n_steps * len(fits)
+        return CrossFitted(Networks(ramps, first, second, last / len(fits)), held_out, ran_out)
 
 
 def _fit_ramps(by_fold: list[Singles], numbers: Ints) -> Ramps:
@@ -105,7 +109,7 @@ class _Trainer:
         kept = rng.random((5 * _BATCH_ROWS, width)) >= settings.dropout
         self._masks = (kept / (1 - settings.dropout)).astype(np.float32)
 
-    def train(self, n_steps: int, held_out: Ints) -> list[Singles]:
+    def train(self, n_steps: int, held_out: Ints) -> tuple[list[Singles], int]:
         size, rng = min(_BATCH_ROWS, len(self._rows)), self._rng
         passes = range(n_steps * size // len(self._rows) + 1)
         order = np.concatenate([rng.permutation(self._rows) for _ in passes])
@@ -126,7 +130,7 @@ class _Trainer:
                     least, best, best_step = loss, layers, step
                 elif step - best_step >= _PATIENCE * every:
                     break
-        return best
+        return best, best_step
 
     def backpropagate(self, rows: Ints, gradient: Singles) -> None:
         first, second, last, *offsets, scales = self._parts(self.weights)

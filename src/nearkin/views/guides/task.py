@@ -74,4 +74,4 @@ class CrossFitted:
     held_out: Floats
     """Rows × outputs: each row's sums from the fit that did not see it."""
     ran_out: bool = False
-    """Whether it was still gaining at its last step."""
+    """Whether it was still gaining late in its steps."""
