@@ -35,6 +35,8 @@ MAX_ROWS = 20_000
 MAX_ROWS_FOR_TEN_FOLDS = 2_000
 # A model with guides takes long to fit, and a third of a table this large is a steady test.
 MAX_ROWS_FOR_FIVE_GUIDED_FOLDS = 5_000
+# It stops once it has tested this many.
+ENOUGH_GUIDED_ROWS = 5_000
 # Its second estimate, which only stands beside the first, stops once it has tested this many.
 ENOUGH_SHUFFLED_ROWS = 1_500
 
@@ -86,8 +88,9 @@ def estimate_error(
         max_rows=max_rows,
     )
     splits = list(folds)
-    if costly and shuffled:
-        splits = splits[: math.ceil(ENOUGH_SHUFFLED_ROWS * len(splits) / len(folds.rows))]
+    if costly and (shuffled or (time is None and len(truth) > MAX_ROWS_FOR_FIVE_GUIDED_FOLDS)):
+        enough = ENOUGH_SHUFFLED_ROWS if shuffled else ENOUGH_GUIDED_ROWS
+        splits = splits[: math.ceil(enough * len(splits) / len(folds.rows))]
     whole = keeps_probabilities(len(folds.rows), classes)
     test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models)
     work = "Cross-validating on shuffled folds" if shuffled else "Cross-validating"
