@@ -43,7 +43,8 @@ def test_stored_trees_score_as_lightgbm_does_even_on_their_thresholds(settings):
     features = np.vstack([FEATURES, np.repeat(edges[np.abs(edges) > 1e-30, None], 5, axis=1)])
     expected = booster.predict(features, raw_score=True, num_threads=1)
     assert_allclose(scores_of(trees, features), expected, atol=1e-5)
-    assert_array_equal(scores_of(trees, features[5:6]), scores_of(trees, features)[5:6])
+    singly = [scores_of(trees, row[None])[0] for row in features]
+    assert_array_equal(singly, scores_of(trees, features))
 
 
 @pytest.mark.parametrize("field", ["starts", "outputs", "features", "values"])

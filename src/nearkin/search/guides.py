@@ -6,7 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
-from nearkin.search.kernels.guides import expand, run_networks, tilt_weights, walk_trees
+from nearkin.search.kernels.guides import (
+    BRANCH,
+    descend_trees,
+    expand,
+    link_trees,
+    run_networks,
+    tilt_weights,
+    walk_trees,
+)
 from nearkin.search.threads import spans
 
 _BLOCK_ROWS = 256
@@ -42,6 +50,9 @@ class Trees:
         _require(np.float32, (len(scores), features.shape[1]), features)
         _require_below(self._highest_feature, features.shape[1])
         _require_below(self.outputs, scores.shape[1])
+        if len(features) == 1:
+            descend_trees(features[0], *self._linked, self.values, scores[0])
+            return
         trees = self.starts, self.outputs, self.features, self.thresholds, self.split_leaves
         for rows in spans(len(features), _BLOCK_ROWS):
             columns, sums = features[rows].T.copy(), scores[rows].T.copy()
@@ -51,6 +62,14 @@ class Trees:
     @cached_property
     def _highest_feature(self) -> Ints:
         return np.sort(self.features.view(np.uint64))[-1:].copy().view(np.int64)
+
+    @cached_property
+    def _linked(self) -> tuple[Ints, Ints, np.ndarray]:
+        roots, branches = np.empty_like(self.outputs), np.zeros(len(self.features), BRANCH)
+        branches["feature"], branches["threshold"] = self.features, self.thresholds
+        waiting = np.empty(len(branches) + 1, np.int64)
+        link_trees(self.starts, self.split_leaves, waiting, roots, branches)
+        return roots, self.outputs, branches
 
 
 @dataclass(frozen=True, eq=False)

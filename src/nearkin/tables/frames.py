@@ -19,6 +19,8 @@ from nearkin.tables.columns import Column
 NUMERIC_KINDS = "iuf"
 FEW_ROWS = 16
 """pandas hands over all the cells of so few rows sooner than it does their columns."""
+_FEW_COLUMNS = 200
+"""Reading so many cells one by one is quicker than asking pandas for their types."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,8 @@ def _from_pandas(frame: pd.DataFrame) -> InputTable:
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise InputError(f"Several columns are called {repeated!r}. Give each its own name.")
+    if len(frame) == 1 and len(names) <= _FEW_COLUMNS:
+        return InputTable(frame, names)
     if all(_is_plain_number(dtype) for dtype in set(frame.dtypes.tolist())):
         matrix = frame.to_numpy()
         # Whole numbers past 2**53 may be category codes, which a cast to float would merge.

@@ -9,6 +9,8 @@ from nearkin.arrays import Floats, Ints, Singles
 from nearkin.search.kernels.compiling import inlined, kernel
 from nearkin.search.kernels.product import product
 
+BRANCH = np.dtype([("feature", np.int32), ("threshold", np.float32), ("onward", np.int32, 2)])
+
 _NEWTON_STEPS = 40
 _SETTLED = 1e-18
 _SOFT_LIMIT = 3.0
@@ -32,15 +34,6 @@ def walk_trees(
     threshold into the new leaf i + 1. Rows take no branches, so many go through at once.
     """
     n_rows = len(leaves)
-    if n_rows == 1:  # The same steps, without the cost of setting up a loop over rows for each.
-        for tree in range(len(outputs)):
-            first, leaf = np.uint64(starts[tree]), np.uint64(0)
-            for split in range(first, np.uint64(starts[tree + 1])):
-                above = columns[np.uint64(features[split]), 0] > thresholds[split]
-                moves = above & (np.uint64(split_leaves[split]) == leaf)
-                leaf = split - first + np.uint64(1) if moves else leaf
-            scores[np.uint64(outputs[tree]), 0] += values[first + np.uint64(tree) + leaf]
-        return
     for tree in range(len(outputs)):
         first = starts[tree]
         for row in range(n_rows):
@@ -54,6 +47,37 @@ def walk_trees(
         output = np.uint64(outputs[tree])
         for row in range(n_rows):
             scores[output, row] += values[np.uint64(first + tree + leaves[row])]
+
+
+@kernel
+def link_trees(
+    starts: Ints, split_leaves: Ints, waiting: Ints, roots: Ints, branches: np.ndarray
+) -> None:
+    """Say where a row goes from each split: to the next split of its leaf, or else to that leaf's
+    place among the values, inverted so that it is negative."""
+    for tree in range(len(roots)):
+        first, n_splits = starts[tree], starts[tree + 1] - starts[tree]
+        for leaf in range(n_splits + 1):
+            waiting[leaf] = ~(first + tree + leaf)
+        for split in range(first + n_splits - 1, first - 1, -1):
+            old, new = split_leaves[split], split - first + 1
+            if 0 <= old < new:
+                branches[split].onward[0], branches[split].onward[1] = waiting[old], waiting[new]
+                waiting[old] = split
+        roots[tree] = waiting[0]
+
+
+@kernel
+def descend_trees(
+    row: Singles, roots: Ints, outputs: Ints, branches: np.ndarray, values: Singles, scores: Floats
+) -> None:
+    """`walk_trees` for a lone row, which meets only the splits on its way."""
+    for tree in range(len(roots)):
+        at = roots[tree]
+        while at >= 0:
+            branch = branches[at]
+            at = branch.onward[np.uint64(row[np.uint64(branch.feature)] > branch.threshold)]
+        scores[outputs[tree]] += values[~at]
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 
 from nearkin.arrays import Floats
-from nearkin.search.kernels.compiling import called, kernel
+from nearkin.search.kernels.compiling import called, inlined, kernel
 from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.lanes import Builder, Lanes, Memory, fold, vectorised
 from nearkin.search.kernels.target import VECTOR_WORDS
@@ -52,11 +52,25 @@ def _multiplier(n_bytes: int) -> Any:
 _fill_wide, _fill_narrow, _fill_singly = map(_multiplier, (_WIDE_BYTES, _NARROW_BYTES, 1))
 
 
+@inlined
+def _fill_one_row(point: Cells, matrix: Cells, offset: Cells, out: Cells) -> None:
+    """Fetching the matrix is most of the work, so it is read in order, and only where needed."""
+    for j in range(len(out)):
+        out[j] = offset[j]
+    for i in range(len(point)):
+        factor, weights = point[i], matrix[i]
+        if factor != 0:
+            for j in range(len(out)):
+                out[j] += weights[j] * factor
+
+
 @called
 def product(points: Cells, matrix: Cells, offset: Cells, out: Cells) -> None:
     """`out = points @ matrix + offset`, all in one precision."""
     n_bytes = out.shape[1] * out.itemsize
-    if n_bytes >= _WIDE_BYTES:
+    if len(points) == 1:
+        _fill_one_row(points[0], matrix, offset, out[0])
+    elif n_bytes >= _WIDE_BYTES:
         _fill_wide(points, matrix, offset, out)
     elif n_bytes >= _NARROW_BYTES:
         _fill_narrow(points, matrix, offset, out)

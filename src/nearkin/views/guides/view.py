@@ -74,7 +74,7 @@ class Score:
 
     def apply(self, points: Floats) -> Floats:
         features = np.ascontiguousarray(points, dtype=np.float32)
-        sums = np.tile(self.baseline, (len(points), 1))
+        sums = self.baseline[None].repeat(len(points), axis=0)
         for scorer in self.scorers:
             scorer.add_scores(features, sums)
         return link(sums, self.classify)
