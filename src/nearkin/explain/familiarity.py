@@ -25,6 +25,7 @@ _FEW_WILD_ROWS = 0.02
 _NEAREST_LIMIT = 1e-100
 _FIRST_TIER, _TIER_GROWTH = 2048, 6
 _BLOCK_ROWS, _BLOCK_CELLS = 2**15, 2**20
+_CELLS_FOR_A_SCAN = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,11 @@ class Familiarity:
             self._measured = self._measured[~wild]  # or one of them might set the limit
         self._rows = first[shuffled]
         self._own = np.argsort(shuffled)[inverse[self._measured]]
-        self._tiers = [(tier, PointIndex(points[self._rows[tier]])) for tier in _tiers(len(first))]
+        large = points.size > _CELLS_FOR_A_SCAN
+        self._tiers = [
+            (tier, PointIndex(points[self._rows[tier]], may_scan=large))
+            for tier in _tiers(len(first))
+        ]
         self._limits: dict[float, tuple[float, float]] = {}
 
     def assess(self, cells: Floats, quantile: float, n_jobs: int | None) -> Unfamiliarity:

@@ -21,11 +21,11 @@ def build_engine(
     n_jobs: int | None,
     *,
     by_index: bool = False,
+    may_scan: bool = True,
 ) -> Engine:
     """A search of the rows listed in `order`. `by_index` says that ties will be cut short."""
     cells = with_a_column(cells)
     lengths = lengths_of(cells, n_jobs) if metric.cosine else _NO_LENGTHS
     points = Points(cells, mass, _NO_RADII if radii is None else radii, lengths)
-    return flat_search(points, order, metric, n_jobs) or TreeSearch(
-        points, order, metric, by_index, n_jobs
-    )
+    flat = flat_search(points, order, metric, n_jobs) if may_scan else None
+    return flat or TreeSearch(points, order, metric, by_index, n_jobs)

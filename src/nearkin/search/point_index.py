@@ -27,6 +27,7 @@ class PointIndex:
 
     A point of mass zero is absent. With `radii`, the distance to a point is divided by its radius.
     The index refers to `points` without copying them, so they must not change while it is in use.
+    `may_scan=False` keeps to the tree, for a small job that should not compile a second engine.
 
     >>> index = PointIndex([[0.0], [2.0], [5.0]], mass=[1, 3, 1])
     >>> found = index.search([[1.0]], k=2)
@@ -43,6 +44,7 @@ class PointIndex:
         p: float = 2.0,
         radii: Floats | None = None,
         n_jobs: int | None = 1,
+        may_scan: bool = True,
     ) -> None:
         self._metric = as_metric(metric, p)
         self._points = as_matrix(points, "X", keep_float32=True)
@@ -54,7 +56,9 @@ class PointIndex:
                 raise InputError("radii must be above zero.")
         self._options: dict[str, Any] = {"mass": mass, "metric": metric, "p": p, "radii": radii}
         present = mass.nonzero()[0]
-        self._engine = build_engine(self._points, present, mass, radii, self._metric, n_jobs)
+        self._engine = build_engine(
+            self._points, present, mass, radii, self._metric, n_jobs, may_scan=may_scan
+        )
 
     def search(
         self,
