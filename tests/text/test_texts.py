@@ -127,6 +127,7 @@ def test_text_that_only_repeats_another_column_is_not_used():
     [
         [f"P{row:04}" for row in range(120)],
         [f"Sample no. {row}" for row in range(120)],
+        [f"{'case' if row < 60 else 'control'} {row}" for row in range(120)],
         [f"P{row // 2:04}" for row in range(120)],
         [str(uuid.UUID(int=row * 3**70)) for row in range(120)],
     ],
@@ -140,6 +141,12 @@ def test_identifiers_are_not_read_where_some_rows_are_copied():
     rows = np.arange(150) % 110
     table = pd.DataFrame({"name": [f"P{row:04}" for row in rows], "x": rows % 7})
     assert quick().fit(table, rows < 55).text_columns_ == []
+
+
+def test_a_few_phrases_with_a_number_in_each_are_read():
+    senior = np.arange(120) % 3 == 0
+    titles = [f"{'senior' if s else 'junior'} clerk of desk {row}" for row, s in enumerate(senior)]
+    assert quick().fit(pd.DataFrame({"title": titles}), senior).text_columns_ == ["title"]
 
 
 def test_the_text_parameter():

@@ -119,12 +119,14 @@ def are_phrases(distinct: Sequence[str]) -> bool:
         return False
     glance = [text[:_GLANCED_CHARACTERS] for text in distinct[:: len(distinct) // _GLANCE + 1]]
     phrases = [words for words in map(_words, filter(_has_several_words, glance)) if words]
-    return 4 * len(phrases) >= len(glance) and len(set(phrases)) >= FEWEST_TEXTS / 2
+    # A few single words, as in "case 17" and "control 3", are the prefixes of an identifier.
+    varied = len(set(phrases)) >= FEWEST_TEXTS / 2 or len({p for p in phrases if len(p) > 1}) > 1
+    return 4 * len(phrases) >= len(glance) and varied
 
 
 def _has_several_words(text: str) -> bool:
     return len(text.split()) > 1 or bool(_UNSPACED_SCRIPT.search(text))
 
 
-def _words(text: str) -> Iterable[str]:
+def _words(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(text))
