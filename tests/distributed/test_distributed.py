@@ -304,3 +304,16 @@ def test_losing_rows_that_cannot_be_read_again_is_a_clear_error(cluster_client):
     kill_every_worker(client)
     with pytest.raises(ConnectionError, match="lost a worker"):
         sharded.predict_proba(QUERIES)
+
+
+def test_a_sharded_guided_vote_is_told_in_parts_that_add_up(cluster_client):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1400, 6)), columns=list("abcdef"))
+    table["y"] = np.sign(table["a"]) * np.sign(table["b"] - 0.5) + rng.normal(0, 0.2, 1400)
+    parts = in_parts(table, [0, 500, 1400])
+    sharded = fit_sharded(cluster_client, nk.AutoKNNRegressor(0.5), parts, "y", sample_size=700)
+    (why,) = sharded.explain(table[:1] + 0.1)
+    assert "rows scored alike" in [part.name for part in why.parts]
+    spread = why.vote.prior_weight * table["y"].mean()
+    total = spread + sum(part.share * part.outcome[0] for part in why.parts)
+    assert total == pytest.approx(why.prediction, abs=1e-8)

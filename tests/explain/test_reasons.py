@@ -84,3 +84,18 @@ def test_the_text_and_the_page_lead_with_them():
     assert "Here age (62) adds" in opening
     assert "luck" not in opening
     assert why.to_html().index('alt="Reasons"') < why.to_html().index("The vote")
+
+
+def test_texts_dates_and_vectors_go_by_the_users_names():
+    rng = np.random.default_rng(0)
+    senior, hours, vectors = rng.random(400) < 0.5, rng.integers(0, 4800, 400), rng.random((400, 8))
+    titles = [f"{'senior' if s else 'junior'} clerk of desk {n}" for n, s in enumerate(senior)]
+    when = pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h")
+    X = pd.DataFrame({"title": titles, "when": when, "embedding": list(vectors)})
+    terms = {"title": 3.0 * senior, "when": 2 * np.sin(hours * np.pi / 12)}
+    terms = pd.DataFrame(terms).assign(embedding=4 * vectors[:, 0])
+    model = nk.AutoKNNRegressor(text=["title"]).fit(X[12:], terms.sum(axis=1)[12:])
+    assert list(model.column_relevance_) == list(X)
+    assert contributions(model, X[:12]).corrwith(terms[:12]).min() > 0.9
+    assert model.unfamiliar(X[:12]).mean() < 0.2
+    assert "title (" in str(model.explain(X[:1])[0])

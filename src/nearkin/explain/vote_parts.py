@@ -38,8 +38,11 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     voted = decide(model.members, found, background).site_weights(slice(0, 1))
     parts = []
     for name, guided in ((NEAR, False), (SCORED_ALIKE, True)):
-        if not (sites := {s: weights for s, weights in voted.items() if s.is_guide == guided}):
-            continue
+        # Shards expect every space, so those of the other part stay in, emptied.
+        sites = {
+            space: entries if space.is_guide == guided else entries._make(a[:0] for a in entries)
+            for space, entries in voted.items()
+        }
         voters = model.indexes.row_weights(sites, 1)
         rows, weights = training.own_rows(voters.indices), voters.data
         if model.class_weights is not None:
