@@ -116,6 +116,13 @@ def test_too_few_rows_and_a_bad_coverage_are_refused():
         cover(nk.AutoKNNRegressor().fit([[1]], [2]), [[1]])
 
 
+def test_rows_of_next_to_no_weight_do_not_count_as_enough():
+    x = np.arange(100.0)
+    model = nk.KNNRegressor().fit(x[:, None], x, np.where(x < 3, 1e6, 1))
+    with pytest.raises(nk.InputError, match="has 3, allowing for any uneven weights"):
+        model.predict_interval([[1.0]])
+
+
 def test_a_positive_target_gets_no_negative_bound_and_a_constant_one_no_width():
     X, y = uneven_noise(300)
     assert cover(nk.KNNRegressor().fit(X, np.exp(y)), X).min() == 0

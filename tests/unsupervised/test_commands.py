@@ -4,7 +4,7 @@ import pytest
 
 import nearkin as nk
 from tests.cli.running import printed_table, refusal, run, saved
-from tests.unsupervised.tables import staff
+from tests.unsupervised.tables import names, staff
 
 PEOPLE = staff(120).assign(key=[f"E{n:04}" for n in range(120)])
 
@@ -37,6 +37,25 @@ def test_similar_alone_lists_near_duplicates(table, tmp_path):
         ["E9999", "E0007", "hours"]
     ]
     assert printed_table(run("similar", saved(PEOPLE, tmp_path / "clean.csv"))).empty
+
+
+def test_names_and_addresses_tell_rows_apart_and_keys_do_not(tmp_path):
+    people = PEOPLE[["key", "town"]].assign(name=names(120))
+    people["mail"] = people["name"].str.replace(" ", "_") + "7@example.org"
+    path = saved(pd.concat([people, people[3:4].assign(key="E9999")]), tmp_path / "people.csv")
+    assert printed_table(run("similar", path))["duplicate_of"].tolist() == ["4"]
+    found = printed_table(run("similar", path, "--row", 1, "--top", 1))
+    assert found["differs_in"][0].removesuffix(", town") == "mail, name"
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_the_other_file_is_read_as_the_table_is(tmp_path, header):
+    days = pd.date_range("2024-01-01", periods=99).strftime("%d/%m/%Y")
+    visits = pd.DataFrame({"key": PEOPLE["key"][:99], "day": days, "hours": 8})
+    visits.to_csv(tmp_path / "all.csv", index=False, header=header)
+    visits[32:34].to_csv(tmp_path / "few.csv", index=False, header=header)
+    found = run("similar", tmp_path / "all.csv", "--like", tmp_path / "few.csv", "--top", 1)
+    assert printed_table(found)["row"].tolist() == ["33", "34"]
 
 
 def test_outliers_scores_every_row_and_names_the_odd_column(table):

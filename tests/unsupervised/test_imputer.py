@@ -1,3 +1,5 @@
+from datetime import date, time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import nearkin as nk
 from nearkin.views.covariance import fit_covariance
-from tests.unsupervised.tables import staff
+from tests.unsupervised.tables import names, staff
 
 WHOLE = staff()
 HIDDEN = np.random.default_rng(1).random(WHOLE.shape) < 0.1
@@ -73,6 +75,12 @@ def test_order_and_batch_play_no_part(imputer):
         (["007", "None"], "string"),
         (pd.to_datetime(["2024-01-01", "2024-06-01"]).tz_localize("Asia/Tokyo"), None),
         (pd.to_timedelta([1, 5], "h"), None),
+        (["31/01/2024", "02/03/2024"], object),
+        (["08:30", "17:00"], object),
+        ([date(2024, 1, 1), date(2024, 6, 1)], object),
+        ([time(8, 30), time(17)], object),
+        (pd.period_range("2024", periods=2, freq="M"), None),
+        (pd.cut([1, 9], 2), "category"),
     ],
 )
 def test_a_filled_cell_has_its_columns_type(values, dtype):
@@ -91,9 +99,31 @@ def test_polars_and_arrow_tables_come_back_as_they_went_in(imputer):
 
 def test_a_constant_fills_its_column_and_an_empty_column_stays_empty():
     imputer = nk.NeighborImputer().fit(WHOLE.assign(firm="Acme", blank=np.nan))
-    with pytest.warns(nk.Notice, match="Nothing can be learned of 'blank'"):
+    with pytest.warns(nk.Notice, match="cannot tell 'blank'"):
         filled = imputer.transform(WHOLE[:2].assign(firm=None, blank=np.nan))
     assert filled["firm"].tolist() == ["Acme"] * 2 and filled["blank"].isna().all()
+
+
+def test_whole_days_stay_whole_days(imputer):
+    assert imputer.transform(GAPPY)["joined"].isin(WHOLE["joined"]).all()
+
+
+def test_nobody_is_given_another_rows_name():
+    table = GAPPY.assign(name=names(300)).mask(np.eye(300, 7, 6, dtype=bool))
+    with pytest.warns(nk.Notice, match="cannot tell 'name'"):
+        filled = nk.NeighborImputer().fit_transform(table)
+    assert filled.isna().sum().sum() == 1 and pd.isna(filled["name"][0])
+
+
+@pytest.mark.parametrize("n_towns", [0, 40, 400])
+def test_a_column_of_many_levels_tells_the_cells_that_follow_from_it(n_towns):
+    rng = np.random.default_rng(0)
+    codes, of_code = rng.integers(0, 300, 3000), rng.permutation(300)
+    value = pd.Series(of_code[codes])
+    value = (value % n_towns).map("town {}".format) if n_towns else value * 1.0
+    table = pd.DataFrame({"postcode": [f"P{c}" for c in codes], "noise": rng.normal(size=3000)})
+    filled = nk.NeighborImputer().fit_transform(table.assign(value=value[200:]))["value"]
+    assert ((filled == value) if n_towns else (filled - value).abs() < 10)[:200].mean() > 0.95
 
 
 def test_one_wild_cell_spoils_no_other_fill(imputer):
@@ -128,3 +158,9 @@ def test_gaps_are_put_at_their_gaussian_expectation(seed, width):
     ):
         known = np.linalg.solve(fitted.matrix[np.ix_(~gaps, ~gaps)], row[~gaps])
         assert_allclose(completed, fitted.matrix[:, ~gaps] @ known, atol=1e-7)
+    matrix, scatter = fitted.matrix, 0.0
+    for known in ~missing:
+        scatter += matrix - matrix[:, known] @ np.linalg.solve(
+            matrix[known][:, known], matrix[known]
+        )
+    assert_allclose(fitted.uncertainty(missing), scatter, atol=1e-6)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 import nearkin as nk
-from tests.unsupervised.tables import staff
+from tests.unsupervised.tables import names, staff
 
 PEOPLE = staff()
 
@@ -44,6 +44,18 @@ def test_usual_rows_pass_even_with_a_cell_missing(model):
     fresh = staff(seed=1)
     assert (model.predict(fresh) == -1).mean() < 0.02
     assert (model.predict(fresh.assign(pay=np.nan)) == -1).mean() < 0.02
+
+
+def test_names_make_no_row_odd_but_a_one_off_among_many_levels_does():
+    tables = PEOPLE[:200], PEOPLE[:200].assign(name=names(200))
+    assert_allclose(*(nk.NeighborOutliers().fit(t).score_samples() for t in tables), rtol=0.02)
+    table = staff(1200).assign(state=["Calfornia", *(f"state {n % 30}" for n in range(1199))])
+    detector = nk.NeighborOutliers().fit(table)
+    assert detector.predict()[0] == -1 and detector.odd_columns().iloc[0].idxmax() == "state"
+
+
+def test_one_row_has_no_odd_column():
+    assert not nk.NeighborOutliers().fit(PEOPLE[:1]).odd_columns().any(axis=None)
 
 
 def test_contamination_is_the_share_called_outliers():

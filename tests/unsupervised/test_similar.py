@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
 
@@ -52,6 +53,19 @@ def test_rows_entered_twice_are_found_and_no_others():
         ["hours", "pay"],
         [],
     ]
+
+
+def test_columns_that_go_together_make_no_strangers_duplicates():
+    X = load_breast_cancer().data
+    found = nk.SimilarRows().fit(np.vstack([X, X[7] * 1.002])).duplicates()
+    assert found[["row", "duplicate_of"]].to_numpy().tolist() == [[569, 7]]
+
+
+def test_a_copy_with_one_wrong_cell_is_found_among_coarse_columns():
+    X = load_digits().data[:600]
+    again = X[:20] + 9 * np.eye(20, 64, 18)
+    found = nk.SimilarRows().fit(np.vstack([X, again])).duplicates()
+    assert found["duplicate_of"].tolist() == list(range(20))
 
 
 def test_many_copies_all_point_to_the_first():

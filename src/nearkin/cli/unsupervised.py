@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,8 +14,6 @@ from nearkin.render.terminal import format_facts
 from nearkin.render.text import counted, percent, printable
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from nearkin.io.unlabelled import UnlabelledTable
 
 Row = Annotated[
@@ -49,11 +47,11 @@ class Compared:
     drop: Drop = None
     keep: Keep = None
 
-    def read(self, path: Path, reading: Reading) -> "UnlabelledTable":
+    def read(self, path: Path, reading: Reading, keep_names: bool = False) -> "UnlabelledTable":
         from nearkin.io.unlabelled import read_unlabelled
 
         aside = self.id_column, self.drop or (), self.keep or ()
-        table = read_unlabelled(path, reading.options, *aside)
+        table = read_unlabelled(path, reading.options, *aside, keep_names)
         tell(f"Read {printable(path)}\n{format_facts(table.loaded.layout.describe())}")
         return table
 
@@ -76,11 +74,12 @@ def similar(
 
     from nearkin.estimators.unsupervised.similar import SimilarRows
 
-    read = columns.read(table, reading)
+    read = columns.read(table, reading, keep_names=True)
     model, lead = SimilarRows().fit(read.X), {}
     if like is not None:
-        found = model.similar(_rows_of(like, model, reading), count)
-        lead = {"query": found["query"] + 1}
+        queries, numbers = read.read_like(like, model.column_kinds_, reading.options)
+        found = model.similar(queries, count)
+        lead = {"query": numbers[found["query"]]}
     elif row is not None:
         (own,) = (read.loaded.rows == row).nonzero()
         if not len(own):
@@ -101,15 +100,6 @@ def similar(
     cells = read.typed_rows(rows).drop(columns=read.id_name or [])
     cells = cells.rename(columns={name: f"{name} (column)" for name in lead})
     write_output(pd.DataFrame(lead).join(cells), output)
-
-
-def _rows_of(path: Path, model: Any, reading: Reading) -> "pd.DataFrame":
-    import pandas as pd
-
-    from nearkin.io.queries import read_queries
-
-    blocks = read_queries(path, model.column_kinds_, None, reading.options)
-    return pd.concat([block.X for block in blocks], ignore_index=True)
 
 
 def impute(

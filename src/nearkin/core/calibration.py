@@ -27,7 +27,7 @@ class Calibration:
     reached: Floats
     """The share of their mass up to each."""
     n_independent: int
-    """How many rows or, where rows come in groups, groups they are."""
+    """How many rows or, where rows come in groups, groups they are worth."""
     prior: Floats
     widths: Widths | None
     """None for classes."""
@@ -54,8 +54,8 @@ class Calibration:
         if not self.allows(coverage):
             raise InputError(
                 f"A coverage of {coverage:g} needs at least {_rows_needed(coverage):,} held-out "
-                f"rows (or groups, where rows have them), and the model has {n:,}. Ask for a lower "
-                "coverage, or fit on more rows."
+                f"rows (or groups, where rows have them), and the model has {n:,}, allowing for "
+                "any uneven weights. Ask for a lower coverage, or fit on more rows."
             )
         # The new row is one of n + 1, and may itself be among the worst.
         level = math.ceil(round((n + 1) * coverage, 9)) / n
@@ -76,6 +76,8 @@ def calibrate(held_out: Examples, forecasts: Floats) -> Calibration:
     n = len(held_out) if groups is None else len(np.unique(groups))
     if not n:
         return Calibration(np.empty(0), np.empty(0), 0, np.empty(0), None)
+    # A few heavy rows decide the limit all but alone.
+    n = min(n, round(1 / np.square(held_out.mass / held_out.total_mass).sum()))
     widths = None if held_out.n_classes else fit_widths(held_out, forecasts, n)
     if widths is None:
         scores = _class_scores(forecasts, held_out.prior)[

@@ -1,8 +1,8 @@
 """A table with no target: its columns to compare rows by, and its cells as they were typed."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,18 @@ import pandas as pd
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
 from nearkin.io.formats.source import Request, Source
+from nearkin.io.identifiers import find_phrases
 from nearkin.io.options import ReadOptions
-from nearkin.io.queries import as_written
+from nearkin.io.queries import as_written, read_queries
 from nearkin.io.sources import FilePath, data_blocks, open_source
+from nearkin.io.table_format import TableFormat
 from nearkin.io.tables import FileColumns, LoadedTable
 from nearkin.io.training import left_out_identifiers
+from nearkin.tables.filling import nearest
+from nearkin.tables.names import names_an_identifier
 
 _MOST_DECIMALS = 12
+_WORD_OR_EMAIL = re.compile(r"\D+|\S+@\S+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,18 @@ class UnlabelledTable:
             names[f"{heading}_id"] = self.typed_rows(positions)[self.id_name]
         return names
 
+    def read_like(
+        self, path: FilePath, kinds: Mapping[str, str], options: ReadOptions
+    ) -> tuple[pd.DataFrame, Ints]:
+        """Another file's rows and their numbers. This one settles what that leaves open, such as
+        whether the day comes first."""
+        width = len(self.source.layout.names)
+        # As if a target had followed the last column, which the other file may then lack.
+        habits = replace(TableFormat.of(self.loaded, self.X, width, options), width=width + 1)
+        blocks = list(read_queries(path, kinds, habits.to_json(), options))
+        rows = np.concatenate([block.rows for block in blocks])
+        return pd.concat([block.X for block in blocks], ignore_index=True), rows
+
     def with_fills(self, filled: pd.DataFrame) -> pd.DataFrame:
         """The file's cells, with its gaps as `filled` has them, spelt like the rest."""
         result, places = self.typed.copy(), self.loaded.rows - 1
@@ -73,7 +90,7 @@ class UnlabelledTable:
                 texts = (f"{round(value, decimals) + 0.0:.{decimals}f}" for value in values)
                 return [text.replace(".", self.loaded.layout.decimal or ".") for text in texts]
         # Dates, units and categories have too many spellings: copy the cell of the nearest value.
-        return cells[present[_nearest(_as_numbers(column)[present], _as_numbers(values))]]
+        return cells[present[nearest(_as_numbers(column)[present], _as_numbers(values))]]
 
 
 def read_unlabelled(
@@ -82,8 +99,10 @@ def read_unlabelled(
     id_column: str | None = None,
     drop: Iterable[str] = (),
     keep: Iterable[str] = (),
+    keep_names: bool = False,
 ) -> UnlabelledTable:
-    """Identifiers are left out of X unless they are in `keep`."""
+    """Identifiers are left out of X unless they are in `keep`. `keep_names` keeps those that say
+    who or what a row is about, and were not just handed out to it."""
     source = open_source(path, options)
     layout, names = source.layout, source.layout.names
     id_at = None if id_column is None else layout.position(id_column, "--id")
@@ -95,16 +114,23 @@ def read_unlabelled(
     columns = FileColumns(source, options, wanted)
     loaded = columns.table({at: columns.parsed(at) for at in wanted})
     forced = {names[at] for at in (*kept, *columns.numeric)}
+    if keep_names:
+        forced |= _find_names(loaded.frame)
     X = loaded.frame.drop(columns=list(left_out_identifiers(loaded.frame, forced, layout.header)))
     return UnlabelledTable(X, None if id_at is None else names[id_at], loaded, source)
+
+
+def _find_names(X: pd.DataFrame) -> set[str]:
+    return find_phrases(X) | {
+        name
+        for name, column in X.select_dtypes("category").items()
+        if not names_an_identifier(name)
+        and 2 * sum(map(bool, map(_WORD_OR_EMAIL.fullmatch, column.cat.categories)))
+        > len(column.cat.categories)
+    }
 
 
 def _as_numbers(column: pd.Series) -> Floats:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.codes.to_numpy(np.float64)
     return column.to_numpy().astype(np.float64)
-
-
-def _nearest(values: Floats, wanted: Floats) -> Ints:
-    distinct, first = np.unique(values, return_index=True)
-    return first[np.searchsorted(distinct[:-1] / 2 + distinct[1:] / 2, wanted)]

@@ -1,13 +1,14 @@
 """Writing values into the gaps of a user's table, in the types that its columns have."""
 
+from datetime import date, time, timedelta
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Ints
-from nearkin.tables.columns import learn_column
+from nearkin.arrays import Floats, Ints
+from nearkin.tables.columns import Column, learn_column
 from nearkin.tables.frames import InputTable, as_table
 from nearkin.tables.schema import Schema
 
@@ -16,16 +17,39 @@ Fills = dict[int, tuple[Ints, np.ndarray]]
 
 
 def typed_levels(table: InputTable, schema: Schema) -> dict[int, list[Any]]:
-    """By position, the levels of categories that were given as numbers or booleans, not text."""
+    """By position, a value as it was given for each distinct cell, ascending: of categories that
+    were numbers or booleans, and of dates and times that were text."""
     typed = {}
     for at, column in enumerate(schema.columns):
-        if column.shown_kind == "category":
-            distinct = pd.Series(table.column(at)).dropna().drop_duplicates()
-            values = distinct.tolist()
-            if values and all(isinstance(value, int | float) for value in values):
-                codes = learn_column(column.name, distinct, True)[1]
-                typed[at] = [values[first] for first in np.unique(codes, return_index=True)[1]]
+        given, is_category = table.column(at), column.shown_kind == "category"
+        if is_category or (column.kind != "category" and given.dtype.kind in "OU"):
+            distinct = pd.Series(given).dropna().drop_duplicates()
+            cells = (
+                learn_column(column.name, distinct, True)[1]
+                if is_category
+                else column.cells(distinct)
+            )
+            present = ~np.isnan(cells)
+            first = np.unique(cells[present], return_index=True)[1]
+            values = distinct[present].iloc[first].tolist()
+            if values and all(isinstance(v, int | float if is_category else str) for v in values):
+                typed[at] = values
     return typed
+
+
+def as_values(column: Column, typed: list[Any] | None, cells: Floats, known: Floats) -> np.ndarray:
+    """Voted cells as a column's values. A date is the nearest that is `known`, so that days stay
+    whole days and text keeps its spelling."""
+    if column.levels:
+        return np.array(typed or column.levels, dtype=object)[cells.astype(np.int64)]
+    if typed:
+        return np.array(typed, dtype=object)[nearest(np.unique(known), cells)]
+    return known[nearest(known, cells)] if column.kind == "date" else cells
+
+
+def nearest(values: Floats, wanted: Floats) -> Ints:
+    distinct, first = np.unique(values, return_index=True)
+    return first[np.searchsorted(distinct[:-1] / 2 + distinct[1:] / 2, wanted)]
 
 
 def with_fills(X: Any, schema: Schema, fills: Fills) -> Any:
@@ -47,21 +71,37 @@ def with_fills(X: Any, schema: Schema, fills: Fills) -> Any:
 def filled(column: pd.Series, kind: str, rows: Ints, values: np.ndarray) -> pd.Series:
     dtype, column = column.dtype, column.copy()
     new: Any = pd.Series(values).infer_objects()
-    if kind == "date":
-        new = pd.to_datetime(new.round(), unit="s", utc=True)
-        new = new.dt.tz_convert(getattr(dtype, "tz", None))
-    elif dtype.kind == "m":
-        new = pd.to_timedelta(new.round(), unit="s")
+    if new.dtype.kind == "f":
+        new = _from_seconds(new, column, kind)
     if isinstance(dtype, pd.CategoricalDtype):
+        if kind == "category":  # The bins of `pandas.cut` are known by their text.
+            spelt = {str(level): level for level in dtype.categories}
+            new = pd.Series([spelt.get(value, value) for value in new])
         column = column.cat.add_categories(pd.Index(new.unique()).difference(dtype.categories))
     elif isinstance(dtype, pd.StringDtype):
         new = new.astype(str)
     elif dtype.kind in "iuf" and new.dtype.kind in "iuf":
         new = (new if dtype.kind == "f" else new.round()).astype(dtype)
-    elif dtype.kind not in (new.dtype.kind, "b"):
+    elif dtype.kind not in (new.dtype.kind, "b") and not isinstance(dtype, pd.ArrowDtype):
         column = column.astype(object)
     column.iloc[rows] = new.array
     return column
+
+
+def _from_seconds(numbers: pd.Series, column: pd.Series, kind: str) -> pd.Series:
+    """Dates, times and durations of the type that `column` holds. Other numbers stay."""
+    example = next(iter(column.dropna()[:1]), None)
+    if column.dtype.kind == "m" or isinstance(example, timedelta):
+        return pd.to_timedelta(numbers.round(), unit="s")
+    if kind != "date" and not isinstance(example, time):
+        return numbers
+    moments = pd.to_datetime(numbers.round(), unit="s", utc=True)
+    moments = moments.dt.tz_convert(getattr(column.dtype, "tz", None))
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return moments.dt.to_period(column.dtype.freq)
+    if isinstance(example, time):
+        return moments.dt.time
+    return moments.dt.date if type(example) is date else moments
 
 
 def _like(given: nw.Series[Any], column: pd.Series) -> nw.Series[Any]:

@@ -32,9 +32,15 @@ class Covariance:
     def completed(self, points: Floats, missing: Bools) -> Floats:
         """Centred points, with each missing coordinate at its expectation given the others."""
         centred = np.where(missing, 0.0, points - self.means)
+        mostly = _mostly(missing)
+        # Either way takes the cube of the count, so each row goes by its gaps or by its cells.
         pulls = project(centred, self.precision)
-        for rows, gaps, blocks in self._gaps(missing):
+        for rows, gaps, blocks in _blocks(self.precision, missing & ~mostly):
             centred[rows, gaps] = -np.linalg.solve(blocks, pulls[rows, gaps][..., None])[..., 0]
+        for rows, known, blocks in _blocks(self.matrix, ~missing & mostly):
+            weights = np.linalg.solve(blocks, centred[rows, known][..., None])[..., 0]
+            centred[rows, known] = weights
+            centred[rows[:, 0]] = project(centred[rows[:, 0]], self.matrix)
         return centred
 
     def coefficients(self, predicted: Ints) -> Floats:
@@ -46,22 +52,36 @@ class Covariance:
 
     def uncertainty(self, missing: Bools) -> Floats:
         """The scatter, summed over the rows, that `completed` leaves out."""
-        width = len(self.means)
-        total = np.zeros(width * width)
-        for _, gaps, blocks in self._gaps(missing):
-            places = gaps[:, :, None] * width + gaps[:, None, :]
-            total += np.bincount(places.ravel(), np.linalg.inv(blocks).ravel(), len(total))
-        return total.reshape(width, width)
+        mostly, matrix = _mostly(missing), self.matrix
+        scatter = _inverses(self.precision, missing & ~mostly)
+        if mostly.any():
+            explained = project(project(matrix, _inverses(matrix, ~missing & mostly)), matrix)
+            scatter += mostly.sum() * matrix - explained
+        return scatter
 
-    def _gaps(self, missing: Bools) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Rows that lack equally many coordinates, those coordinates, and their precision."""
-        counts = missing.sum(axis=1)
-        for count in np.unique(counts[counts > 0]).tolist():
-            alike, size = np.flatnonzero(counts == count), _BLOCK_NUMBERS // count**2 + 1
-            for start in range(0, len(alike), size):
-                rows = alike[start : start + size]
-                gaps = missing[rows].nonzero()[1].reshape(-1, count)
-                yield rows[:, None], gaps, self.precision[gaps[:, :, None], gaps[:, None, :]]
+
+def _mostly(missing: Bools) -> Bools:
+    return np.asarray(2 * missing.sum(axis=1, keepdims=True) > missing.shape[1])
+
+
+def _blocks(matrix: Floats, marked: Bools) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Rows with equally many coordinates marked, those coordinates, and their part of `matrix`."""
+    counts = marked.sum(axis=1)
+    for count in np.unique(counts[counts > 0]).tolist():
+        alike, size = np.flatnonzero(counts == count), _BLOCK_NUMBERS // count**2 + 1
+        for start in range(0, len(alike), size):
+            rows = alike[start : start + size]
+            own = marked[rows].nonzero()[1].reshape(-1, count)
+            yield rows[:, None], own, matrix[own[:, :, None], own[:, None, :]]
+
+
+def _inverses(matrix: Floats, marked: Bools) -> Floats:
+    """The inverse of each row's part of `matrix`, added up in its place."""
+    total = np.zeros(matrix.size)
+    for _, own, blocks in _blocks(matrix, marked):
+        places = own[:, :, None] * len(matrix) + own[:, None, :]
+        np.add.at(total, places.ravel(), np.linalg.inv(blocks).ravel())
+    return total.reshape(matrix.shape)
 
 
 @dataclass(frozen=True, eq=False)

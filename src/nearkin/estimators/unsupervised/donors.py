@@ -16,7 +16,8 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
 from nearkin.rules import InverseDistance, Rank, Rule
 from nearkin.search import project
-from nearkin.tables.examples import Examples
+from nearkin.tables.examples import Examples, category_codes
+from nearkin.tables.texts import FEWEST_TEXTS
 from nearkin.views.basis import Basis
 from nearkin.views.covariance import Covariance
 from nearkin.views.scaling import Unscaled, softened, tame_targets
@@ -26,7 +27,9 @@ _MOST_COORDINATES = 20
 _LEAST_RELEVANCE = 0.1
 _SCORE_WEIGHT = 2.0
 _SCORED_ROWS, _FEWEST_SCORED_ROWS = 400, 20
-_MOST_SCORED_CLASSES = 200
+_MOST_MIXED_CLASSES = 200
+"""With more, the one member that is most often right is taken."""
+_MOST_KEYS, _MARK_WIDTH, _MARK_LENGTH = 4, 8, 20.0
 _LEAST_SHARE = 0.05
 _SMOOTHING = 0.9
 """The share of the column's mean, where that beats every vote of near rows."""
@@ -39,6 +42,12 @@ def with_gaps(view: View, cells: Floats) -> tuple[Floats, Bools]:
     return softened(view.points(cells)), missing
 
 
+def holds_names(examples: Examples, column: int) -> bool:
+    """Whether most rows have a value of their own, so that a gap's is likely no other row's."""
+    counts = examples.level_mass(column)[: examples.levels[column]]
+    return len(counts) >= FEWEST_TEXTS and 2 * np.count_nonzero(counts == 1) > counts.sum()
+
+
 class Donors:
     def __init__(self, examples: Examples, view: View, covariance: Covariance, k: int) -> None:
         self._examples, self._view, self._covariance, self._k = examples, view, covariance, k
@@ -48,9 +57,10 @@ class Donors:
         return self._covariance.completed(*with_gaps(self._view, cells))
 
     def ballot(
-        self, column: int, points: Floats, n_jobs: int | None
+        self, column: int, asked: Floats, points: Floats, n_jobs: int | None
     ) -> tuple[Ints, Ensemble, Queries]:
-        """The rows that have the column, their model of it, and `completed` points as queries."""
+        """The rows that have the column, their model of it, and the queries: `asked` cells,
+        whose `completed` form is `points`."""
         table, own = self._examples, np.flatnonzero(self._view.basis.sources == column)
         rows, n_levels = np.flatnonzero(~np.isnan(table.cells[:, column])), table.levels[column]
         slopes = self._covariance.coefficients(own)
@@ -58,17 +68,34 @@ class Donors:
         best = np.argsort(-relevance.round(9), kind="stable")[: len(relevance) - len(own)]
         best = best[:_MOST_COORDINATES]
 
-        def cells(points: Floats) -> Floats:
-            return np.hstack([points[:, best], project(points, slopes)])
+        keys = [j for j in self._keys if j != column][:_MOST_KEYS]
+        marks = [_marks(table.codes(j)[rows], table.levels[j]) for j in keys]
+
+        def cells(given: Floats, points: Floats) -> Floats:
+            marked = (
+                own[category_codes(given[:, j], table.levels[j])]
+                for j, own in zip(keys, marks, strict=True)
+            )
+            return np.hstack([points[:, best], project(points, slopes), *marked])
 
         targets = table.cells[rows, column].astype(np.int64 if n_levels else np.float64)
-        levels = np.zeros(len(best) + len(own), dtype=np.int64)
-        examples = Examples(cells(self._points)[rows], levels, targets, n_levels, table.mass[rows])
-        members = _candidates(relevance[best], len(own), self._k)
+        known = cells(table.cells, self._points)[rows]
+        levels = np.zeros(known.shape[1], dtype=np.int64)
+        examples = Examples(known, levels, targets, n_levels, table.mass[rows])
+        members = _candidates(relevance[best], len(own), len(keys), self._k)
         ensemble = Ensemble(members, examples, np.ones(n_levels) if n_levels else None)
         if column not in self._chosen:
             self._chosen[column] = _choose(ensemble, n_jobs)
-        return rows, ensemble.with_members(*self._chosen[column]), Queries(cells(points))
+        return rows, ensemble.with_members(*self._chosen[column]), Queries(cells(asked, points))
+
+    @cached_property
+    def _keys(self) -> list[int]:
+        """Columns such as postcodes, whose many levels the view cannot tell apart. Those in which
+        fewest rows stand alone come first."""
+        table, encodings = self._examples, self._view.basis.encodings
+        pooled = [e.column for e in encodings if e.width < table.levels[e.column]]
+        keys = [j for j in pooled if table.kind(j) == "category" and not holds_names(table, j)]
+        return sorted(keys, key=lambda j: np.count_nonzero(table.level_mass(j) == 1))
 
     @cached_property
     def _points(self) -> Floats:
@@ -84,28 +111,48 @@ class Donors:
         return relevance
 
 
-def _candidates(relevance: Floats, n_scores: int, k: int) -> tuple[Member, ...]:
-    """Votes of several sizes among rows that are near in the columns as they are, and among rows
-    that are near in what bears on this column and in its linear prediction."""
-    width = len(relevance) + n_scores
+def _marks(codes: Ints, n_levels: int) -> Floats:
+    """A far point at random for each level that donors have. Any other lies equally far from all,
+    so that the other columns decide."""
+    marks = np.random.default_rng(0).normal(size=(n_levels + 2, _MARK_WIDTH))
+    marks *= _MARK_LENGTH / np.linalg.norm(marks, axis=1, keepdims=True)
+    return marks * (np.bincount(codes, minlength=len(marks)) > 0)[:, None]
+
+
+def _candidates(relevance: Floats, n_scores: int, n_keys: int, k: int) -> tuple[Member, ...]:
+    """Votes of several sizes among rows that are near in what bears on this column and in its
+    linear prediction, among such rows with the same key, and among rows near as they are."""
+    usual, n_marks = len(relevance) + n_scores, n_keys * _MARK_WIDTH
+    width = usual + n_marks
     plain = Basis(np.arange(width), np.zeros(width), Unscaled(np.ones(width)), np.arange(0), ())
-    factors = np.append(relevance / (np.linalg.norm(relevance) or 1.0), [_SCORE_WEIGHT] * n_scores)
-    steps = Stretch(factors), Select(np.arange(len(relevance) or width))
+    shares = relevance / (np.linalg.norm(relevance) or 1.0)
+    weighted = Stretch(np.concatenate([shares, [_SCORE_WEIGHT] * n_scores, np.ones(n_marks)]))
+    marks = np.arange(usual, width).reshape(n_keys, _MARK_WIDTH)
+    keyed = [View(plain, (weighted, Select(np.append(np.arange(usual), own)))) for own in marks]
+    views = (
+        View(plain, (weighted, Select(np.arange(usual)))),
+        View(plain, (Select(np.arange(len(relevance) or usual)),)),
+    )
     sizes = sorted({max(k // part, 1) for part in (1, 2, 4, 8, 16)}, reverse=True)
     votes: list[tuple[Rule, int]] = [*((Rank(), size) for size in sizes), (InverseDistance(2.0), k)]
-    spaces = [Space(View(plain, (step,))) for step in steps]
-    return tuple(Member(space, rule, size) for space in spaces for rule, size in votes)
+    return (
+        *(Member(Space(view), *votes[-1]) for view in keyed),
+        *(Member(space, *vote) for space in map(Space, views) for vote in votes),
+    )
 
 
 def _choose(ensemble: Ensemble, n_jobs: int | None) -> tuple[tuple[Member, ...], float]:
     """The mix of members with the least leave-one-out squared error, and its smoothing."""
     examples, members = ensemble.examples, ensemble.members
-    if len(examples) < _FEWEST_SCORED_ROWS or examples.n_classes > _MOST_SCORED_CLASSES:
+    if len(examples) < _FEWEST_SCORED_ROWS:
         return (replace(members[-1], k=min(members[-1].k, 5)),), 0.0
     rows = examples.sample(_SCORED_ROWS, np.random.default_rng(0))
-    votes = ensemble.predict_each(
-        [[m] for m in members], Queries(examples.cells[rows], rows), n_jobs
-    )
+    queries = Queries(examples.cells[rows], rows)
+    if examples.n_classes > _MOST_MIXED_CLASSES:
+        guesses = (ensemble.with_members((m,)).likeliest(queries, 1, n_jobs) for m in members)
+        hits = [np.count_nonzero(guess[0, :, 0] == examples.targets[rows]) for guess in guesses]
+        return (members[np.argmax(hits)],), 0.0
+    votes = ensemble.predict_each([[m] for m in members], queries, n_jobs)
     votes = np.concatenate([votes, ensemble.prior(rows)[None]])
     if examples.n_classes:
         errors = votes - (examples.targets[rows, None] == np.arange(examples.n_classes))

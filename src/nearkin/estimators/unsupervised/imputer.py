@@ -15,11 +15,12 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Space
 from nearkin.errors import InputError, notify
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
-from nearkin.estimators.unsupervised.donors import Donors, with_gaps
+from nearkin.estimators.unsupervised.donors import Donors, holds_names, with_gaps
 from nearkin.explain.yardstick import yardstick_basis
 from nearkin.limits import MAX_IMPUTED_COORDINATES
 from nearkin.render.text import quoted_list
-from nearkin.tables.filling import Fills, typed_levels, with_fills
+from nearkin.tables.examples import Examples
+from nearkin.tables.filling import Fills, as_values, typed_levels, with_fills
 from nearkin.tables.frames import as_table
 from nearkin.tables.training import Training
 from nearkin.views.covariance import COVARIANCE_ROWS, Covariance, fit_covariance
@@ -33,8 +34,9 @@ _donors: WeakKeyDictionary[Ensemble, Donors] = WeakKeyDictionary()
 class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel):
     """Fills the missing cells of a mixed table, each from a vote of rows that have that cell.
 
-    A number or a date becomes the donors' weighted mean, and a category their commonest. For each
-    column, leave-one-out error picks the distance and the number of donors.
+    A number becomes the donors' weighted mean, a date the column's nearest to that, and a category
+    their commonest. For each column, leave-one-out error picks the distance and the number of
+    donors. Names and the like, which differ in most rows, keep their gaps.
 
     Parameters
     ----------
@@ -100,31 +102,28 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
 
     def _fills(self, X: Any) -> Fills:
         """By the position of each column, the rows that lack it and their values."""
-        schema, table, fills, unfilled = self.schema_, as_table(X), {}, []
-        cells = self._queries(X).cells
-        for column, gaps, _, ensemble, queries in self._ballots(cells):
+        schema, table, voted = self.schema_, as_table(X), {}
+        for column, gaps, _, ensemble, queries in self._ballots(self._queries(X).cells):
             if ensemble.examples.n_classes:
-                values = ensemble.likeliest(queries, 1, self.n_jobs)[0, :, 0]
+                cells = ensemble.likeliest(queries, 1, self.n_jobs)[0, :, 0]
             else:
-                values = ensemble.predict(queries, self.n_jobs)[:, 0]
-            at = int(schema.positions[column])
-            fills[at] = gaps, self._values(at, values)
+                cells = ensemble.predict(queries, self.n_jobs)[:, 0]
+            voted[int(schema.positions[column])] = gaps, cells, ensemble.examples.targets
+        fills, unfilled = {}, []
         for at, source in enumerate(schema.locate(table).tolist()):
-            if at in schema.constants or schema.columns[at].shown_kind == "vector":
-                gaps = np.flatnonzero(np.isnan(schema.columns[at].cells(table.column(source))))
-                constant = schema.constants.get(at, np.nan)
-                if pd.isna(constant):
-                    unfilled += [schema.names[at]] * bool(len(gaps))
-                elif len(gaps):
-                    typed = self.typed_levels_.get(at, [constant])[0]
-                    fills[at] = gaps, np.full(len(gaps), typed, dtype=object)
+            column, given = schema.columns[at], table.column(source)
+            typed = None if given.dtype.kind in "mM" else self.typed_levels_.get(at)
+            if at in voted:
+                gaps, cells, known = voted[at]
+                fills[at] = gaps, as_values(column, typed, cells, known)
+            elif len(gaps := np.flatnonzero(np.isnan(column.cells(given)))):
+                if pd.isna(constant := schema.constants.get(at, np.nan)):
+                    unfilled.append(column.name)
+                else:
+                    fills[at] = gaps, np.full(len(gaps), (typed or [constant])[0], dtype=object)
         if unfilled:
-            notify(f"Nothing can be learned of {quoted_list(unfilled)}, so the gaps there stay.")
+            notify(f"Other rows cannot tell {quoted_list(unfilled)}, so the gaps there stay.")
         return fills
-
-    def _values(self, at: int, cells: Floats) -> np.ndarray:
-        levels = self.typed_levels_.get(at, self.schema_.columns[at].levels)
-        return np.array(levels, dtype=object)[cells.astype(np.int64)] if levels else cells
 
     def _ballots(self, cells: Floats) -> Iterator[tuple[int, Ints, Ints, Ensemble, Queries]]:
         """For each column with gaps: those rows, the rows that may fill them, and how they vote."""
@@ -135,6 +134,11 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
         donors = _donors[ensemble]
         points = donors.completed(cells)
         for column in np.flatnonzero(missing.any(axis=0)).tolist():
-            if ensemble.examples.kind(column) != "vector":
+            if _can_be_filled(ensemble.examples, column):
                 gaps = np.flatnonzero(missing[:, column])
-                yield column, gaps, *donors.ballot(column, points[gaps], self.n_jobs)
+                yield column, gaps, *donors.ballot(column, cells[gaps], points[gaps], self.n_jobs)
+
+
+def _can_be_filled(examples: Examples, column: int) -> bool:
+    kind = examples.kind(column)
+    return not (kind == "vector" or (kind == "category" and holds_names(examples, column)))

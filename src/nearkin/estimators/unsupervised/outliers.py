@@ -18,14 +18,17 @@ from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.explain.yardstick import by_column, yardstick_basis
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
+from nearkin.tables.examples import Examples
 from nearkin.tables.training import Training
 from nearkin.views.covariance import COVARIANCE_ROWS, Whitened, fit_covariance, split_flags
+from nearkin.views.encodings import Encoding, Lookup, OneHot
 from nearkin.views.scaling import tame
 from nearkin.views.view import Stretch, View
 
 _MOST_WHITENED = 512
 _SAMPLE_ROWS, _SAMPLE_NEIGHBORS = 256, 16
 _FENCE = 3.0
+_LARGE_LEVEL, _RARE_ROWS = 0.1, 0.1  # shares of the rows
 _ROWS_BEHIND_THE_LIMIT = 10_000
 
 
@@ -95,7 +98,8 @@ class NeighborOutliers(UnsupervisedModel):
         for block, neighbors, weights in self._neighborhoods(queries):
             found = neighbors.found
             offsets = neighbors.points[found.points] - neighbors.query_points[found.queries]
-            by_query = csr_array((weights, np.arange(len(weights)), found.starts)) @ offsets**2
+            shape = len(found.starts) - 1, len(weights)
+            by_query = csr_array((weights, np.arange(shape[1]), found.starts), shape) @ offsets**2
             squares[block] += by_column(by_query, given, self.n_features_in_)
         shares = ratio(squares, squares.sum(axis=1, keepdims=True))
         index = X.index if isinstance(X, pd.DataFrame) else None
@@ -112,7 +116,9 @@ class NeighborOutliers(UnsupervisedModel):
     def _space(self, training: Training) -> Space:
         """The distance of `unfamiliar`, whitened so that each coordinate stays its column's."""
         examples = training.examples
-        basis = replace(yardstick_basis(examples), flagged=np.arange(0))
+        basis = yardstick_basis(examples)
+        encodings = tuple(new for old in basis.encodings for new in _with_rarity(old, examples))
+        basis = replace(basis, flagged=np.arange(0), encodings=encodings)
         view = View(basis, (Stretch(np.ones(basis.width)),))
         if basis.width <= min(_MOST_WHITENED, len(examples) / 2):
             basis, n_numbers = replace(basis, flagged=basis.numbers), len(basis.numbers)
@@ -148,3 +154,17 @@ class NeighborOutliers(UnsupervisedModel):
                     shares -= neighbors.shares(1)
                 totals = neighbors.by_query(shares)[neighbors.found.queries]
                 yield block, neighbors, ratio(shares, 2 * totals)
+
+
+def _with_rarity(encoding: Encoding, examples: Examples) -> tuple[Encoding, ...]:
+    """Where many levels share a coordinate, the few with their own would look the odd ones. So
+    only large levels keep theirs, and one more coordinate says how much rarer than most each is."""
+    if not isinstance(encoding, OneHot):
+        return (encoding,)
+    column, mass = encoding.column, examples.level_mass(encoding.column)
+    if np.count_nonzero(mass) < encoding.width:
+        return (encoding,)
+    large = mass >= _LARGE_LEVEL * examples.total_mass
+    usual = np.quantile(mass[examples.codes(column)], _RARE_ROWS)
+    rarity = np.log(np.maximum(usual / np.maximum(mass, 1), 1)) / 2
+    return OneHot(column, np.cumsum(large) * large), Lookup(column, rarity[:, None])

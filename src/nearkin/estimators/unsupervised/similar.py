@@ -17,6 +17,7 @@ from nearkin.tables.frames import as_rows
 from nearkin.tables.texts import FEWEST_TEXTS, TextColumn
 from nearkin.tables.training import Training
 from nearkin.views.basis import fit_basis
+from nearkin.views.encodings import check_view_size
 from nearkin.views.scaling import mean_and_spread, medians
 from nearkin.views.spelling import fit_spelling
 from nearkin.views.view import View
@@ -71,8 +72,8 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
 
         A line has the later `row`, the row that it is a `duplicate_of`, and the rest as `similar`.
         """
-        cells = self._cells(None)
-        later, earlier, gaps = near_duplicates(cells, self.members_[0].space, self.n_jobs)
+        cells, space = self._cells(None), self.members_[0].space
+        later, earlier, gaps = near_duplicates(cells, self.row_names_.positions, space, self.n_jobs)
         return self._pairs(cells[earlier], later, gaps, duplicate_of=earlier)
 
     def _recast(self, training: Training) -> Training:
@@ -91,6 +92,7 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         basis = fit_basis(examples, scale=self.scale, encode="onehot", columns=others)
         spellings = (fit_spelling(examples, j) for j in texts)
         view = View(replace(basis, encodings=(*basis.encodings, *spellings)))
+        check_view_size(len(examples), view.basis.width)
         return Space(view, self.metric, float(self.p), name="all columns")
 
     def _pairs(
