@@ -20,7 +20,7 @@ from nearkin.tables.additive import binned, residuals, target_scores
 from nearkin.tables.columns import learn_column
 from nearkin.tables.copies import Keys, cell_keys, mix, row_keys
 from nearkin.tables.frames import as_table
-from nearkin.tables.names import names_a_thing, names_an_identifier
+from nearkin.tables.names import names_a_thing, names_an_identifier, things_identified
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 30, 20_000, 200, 8
 # Fewer values than this are the levels of a category, which new rows will have too.
@@ -29,7 +29,8 @@ _LEAST_REPEATED = 0.1
 # Standard errors above chance: about one false alarm in 700 tests.
 _LEAST_Z = 3.0
 # A correlation between neighbours is about the share by which shuffled folds can flatter the loss.
-_LEAST_IN_GROUPS, _LEAST_IN_GIVEN_GROUPS, _LEAST_IN_TIME = 0.25, 0.1, 0.06
+# A code that may be a mere predictor, such as a manager's, needs more than a patient's.
+_LEAST_IN_GROUPS, _LEAST_IN_KNOWN_GROUPS, _LEAST_IN_TIME = 0.25, 0.1, 0.06
 # What is shared must also be this much of the target's variance, or it may be the rough model's
 # own misfit; more for a number that may be a measurement, which the model can only put in bins.
 _LEAST_OF_TARGET, _LEAST_OF_TARGET_BY_NUMBER = 0.005, 0.1
@@ -163,13 +164,18 @@ class _NeighborTest(NamedTuple):
         rows = _distinct_rows(column, keys)
         rows = rows[np.lexsort((keys[rows], group_keys[rows]))][:_MOST_ROWS]
         others = [c for c in self.columns if c.name != column.name]
-        if not (given or _is_named(column) or _describe_groups(others, column.cells, rows)):
+        known = given or things_identified(column.name) is not None
+        # A few large groups, such as 40 shops, are levels that new rows will have too.
+        many = len(column.sizes) >= column.sizes.mean()
+        named = many and _is_named(column)
+        if not (known or named or _describe_groups(others, column.cells, rows)):
             return 0.0
         # A measurement, such as an age, acts through its size; a code does not.
-        measured = column.kind == "number" and not (given or names_an_identifier(column.name))
+        code = given or names_an_identifier(column.name)
+        measured, certain = column.kind == "number" and not code, known and code
         left, unexplained = self._residuals(others + [column] * measured, rows, group_keys)
         least = max(
-            _LEAST_IN_GIVEN_GROUPS if given else _LEAST_IN_GROUPS,
+            _LEAST_IN_KNOWN_GROUPS if certain else _LEAST_IN_GROUPS,
             (_LEAST_OF_TARGET_BY_NUMBER if measured else _LEAST_OF_TARGET) / unexplained,
         )
         return _correlation(left, _NEAR, least, column.cells[rows], same=True)
