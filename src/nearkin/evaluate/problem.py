@@ -14,9 +14,11 @@ from sklearn.utils import _safe_indexing, indexable
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_choice, notify
+from nearkin.render.text import quoted
 from nearkin.tables.columns import learn_column
 from nearkin.tables.folds import default_folds, time_cells
 from nearkin.tables.frames import CodedTable, as_table
+from nearkin.tables.names import things_identified
 from nearkin.tables.related_rows import find_related_rows
 from nearkin.tables.schema import code_table
 from nearkin.tables.targets import TASKS, guess_task, read_targets
@@ -48,6 +50,8 @@ class Problem:
     """Whether `time` holds dates, as seconds."""
     groups_in_X: bool = False
     """Whether X still has the column `group_name`, which our own models are told to leave out."""
+    found: bool = False
+    """Whether the groups or time were found, not given, so that shuffled folds are shown too."""
     read_once: bool = False
     """Whether our own models get cells that were read once for all the folds."""
     _coded: dict[bytes, CodedTable] = field(default_factory=dict, init=False)
@@ -55,6 +59,19 @@ class Problem:
     @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
+
+    def question(self, shuffled: bool = False) -> str:
+        """The rows for which an estimate holds, such as "for new patients"."""
+        name = self.group_name
+        things = things_identified(name or "") or f"groups{f' of {quoted(name)}' if name else ''}"
+        if self.time is None:
+            if self.groups is None:
+                return "for new rows"
+            return f"for more rows of these {things}" if shuffled else f"for new {things}"
+        if shuffled:
+            return "for more rows from the same period"
+        later = "later dates" if self.dated else "later times"
+        return f"for {later}" if self.groups is None else f"for new {things} at {later}"
 
     def rows(self, positions: Ints) -> Any:
         if isinstance(self.X, pd.DataFrame | np.ndarray):
@@ -135,6 +152,7 @@ def with_related_rows(problem: Problem, cv: Any) -> Problem:
     if found is None:
         return problem
     notify(f"{found}. If the rows are independent, use --shuffle (in Python, shuffle=True).")
+    problem = replace(problem, found=True)
     if found.groups is None:
         return replace(problem, time=found.time, dated=True)
     return replace(problem, groups=found.groups, group_name=found.name, groups_in_X=True)
@@ -167,6 +185,11 @@ def splits_of(problem: Problem, cv: Any) -> list[Split]:
     if not splits or any(len(part) == 0 for split in splits for part in split):
         raise InputError("cv must give at least one split, each with training and test rows.")
     return splits
+
+
+def shuffled_splits(problem: Problem, cv: DefaultFolds) -> list[Split]:
+    """One round of the default folds, as if the rows were independent."""
+    return splits_of(replace(problem, groups=None, time=None), replace(cv, n_repeats=1))
 
 
 def overlap_of(splits: Sequence[Split]) -> float:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -28,6 +28,7 @@ from nearkin.evaluate.problem import (
     as_problem,
     check_shuffle,
     overlap_of,
+    shuffled_splits,
     splits_of,
     task_of,
     with_related_rows,
@@ -50,6 +51,8 @@ class SplitTable(NamedTuple):
     problem: Problem
     splits: list[Split]
     models: list[Any]
+    shuffled: bool = False
+    """Whether this is the second run of a table in which groups or time were found."""
 
 
 def compare(
@@ -115,20 +118,15 @@ def compare(
     with open_checkpoint(resume) as checkpoint:
         keys = {} if resume is None else _keys(tables, recorded)
         outcomes = _run_all(tables, recorded, checkpoint, keys, n_jobs, client)
-    scores, curves = _collect(tables, candidates, outcomes)
-    leads = {table.name: recorded.lead(table.problem.task) for table in tables}
-    facts = pd.DataFrame(
-        {
-            "task": [table.problem.task for table in tables],
-            "rows": [len(table.problem.y) for table in tables],
-            "folds": [len(table.splits) for table in tables],
-            "overlap": [overlap_of(table.splits) for table in tables],
-            "metric": [lead.name for lead in leads.values()],
-            "sign": [lead.sign for lead in leads.values()],
-        },
-        index=pd.Index(leads, name="dataset"),
-    )
-    result = Comparison(scores, facts, curves, baseline, test, alpha)
+
+    def gathered(shuffled: bool) -> Comparison:
+        chosen = {t: table for t, table in enumerate(tables) if table.shuffled == shuffled}
+        scores, curves = _collect(chosen, candidates, outcomes)
+        return Comparison(scores, _facts(chosen.values(), recorded), curves, baseline, test, alpha)
+
+    result = gathered(shuffled=False)
+    if any(table.shuffled for table in tables):
+        result = replace(result, shuffled=gathered(shuffled=True))
     for failure in result.failures.itertuples():
         notify(f"{failure.model} failed on {failure.dataset}: {failure.failure}")
     return result
@@ -139,6 +137,7 @@ def _tables(
 ) -> list[SplitTable]:
     if isinstance(cv, Iterator):
         cv = list(cv)
+    cv = DefaultFolds() if cv is None else cv
     estimators = [each.estimator for each in candidates if each.estimator is not None]
     tables = []
     for dataset in datasets:
@@ -152,10 +151,30 @@ def _tables(
             problem = problem if shuffle else with_related_rows(problem, cv)
             for metric in scoring.wanted:
                 metric.check_task(problem.task, "this")
-            splits = splits_of(problem, DefaultFolds() if cv is None else cv)
+            splits = splits_of(problem, cv)
+            second = shuffled_splits(problem, cv) if problem.found else None
         models = [each.build(problem.task) for each in candidates]
         tables.append(SplitTable(dataset.name, problem, splits, models))
+        if second is not None:
+            tables.append(SplitTable(dataset.name, problem, second, models, shuffled=True))
     return tables
+
+
+def _facts(tables: Iterable[SplitTable], scoring: Scoring) -> pd.DataFrame:
+    rows = [
+        {
+            "dataset": name,
+            "task": problem.task,
+            "rows": len(problem.y),
+            "folds": len(splits),
+            "overlap": overlap_of(splits),
+            "metric": scoring.lead(problem.task).name,
+            "sign": scoring.lead(problem.task).sign,
+            "question": problem.question(shuffled),
+        }
+        for name, problem, splits, _, shuffled in tables
+    ]
+    return pd.DataFrame(rows).set_index("dataset")
 
 
 def _run_all(
@@ -193,7 +212,7 @@ def _run_all(
 def _keys(tables: list[SplitTable], scoring: Scoring) -> dict[Place, str]:
     """A key for each fit whose identity is certain, made of all that its result depends on."""
     keys: dict[Place, str] = {}
-    for t, (_, problem, splits, models) in enumerate(tables):
+    for t, (_, problem, splits, models, _) in enumerate(tables):
         data = joblib.hash((problem.X, problem.y, problem.groups, problem.time, problem.task))
         known = [fingerprint((_unfitted(model), scoring)) for model in models]
         for f, (train, test) in enumerate(splits):
@@ -209,11 +228,11 @@ def _unfitted(model: Any) -> Any:
 
 
 def _collect(
-    tables: Sequence[SplitTable], candidates: list[Candidate], outcomes: Outcomes
+    tables: dict[int, SplitTable], candidates: list[Candidate], outcomes: Outcomes
 ) -> tuple[pd.DataFrame, dict[tuple[str, str], np.ndarray]]:
     """The frame of runs, and each model's mean ROC curve on each table."""
     records, curves = [], defaultdict(list)
-    for t, f, m in sorted(outcomes):
+    for t, f, m in sorted(place for place in outcomes if place[0] in tables):
         outcome, dataset = outcomes[t, f, m], tables[t].name
         for i, model in enumerate(candidates[m].names):
             run: Run = {"failure": outcome} if isinstance(outcome, str) else dict(outcome[i])

@@ -8,7 +8,7 @@ from nearkin.evaluate.comparison.plots import roc_curves
 from nearkin.evaluate.statistics import TESTS
 from nearkin.render.document import MARKS, Document, Part, ResultTable, formatted, with_last_row
 from nearkin.render.parts import Note, Plot
-from nearkin.render.text import counted, fixed, listed, percent
+from nearkin.render.text import counted, fixed, listed, percent, printable
 
 if TYPE_CHECKING:
     from nearkin.evaluate import Comparison
@@ -39,9 +39,11 @@ def comparison_document(result: "Comparison") -> Document:
         f"{counted(len(result.models), 'model')} on {counted(len(result.datasets), 'table')}, "
         f"on the same {' or '.join(map(str, folds))} folds of each."
     )
+    second = result.shuffled
     parts = [
         *failures_note(result),
         error_table(result),
+        *([error_table(second, "errors-shuffled", "on shuffled folds")] if second else []),
         verdicts_table(result),
         reduction_table(result),
         summary_table(result),
@@ -75,6 +77,8 @@ def error_table(result: "Comparison", name: str = "errors", about: str = "") -> 
         f"(red) by a two-tailed {TESTS[result.test]} at α = {result.alpha:g}; "
         f"{MARKS['close']} close: not shown to be worse (green)."
     )
+    for table, question in result.datasets["question"].items():
+        note += f" The figures of {printable(table)} are {question}." * (question != "for new rows")
     return ResultTable(
         name, _titled(listed(metrics), about), note, result.means(), cells, marked=True
     )

@@ -31,8 +31,11 @@ class Comparison:
     scores : one row for each dataset, model and fold, with a column for each metric. `failure`
         holds the error that stopped a run.
     datasets : each one's task, rows and folds; the `metric` that decides, with `sign` 1 if
-        higher is better; and `overlap`, its test rows over its training rows.
+        higher is better; `overlap`, its test rows over its training rows; and the `question`
+        that its folds answer, such as "for new patients".
     curves : by (dataset, model), true positive rates at false positive rates 0, 0.01, … 1.
+    shuffled : the same comparison on shuffled folds, of the datasets in which groups or time were
+        found; None if there are none.
     """
 
     scores: pd.DataFrame
@@ -41,6 +44,7 @@ class Comparison:
     baseline: str
     test: str
     alpha: float
+    shuffled: "Comparison | None" = None
 
     @cached_property
     def models(self) -> list[str]:
@@ -68,13 +72,15 @@ class Comparison:
         runs = [self.scores[self.scores["model"] == old].assign(model=names[old]) for old in names]
         curves = {(table, names[old]): c for (table, old), c in self.curves.items() if old in names}
         scores = pd.concat(runs, ignore_index=True)
-        return replace(self, scores=scores, curves=curves, baseline=baseline)
+        shuffled = self.shuffled and self.shuffled.select(models, baseline)
+        return replace(self, scores=scores, curves=curves, baseline=baseline, shuffled=shuffled)
 
     def with_test(self, test: str, alpha: float | None = None) -> "Comparison":
         """The same runs, judged by another test."""
         alpha = self.alpha if alpha is None else alpha
         statistics.check_test(test, alpha)
-        return replace(self, test=test, alpha=alpha)
+        shuffled = self.shuffled and self.shuffled.with_test(test, alpha)
+        return replace(self, test=test, alpha=alpha, shuffled=shuffled)
 
     def means(self, metric: str | None = None) -> pd.DataFrame:
         """Means over the folds where `metric` is defined; by default, of the one that decides.

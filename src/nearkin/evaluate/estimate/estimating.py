@@ -25,9 +25,8 @@ from nearkin.evaluate.scorecard.result import (
 )
 from nearkin.evaluate.scorecard.thresholds import sought_class
 from nearkin.evaluate.tasks import run_tasks
-from nearkin.render.text import counted, exact_number, quoted
+from nearkin.render.text import counted, exact_number
 from nearkin.tables.folds import Folds, default_folds
-from nearkin.tables.names import things_identified
 from nearkin.tables.targets import class_factors
 
 MAX_ROWS = 20_000
@@ -124,7 +123,7 @@ def estimate_error(
         focus=focus,
         rows=rows,
         reaches=None if spreads[0] is None else np.concatenate(spreads)[order],
-        question=_question(problem, shuffled),
+        question=problem.question(shuffled),
         method=_describe(folds, len(splits), len(truth), groups is not None, shuffled),
         sampled=len(folds.rows) < len(truth),
         periods=periods,
@@ -166,19 +165,6 @@ def _periods(problem: Problem, splits: list[Split], parts: Any, guesses: Any) ->
 
 def _moment(seconds: float) -> str:
     return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
-
-
-def _question(problem: Problem, shuffled: bool) -> str:
-    name = problem.group_name
-    things = things_identified(name or "") or f"groups{f' of {quoted(name)}' if name else ''}"
-    if problem.time is None:
-        if problem.groups is None:
-            return "for new rows"
-        return f"for more rows of these {things}" if shuffled else f"for new {things}"
-    if shuffled:
-        return "for more rows from the same period"
-    later = "later dates" if problem.dated else "later times"
-    return f"for {later}" if problem.groups is None else f"for new {things} at {later}"
 
 
 def _describe(folds: Folds, n_tested: int, table_rows: int, grouped: bool, shuffled: bool) -> str:

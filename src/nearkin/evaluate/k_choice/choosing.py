@@ -25,6 +25,7 @@ from nearkin.evaluate.problem import (
     as_problem,
     check_shuffle,
     overlap_of,
+    shuffled_splits,
     splits_of,
     task_of,
     with_related_rows,
@@ -135,7 +136,17 @@ def choose_k(
         constraint_scores=None if condition is None else frames[1].mean(),
         classes=problem.classes,
         confusions=counts,
+        question=problem.question(),
+        shuffled=_shuffled_means(sweep, n_jobs, client) if problem.found else None,
     )
+
+
+def _shuffled_means(sweep: Sweep, n_jobs: int | None, client: "Client | None") -> pd.Series:
+    splits = shuffled_splits(sweep.problem, DefaultFolds(5))
+    parts = _spread(Sweep.score_splits, sweep, splits, n_jobs, client)
+    scores = np.concatenate([values[:, 0] for values, _ in parts])
+    means = pd.DataFrame(scores, columns=pd.Index(sweep.ks, name="k")).mean()
+    return means.rename(sweep.problem.question(shuffled=True))
 
 
 def _splits(problem: Problem, cv: Any) -> tuple[list[Split] | None, str]:

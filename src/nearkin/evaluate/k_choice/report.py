@@ -61,6 +61,11 @@ def reason(choice: "KChoice") -> str:
             steadiness += " among those where no single neighbour decides"
         mean = "" if best == top else f" (mean {fixed(means[best])})"
         sentences.append(f"k = {best}{mean} is the steadiest: it {steadiness}.")
+    if (shuffled := choice.shuffled) is not None:
+        sentences.append(
+            f"That is {choice.question}; {shuffled.name}, on shuffled folds, k = {best} "
+            f"scores {fixed(shuffled[best])}."
+        )
     verdict = f"Use k = {best}." if choice.constraint_met else ""
     caution = "These scores made the choice, so they are optimistic as estimates."
     return " ".join([verdict, *sentences, caution]).strip()
@@ -100,6 +105,8 @@ def _summaries(choice: "KChoice") -> list[Part]:
         f"Tied splits share their win. p is the Holm-adjusted {TESTS[choice.test]} against "
         f"k = {choice.best_k}; below {choice.alpha:g}, the two differ."
     )
+    if choice.shuffled is not None:
+        note += f" The mean is {choice.question}, and the shuffled one {choice.shuffled.name}."
     if len(choice.ks) > _MOST_KS_PRINTED:
         note += f" The best {_MOST_KS_PRINTED} are shown."
     if undefined := len(choice.scores) - len(choice.scores.dropna()):

@@ -32,6 +32,9 @@ class KChoice:
     sign : 1 if a higher score is better, -1 if a lower one is.
     constraint_scores : the constrained score of each k, averaged over the splits.
     confusions : for each k, a flattened predicted × true table of counts over all splits.
+    question : the rows for which the scores hold, such as "for new patients".
+    shuffled : where groups or time were found, each k's mean score on shuffled folds. Its name
+        is the question that it answers.
     """
 
     scores: pd.DataFrame
@@ -45,6 +48,8 @@ class KChoice:
     constraint_scores: pd.Series | None
     classes: np.ndarray | None
     confusions: csr_array | None
+    question: str
+    shuffled: pd.Series | None
 
     @property
     def ks(self) -> list[int]:
@@ -114,6 +119,8 @@ class KChoice:
         columns["p_value"] = self.p_values[self.best_k]
         if self.constraint is not None:
             columns[self.constraint.subject] = self.constraint_scores
+        if self.shuffled is not None:
+            columns["shuffled"] = self.shuffled
         return pd.DataFrame(columns)
 
     def cross_table(self, k: int | None = None, shares: str | None = None) -> pd.DataFrame:
