@@ -132,6 +132,24 @@ def test_an_identifier_needs_no_telling_name_but_a_measurement_is_none():
 
 
 @pytest.mark.parametrize(
+    ("name", "count", "shared", "found"),
+    [
+        ("store_id", 40, 0.7, False),
+        ("subject", 40, 0.7, True),
+        ("store_id", 800, 0.7, True),
+        ("manager_id", 800, 0.17, False),
+        ("patient_id", 800, 0.17, True),
+    ],
+)
+def test_a_code_that_may_be_a_predictor_needs_more_evidence(name, count, shared, found):
+    random = np.random.default_rng(0)
+    who, (x, noise) = random.integers(count, size=4000), random.normal(size=(2, 4000))
+    y = x + shared**0.5 * random.normal(size=count)[who] + (1 - shared) ** 0.5 * noise
+    frame = pd.DataFrame({name: [f"n{each}" for each in who], "x": x, "y": y})
+    assert found_in(frame, False) == ((name, "groups") if found else None)
+
+
+@pytest.mark.parametrize(
     ("name", "classify", "expected"),
     [("psid", True, ("id", "groups")), ("hotel_rates", False, ("arrival_date", "time"))],
 )
@@ -152,6 +170,32 @@ def test_choose_k_and_compare_find_them_in_their_default_folds_only():
         assert error(cv=few, groups="patient_id") > 0.35
         assert error(cv=few, shuffle=True) < 0.1
         assert error(cv=KFold(3, shuffle=True, random_state=0)) < 0.1
+
+
+def test_choose_k_gives_the_shuffled_score_beside_the_cautious_one():
+    X, y = visits().iloc[:, :-1], visits()["label"]
+    with pytest.warns(Notice, match="identifier"):
+        choice = choose_k(X, y, ks=[1, 3], cv=DefaultFolds(3))
+    assert choice.summary()["mean"].max() < 0.65
+    assert choice.summary()["shuffled"].min() > 0.9
+    assert "for new patients; for more rows of these patients" in choice.reason
+    assert choose_k(X, y, ks=[1], cv=DefaultFolds(3), groups="patient_id").shuffled is None
+
+
+def test_compare_gives_shuffled_scores_only_where_something_was_found():
+    walk = random_walk()
+    tables = {"plain": (walk[["x"]], walk["level"]), "dated": (walk[["day", "x"]], walk["level"])}
+    models = {"one": KNNRegressor(1), "five": KNNRegressor(5)}
+    with pytest.warns(Notice, match="time order"):
+        result = compare(models, tables, cv=DefaultFolds(3), details=False).select({"five": "5"})
+    assert result.datasets["question"].tolist() == ["for new rows", "for later dates"]
+    independent = compare(models, tables, cv=DefaultFolds(3), details=False, shuffle=True)
+    assert independent.shuffled is None
+    assert result.shuffled.means().to_dict() == {
+        "5": {"dated": pytest.approx(independent.means().at["dated", "five"])}
+    }
+    text = " ".join(repr(result).split())
+    assert text.index("for later dates") < text.index("for more rows from the same period")
 
 
 @pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])

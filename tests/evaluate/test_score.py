@@ -10,7 +10,7 @@ from sklearn import metrics as sk
 
 import nearkin
 from tests.cli.running import fit_knn, loans, refusal, run, saved
-from tests.evaluate.tables import rare_defaults, slope
+from tests.evaluate.tables import rare_defaults, slope, visits
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +61,18 @@ def test_drifted_columns_are_named_most_relevant_first(labelled):
     assert "Columns that have drifted" in result.stdout
     assert (figures["score"] is not None) == labelled == ("Scored on 200 rows" in result.stdout)
     assert "<b>boat" not in Path("r.html").read_text()
+
+
+def test_visits_of_one_patient_do_not_narrow_the_interval():
+    fit_knn(saved(visits(), "t.csv"), "--folds", 0, "-o", "model")
+    new, model = visits(seed=1), nearkin.load("model")
+    together, apart = (
+        nearkin.score(model, X, new["label"]).figures["error"].interval
+        for X in (new, new.drop(columns="patient_id"))
+    )
+    assert np.ptp(together) > 2 * np.ptp(apart)
+    written = scored(saved(new, "new.csv"))[1]["score"]["figures"]["error"]["interval"]
+    assert written == pytest.approx(together)
 
 
 def test_a_file_is_read_as_people_save_it():

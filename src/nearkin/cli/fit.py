@@ -1,7 +1,6 @@
 """`nearkin fit`."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -15,10 +14,9 @@ from nearkin.cli.settings import parse_class_weights, parse_settings
 from nearkin.errors import InputError, notify
 from nearkin.progress import track
 from nearkin.render.parts import Facts
-from nearkin.render.text import printable, quoted, quoted_list
+from nearkin.render.text import printable
 
 if TYPE_CHECKING:
-    from nearkin.evaluate.estimate.estimating import Estimate
     from nearkin.io.training import TrainingTable
 
 ModelName = Annotated[
@@ -83,6 +81,7 @@ def fit(
     if text and not reads_text:
         raise InputError("--text needs the automatic model. Leave out --model and --set text.")
 
+    from nearkin.evaluate.estimate import training_table
     from nearkin.evaluate.estimate.summary import estimate_parts, model_facts
     from nearkin.persist.model_file import save
 
@@ -90,7 +89,8 @@ def fit(
         training = columns.read(table, reading, id_column, (text or []) if reads_text else None)
         model = _make_model(model_name, training, parameters, class_weights)
         training = training.with_categorical(getattr(model, "categorical", None))
-        found = None if columns.shuffle else _with_related_rows(training, columns, model, text)
+        wanted = [*(columns.keep or ()), *(text or ())]
+        found = None if columns.shuffle else training_table.with_found(training, model, wanted)
         training = found or training
         if reads_text and (text or reading.categorical):
             model.text = _text_parameter(training)
@@ -101,16 +101,19 @@ def fit(
         if len(training.y) == 1 and report is None:
             notify("A table of one row leaves none to test on, so there is no estimate.")
         elif folds != 0:
-            estimates = _estimates(model, training, folds, found is not None, report is not None)
+            estimates = training_table.estimates_of(
+                model, training, folds, also_shuffled=bool(found), keep_models=bool(report)
+            )
             show(laid_out(*estimate_parts(estimates)))
-        _notify_giveaways(training, estimates)
+            training_table.notify_giveaways(training, estimates[0].rows)
         if output is None:
             tell("The model was not saved. To keep it, add -o MODEL.")
         else:
             save(model, output)
             show(f"Saved the model to {printable(output)}")
         if json_file is not None:
-            write_json(json_file, _for_programs(model, training, estimates))
+            figures = training_table.to_dict(model, training, estimates)
+            write_json(json_file, figures | {"notices": notices_so_far()})
             show(f"Wrote the figures to {printable(json_file)}")
         if report is not None:
             from nearkin.evaluate.estimate.report import write_report
@@ -150,79 +153,6 @@ def _make_model(
             "class_weight": parse_class_weights(weights, training.y.unique())
         }
     return make_model(name, training.task, **parameters)
-
-
-def _with_related_rows(
-    training: "TrainingTable", columns: Columns, model: Any, text: list[str] | None
-) -> "TrainingTable | None":
-    """The table as `--group` or `--time` would have read it, if it turns out to need one."""
-    import pandas as pd
-
-    from nearkin.tables.related_rows import find_related_rows
-
-    if training.groups is not None or training.time is not None:
-        return None
-    X, layout = training.X, training.layout
-    ids = None if training.ids is None else pd.Series(training.ids, name=training.id_name)
-    found = find_related_rows(X, training.y, training.task == "classification", ids)
-    if found is None:
-        return None
-    notify(f"{found}. If the rows are independent, use --shuffle.")
-    if found.groups is None:
-        return replace(training, time=X[found.name])
-    training = replace(training, groups=pd.Series(found.groups, name=found.name))
-    wanted = *(columns.keep or ()), *(text or ())
-    kept = [layout.names[at] for at in layout.positions(wanted, "--keep")]
-    # A parameter that lists columns may name this one, or count positions past it.
-    listed = model.categorical is not None or getattr(model, "text", None) not in (None, "auto")
-    if listed or found.name in kept or found.name not in X or X.shape[1] == 1:
-        return training
-    return training.without(found.name, "an identifier that repeats")
-
-
-def _estimates(
-    model: Any, training: "TrainingTable", folds: int | None, both: bool, keep_models: bool
-) -> "list[Estimate]":
-    """The cautious one, which also calibrates the model, and if `both`, one from shuffled folds."""
-    from nearkin.evaluate.estimate.calibrating import calibration_from, with_coverage
-    from nearkin.evaluate.estimate.estimating import estimate_error
-
-    X, y, groups, time = training.X, training.y, training.groups, training.time
-    estimate = partial(estimate_error, model, X, y, groups=groups, time=time, n_splits=folds)
-    cautious = estimate(keep_models=keep_models)
-    if calibration := calibration_from(cautious, model):
-        model.calibration_ = calibration
-    return [with_coverage(cautious, model)] + ([estimate(shuffled=True)] if both else [])
-
-
-def _notify_giveaways(training: "TrainingTable", estimates: "list[Estimate]") -> None:
-    from nearkin.tables.leakage import giveaway_columns
-
-    if not estimates:
-        return
-    rows, classify = estimates[0].rows, training.task == "classification"
-    X = training.X.iloc[rows].drop(columns=getattr(training.time, "name", []), errors="ignore")
-    if names := giveaway_columns(X, training.y.iloc[rows], classify):
-        they, give = ("it", "gives") if len(names) == 1 else ("they", "give")
-        notify(
-            f"{quoted_list(names)} all but {give} the target away. Unless {they} will be known "
-            f"when you predict, use {' '.join(f'--drop {quoted(name)}' for name in names)}."
-        )
-
-
-def _for_programs(
-    model: Any, training: "TrainingTable", estimates: "list[Estimate]"
-) -> dict[str, Any]:
-    return {
-        "model": " ".join(repr(model).split()),
-        "target": training.target_name,
-        "task": training.task,
-        "rows": len(training.y),
-        "group": getattr(training.groups, "name", None),
-        "time": getattr(training.time, "name", None),
-        "estimates": [estimate.to_dict() for estimate in estimates],
-        "notices": notices_so_far(),
-    }
 
 
 def _fit_model(model: Any, training: "TrainingTable") -> None:

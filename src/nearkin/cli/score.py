@@ -35,7 +35,7 @@ def score(
     check_outputs([report, json_file], inputs=[model, table])
 
     from nearkin.evaluate.score import scoring
-    from nearkin.io.labelled import read_labelled
+    from nearkin.io.labelled import read_groups, read_labelled
     from nearkin.persist.model_file import load_predictor
 
     fitted = load_predictor(model)
@@ -44,8 +44,9 @@ def score(
         show(laid_out(Facts(f"Read {printable(table)}", layout.describe())))
         if y is None:
             notify("The table lacks the target, so there are no figures. Name it with --target.")
+        groups = None if y is None else read_groups(table, fitted, reading.options, X.index)
         for _ in track(iter([None]), "Scoring"):  # One step of unknown length: the bar pulses.
-            result = scoring.score(fitted, X, y)
+            result = scoring.score(fitted, X, y, groups=groups)
         show(laid_out(*result.parts()))
         if json_file is not None:
             write_json(json_file, result.to_dict() | {"notices": notices_so_far()})

@@ -43,6 +43,20 @@ def read_labelled(
     return X, y, blocks[0].layout
 
 
+def read_groups(
+    path: FilePath, model: Any, options: ReadOptions, index: pd.Index
+) -> pd.Series | None:
+    """The column by which the model's rows were grouped, if the table has it."""
+    if (name := model.row_names_.group_name) is None:
+        return None
+    source, options = open_for_model(path, model, options)
+    at = match_names([name], source.layout.names, source.layout.file).get(name)
+    if at is None:
+        return None
+    columns = FileColumns(source, options, [at], [at])
+    return pd.Series(columns.text(at).categories(), columns.rows - 1).reindex(index)
+
+
 def open_for_model(path: FilePath, model: Any, options: ReadOptions) -> tuple[Source, ReadOptions]:
     trained = TableFormat.from_json(getattr(model, "table_format_", None))
     options = replace(options, missing=(*options.missing, *trained.missing))

@@ -1,12 +1,10 @@
 """What the folds of an estimate show besides its score."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Floats
 from nearkin.errors import Notice
 from nearkin.estimators.iknn.estimators import InterpretableModel, ikNNClassifier, ikNNRegressor
 from nearkin.evaluate.estimate.estimating import Estimate
@@ -17,18 +15,17 @@ _PAIRS_TESTED = 200
 _FEWEST_OF_A_CLASS = 20
 
 
-def class_codes(estimate: Estimate, labels: np.ndarray) -> np.ndarray:
-    return pd.Index(estimate.classes).get_indexer(labels)
-
-
 def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
     """With an entry for each of `estimate.rows`, judged by a model that never saw the row."""
-    votes = _out_of_fold(
-        estimate, X, lambda model, queries: jury_votes(model.ensemble_, queries, model.n_jobs)
-    )
-    if estimate.classes is None:
-        return find_disputes(estimate.truth, votes, classify=False)
-    return find_disputes(class_codes(estimate, estimate.truth), votes, classify=True)
+    classes = estimate.classes
+    votes = np.zeros((len(estimate.rows), 1 if classes is None else len(classes)))
+    for model, test in estimate.folds:
+        with warnings.catch_warnings(action="ignore", category=Notice):
+            queries = model._queries(X.iloc[test])
+        columns = np.arange(1) if classes is None else np.searchsorted(classes, model.classes_)
+        places = np.ix_(np.searchsorted(estimate.rows, test), columns)
+        votes[places] = jury_votes(model.ensemble_, queries, model.n_jobs)
+    return find_disputes(estimate.outputs.truth, votes, classify=classes is not None)
 
 
 def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> InterpretableModel:
@@ -46,14 +43,3 @@ def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> Interpretable
     model = family(num_best_spaces=count, selection="individual", max_spaces_tested=_PAIRS_TESTED)
     with warnings.catch_warnings(action="ignore", category=Notice):
         return model.fit(X, y)
-
-
-def _out_of_fold(estimate: Estimate, X: pd.DataFrame, ask: Any) -> Floats:
-    width = 1 if estimate.classes is None else len(estimate.classes)
-    answers = np.zeros((len(estimate.rows), width))
-    for model, test in estimate.folds:
-        with warnings.catch_warnings(action="ignore", category=Notice):
-            queries = model._queries(X.iloc[test])
-        columns = np.arange(1) if width == 1 else class_codes(estimate, model.classes_)
-        answers[np.ix_(np.searchsorted(estimate.rows, test), columns)] = ask(model, queries)
-    return answers

@@ -1,7 +1,7 @@
 """The result of `score`, and its report."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,31 +55,31 @@ class ModelScore:
         from nearkin.evaluate.scorecard.page import page_parts
 
         card, target, parts = self.scorecard, printable(self.target, LONGEST_NAME), self.parts()
-        title = f"{counted(len(self.drift), 'column has', 'columns have')} drifted from training."
+        some = counted(len(self.drift), "column has", "columns have") if self.drift else None
+        title = f"{some or 'No column has'} drifted from training."
         if card is not None:
-            title = summary.headline(card, target, "these rows")
+            title = summary.headline(card, target, "these rows") + f" {title}" * bool(some)
             parts += page_parts(card, target)
         parts += [Callout("", text, warning=False) for text in notices]
         lead = f"A saved model was put to {counted(len(self.unfamiliar), 'row')} of {source}."
         Document(title, lead, parts).write_page(path)
 
     def parts(self) -> list[Part]:
-        if self.scorecard is None:
-            return list(self._drift_parts())
-        title = f"Scored on {counted(len(self.scorecard.units), 'row')}"
-        return [*summary.scorecard_parts(self.scorecard, title), *self._drift_parts()]
+        if (card := self.scorecard) is None:
+            return [self._drift_part()]
+        figures = summary.figure_facts(card, f"Scored on {counted(len(card.units), 'row')}")
+        return [figures, *summary.verdict(card), self._drift_part(), *summary.class_tables(card)]
 
     def __repr__(self) -> str:
         return as_text(self.parts(), 100)
 
-    def _drift_parts(self) -> Iterator[Part]:
+    def _drift_part(self) -> Part:
         marked = self.unfamiliar
         note = (
             f"Unfamiliar rows: {marked.sum():,} of {len(marked):,} ({percent(marked.mean(), 1)})."
         )
         if not self.drift:
-            yield Note("No column has drifted from training", [note])
-            return
+            return Note("No column has drifted from training", [note])
         rows = [
             [printable(each.column, LONGEST_NAME), percent(each.relevance), printable(each.text)]
             for each in self.drift[:_MOST_COLUMNS_LISTED]
@@ -87,4 +87,5 @@ class ModelScore:
         if len(rows) < len(self.drift):
             note += f" These are the {len(rows)} most relevant of {len(self.drift):,} columns."
         header = ["Column", "Relevance", "What changed"]
-        yield TextTable("Columns that have drifted from training", header, rows, note, figures=(1,))
+        title = "Columns that have drifted from training"
+        return TextTable(title, header, rows, note, figures=(1,))

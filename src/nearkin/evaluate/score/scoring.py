@@ -25,6 +25,7 @@ from nearkin.render.text import counted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column
 from nearkin.tables.folds import group_keys, related_units
 from nearkin.tables.frames import as_table
+from nearkin.tables.names import match_names
 from nearkin.tables.schema import UnseenCategories
 
 _FEWEST_STRETCHES = 5
@@ -40,7 +41,8 @@ def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) ->
     y : their targets, optional
         Without them there are no figures. Rows whose target is missing are left out of those.
     groups : a value for each row, optional
-        Rows of one group err together, which widens the intervals.
+        Rows of one group err together, which widens the intervals. By default, the column of X
+        that held the groups in `fit`.
 
     Examples
     --------
@@ -133,11 +135,14 @@ def _class_positions(labels: pd.Series, seen: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _units(model: NeighborModel, X: Any, groups: Any, known: Bools) -> Ints:
+    table, schema, names = as_table(X), model.schema_, model.row_names_
+    if groups is None and names.group_name:
+        found = match_names([names.group_name], table.names or [], "The table")
+        groups = table.column(found[names.group_name]) if found else None
     if groups is not None and (units := related_units(group_keys(groups)[known], None)) is not None:
         return units
-    schema, name = model.schema_, model.row_names_.time_name
-    if name in schema.names:
-        table, at = as_table(X), schema.names.index(name)
+    if names.time_name in schema.names:
+        at = schema.names.index(names.time_name)
         units = stretches(schema.columns[at].cells(table.column(schema.locate(table)[at]))[known])
         if units.max() >= _FEWEST_STRETCHES:
             return units

@@ -16,12 +16,6 @@ MOST_CLASSES_LISTED = 100
 _LEAD_WITHOUT_MODEL = {"error": "Majority-class error", "rmse": "RMSE of the mean"}
 
 
-def scorecard_parts(card: Scorecard, title: str) -> Iterator[Part]:
-    yield figure_facts(card, title)
-    yield from verdict(card)
-    yield from class_tables(card)
-
-
 def class_tables(card: Scorecard, title: str = "") -> Iterator[Part]:
     if card.classes is not None:
         yield replace(_class_table(card), title=title)
