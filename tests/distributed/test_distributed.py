@@ -20,8 +20,10 @@ from sklearn.base import clone, is_classifier
 import nearkin as nk
 from nearkin.core.indexes import Queries
 from nearkin.distributed import cluster, connect, fit_sharded, predict, predict_blocks
+from nearkin.evaluate.scorecard.coverage import Coverage
 from nearkin.io.predictions import prediction_table
 from tests.models.estimators import ESTIMATORS, answers, mixed_table
+from tests.models.test_intervals import uneven_noise
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -317,3 +319,16 @@ def test_a_sharded_guided_vote_is_told_in_parts_that_add_up(cluster_client):
     spread = why.vote.prior_weight * table["y"].mean()
     total = spread + sum(part.share * part.outcome[0] for part in why.parts)
     assert total == pytest.approx(why.prediction, abs=1e-8)
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_a_sharded_models_intervals_and_sets_cover(cluster_client, classify):
+    (old, y), (new, truth) = uneven_noise(2000), uneven_noise(1500, seed=1)
+    y, truth = (y > 0, truth > 0) if classify else (y, truth)
+    model = (nk.KNNClassifier if classify else nk.KNNRegressor)(15, weights="distance")
+    table = in_parts(pd.DataFrame(old, columns=[*"abc"]).assign(y=y), [0, 900, 2000])
+    sharded = fit_sharded(cluster_client, model, table, "y", sample_size=600)
+    new = pd.DataFrame(new, columns=[*"abc"])
+    answers = sharded.predict_set(new) if classify else sharded.predict_interval(new)
+    units = np.arange(len(truth))
+    assert 0.87 < Coverage.of(answers, truth * 1, units).held.mean() < 0.96

@@ -145,6 +145,15 @@ def test_an_edit_drops_the_calibration():
     )
 
 
+def test_an_edited_automatic_model_calibrates_in_three_fits(monkeypatch):
+    (X, y), fits = uneven_noise(700), []
+    model = nk.AutoKNNRegressor(0.1).fit(X[:600], y[:600]).add_rows(X[600:], y[600:])
+    pick = model._pick_members
+    monkeypatch.setattr(model, "_pick_members", lambda rows: fits.append(rows) or pick(rows))
+    assert held(model, *uneven_noise(2000, seed=1)).mean() == pytest.approx(0.9, abs=0.035)
+    assert len(fits) == 3
+
+
 @pytest.mark.parametrize("classes", [False, True])
 def test_the_commands_show_and_write_coverage(classes, tmp_path):
     for name, seed in (("old", 0), ("new", 1)):

@@ -54,6 +54,8 @@ class NeighborModel(EditableRows, TableEstimator):
     # Under metadata routing, groups and time that are meant for the folds reach the model too.
     __metadata_request__fit: ClassVar = {"groups": True, "time": True}
 
+    _calibration_folds: ClassVar = _CROSS_FITS
+
     class_weights_: Floats | None
     calibration_: Calibration
 
@@ -174,7 +176,8 @@ class NeighborModel(EditableRows, TableEstimator):
         """Some training rows, and their forecasts by members that were picked without them."""
         ensemble, ask = self._fitted(), partial(forecasts, n_jobs=self.n_jobs)
         examples = ensemble.examples
-        most, folds = most_held_out(examples.n_classes), examples.folds(_CROSS_FITS, self._rng())
+        most = most_held_out(examples.n_classes)
+        folds = examples.folds(self._calibration_folds, self._rng())
         if not folds.any():
             return np.arange(0), np.empty((0, 0))
         if not self._must_cross_fit():

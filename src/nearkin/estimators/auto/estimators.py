@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ class AutoModel(NeighborModel):
     guides: bool = True
     text: Text = "auto"
     held_out_: HeldOutVotes = field(init=False)
+
+    _calibration_folds: ClassVar = 3  # After an edit, each costs a whole fit.
 
     @property
     def view_weights_(self) -> dict[str, float]:

@@ -103,12 +103,12 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
     def _fills(self, X: Any) -> Fills:
         """By the position of each column, the rows that lack it and their values."""
         schema, table, voted = self.schema_, as_table(X), {}
-        for column, gaps, _, ensemble, queries in self._ballots(self._queries(X).cells):
+        for j, gaps, _, ensemble, queries in self._ballots(self._queries(X).cells):
             if ensemble.examples.n_classes:
                 cells = ensemble.likeliest(queries, 1, self.n_jobs)[0, :, 0]
             else:
                 cells = ensemble.predict(queries, self.n_jobs)[:, 0]
-            voted[int(schema.positions[column])] = gaps, cells, ensemble.examples.targets
+            voted[int(schema.positions[j])] = gaps, cells, ensemble.examples.targets
         fills, unfilled = {}, []
         for at, source in enumerate(schema.locate(table).tolist()):
             column, given = schema.columns[at], table.column(source)

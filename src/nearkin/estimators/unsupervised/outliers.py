@@ -29,6 +29,7 @@ _MOST_WHITENED = 512
 _SAMPLE_ROWS, _SAMPLE_NEIGHBORS = 256, 16
 _FENCE = 3.0
 _LARGE_LEVEL, _RARE_ROWS = 0.1, 0.1  # shares of the rows
+_RARER = 5  # Small counts differ this many times by chance.
 _ROWS_BEHIND_THE_LIMIT = 10_000
 
 
@@ -166,5 +167,5 @@ def _with_rarity(encoding: Encoding, examples: Examples) -> tuple[Encoding, ...]
         return (encoding,)
     large = mass >= _LARGE_LEVEL * examples.total_mass
     usual = np.quantile(mass[examples.codes(column)], _RARE_ROWS)
-    rarity = np.log(np.maximum(usual / np.maximum(mass, 1), 1)) / 2
-    return OneHot(column, np.cumsum(large) * large), Lookup(column, rarity[:, None])
+    rarity = np.log(np.maximum(usual / (_RARER * np.maximum(mass, 1)), 1))
+    return OneHot(column, np.where(large, np.cumsum(large), 0)), Lookup(column, rarity[:, None])
