@@ -75,10 +75,12 @@ def many_columns(orders: list[int], threads: int) -> Iterator[list[object]]:
                 # These two get float32, their best case, and the conversion is not counted.
                 X32, Q32 = X.astype(np.float32), Q.astype(np.float32)
                 ours = our_time(X, Q, K, threads, p=p)
-                sklearn = peer_time(partial(build_sklearn, X, K, p, threads), Q)
+                # At p = 2 the peers multiply matrices, which is quick only for many queries.
+                least = len(Q) if p == 2 else 8
+                sklearn = peer_time(partial(build_sklearn, X, K, p, threads), Q, least)
                 build_flat = partial(build_faiss, X32, K, p, threads)
-                flat = apart.submit(peer_time, build_flat, Q32).result()
-                intelex = peer_time(partial(build_intelex, X32, K, p, threads), Q32)
+                flat = apart.submit(peer_time, build_flat, Q32, least).result()
+                intelex = peer_time(partial(build_intelex, X32, K, p, threads), Q32, least)
                 yield [
                     *(p, source.__name__, width),
                     *milliseconds(ours, sklearn, flat, intelex),
