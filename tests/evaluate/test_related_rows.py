@@ -115,10 +115,29 @@ def test_what_other_columns_explain_is_not_time():
     assert found_in(frame.assign(level=frame["x"] + random.normal(size=600) / 3), False) is None
 
 
-def test_copies_and_birth_dates_are_not_time():
+def test_copies_are_not_time():
     unrelated = random_walk().assign(level=np.random.default_rng(1).normal(size=600))
     assert found_in(pd.concat([unrelated] * 3), False) is None
-    assert found_in(random_walk().rename(columns={"day": "date_of_birth"}), False) is None
+
+
+@pytest.mark.parametrize("name", ["date_of_birth", "date_first_hired", "HireDate", "Built"])
+def test_a_date_that_gives_an_age_is_not_time(name):
+    assert found_in(random_walk().rename(columns={"day": name}), False) is None
+
+
+def test_a_date_that_describes_the_row_costs_little_when_taken_for_time():
+    random = np.random.default_rng(0)
+    days, grade = random.integers(11_000, size=4000), random.integers(6, size=4000)
+    frame = pd.DataFrame({"since": pd.to_datetime(days, unit="D"), "grade": grade})
+    frame["pay"] = (80 + 5 * grade - days / 450 + random.normal(0, 4, 4000)).round(2)
+    errors = []
+    for options, time in ([], "since"), (["--shuffle"], None):
+        table = saved(frame[:800], "t.csv")
+        run("fit", table, "--target", "pay", "--folds", 0, "-o", "model", *options)
+        model = nearkin.load("model")
+        assert model.row_names_.time_name == time
+        errors.append(np.linalg.norm(model.predict(frame[800:]) - frame["pay"][800:]))
+    assert errors[0] < 1.03 * errors[1]
 
 
 def test_an_identifier_needs_no_telling_name_but_a_measurement_is_none():

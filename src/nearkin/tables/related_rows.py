@@ -35,7 +35,10 @@ _LEAST_IN_GROUPS, _LEAST_IN_KNOWN_GROUPS, _LEAST_IN_TIME = 0.25, 0.1, 0.06
 # own misfit; more for a number that may be a measurement, which the model can only put in bins.
 _LEAST_OF_TARGET, _LEAST_OF_TARGET_BY_NUMBER = 0.005, 0.1
 _NEAR, _FAR = 2, 30
-_BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
+# Such a date is an age. No test can tell its effect from a trend, so the name must.
+_AN_AGE = re.compile(
+    r"birth|born|(?<![a-z])(?:dob|hired?|hiring|built|founded)(?![a-z])|hiredate", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +144,7 @@ def _may_identify(column: _Column) -> bool:
 
 
 def _may_order(column: _Column) -> bool:
-    if column.kind != "date" or _BIRTH.search(column.name):
+    if column.kind != "date" or _AN_AGE.search(column.name):
         return False
     sizes, n_rows = column.sizes, len(column.cells)
     enough = len(sizes) >= _FEWEST_DATES and sizes.sum() >= 0.9 * n_rows

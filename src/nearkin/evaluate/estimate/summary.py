@@ -58,10 +58,10 @@ def _period_table(estimate: Estimate) -> TextTable:
     assert estimate.periods is not None
     lead, ranked = estimate.lead, estimate.classes is not None
     rows = [
-        [str(fold), first, last, number(seen), number(count), lead.text(own), lead.text(guess)]
+        [first, last, number(seen), number(count), lead.text(own), lead.text(guess)]
         + [fixed(area, 3) for area in areas]
-        for fold, first, last, seen, count, own, guess, *areas in estimate.periods.itertuples()
+        for _, first, last, seen, count, own, guess, *areas in estimate.periods.itertuples()
     ]
-    header = ["Fold", "From", "To", "Learnt from", "Rows", lead.label, "No model"]
+    header = ["From", "To", "Learnt from", "Rows", lead.label, "No model"]
     title = "Each period, predicted from those before it"
-    return TextTable(title, header + ["ROC AUC"] * ranked, rows, figures=range(3, 8))
+    return TextTable(title, header + ["ROC AUC"] * ranked, rows, figures=range(2, 7))

@@ -68,7 +68,8 @@ class ModelScore:
         if (card := self.scorecard) is None:
             return [self._drift_part()]
         figures = summary.figure_facts(card, f"Scored on {counted(len(card.units), 'row')}")
-        return [figures, *summary.verdict(card), self._drift_part(), *summary.class_tables(card)]
+        details = summary.class_tables(card, "Each class")
+        return [figures, *summary.verdict(card), self._drift_part(), *details]
 
     def __repr__(self) -> str:
         return as_text(self.parts(), 100)

@@ -181,6 +181,7 @@ class DateRuler(NumberRuler):
         locator = dates.AutoDateLocator(tz="UTC", minticks=2, maxticks=5)
         moments = locator.tick_values(first, max(last, first + pd.Timedelta(seconds=10)))
         ticks = self._inside(moments - dates.date2num(np.datetime64(0, "s")))
+        ticks = ticks[:: 2 if len(ticks) > 3 else 1]  # Four dates side by side would overlap.
         return ticks, [self._text(tick * _DAY).replace(" ", "\n") for tick in ticks]
 
 
