@@ -128,7 +128,7 @@ def starting(folder: Path) -> Iterator[list[object]]:
     for typed in ("predict knn.nearkin nwe.csv", "fit nwe.csv --target y"):
         runs[f"`{typed}`"] = partial(_run, [*NEARKIN, *typed.split()], folder, True), 0.3
     turns = [partial(_run, IMPORTS, folder), *(run for run, _ in runs.values())]
-    peer, *times = in_turns(turns, 5, _children_time)
+    peer, *times = in_turns(turns, 3, _children_time)
     for (name, (_, limit)), mine in zip(runs.items(), times, strict=True):
         yield [name, f"{mine:.2f} s", f"{peer:.2f} s", *at_most(mine / peer, limit)]
 

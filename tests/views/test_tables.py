@@ -169,7 +169,7 @@ def test_the_callers_table_is_neither_changed_nor_kept():
     ("table", "y", "params", "message"),
     [
         (lambda: np.zeros((2, 100_001)), [0, 1], {}, "100,001 columns; the limit"),
-        (lambda: np.zeros((10_001, 1)), range(10_001), {}, "10,001 classes; the limit"),
+        (lambda: np.zeros((1_000_001, 1)), range(1_000_001), {}, "1,000,001 classes; the limit"),
         (lambda: np.arange(1_000_001)[:, None], None, {"categorical": [0]}, "1,000,001 categories"),
         (lambda: np.arange(40_000)[:, None], None, {"categorical": [0], "encode": "onehot"}, "×"),
     ],
