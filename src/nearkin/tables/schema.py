@@ -94,7 +94,7 @@ class Schema:
             return cells
         if len(table.data) <= FEW_ROWS and isinstance(table.data, pd.DataFrame):
             cells = self._plain_cells(table.data, sources)
-            unread: Iterable[int] = np.isinf(cells).any(axis=0).nonzero()[0].tolist()
+            unread: Iterable[int] = np.flatnonzero(np.isinf(cells).any(axis=0)).tolist()
         else:
             cells, unread = np.empty((len(table.data), len(sources))), range(len(sources))
         return filled(cells, ((j, self.used[j].cells(table.column(sources[j]))) for j in unread))
