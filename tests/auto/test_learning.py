@@ -24,7 +24,7 @@ def error(model, X, y, n_train):
 def test_it_makes_a_third_of_the_errors_of_plain_knn_among_useless_columns(rule):
     X = np.random.default_rng(0).normal(size=(1000, 10))
     y = rule(X)
-    assert error(AutoKNNClassifier(), X, y, 500) < error(KNNClassifier(), X, y, 500) / 3
+    assert error(AutoKNNClassifier(guides=False), X, y, 500) < error(KNNClassifier(), X, y, 500) / 3
 
 
 def test_it_follows_a_curved_target_and_names_the_columns_that_matter():
@@ -32,7 +32,7 @@ def test_it_follows_a_curved_target_and_names_the_columns_that_matter():
     X = pd.DataFrame(rng.normal(size=(700, 6)), columns=list("fedcba")).assign(fixed=1)
     X["shade"], X["mood"] = rng.choice(list("xyz"), (2, 700))
     y = np.sin(2 * X["b"]) + X["e"] + (X["shade"] == "x")
-    model = AutoKNNRegressor().fit(X[:500], y[:500])
+    model = AutoKNNRegressor(guides=False).fit(X[:500], y[:500])
     assert model.score(X[500:], y[500:]) > 0.95
     relevance = pd.Series(model.column_relevance_)
     assert list(relevance.index) == list(X)
@@ -79,7 +79,7 @@ def test_a_class_of_one_row_in_a_hundred_is_ranked_first_and_found_with_class_we
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(5000, 6)), np.arange(5000) % 100 == 0
     X[y, 0] += 2.5
-    plain = AutoKNNClassifier(0.1).fit(X[:2500], y[:2500])
+    plain = AutoKNNClassifier(0.1, guides=False).fit(X[:2500], y[:2500])
     weighted = AutoKNNClassifier(0.1, class_weight="balanced").fit(X[:2500], y[:2500])
     assert roc_auc_score(y[2500:], plain.predict_proba(X[2500:])[:, 1]) > 0.88
     assert balanced_accuracy_score(y[2500:], weighted.predict(X[2500:])) > 0.8
