@@ -24,6 +24,7 @@ from nearkin.evaluate.scorecard.coverage import Coverage
 from nearkin.io.predictions import prediction_table
 from tests.models.estimators import ESTIMATORS, answers, mixed_table
 from tests.models.test_intervals import uneven_noise
+from tests.text.tables import embeddings, reviews
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -49,7 +50,7 @@ def training_table(model):
     return X.assign(y=CLASSES if is_classifier(model) else AMOUNT)
 
 
-def on_one_machine(sharded, table):
+def on_one_machine(sharded, table, queries=QUERIES):
     """The same fitted views over the whole table."""
     model = sharded.sample_model
     y = table["y"].to_numpy()
@@ -60,7 +61,7 @@ def on_one_machine(sharded, table):
         mass=np.ones(len(table)),
     )
     ensemble = replace(model.ensemble_, examples=everything)
-    values = ensemble.predict(Queries(model.schema_.read(QUERIES)), 1)
+    values = ensemble.predict(Queries(model.schema_.read(queries)), 1)
     return values if is_classifier(model) else values[:, 0]
 
 
@@ -332,3 +333,20 @@ def test_a_sharded_models_intervals_and_sets_cover(cluster_client, classify):
     answers = sharded.predict_set(new) if classify else sharded.predict_interval(new)
     units = np.arange(len(truth))
     assert 0.87 < Coverage.of(answers, truth * 1, units).held.mean() < 0.96
+
+
+def test_shards_read_texts_and_vectors_that_the_sample_lacked(cluster_client):
+    def rows(n, seed):
+        (texts, praise), (vectors, side) = reviews(n, seed), embeddings(n, seed, length=4)
+        return texts.assign(embedding=vectors["embedding"], y=2.0 * (praise == "good") + side)
+
+    table, new = rows(400, seed=0), rows(5, seed=1)
+    with dask.config.set({"dataframe.convert-string": False}):
+        parts = in_parts(table, [0, 150, 400])
+    sharded = fit_sharded(cluster_client, nk.AutoKNNRegressor(0.1), parts, "y", sample_size=200)
+    assert sharded.sample_model.text_columns_ == ["comment"]
+    assert_allclose(sharded.predict(new), on_one_machine(sharded, table, new))
+    (why,) = sharded.explain(new[:1])
+    assert why.baseline + why.reasons()["contribution"].sum() == pytest.approx(why.prediction)
+    voters = why.to_frame(5)
+    assert voters["comment"].tolist() == table["comment"][voters["row"]].tolist()

@@ -199,7 +199,8 @@ def _shard(
 ) -> ShardedEnsemble:
     fitted = model.ensemble_
     sent = send_to_all(client, blueprint)
-    shards = Shards(client, [client.submit(Shard, part, sent, pure=False) for part in parts])
+    futures = [client.submit(Shard, part, sent, pure=False) for part in parts]
+    shards = Shards(client, futures, blueprint.schema.levels)
     summary = stand_ins(fitted.examples, np.sum(shards.gather(Shard.totals), axis=0), mass)
     weights = fitted.class_weights
     if weights is not None:

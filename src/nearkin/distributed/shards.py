@@ -19,6 +19,7 @@ from nearkin.errors import InputError
 from nearkin.rules import Neighbors
 from nearkin.search import merge
 from nearkin.tables.examples import Examples
+from nearkin.tables.interning import carrying_own
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import read_targets, target_numbers
 
@@ -71,8 +72,8 @@ class Shard:
     def totals(self) -> Floats:
         return self.examples.totals
 
-    def search(self, cells: Floats) -> Parcel:
-        found = self.indexes.search(self.blueprint.ks, Queries(cells), None)
+    def search(self, cells: Parcel) -> Parcel:
+        found = self.indexes.search(self.blueprint.ks, Queries(cells.content), None)
         return Parcel([self._candidates(neighbors) for neighbors in found.values()])
 
     def row_weights(self, voted: Parcel, n_queries: int) -> csr_array:
@@ -107,13 +108,17 @@ class Shards:
 
     client: Client
     futures: Sequence[Future]
+    levels: Ints
+    """The number of categories in each column."""
 
     def search(
         self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None, most: int | None = None
     ) -> dict[Space, Neighbors]:
         submit = self.client.submit
         require_workers(self.client)
-        found = [submit(Shard.search, shard, queries.cells, pure=False) for shard in self.futures]
+        # A worker knows only those new texts and vectors that the cells themselves carry.
+        cells = Parcel(carrying_own(queries.cells, np.flatnonzero(self.levels)))
+        found = [submit(Shard.search, shard, cells, pure=False) for shard in self.futures]
         while len(found) > 1:
             groups = [found[i : i + _MERGED_AT_ONCE] for i in range(0, len(found), _MERGED_AT_ONCE)]
             found = [submit(_merge_searches, list(ks.values()), *group) for group in groups]

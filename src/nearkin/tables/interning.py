@@ -3,7 +3,9 @@
 Such a value must reach the views whole, yet a cell is one float, which callers slice, swap between
 rows and send to workers. So the value is interned: its cell is a digest of its content, and the
 value stays in memory for as long as an array that carries it does. Slices, copies and pickles of
-that array carry it too, because it rides in the metadata of their dtype.
+that array carry it too, because it rides in the metadata of their dtype. Arithmetic, `np.where` and
+Dask's own way of sending an array do not: what leaves the process must go through `carrying_own`,
+and be pickled.
 
 Digests lie between -2 and -1. Truncated to a category code they give the slot of an unseen level,
 so whatever reads the column as categories finds them neutral.
