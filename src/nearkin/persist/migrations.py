@@ -11,7 +11,7 @@ _FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {
     "RowNames": dict.fromkeys(["weights", "weight_name", "group_name", "time_name"])
     | {"set_aside": {"dict": []}},
     "Schema": {"constants": {"dict": []}},
-    "Column": {"date_order": None},
+    "Column": {"date_order": None, "zone": None},
 }
 _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {
     "AutoKNNClassifier": {"guides": False, "text": None},

@@ -25,6 +25,7 @@ from nearkin.tables.names import folded
 from nearkin.tables.parsing.cells import EMPTY, Location, TextCells
 from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST, DateCells, clock_seconds, is_date
 from nearkin.tables.parsing.kinds import are_versions, as_dates
+from nearkin.tables.zones import local_seconds, moment_in, zone_named, zone_of
 
 UNSEEN = -1
 """The cell of a category that training did not have."""
@@ -48,10 +49,14 @@ class Column:
     levels: tuple[str, ...] = ()
     date_order: str | None = None
     """Whether dates that came as text had the day or the month first."""
+    zone: str | None = None
+    """The time zone that training's dates had."""
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, ("number", "date", "category"))
         check_choice("date_order", self.date_order, (DAY_FIRST, MONTH_FIRST, None))
+        if self.zone is not None and zone_named(self.zone) is None:
+            raise InputError(f"Column {self.name!r} has the unknown time zone {self.zone!r}.")
 
     @property
     def shown_kind(self) -> str:
@@ -85,8 +90,13 @@ class Column:
         if self.kind == "category":
             return None if cell == UNSEEN else self.levels[int(cell)]
         if self.kind == "date":
-            return pd.Timestamp(round(cell * 1e6), unit="us")
+            return moment_in(cell, self.zone)
         return float(cell)
+
+    def date_text(self, cell: float) -> str:
+        """By the clocks of the column's zone, and without a time at midnight."""
+        local = local_seconds(np.array([cell]), self.zone).item()
+        return str(moment_in(local, None)).removesuffix(" 00:00:00")
 
     def recoded(self, cells: Floats, source: "Column") -> Floats:
         """The cells of `source`, which may have more levels, as this column's."""
@@ -139,7 +149,7 @@ class Column:
 def learn_column(name: str, values: Values, categorical: bool) -> tuple[Column, Floats]:
     kind = "category" if categorical else _kind(name, values)
     if kind != "category":
-        column = Column(name, kind)
+        column = Column(name, kind, zone=zone_of(values))
         return column, column.cells(values)
     codes, texts = _distinct_texts(values)
     if not categorical and not isinstance(values.dtype, pd.CategoricalDtype):

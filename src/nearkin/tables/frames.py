@@ -15,6 +15,7 @@ from nearkin.arrays import Ints
 from nearkin.errors import InputError
 from nearkin.limits import MAX_COLUMNS
 from nearkin.tables.columns import Column
+from nearkin.tables.zones import zone_named
 
 NUMERIC_KINDS = "iuf"
 FEW_ROWS = 16
@@ -113,6 +114,8 @@ def to_pandas(column: nw.Series[Any]) -> pd.Series:
     if column.dtype in (nw.Categorical, nw.Enum):
         return pd.Series(column.to_list(), dtype="category")
     values = column.to_numpy()
+    if (name := getattr(column.dtype, "time_zone", None)) and (zone := zone_named(name)):
+        return pd.Series(values).dt.tz_localize("UTC").dt.tz_convert(zone)
     if values.ndim == 1:
         return pd.Series(values)
     return pd.Series(list(values), dtype=object).mask(column.is_null().to_numpy())

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats
 from nearkin.errors import check_choice
 from nearkin.tables.examples import Examples
+from nearkin.tables.zones import local_seconds
 from nearkin.views.scaling import mean_and_spread, medians
 
 _DAY = 86_400
@@ -25,6 +26,7 @@ class Cycle:
 
     column: int
     name: str
+    zone: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("name", self.name, _PERIODS)
@@ -36,9 +38,14 @@ class Cycle:
     def fill(self, cells: Floats, out: Floats) -> None:
         seconds = cells[:, self.column]
         missing = np.isnan(seconds)
-        angles = 2 * np.pi * phases(np.where(missing, 0.0, seconds), self.name)
+        angles = 2 * np.pi * phases(np.where(missing, 0.0, seconds), self.name, self.zone)
         out[:] = np.sqrt(2) * np.cos(angles[:, None] - _DIRECTIONS)
         out[missing] = 0.0
+
+    def differences(self, cell: float, cells: Floats) -> Floats:
+        """From 0 at the same place on the circle to 1 opposite it."""
+        turns = phases(np.append(cell, cells), self.name, self.zone)
+        return 1 - 2 * np.abs(np.abs(turns[1:] - turns[0]) - 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +66,9 @@ class DateGap:
         out[:, 0] = np.nan_to_num(np.arcsinh((gaps - self.center) / self.spread))
 
 
-def phases(seconds: Floats, cycle: str) -> Floats:
+def phases(seconds: Floats, cycle: str, zone: str | None = None) -> Floats:
     """How far through the cycle each date is, from 0 to 1."""
+    seconds = local_seconds(seconds, zone)
     days = seconds // _DAY
     if cycle == "hour":
         return seconds / _DAY - days
@@ -75,13 +83,13 @@ def phases(seconds: Floats, cycle: str) -> Floats:
 
 def visible_cycles(examples: Examples, column: int) -> list[Cycle]:
     """The cycles that a column's dates go all the way round, in steps shorter than the cycle."""
-    cells = examples.cells[:, column]
-    dates = np.unique(cells[~np.isnan(cells)])
+    cells, zone = examples.cells[:, column], examples.columns[column].zone
+    dates = np.unique(local_seconds(cells[~np.isnan(cells)], zone))
     if len(dates) < 3:
         return []
     span, step = dates[-1] - dates[0], np.diff(dates).min()
     return [
-        Cycle(column, name)
+        Cycle(column, name, zone)
         for name, period in _PERIODS.items()
         if step < period < span and np.ptp(phases(dates, name)) > 0
     ]

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from nearkin.arrays import Floats, Ints
 from nearkin.estimators.iknn.panels import Axis
 from nearkin.render.text import number, plot_text
+from nearkin.tables.zones import zone_named
 
 PIXELS = 150
 MISSING = "(missing)"
@@ -173,12 +174,13 @@ class DateRuler(NumberRuler):
     unit = _DAY
 
     def _text(self, cell: float) -> str:
-        return str(self.axis.column.value(round(cell))).removesuffix(" 00:00:00")
+        return self.axis.column.date_text(round(cell))
 
     def _ticks(self) -> tuple[list[float], list[str]]:
         ends = (pd.Timestamp(round(end * _DAY), unit="s", tz="UTC") for end in self._shown)
-        first, last = ends
-        locator = dates.AutoDateLocator(tz="UTC", minticks=2, maxticks=5)
+        zone = zone_named(self.axis.column.zone or "UTC")
+        first, last = (end.tz_convert(zone) for end in ends)
+        locator = dates.AutoDateLocator(tz=zone, minticks=2, maxticks=5)
         moments = locator.tick_values(first, max(last, first + pd.Timedelta(seconds=10)))
         ticks = self._inside(moments - dates.date2num(np.datetime64(0, "s")))
         ticks = ticks[:: 2 if len(ticks) > 3 else 1]  # Four dates side by side would overlap.
