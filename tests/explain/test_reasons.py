@@ -83,7 +83,7 @@ def test_the_text_and_the_page_lead_with_them():
     opening = " ".join(str(why).split("\n\n")[0].split())
     assert "Here age (62) adds" in opening
     assert "luck" not in opening
-    assert why.to_html().index('alt="Reasons"') < why.to_html().index("The vote")
+    assert why.to_html().index("<img") < why.to_html().index("The vote")
 
 
 def test_texts_dates_and_vectors_go_by_the_users_names():

@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import nearkin as nk
@@ -88,3 +90,41 @@ def test_an_unrelated_date_gives_no_cycles():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"when": moments(500, rng), "x": rng.normal(size=500)})
     assert derived(nk.AutoKNNRegressor(0.1).fit(X, X["x"] + rng.normal(size=500) / 2)) == set()
+
+
+@pytest.mark.parametrize("zone", ["Australia/Lord_Howe", "America/New_York", "UTC+05:30"])
+def test_a_zoned_date_has_its_local_hour(zone):
+    utc = moments(300, np.random.default_rng(0)).dt.tz_localize("UTC")
+    local = utc.dt.tz_convert(zone)
+    examples = read_training(local.to_frame("when"), np.arange(300), None, None, False).examples
+    cycle = visible_cycles(examples, 0)[0]
+    hours = 24 * phases(seconds(utc.dt.tz_localize(None)), cycle.name, cycle.zone)
+    np.testing.assert_allclose(hours, local.dt.hour + local.dt.minute / 60, atol=1e-8)
+
+
+def test_an_explanation_shows_local_times_and_likens_them_by_the_hour(tmp_path):
+    when = moments(400, np.random.default_rng(0)).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    X = when.to_frame("when")
+    nk.save(nk.AutoKNNRegressor(0.1).fit(X, np.cos(when.dt.hour / 4)), tmp_path / "m.nearkin")
+    asked = pd.Timestamp("2022-03-01 03:00", tz="UTC")
+    (why,) = nk.load(tmp_path / "m.nearkin").explain(pd.DataFrame({"when": [asked]}))
+    assert "2022-03-01 12:00:00" in str(why)
+    assert why.reasons()["value"][0] == asked
+    assert why.to_frame(5)["when"].dt.hour.between(10, 13).all()
+    compared = why.compare_columns().loc["when"]
+    assert compared["difference"] < 0.7 * compared["usual_difference"]
+
+
+def test_midnights_in_a_zone_with_summer_time_have_no_hour():
+    table = pd.DataFrame({"day": pd.date_range(START, periods=300, tz="Europe/Oslo")})
+    examples = read_training(table, np.arange(300), None, None, False).examples
+    assert [cycle.name for cycle in visible_cycles(examples, 0)] == ["weekday", "day of month"]
+
+
+def test_every_kind_of_frame_gives_its_zone():
+    dates = pd.date_range(START, periods=9, tz="America/Lima")
+    table = pa.table({"when": dates.to_series(), "day": dates.date})
+    for frame in (table, pl.from_arrow(table), table.to_pandas(types_mapper=pd.ArrowDtype)):
+        model = nk.KNNRegressor(1).fit(frame, np.arange(9))
+        assert [column.zone for column in model.schema_.columns] == ["America/Lima", None]
+        assert model.explain(frame)[4].to_frame()["when"][0] == dates[4]

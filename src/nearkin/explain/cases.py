@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.explain.similarity import ALIKE, differences
+from nearkin.explain.similarity import ALIKE
 from nearkin.render.text import LONGEST_NAME, exact_number, percent, printable
 from nearkin.tables.columns import Column
 from nearkin.tables.training import RowNames
@@ -40,7 +40,7 @@ class Case:
 def cases(explanation: "Explanation", rows: Ints, weights: Floats) -> list[Case]:
     training = explanation.training
     profile, columns, cells = training.profile, training.schema.used, training.examples.cells[rows]
-    apart = differences(explanation.query.cells, cells, profile.spreads, columns)
+    apart = profile.differences(explanation.query.cells, cells, columns)
     counted = np.where(apart >= ALIKE, apart * profile.influence, 0.0)
     widest = np.argsort(-counted, axis=1, kind="stable")[:, :_NAMED_DIFFERENCES].tolist()
 
@@ -97,8 +97,7 @@ def cell_text(column: Column, cell: float, limit: int = LONGEST_CELL) -> str:
         return MISSING
     if column.kind == "number":
         return exact_number(cell)
-    text = printable(column.value(cell), limit)
-    return text.removesuffix(" 00:00:00") if column.kind == "date" else text
+    return printable(column.date_text(cell) if column.kind == "date" else column.value(cell), limit)
 
 
 def summary(column: Column, cells: list[float]) -> str:

@@ -15,7 +15,7 @@ from nearkin.errors import check_whole
 from nearkin.explain import report
 from nearkin.explain.familiarity import Unfamiliarity
 from nearkin.explain.reasons import Reasons, find_reasons
-from nearkin.explain.similarity import ColumnSimilarity, differences, mean_differences
+from nearkin.explain.similarity import ColumnSimilarity, mean_differences
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.explain.vote_parts import VotePart, vote_parts
 from nearkin.explain.wording import Wording
@@ -257,7 +257,7 @@ class Explanation:
         others = self._opposed(typical.targets)
         others |= not others.any()
         near, far = (
-            differences(cells, rows, profile.spreads, self.training.schema.used)
+            profile.differences(cells, rows, self.training.schema.used)
             for rows in (supporters, typical.cells[others])
         )
         return ColumnSimilarity(

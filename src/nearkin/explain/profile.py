@@ -1,5 +1,6 @@
 """What explanations learn about a model's training rows: on first use, and outside the model."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
@@ -12,10 +13,16 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
 from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity
 from nearkin.explain.relevance import draw_rows, most_rows, relevance_shares
+from nearkin.explain.similarity import differences
 from nearkin.explain.usual_cells import with_calendar_numbers
 from nearkin.explain.yardstick import fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
+from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
+from nearkin.tables.vectors import VECTOR
+from nearkin.views.calendar import Cycle
+from nearkin.views.content import Content
+from nearkin.views.encodings import Encoding
 from nearkin.views.view import Select, View
 
 _TYPICAL_ROWS, _DATED_ROWS = 128, 5000
@@ -39,7 +46,7 @@ class TrainingProfile:
 
     @cached_property
     def yardstick(self) -> View:
-        return fit_yardstick(self.sample(INDEXED_ROWS), self.influence)
+        return fit_yardstick(self.sample(INDEXED_ROWS), self.influence, self._derived)
 
     @cached_property
     def familiarity(self) -> Familiarity:
@@ -122,11 +129,25 @@ class TrainingProfile:
         distances = cdist(points[:1], points[1:], space.metric, **options)[0]
         return distances if space.radii is None else distances / space.radii[rows]
 
+    def differences(self, query: Floats, cells: Floats, columns: Sequence[Column]) -> Floats:
+        cycles = [encoding for encoding in self._derived if isinstance(encoding, Cycle)]
+        return differences(query, cells, self.spreads, columns, cycles)
+
     def sample(self, most: int) -> Examples:
         examples = self._examples
         if len(examples) <= most:
             return examples
         return examples.take(examples.sample(most, np.random.default_rng(0)))
+
+    @cached_property
+    def _derived(self) -> list[Encoding]:
+        """The cycles of dates and the coordinates of texts that the members read."""
+        encodings = dict.fromkeys(e for space in self._spaces for e in space.view.basis.encodings)
+        return [
+            e
+            for e in encodings
+            if isinstance(e, Cycle | Content) and self._examples.kind(e.column) != VECTOR
+        ]
 
     @cached_property
     def _rival_space(self) -> Space:

@@ -38,6 +38,9 @@ class _Rows(NamedTuple):
     outputs: Ints
     ends: Floats
 
+    def take(self, rows: Ints) -> "_Rows":
+        return _Rows(self.cells[rows], self.steps[rows], self.outputs[rows], self.ends[rows])
+
 
 def find_reasons(training: TrainingRows, cells: Floats, values: Floats, outputs: Ints) -> Reasons:
     """`values` are the predictions for `cells`, and `outputs` say which of each to account for."""
@@ -74,13 +77,7 @@ def _mean_changes(training: TrainingRows, rows: _Rows, rounds: Floats, origins: 
     for at, starts in enumerate(rounds):
         orders = rng.random((walks, count)).argsort(axis=1)
         orders[1::2] = count - 1 - orders[::2]  # a walk and its reverse err oppositely
-        made = _walk(
-            training,
-            rows._make(part[pending] for part in rows),
-            starts,
-            orders,
-            origins[at, pending],
-        )
+        made = _walk(training, rows.take(pending), starts, orders, origins[at, pending])
         changes[pending, at * walks : (at + 1) * walks] = made / units[pending, None]
         so_far = changes[pending, : (at + 1) * walks]
         means[pending], errors = so_far.mean(axis=1), so_far.std(axis=1) / np.sqrt(so_far.shape[1])

@@ -10,7 +10,7 @@ from nearkin.explain.cautions import cautions
 from nearkin.explain.waterfall import Waterfall
 from nearkin.explain.wording import Wording
 from nearkin.render.document import Document, Part
-from nearkin.render.parts import Cell, Note, Plot, Row, TextTable
+from nearkin.render.parts import Cell, Gallery, Note, Row, TextTable
 from nearkin.render.text import counted, percent, printable
 
 WIDTH = 88
@@ -31,7 +31,7 @@ def main_document(wording: Wording, *, pictures: bool = False) -> Document:
     reasons: Part = waterfall.table()
     if pictures:
         note = f"What each of this row's values adds to {waterfall.quantity}, or takes away."
-        reasons = Plot("reasons", "Reasons", note, waterfall.figure)
+        reasons = Gallery("Reasons", figures=[(waterfall.figure(), note)])
     return replace(brief, parts=[*brief.parts, reasons, *_evidence(wording, pictures)])
 
 
@@ -57,7 +57,7 @@ def page_document(wording: Wording, *, pictures: bool) -> Document:
 
 
 def _evidence(wording: Wording, pictures: bool) -> Iterator[Part]:
-    yield Note("The vote", [wording.grounds])
+    yield Note("The vote", wording.grounds.split("\n"))
     if wording.shares:
         yield _shares(wording)
     elif pictures:
@@ -74,8 +74,10 @@ def _evidence(wording: Wording, pictures: bool) -> Iterator[Part]:
     if wording.supporters and not parts:
         yield _rows(wording, wording.supporters_title, wording.supporters)
     if rivals:
-        yield _rows(wording, "The nearest rows that argue for another class", rivals)
-    yield Note("", [f"{wording.remainder} {wording.naming}"])
+        which = "The nearest" if len(rivals) == len(wording.rivals) else "More"
+        yield _rows(wording, f"{which} rows that argue for another class", rivals)
+    both = "A row can vote in both parts, and is shown with its whole weight. " * (len(parts) > 1)
+    yield Note("", [f"{both}{wording.remainder} {wording.naming}"])
     header, those = ("Column", "This row", "Those rows"), "the listed rows"
     if wording.classes is not None:
         those += f" that are {wording.quoted(wording.explanation.winner)}"

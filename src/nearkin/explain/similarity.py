@@ -10,6 +10,7 @@ from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.columns import Column
 from nearkin.tables.texts import TextColumn
 from nearkin.tables.vectors import VectorColumn
+from nearkin.views.calendar import Cycle
 
 # Two numbers this many standard deviations apart differ as much as two categories do.
 _FULL_DIFFERENCE = 2.0
@@ -42,10 +43,21 @@ class ColumnSimilarity:
         return columns[np.argsort(-(scores * self.influence)[columns], kind="stable")]
 
 
-def differences(query: Floats, cells: Floats, spreads: Floats, columns: Sequence[Column]) -> Floats:
-    """Rows × columns, from 0 to 1. A missing cell is like only another missing cell."""
+def differences(
+    query: Floats,
+    cells: Floats,
+    spreads: Floats,
+    columns: Sequence[Column],
+    cycles: Sequence[Cycle] = (),
+) -> Floats:
+    """Rows × columns, from 0 to 1. A missing cell is like only another missing cell. Dates differ
+    by the mean of how far apart they are in time and on each of their `cycles`."""
     with np.errstate(all="ignore"):
-        apart = np.abs(cells - query) / (_FULL_DIFFERENCE * spreads)
+        apart = np.fmin(np.abs(cells - query) / (_FULL_DIFFERENCE * spreads), 1.0)
+    for j in {cycle.column for cycle in cycles if not np.isnan(query[cycle.column])}:
+        present = ~np.isnan(cells[:, j])
+        around = [c.differences(query[j], cells[present, j]) for c in cycles if c.column == j]
+        apart[present, j] = np.mean([apart[present, j], *around], axis=0)
     for j, column in enumerate(columns):
         if isinstance(column, TextColumn | VectorColumn) and not np.isnan(query[j]):
             present = ~np.isnan(cells[:, j])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.core.indexes import Queries
+from nearkin.core.indexes import Queries, SiteWeights
 from nearkin.core.voting import decide
 from nearkin.explain.training_rows import TrainingRows
 
@@ -39,10 +39,7 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     parts = []
     for name, guided in ((NEAR, False), (SCORED_ALIKE, True)):
         # Shards expect every space, so those of the other part stay in, emptied.
-        sites = {
-            space: entries if space.is_guide == guided else entries._make(a[:0] for a in entries)
-            for space, entries in voted.items()
-        }
+        sites = {s: voted[s] if s.is_guide == guided else _emptied(voted[s]) for s in voted}
         voters = model.indexes.row_weights(sites, 1)
         rows, weights = training.own_rows(voters.indices), voters.data
         if model.class_weights is not None:
@@ -62,3 +59,7 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
             listed = listed[np.argsort(distances, kind="stable")]
         parts.append(VotePart(name, len(rows), float(share), outcome, listed[:_LISTED]))
     return sorted(parts, key=lambda part: -part.share)
+
+
+def _emptied(sites: SiteWeights) -> SiteWeights:
+    return SiteWeights(sites.queries[:0], sites.sites[:0], sites.weights[:0])

@@ -67,13 +67,14 @@ class Waterfall:
         return TextTable("Reasons", header, rows, figures=(2, 3))
 
     def figure(self) -> "Figure":
+        """Narrow, with each value below its column's name, so that a phone shows all of it."""
         from nearkin.render.style import new_figure
 
-        figure, axes = new_figure(size=(8.5, 1.4 + 0.3 * len(self._steps)))
-        self.draw(axes)
+        figure, axes = new_figure(size=(5.2, 1.3 + 0.38 * len(self._steps)))
+        self.draw(axes, "\n= ", 26)
         return figure
 
-    def draw(self, axes: "Axes") -> None:
+    def draw(self, axes: "Axes", between: str = " = ", letters: int = 32) -> None:
         from nearkin.render.style import ALERT, INK, MUTED, label_axes
 
         levels, last = self._levels(), len(self._steps) + 1
@@ -88,13 +89,15 @@ class Waterfall:
         for line, (text, right) in enumerate(zip(texts, rights, strict=True)):
             look: dict = {"fontsize": 9, "fontweight": "bold" if line in (0, last) else "normal"}
             axes.annotate(text, (right, line), (7, -3), textcoords="offset points", **look)
-        names = [" = ".join(filter(None, [step.column, step.value])) for step in self._steps]
-        names = ["A typical training row", *(plot_text(name, 52) for name in names), "This row"]
-        axes.set_yticks(range(last + 1), names)
+        names = [
+            between.join(plot_text(text, letters) for text in (step.column, step.value) if text)
+            for step in self._steps
+        ]
+        axes.set_yticks(range(last + 1), ["A typical training row", *names, "This row"])
         span = np.ptp(places) or abs(places[0]) or 1.0
-        limits = places.min() - 0.05 * span, places.max() + 0.16 * span
+        limits = places.min() - 0.05 * span, places.max() + 0.25 * span
         axes.set(xlim=limits, ylim=(last + 0.6, -0.6))
-        axes.locator_params(axis="x", nbins=6)
+        axes.locator_params(axis="x", nbins=5)
         write = "{:.4g}%".format if self._classify else self._wording.amount
         axes.xaxis.set_major_formatter(lambda x, _: write(x * (100 if self._classify else unit)))
         label_axes(axes, "", plot_text(self.quantity.removeprefix("the "), 70))

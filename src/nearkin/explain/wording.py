@@ -76,7 +76,7 @@ class Wording:
                 f"No training row could vote as a neighbour, so this is only {basis} of them all."
             )
         if parts := self.explanation.parts:
-            return " ".join(map(self._grounds_of_part, parts))
+            return "\n".join(map(self._grounds_of_part, parts))
         if count > _FEW_VOTERS and not self._equal_weights():
             return self._grounds_of_many()
         rows = counted(

@@ -1,5 +1,6 @@
 """A plain distance between rows, which any table has whatever its model measures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,10 +25,13 @@ def yardstick_basis(examples: Examples) -> Basis:
     return basis
 
 
-def fit_yardstick(examples: Examples, factors: Floats) -> View:
-    """Each column times its factor."""
-    basis = yardstick_basis(examples)
-    return View(basis, (Stretch(factors[basis.sources] if len(factors) else np.ones(1)),))
+def fit_yardstick(examples: Examples, factors: Floats, derived: Sequence[Encoding] = ()) -> View:
+    """Each column times its factor. Each of the `derived` encodings counts as one more number."""
+    plain = yardstick_basis(examples)
+    basis = replace(plain, encodings=(*plain.encodings, *derived))
+    widths = [np.ones(len(plain.sources)), *(np.full(e.width, e.width) for e in derived)]
+    stretch = factors[basis.sources] / np.sqrt(np.concatenate(widths))
+    return View(basis, (Stretch(stretch if len(factors) else np.ones(1)),))
 
 
 def stretch_factors(relevance: Floats) -> Floats:
