@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nearkin as nk
@@ -52,3 +53,11 @@ def test_embeddings_come_in_parquet(tmp_path):
     assert re.search(r"Vectors +1: embedding", fitted.stdout)
     predicted = run("predict", tmp_path / "m.nearkin", tmp_path / "new.parquet")
     assert np.mean(printed_table(predicted)["prediction"].astype(int) == truth) > 0.9
+
+
+@pytest.mark.parametrize("options", [(), ("--target", "verdict")])
+def test_compare_lets_the_automatic_model_read_comments(files, tmp_path, options):
+    models = "--models", "knn,auto:effort=0.1", "--folds", 2, "--jobs", 1
+    run("compare", files[0], *options, *models, "-o", tmp_path / "out")
+    errors = pd.read_csv(tmp_path / "out" / "runs.csv").groupby("model")["error"].mean()
+    assert errors["auto:effort=0.1"] < 0.1 < errors["knn"]

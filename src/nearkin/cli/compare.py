@@ -104,7 +104,8 @@ def compare(
 
     named = _parse_models(models or [])
     untouched = columns == FileColumns(shuffle=columns.shuffle) and reading == Reading()
-    read = partial(replace(columns, target=columns.target or "last").read, reading=reading)
+    targeted = replace(columns, target=columns.target or "last")
+    read = partial(targeted.read, reading=reading, text=[])
     tables = load_datasets(sources, None if untouched else read)
     # Suites and bundled tables are not read with these options, so they are given the names.
     tables = [

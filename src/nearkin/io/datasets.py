@@ -50,6 +50,7 @@ def load_datasets(sources: Iterable[Source], read: FileReader | None = None) -> 
     """Every table of `sources`, under distinct names.
 
     `read` reads the files that no catalog describes; by default their last column is the target.
+    Titles and comments are kept, since a model may read them.
     """
     return _named_apart([table for source in sources for table in _load(source, read)])
 
@@ -114,7 +115,7 @@ def load_from_suite(folder: Path, name: str, entry: dict[str, Any]) -> Dataset:
         raise InputError(f"{folder / CATALOG} lists {name}, but {path} does not exist.")
     options = ReadOptions(header=True, categorical=tuple(entry.get("categorical", ())))
     with speaking_of(name):
-        table = read_training(path, entry["target"], options, task=entry["task"])
+        table = read_training(path, entry["target"], options, task=entry["task"], text=())
     return Dataset(name, table.X, table.y, table.task, path=path)
 
 
@@ -185,7 +186,7 @@ def _load_file(path: Path, read: FileReader | None) -> Dataset:
             return load_from_suite(path.parent, path.stem, entry)
     name = Path(path.name.removesuffix(".gz")).stem
     with speaking_of(name):
-        table = read_training(path, "last") if read is None else read(path)
+        table = read_training(path, "last", text=()) if read is None else read(path)
         notify(f"predicting {table.target_name}, by {table.task} ({table.task_reason}).")
     return Dataset(name, table.X, table.y, table.task, table.groups, path, table.time)
 
