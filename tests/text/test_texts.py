@@ -2,7 +2,7 @@ import gc
 import pickle
 import uuid
 import zipfile
-from copy import copy
+from copy import copy, deepcopy
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, Notice
 from nearkin.tables import interning
 from nearkin.tables.schema import code_table
+from nearkin.tables.texts import are_phrases
+from nearkin.views.content import Content
 from nearkin.views.ngrams import READ_CHARACTERS, fit_ngrams
 from tests.text.tables import reviews
 
@@ -195,3 +197,34 @@ def test_the_first_digits_of_a_new_postcode_are_read():
         codes > 50_000,
     )
     assert quick().fit(table[:450], west[:450]).score(table[450:], west[450:]) > 0.95
+
+
+def test_phrases_without_spaces_are_read_though_numbers_touch_their_words():
+    ranks, trades = ["高级", "初级", "首席", "实习"], ["司机", "厨师", "护士", "会计", "电工"]
+    titles = [f"{ranks[row % 4]}{trades[row % 5]}{row}号" for row in range(120)]
+    table, senior = pd.DataFrame({"title": titles}), np.arange(120) % 4 == 0
+    assert quick().fit(table[:100], senior[:100]).score(table[100:], senior[100:]) == 1
+    assert not are_phrases([f"订单{row}号" for row in range(120)])
+
+
+def test_text_that_only_names_a_group_is_seldom_kept():
+    groups, kept = np.arange(1200) // 20, 0
+    for rng in map(np.random.default_rng, range(5)):
+        labels = rng.permutation(np.arange(60) % 2)[groups]
+        names = ["".join(rng.choice(list("abcdefgh"), 7)) for _ in range(60)]
+        notes = [f"visit of {names[g]} {''.join(rng.choice(list('xyzuvw'), 4))}" for g in groups]
+        size = rng.normal(size=60)[groups] + rng.normal(size=1200) / 100
+        table = pd.DataFrame({"note": notes, "size": size, "age": rng.normal(size=60)[groups]})
+        model = nk.AutoKNNClassifier(0.2, guides=False).fit(table, labels, groups=groups)
+        kept += len(model.text_columns_)
+    assert kept <= 1
+
+
+def test_a_file_whose_text_coordinates_do_not_fit_is_refused(model, tmp_path):
+    damaged = deepcopy(model)
+    for encoding in damaged.members_[0].space.view.basis.encodings:
+        if isinstance(encoding, Content):
+            object.__setattr__(encoding.projection, "matrix", encoding.projection.matrix[1:])
+    nk.save(damaged, tmp_path / "m.nearkin")
+    with pytest.raises(InputError, match="texts are inconsistent"):
+        nk.load(tmp_path / "m.nearkin")

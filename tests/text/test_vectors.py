@@ -104,3 +104,13 @@ def test_relevance_has_one_entry_for_the_vector():
     relevance = nk.AutoKNNClassifier(0.1).fit(X, y).column_relevance_
     assert list(relevance) == ["embedding", "noise"]
     assert relevance["embedding"] > 0.8
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_the_automatic_model_reads_vectors_of_any_size(size):
+    old, new = (
+        (table.assign(embedding=[size * v.astype(float) for v in table["embedding"]]), side)
+        for table, side in (embeddings(150), embeddings(40, seed=1))
+    )
+    assert nk.AutoKNNClassifier(0.1).fit(*old).score(*new) > 0.95

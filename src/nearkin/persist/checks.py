@@ -14,6 +14,7 @@ from nearkin.tables.examples import Examples
 from nearkin.tables.interning import carried, is_interned
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
+from nearkin.tables.vectors import VectorColumn
 from nearkin.views.basis import Basis
 from nearkin.views.content import Content
 from nearkin.views.encodings import Lookup, OneHot
@@ -101,8 +102,21 @@ def _check_basis(basis: Basis, examples: Examples) -> None:
             table = encoding.slots if isinstance(encoding, OneHot) else encoding.table
             _require(len(table) == levels[encoding.column] + 2, "views")
             _require(not isinstance(encoding, OneHot) or encoding.width <= len(table), "views")
+        if isinstance(encoding, Content):
+            _check_content(encoding, examples)
     _require(_within(basis.sources, len(levels)), "views")
     _require(basis.fills.shape == basis.numbers.shape, "views")
+
+
+def _check_content(content: Content, examples: Examples) -> None:
+    """No training row goes through its projection, so trying the model out would not."""
+    column, projection = examples.columns[content.column], content.projection
+    if isinstance(column, VectorColumn):
+        inputs = column.vectors.shape[1]
+    else:
+        inputs = -1 if projection.ngrams is None else len(projection.ngrams.buckets)
+    _require(projection.matrix.shape == (inputs, content.width), "texts")
+    _require(projection.offsets.shape == (content.width,), "texts")
 
 
 def _check_row_arrays(space: Space, n_rows: int) -> None:

@@ -27,9 +27,10 @@ _GLANCE = 2_000
 _GLANCED_CHARACTERS = 200
 _NEARLY_ALL = 0.98
 _OFTEN_NEW = 0.02
-_WORD = re.compile(r"(?<![\w-])[^\W\d_]{2,}(?![\w-])")
-_ANY_WORD = re.compile(r"\w+")
-_UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
+_UNSPACED_SCRIPT = re.compile(f"[{_UNSPACED}]")
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?<![\w-])[^\W\d_]{{2,}}(?![\w-])")
+_ANY_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,9 @@ class VectorColumn(Column):
         """Squared distances, over that between two training vectors on average."""
         own, usual = self._vector(cell), self.vectors[:: len(self.vectors) // _GLANCE + 1]
         with np.errstate(all="ignore"):
-            squares = np.array([np.sum((self._vector(other) - own) ** 2) for other in cells])
-            return squares / (2 * usual.var(axis=0).sum())
+            unit = np.abs(usual).max()  # keeps the squares within range
+            squares = [np.sum(((self._vector(other) - own) / unit) ** 2) for other in cells]
+            return np.array(squares) / (2 * (usual / unit).var(axis=0).sum())
 
     def recoded(self, cells: Floats, source: Any) -> Floats:
         return self._cells_of(source.vectors_at(cells))

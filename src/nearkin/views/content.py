@@ -27,7 +27,7 @@ _MOST_READ = 3_000_000
 """The characters that a fit learns from."""
 _MOST_NUMBERS = 2**23
 _BLOCK_VECTORS = 4096
-_FAR = 1e6
+_NEAR, _FAR = 1e-300, 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +35,15 @@ class Projection:
     """A linear map of a text's n-grams or, without `ngrams`, of a vector."""
 
     ngrams: Ngrams | None
-    matrix: Singles
+    matrix: Singles | Floats
+    """In double precision for vectors, whose numbers may be of any size."""
     offsets: Floats
 
     def __call__(self, values: Sequence[Any]) -> Singles:
         if self.ngrams is not None:
             parts = (self.ngrams.rows(block) @ self.matrix for block in blocks(values))
         else:
-            matrix = self.matrix.astype(np.float64)
+            matrix = self.matrix.astype(np.float64, copy=False)
             starts = range(0, len(values), _BLOCK_VECTORS)
             vectors = (np.array(values[at : at + _BLOCK_VECTORS], np.float64) for at in starts)
             parts = (project(block.reshape(len(block), len(matrix)), matrix) for block in vectors)
@@ -121,8 +122,8 @@ def fit_content(
     spreads = np.concatenate([np.full(p.shape[1], np.sqrt(p.var(axis=0).mean())) for p in parts])
     spreads[spreads < 1e-6] = np.inf
     points, matrix = np.hstack(parts) / spreads, np.hstack([axes, slopes]) / spreads
-    center, single = points.mean(axis=0), (matrix / unit).astype(np.float32)
-    projection = Projection(ngrams, single, -center - mean @ single)
+    center, matrix = points.mean(axis=0), matrix.astype(np.float32) if ngrams else matrix / unit
+    projection = Projection(ngrams, matrix, -center - mean @ matrix)
     return ContentFit(column, values, projection, levels, (points - center).astype(np.float32))
 
 
@@ -135,7 +136,8 @@ def _standardised(vectors: np.ndarray) -> tuple[Floats, Floats, float]:
     """Centred, and of unit length on average, as texts are; with their mean and that unit."""
     mean = vectors.mean(axis=0, dtype=np.float64)
     centred = vectors - mean
-    unit = float(np.sqrt(np.mean(np.sum(centred**2, axis=1)))) or 1.0
+    largest = max(float(np.abs(centred).max()), _NEAR)  # keeps the squares within range
+    unit = largest * float(np.sqrt(np.mean(np.sum((centred / largest) ** 2, axis=1))) or 1.0)
     return centred / unit, mean, unit
 
 

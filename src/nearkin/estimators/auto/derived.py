@@ -52,7 +52,7 @@ def derived_encodings(
     calendar: list[Encoding] = [cycle for j in dates for cycle in visible_cycles(known, j)]
     calendar += date_gaps(known, dates)
     costs = trial.shuffling_costs(points, calendar, rng)
-    kept = [encoding for encoding, cost in zip(calendar, costs, strict=True) if _is_clear(cost)]
+    kept = [e for e, cost in zip(calendar, costs, strict=True) if trial.is_clear(cost)]
     points = trial.widened(points, kept)
 
     losses = trial.losses(points) if contents and points.size else None
@@ -62,7 +62,7 @@ def derived_encodings(
         is_code = kinds[fit.column] == TEXT and not are_phrases(fit.values)
         least = _LEAST_GAIN_OF_CODES * is_code
         # A table that has nothing else to go by has nothing to lose.
-        if losses is None or _is_clear(losses - new_losses, least * losses.mean()):
+        if losses is None or trial.is_clear(losses - new_losses, least * losses.mean()):
             kept.append(fit.encoding())
             points, losses = wider, new_losses
     return tuple(kept)
@@ -106,6 +106,14 @@ class _Trial:
                 costs[at, held_out] = self._loss(forest, shuffled, held_out) - losses
         return costs
 
+    def is_clear(self, gains: Floats, least: float = 0.0) -> bool:
+        """The rows of a group gain or lose together, so they are one piece of evidence."""
+        swings, units = gains - gains.mean(), self.examples.units
+        if self.examples.groups is not None and units is not None:
+            swings = np.bincount(units, swings).astype(np.float64)
+        chance = _STANDARD_ERRORS * np.linalg.norm(swings) / len(gains)
+        return bool(gains.mean() > max(chance, least, 1e-9))
+
     def _forests(self, points: Floats) -> Iterator[tuple[Bools, Any]]:
         from sklearn.ensemble import ExtraTreesRegressor  # Slow to import, and only fits need it.
 
@@ -123,11 +131,6 @@ class _Trial:
         errors = forest.predict(points).reshape(len(points), -1) - self.outcomes[rows]
         power = 2 if self.examples.n_classes else 1
         return (np.abs(errors) ** power).sum(axis=1) * self.importance[rows]
-
-
-def _is_clear(gains: Floats, least: float = 0.0) -> bool:
-    chance = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-    return bool(gains.mean() > max(chance, least, 1e-9))
 
 
 def _outcomes(examples: Examples) -> Floats:
