@@ -109,7 +109,7 @@ def test_a_command_stopped_while_writing_damages_nothing(tmp_path, name, how):
     fitting = ["fit", table, "--target", "last", "--model", "knn", "--folds", 0]
     arguments = [*(fitting if name == "fit" else ["predict", model, table]), "-o", output]
     run(*arguments)
-    job = Job([*NEARKIN, *map(str, arguments)], output, output.read_bytes(), seconds=0)
+    job = Job([*NEARKIN, *map(str, arguments)], output, b"old", output.read_bytes(), seconds=0)
     outcome = kill(job, how, delay=0, once_writing=True)
     assert outcome.stopped
     assert not outcome.damaged

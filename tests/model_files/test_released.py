@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.testing import assert_allclose
 
 import nearkin as nk
 from nearkin.persist.migrations import FORMAT_VERSION, migrate
-from nearkin.persist.registry import RECORDS
+from nearkin.persist.registry import ESTIMATORS as SAVED
+from nearkin.persist.registry import RECORDS, class_of
 from tests.cli.running import run
 from tests.models.estimators import ESTIMATORS, answers, fitted, mixed_table
 
@@ -63,6 +65,34 @@ def test_a_migration_names_every_new_parameter(path):
     assert manifest["parameters"].keys() == nk.load(path).get_params().keys()
 
 
+def layout():
+    """The fields of each record, and the parameters of each estimator, by tag."""
+    return {
+        "records": {tag: sorted(f.name for f in fields(class_of(tag, RECORDS))) for tag in RECORDS},
+        "estimators": {tag: sorted(class_of(tag, SAVED)().get_params()) for tag in SAVED},
+    }
+
+
+@pytest.mark.parametrize("path", RELEASED.glob("*/layout.json"), ids=lambda path: path.parent.name)
+def test_no_released_tag_or_field_changes_without_a_migration(path):
+    released, present = json.loads(path.read_text()), layout()
+    for estimator, parameters in released["estimators"].items():
+        manifest = {
+            "version": int(path.parent.name),
+            "estimator": estimator,
+            "parameters": dict.fromkeys(parameters),
+            "fitted": {},
+            "records": [
+                {"type": tag, "fields": dict.fromkeys(names)}
+                for tag, names in released["records"].items()
+            ],
+        }
+        migrate(manifest)
+        assert sorted(manifest["parameters"]) == present["estimators"][manifest["estimator"]]
+        for record in manifest["records"]:
+            assert sorted(record["fields"]) == present["records"][record["type"]]
+
+
 def test_a_field_added_without_a_migration_stops_released_files_opening(monkeypatch):
     monkeypatch.setitem(RECORDS, "Uniform", RECORDS["InverseDistance"])  # it has a default power
     with pytest.raises(nk.InputError, match="wrong fields"):
@@ -88,4 +118,5 @@ if __name__ == "__main__":
         nk.save(model, folder / f"{name}.nearkin")
         weights = explained_weights(model).round(10).tolist()
         expected[name] = {"answers": answers(model, QUERIES).tolist(), "weights": weights}
+    (folder / "layout.json").write_text(json.dumps(layout()) + "\n")
     (folder / "answers.json").write_text(json.dumps(expected) + "\n")

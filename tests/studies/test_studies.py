@@ -135,4 +135,6 @@ def test_openml_tables_are_made_like_the_published_ones(monkeypatch, tmp_path):
 def test_without_any_table_the_study_says_how_to_supply_them(tmp_path):
     with pytest.raises(InputError, match=r"(?s)uci20/anneal.*catalog.json"):
         run_study("fasbir", Setting())
-    assert "no folder" in refusal("study", "iknn", "--data", tmp_path / "absent", "-o", tmp_path)
+    assert "absent does not exist" in refusal(
+        "study", "iknn", "--data", tmp_path / "absent", "-o", tmp_path
+    )
