@@ -140,7 +140,7 @@ def test_the_header_is_told_from_data(save, content, names, rows):
         (CLEAN.replace(",bad\n", ',"bad\n', 1), "line 3: a quotation mark.*never closed"),
         ("about 1,2,3\n4,5,6\n7,8,9\n", "line 1, column 'column1'.*--no-header"),
         (bytes(range(256)) * 4, "is not text"),
-        (gzip.compress(CLEAN.encode())[:-20], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "incomplete gzip"),
     ],
 )
 def test_a_fault_is_named(save, content, message):

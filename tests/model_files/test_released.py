@@ -73,7 +73,9 @@ def layout():
     }
 
 
-@pytest.mark.parametrize("path", RELEASED.glob("*/layout.json"), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("*/layout.json")), ids=lambda path: path.parent.name
+)
 def test_no_released_tag_or_field_changes_without_a_migration(path):
     released, present = json.loads(path.read_text()), layout()
     for estimator, parameters in released["estimators"].items():
