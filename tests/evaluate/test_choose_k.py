@@ -54,7 +54,7 @@ def peeking_scorer(model, X, y):
         *[(AdaptiveKNNClassifier(rule=rule), mixed, "f1_macro") for rule in RULES],
         (KNNClassifier(class_weight="balanced", encode="onehot"), mixed, "neg_log_loss"),
         (KNNClassifier(categorical=["u"]), mixed, "roc_auc_ovo"),
-        (KNNClassifier(), mixed, make_scorer(fbeta_score, beta=2, average="macro")),
+        (KNNClassifier(), mixed, make_scorer(fbeta_score, beta=2, average="macro", pos_label=None)),
         (KNNClassifier(), blobs, peeking_scorer),
         *[(KNNClassifier(weights=w), grid, None) for w in ("uniform", "distance", "rank")],
         (KNNClassifier(class_weight={"a": 3}, scale="rank"), blobs, "roc_auc_ovr"),

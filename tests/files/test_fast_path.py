@@ -39,7 +39,9 @@ def test_any_cells_come_back(tmp_path_factory, rows, separator, quoting, block_r
         (a.strip(), b.strip()) for a, _, b in rows
     ]
     expected = [np.nan if x in ("", "N/a") else float(x) for _, x, _ in rows]
-    np.testing.assert_array_equal(np.concatenate([block.X["x"] for block in blocks]), expected)
+    # pandas 2 may round the seventeenth digit the other way.
+    read = np.concatenate([block.X["x"] for block in blocks])
+    np.testing.assert_allclose(read, expected, rtol=1e-15)
 
 
 @pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")

@@ -44,4 +44,4 @@ def test_suites(suite):
                 np.testing.assert_allclose(table.X[column], X[column].astype(float), rtol=1e-15)
             else:
                 assert column in entry["categorical"]
-                assert table.X[column].astype("str").equals(X[column])
+                assert table.X[column].astype("string").equals(X[column].astype("string"))

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from nearkin import read_table
@@ -80,6 +80,10 @@ def test_parquet(path, table, data):
         use_deprecated_int96_timestamps=one_of(False, True),
         **one_of({}, {"use_dictionary": False, "column_encoding": encodings}),
     )
+    # Old versions of pyarrow write INT96 times before 1970 wrongly.
+    written = pq.read_table(path, coerce_int96_timestamp_unit="us")
+    for name in (name for name, (kind, _) in table.items() if kind == "date"):
+        assume(written[name].cast("timestamp[us]").to_pylist() == table[name][1])
     assert_read_back(path, table)
 
 

@@ -222,7 +222,7 @@ def as_ids(values: Any) -> NDArray[Any]:
     series = pd.Series(values)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iu":
         return series.to_numpy()
-    return series.astype(str).fillna("").to_numpy(dtype=object)
+    return series.astype(str).mask(series.isna(), "").to_numpy(dtype=object)
 
 
 def _nameless(codes: Ints, columns: list[Floats]) -> Ints:

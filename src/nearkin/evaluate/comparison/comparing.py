@@ -240,7 +240,6 @@ def _collect(
                 curves[dataset, model].append(run.pop("roc"))
             records.append({"dataset": dataset, "model": model, "fold": f, **run})
     scores = pd.DataFrame(records)
-    scores["failure"] = pd.Series(
-        scores.pop("failure") if "failure" in scores else None, index=scores.index, dtype="str"
-    )
+    failures = pd.Series(scores.pop("failure") if "failure" in scores else None, scores.index)
+    scores["failure"] = failures.astype(str).mask(failures.isna())
     return scores, {key: np.mean(folds, axis=0) for key, folds in curves.items()}
