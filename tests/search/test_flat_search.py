@@ -94,6 +94,15 @@ def test_errors_in_rounding_that_all_point_one_way(p):
     assert_as_tree(rows[:1000], rows[1000:], 3, p=p)
 
 
+@pytest.mark.parametrize("p", [1.5, 2])
+def test_the_widest_rows_keep_their_sums_within_32_bits(p):
+    # Every cell of a row takes the largest code, with one sign.
+    rows = np.linspace(1, 1.1, 68)[:, None] * np.ones(flat_search._WIDTHS[-1])
+    rows[::2] *= -1
+    rows[:, 0] = np.random.default_rng(8).uniform(-1, 1, len(rows))
+    assert_as_tree(rows[:64], rows[64:], 3, p=p)
+
+
 def test_a_wrong_guess_is_put_right(monkeypatch):
     points, queries = points_and_queries("gaussian", np.random.default_rng(4), 3000, 10, 16)
     # Unscattered, the nearest rows of one query all come first, and mislead it.
