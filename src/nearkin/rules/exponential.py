@@ -8,6 +8,7 @@ from nearkin.arrays import Floats
 from nearkin.errors import check_number
 from nearkin.rules.neighbors import Neighbors
 from nearkin.rules.plain import Pointwise
+from nearkin.search.votes import decays
 
 _MOST_BANDWIDTHS = 100.0  # Further than this a weight is nothing, and would turn denormal.
 
@@ -22,8 +23,7 @@ class ExponentialKernel(Pointwise):
         check_number("bandwidth", self.bandwidth, 1e-300, 1e300)
 
     def strength(self, neighbors: Neighbors) -> Floats:
-        powers = np.minimum(neighbors.gaps, _MOST_BANDWIDTHS * self.bandwidth)
-        powers /= -self.bandwidth
+        powers = decays(neighbors.found, self.bandwidth, _MOST_BANDWIDTHS)
         return np.exp(powers, out=powers)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
 from nearkin.search import Neighborhoods
-from nearkin.search.votes import shares_within, sum_by_query
+from nearkin.search.votes import shares_within, sum_by_class, sum_by_query
 
 ROUNDING = 1e-9
 """Masses, distances and scores that agree to this, relatively, are equal."""
@@ -51,9 +51,7 @@ class Neighbors:
         """Sum the entries' values into a queries × classes table."""
         if not self.n_classes:
             return self.by_query(values)[:, None]
-        shape = self.found.n_queries, self.n_classes
-        sums = np.bincount(self.slots, values, shape[0] * shape[1])
-        return sums.astype(np.float64, copy=False).reshape(shape)
+        return sum_by_class(self.found, self.targets, self.n_classes, values)
 
     def by_query(self, values: Floats) -> Floats:
         return sum_by_query(self.found, values)
@@ -65,11 +63,6 @@ class Neighbors:
     def nearest(self) -> Floats:
         """For each entry, the distance of its query's nearest neighbour."""
         return self.found.distances[self.found.starts[self.found.queries]]
-
-    @cached_property
-    def gaps(self) -> Floats:
-        """How much further each entry is than its query's nearest."""
-        return self.found.distances - self.nearest()
 
     def spread(self, scores: Floats, shares: Floats) -> Floats:
         """Divide each class's score among its neighbours, in proportion to `shares`."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
+from nearkin.search.boundary import all_within
 from nearkin.search.kernels.guides import (
     BRANCH,
     descend_trees,
@@ -133,5 +134,5 @@ def _require(dtype: type, shape: tuple[int, ...], *arrays: np.ndarray) -> None:
 
 
 def _require_below(indices: Ints, end: int) -> None:
-    if len(indices) and indices.view(np.uint64).max() >= end:
+    if not all_within(indices, 0, end):
         raise ValueError("a guide's indices are inconsistent")

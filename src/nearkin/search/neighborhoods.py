@@ -49,9 +49,12 @@ class Lists(NamedTuple):
 def assemble(n_queries: int, pieces: list[Lists]) -> Neighborhoods:
     """Put lists into the order of their queries. It empties `pieces`, to free them as it goes."""
     starts = np.zeros(n_queries + 1, np.int64)
-    for piece in pieces:
-        starts[1:][piece.rows] = piece.sizes
-    size = np.add.accumulate(starts, out=starts).item(-1)
+    if n_queries == len(pieces) == 1:
+        starts[1] = size = pieces[0].sizes.item(0)
+    else:
+        for piece in pieces:
+            starts[1:][piece.rows] = piece.sizes
+        size = np.add.accumulate(starts, out=starts).item(-1)
     queries, points = np.empty(size, np.int64), np.empty(size, np.int64)
     distances, mass, before, tied = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     while pieces:

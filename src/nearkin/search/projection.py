@@ -1,5 +1,7 @@
 """Maps of points that give each row the same bits in any batch, which BLAS does not."""
 
+from typing import Any
+
 import numpy as np
 
 from nearkin.arrays import Floats
@@ -13,13 +15,28 @@ _PRODUCTS_A_CALL = 500_000_000
 
 def project(points: Floats, matrix: Floats, offset: Floats | None = None) -> Floats:
     """`points @ matrix + offset`."""
-    matrix = as_matrix(matrix, "matrix")
-    points, width = as_matrix(points, "points", len(matrix)), matrix.shape[1]
-    offset = as_vector(np.zeros(width) if offset is None else offset, "offset", width)
-    out = np.empty((len(points), width))
-    for rows in spans(len(points), _PRODUCTS_A_CALL // (matrix.size + 1)):
-        multiply(points[rows], matrix, offset, out[rows])
-    return out
+    return Projector(matrix, offset)(points)
+
+
+class Projector:
+    """`project` for many calls, which checks the matrix and the offset only once."""
+
+    def __init__(self, matrix: Floats, offset: Floats | None = None) -> None:
+        self._given = matrix, offset
+        self._matrix = as_matrix(matrix, "matrix")
+        width = self._matrix.shape[1]
+        self._offset = as_vector(np.zeros(width) if offset is None else offset, "offset", width)
+        self._rows_a_call = _PRODUCTS_A_CALL // (self._matrix.size + 1)
+
+    def __call__(self, points: Floats) -> Floats:
+        points = as_matrix(points, "points", len(self._matrix))
+        out = np.empty((len(points), len(self._offset)))
+        for rows in spans(len(points), self._rows_a_call):
+            multiply(points[rows], self._matrix, self._offset, out[rows])
+        return out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Projector, self._given
 
 
 class Interpolator:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nearkin.arrays import Floats
-from nearkin.search.kernels.votes import fill_shares, scale_runs, sum_runs
+from nearkin.arrays import Floats, Ints
+from nearkin.search.kernels.votes import fill_decays, fill_shares, scale_runs, sum_classes, sum_runs
 from nearkin.search.neighborhoods import Neighborhoods
 
 
@@ -24,6 +24,21 @@ def scaled_to(found: Neighborhoods, weights: Floats, total: float) -> Floats:
 def sum_by_query(found: Neighborhoods, values: Floats) -> Floats:
     out = np.empty(found.n_queries)
     sum_runs(found.starts, _for_each_entry(found, values), out)
+    return out
+
+
+def sum_by_class(found: Neighborhoods, classes: Ints, n_classes: int, values: Floats) -> Floats:
+    """The entries' values, summed into a table of queries × classes."""
+    out, values = np.zeros((found.n_queries, n_classes)), _for_each_entry(found, values)
+    if len(classes) != len(values) or not sum_classes(found.queries, classes, values, out):
+        raise ValueError("the neighbours' classes are inconsistent")
+    return out
+
+
+def decays(found: Neighborhoods, bandwidth: float, most: float) -> Floats:
+    """−(distance − nearest distance) / bandwidth for each entry, but no lower than −`most`."""
+    out = np.empty(len(found.distances))
+    fill_decays(found.starts, found.distances, float(bandwidth), most * bandwidth, out)
     return out
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search import project
+from nearkin.search.projection import Projector
 from nearkin.views.basis import Basis
 
 _BLOCK_CELLS = 2**19
@@ -40,7 +41,11 @@ class Project:
     matrix: Floats
 
     def apply(self, points: Floats) -> Floats:
-        return project(points, self.matrix)
+        return self._map(points)
+
+    @cached_property
+    def _map(self) -> Projector:
+        return Projector(self.matrix)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.search.projection import Interpolator, project
+from nearkin.search.projection import Interpolator, Projector
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,11 @@ class Network:
     """A row for each coordinate, then one for each unit."""
 
     def apply(self, points: Floats) -> Floats:
-        units = project(points, self.inner, self.offsets)
+        inner, outer = self._layers
+        units = inner(points)
         np.maximum(units, 0.0, out=units)
-        return project(np.concatenate([points, units], axis=1), self.outer)
+        return outer(np.concatenate([points, units], axis=1))
+
+    @cached_property
+    def _layers(self) -> tuple[Projector, Projector]:
+        return Projector(self.inner, self.offsets), Projector(self.outer)
