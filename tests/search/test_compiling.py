@@ -67,25 +67,6 @@ def test_a_users_own_numba_code_keeps_its_lists_and_errors(install):
     assert run(install, SCRIPT + USERS_OWN) == ["6.0", "3", "1", "raised"]
 
 
-USERS_OWN = """
-import numba
-@numba.njit
-def halves(n):
-    return [min(n, 9) // 2, max(n, 0) // n]
-print(*halves(7))
-try:
-    halves(0)
-except ZeroDivisionError:
-    print("raised")
-"""
-
-
-def test_a_users_own_numba_code_keeps_its_lists_and_errors(install):
-    # Kernels go without both. The first run compiles one beforehand, and the second loads it.
-    assert run(install, SCRIPT + USERS_OWN) == ["compiling", "6.0", "3", "1", "raised"]
-    assert run(install, SCRIPT + USERS_OWN) == ["6.0", "3", "1", "raised"]
-
-
 def test_it_runs_where_no_cache_can_be_written(install):
     # A file in a folder's place stops even the superuser, whom permissions do not.
     blocked = install / "search/kernels/__pycache__"
