@@ -114,8 +114,9 @@ def report(suite, scores):
     else:
         print_frame(f"{suite}: error", by_table(scores, "error"))
     print_frame(f"{suite}: over all tables", summarise(scores))
-    header = ["Measure", AUTO, "Target", "Met"]
-    print_table(f"{suite}: targets", header, verdicts(suite, scores))
+    if FOREST in set(scores["model"]):
+        header = ["Measure", AUTO, "Target", "Met"]
+        print_table(f"{suite}: targets", header, verdicts(suite, scores))
 
 
 def main():
@@ -126,11 +127,13 @@ def main():
         action="store_true",
         help="fit no CatBoost model: it takes most of the time",
     )
+    parser.add_argument("--no-peers", action="store_true", help="only 5-NN, the baseline")
     parser.add_argument("--jobs", type=int, default=-1, help="processes, of one thread each")
     options = parser.parse_args()
     version = source_version()
     for suite in options.suites:
         names = [AUTO, *(peer for peer in PEERS if peer != CATBOOST or suite in REDUCTION_TARGETS)]
+        names = [AUTO, BASELINE] if options.no_peers else names
         listed = list(runs(options.data, suite, names, version))
         if options.cached_catboost:
             listed = without_unfinished_catboost(listed)
