@@ -173,3 +173,9 @@ def test_the_commands_show_and_write_coverage(classes, tmp_path):
     figures = json.loads((tmp_path / "score.json").read_text())["score"]["figures"]
     assert figures["coverage"]["value"] == np.mean(inside) == pytest.approx(0.9, abs=0.05)
     assert "coverage=90" in refusal("predict", model, new, "--coverage", 90)
+
+
+def test_score_warns_once_the_intervals_have_stopped_covering():
+    model, (X, y) = nk.KNNRegressor(15).fit(*uneven_noise(600)), uneven_noise(600, seed=1)
+    assert "too narrow" not in str(nk.score(model, X, y))
+    assert "intervals are too narrow" in str(nk.score(model, X, y + 1))

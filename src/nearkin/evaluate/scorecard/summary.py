@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearkin.evaluate.scorecard.coverage import SHOWN_COVERAGE
 from nearkin.evaluate.scorecard.figures import Figure
 from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.render.document import Part
@@ -37,6 +38,19 @@ def figure_facts(card: Scorecard, title: str) -> Facts:
 
 
 def verdict(card: Scorecard) -> Iterator[Callout]:
+    yield from _usefulness(card)
+    coverage = card.figures.get("coverage")
+    if coverage is not None and coverage.interval[1] < SHOWN_COVERAGE:
+        kind = "intervals" if card.classes is None else "sets"
+        text = (
+            f"Those meant for {percent(SHOWN_COVERAGE)} held the truth for {coverage.text()} of "
+            "these rows, which err more than the ones before. Ask for a higher coverage, and refit "
+            "on recent rows."
+        )
+        yield Callout(f"Its {kind} are too narrow here.", text)
+
+
+def _usefulness(card: Scorecard) -> Iterator[Callout]:
     figures = card.figures
     if not card.useful:
         text = "Each interval that counts reaches the figure that you get without a model."
