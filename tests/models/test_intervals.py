@@ -179,3 +179,10 @@ def test_score_warns_once_the_intervals_have_stopped_covering():
     model, (X, y) = nk.KNNRegressor(15).fit(*uneven_noise(600)), uneven_noise(600, seed=1)
     assert "too narrow" not in str(nk.score(model, X, y))
     assert "intervals are too narrow" in str(nk.score(model, X, y + 1))
+
+
+def test_sets_allow_for_a_sample_that_thinned_the_common_class():
+    (X, y), (new, truth) = uneven_noise(16_000), uneven_noise(8000, seed=1)
+    model = nk.AutoKNNClassifier(0.1, guides=False).fit(X, y > 3)
+    assert (y > 3)[model.cross_fitted_votes_.index].mean() > 1.5 * (y > 3).mean()
+    assert held(model, new, truth > 3).mean() == pytest.approx(0.9, abs=0.02)

@@ -1,7 +1,7 @@
 """What all estimators with a target share. A family only says how it picks its members."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -23,6 +23,7 @@ from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.limits import MAX_CLASSES
+from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
 from nearkin.tables.targets import class_factors
 from nearkin.tables.training import Training, read_training
@@ -169,7 +170,12 @@ class NeighborModel(EditableRows, TableEstimator):
         """Made on first use, and then kept and saved with the model."""
         if "calibration_" not in vars(self):
             rows, answers = self._held_out_forecasts()
-            self.calibration_ = calibrate(self.ensemble_.examples.take(rows), answers)
+            examples = self.ensemble_.examples
+            held_out = examples.take(rows)
+            if examples.n_classes:  # A sample may have thinned the common classes.
+                factors = ratio(examples.totals, held_out.totals)[held_out.targets]
+                held_out = replace(held_out, mass=held_out.mass * factors)
+            self.calibration_ = calibrate(held_out, answers)
         return self.calibration_
 
     def _held_out_forecasts(self) -> tuple[Ints, Floats]:
