@@ -79,6 +79,18 @@ def test_added_rows_bring_their_groups_and_times(tmp_path):
     assert "lacks 'case'" in refusal("update", model, "--add", saved(loans(), tmp_path / "new.csv"))
 
 
+@pytest.mark.parametrize("options", [[], ["--id", "patient_id"]])
+@pytest.mark.parametrize("spelling", ["P{:03}", "{}"])
+def test_groups_that_fit_found_are_known_by_their_names(tmp_path, spelling, options):
+    rng, patient = np.random.default_rng(0), np.arange(200) // 5
+    names = [spelling.format(1000 + 7 * number) for number in patient]
+    ill = rng.choice(["ill", "well"], 40)[patient]
+    table = pd.DataFrame({"patient_id": names, "pulse": rng.normal(size=200), "outcome": ill})
+    model = fit(tmp_path, table, *options)
+    run("update", model, "--add", saved(table[:1], tmp_path / "new.csv"))
+    assert "Removed 6 rows" in run("update", model, "--remove-group", names[0]).stdout
+
+
 @pytest.mark.parametrize("words_only", [False, True])
 def test_an_erased_row_leaves_nothing_in_the_file_or_beside_it(tmp_path, words_only):
     table = LOANS.copy()

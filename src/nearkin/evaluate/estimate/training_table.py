@@ -32,7 +32,8 @@ def with_found(table: TrainingTable, model: Any, wanted: Sequence[str]) -> Train
     notify(f"{found}. If the rows are independent, use --shuffle.")
     if found.groups is None:
         return replace(table, time=X[found.name])
-    table = replace(table, groups=pd.Series(found.groups, name=found.name))
+    # By their values, and not their codes: `update` and `score` must know the same groups again.
+    table = replace(table, groups=X.get(found.name, ids))
     kept = [layout.names[at] for at in layout.positions(wanted, "--keep")]
     # A parameter that lists columns may name this one, or count positions past it.
     listed = model.categorical is not None or getattr(model, "text", None) not in (None, "auto")
