@@ -46,6 +46,21 @@ def test_usual_rows_pass_even_with_a_cell_missing(model):
     assert (model.predict(fresh.assign(pay=np.nan)) == -1).mean() < 0.02
 
 
+@pytest.mark.parametrize("n_columns", [1, 2])
+@pytest.mark.parametrize("step", [0.001, 0.1])
+def test_an_ordinary_tail_passes_in_few_columns(n_columns, step):
+    X = (np.random.default_rng(0).normal(size=(2000, n_columns)) / step).round() * step
+    X[:2, 0] = 5, -9_999_999
+    marked = nk.NeighborOutliers().fit(X).predict() == -1
+    assert marked[:2].all() and marked.mean() < 0.015
+
+
+def test_a_row_just_off_a_tight_curve_or_between_tight_clusters_is_odd():
+    x, noise = np.linspace(-1, 1, 1000), np.random.default_rng(0).normal(0, 0.01, 1000)
+    assert nk.NeighborOutliers().fit(np.c_[x, x**2 + noise]).predict([[0, 0.2]]) == -1
+    assert nk.NeighborOutliers().fit(np.c_[np.sign(x) + noise]).predict([[0.7]]) == -1
+
+
 def test_names_make_no_row_odd_but_a_one_off_among_many_levels_does():
     tables = PEOPLE[:200], PEOPLE[:200].assign(name=names(200))
     assert_allclose(*(nk.NeighborOutliers().fit(t).score_samples() for t in tables), rtol=0.02)

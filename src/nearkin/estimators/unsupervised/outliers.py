@@ -27,7 +27,7 @@ from nearkin.views.view import Stretch, View
 
 _MOST_WHITENED = 512
 _SAMPLE_ROWS, _SAMPLE_NEIGHBORS = 256, 16
-_FENCE = 3.0
+_FENCE, _SPARSER = 3.0, 12
 _LARGE_LEVEL, _RARE_ROWS = 0.1, 0.1  # shares of the rows
 _RARER = 5  # Small counts differ this many times by chance.
 _ROWS_BEHIND_THE_LIMIT = 10_000
@@ -48,7 +48,8 @@ class NeighborOutliers(UnsupervisedModel):
     n_neighbors : int
     contamination : "auto" or float
         The share of the training rows to call outliers. "auto" calls so those beyond Tukey's outer
-        fence: the scores' upper quartile plus three interquartile ranges.
+        fence: the scores' upper quartile plus three interquartile ranges. In one or two columns
+        the limit is higher, as an ordinary tail would pass that.
     categorical, n_jobs, random_state :
         As for the models with a target.
 
@@ -72,8 +73,7 @@ class NeighborOutliers(UnsupervisedModel):
         rows = examples.sample(_ROWS_BEHIND_THE_LIMIT, self._rng())
         distances = self._distances(Queries(examples.cells[rows], rows))
         if self.contamination == "auto":
-            low, high = np.quantile(distances, [0.25, 0.75])
-            limit = high + _FENCE * (high - low)
+            limit = _automatic_limit(distances, examples.cells.shape[1])
         else:
             limit = np.quantile(distances, 1 - float(self.contamination))
         self.offset_ = -float(limit) * (1 + 1e-9)
@@ -155,6 +155,14 @@ class NeighborOutliers(UnsupervisedModel):
                     shares -= neighbors.shares(1)
                 totals = neighbors.by_query(shares)[neighbors.found.queries]
                 yield block, neighbors, ratio(shares, 2 * totals)
+
+
+def _automatic_limit(distances: Floats, n_columns: int) -> float:
+    """In one or two columns most rows lie so close that any ordinary tail passes the fence. So a
+    row within one deviation of its neighbours must also lie where rows are far sparser."""
+    low, high = np.quantile(distances, [0.25, 0.75])
+    sparse = np.minimum(distances, 1).mean() * _SPARSER ** (1 / max(n_columns, 1))
+    return max(high + _FENCE * (high - low), min(sparse, 1))
 
 
 def _with_rarity(encoding: Encoding, examples: Examples) -> tuple[Encoding, ...]:
