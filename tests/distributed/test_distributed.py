@@ -20,6 +20,7 @@ from sklearn.base import clone, is_classifier
 import nearkin as nk
 from nearkin.core.indexes import Queries
 from nearkin.distributed import cluster, connect, fit_sharded, predict, predict_blocks
+from nearkin.distributed.frames import as_dask_frame
 from nearkin.evaluate.scorecard.coverage import Coverage
 from nearkin.io.predictions import prediction_table
 from tests.models.estimators import ESTIMATORS, answers, mixed_table
@@ -102,7 +103,8 @@ def test_partitioned_parquet_in_and_out(cluster_client, tmp_path):
         predict(cluster_client, model, in_parts(X.drop(columns="size")))
 
 
-def test_partitioned_parquet_has_the_types_that_it_has_on_one_machine(cluster_client, tmp_path):
+@pytest.mark.parametrize("keys", [["shop", "ward"], None])
+def test_parquet_has_the_types_that_it_has_on_one_machine(cluster_client, tmp_path, keys):
     table = pd.DataFrame(
         {
             "shop": np.repeat([4, 30], 20),
@@ -114,12 +116,13 @@ def test_partitioned_parquet_has_the_types_that_it_has_on_one_machine(cluster_cl
         index=pd.Index(np.arange(40) ** 1.5, name="depth"),
     )
     folder, client = tmp_path / "table", cluster_client
-    table.to_parquet(folder, partition_cols=["shop", "ward"], use_deprecated_int96_timestamps=True)
+    table.to_parquet(folder, partition_cols=keys, use_deprecated_int96_timestamps=True)
     local = nk.read_table(folder).set_index("depth", drop=False).rename_axis(None)
     model = nk.KNNClassifier(weights="distance").fit(local.drop(columns="y"), local["y"])
     result = client.compute(predict(client, model, folder)).result()
     assert_array_equal(result["prediction"], local["y"][result.index])
     assert_allclose(result["p_a"], model.predict_proba(local.loc[result.index])[:, 0])
+    assert as_dask_frame(folder)["until"].max().compute(scheduler="sync").year == 9999
     kinds = fit_sharded(client, model, folder, "y").sample_model.column_kinds_
     assert kinds == {"until": "date", "price": "number", "shop": "number", "ward": "category"}
 

@@ -74,6 +74,15 @@ def test_openml_rows_without_a_target_are_left_out(monkeypatch, tmp_path, sparse
     assert (table.y.tolist(), table.X["cost"].tolist()) == (["1", "2", "1", "2"], [0, 3.5, 0, 4])
 
 
+def test_a_sparse_table_keeps_its_last_rows_of_zeros(monkeypatch, tmp_path):
+    frame = pd.DataFrame({"dose": [1.5, 2, 0, 0], "kind": pd.Categorical(list("baaa"))})
+    serve(monkeypatch, tmp_path, {7: frame}, sparse=True)
+    (table,) = load_datasets(["openml:7"])
+    assert (table.X["dose"].tolist(), table.y.tolist()) == ([1.5, 2, 0, 0], list("baaa"))
+    with pytest.raises(InputError, match="no column 'cost' to learn"):
+        load_datasets(["openml:7:cost"])
+
+
 def test_openmls_other_targets_are_not_learned_from(monkeypatch, tmp_path):
     serve(monkeypatch, tmp_path, {7: OPENML}, targets=["cost", "kind"])
     with pytest.raises(

@@ -368,3 +368,58 @@ def test_a_typed_table_comes_back(
     path.write_bytes((above + content.getvalue()).encode(encoding))
     expected = pd.DataFrame(rows, columns=names).astype({"amount": float, "when": "M8[us]"})
     assert_frame_equal(read_table(path), expected)
+
+
+@pytest.mark.parametrize("form", ["{month:02}.{year}", "{month}.{year}", "{year}.{month:02}"])
+def test_months_with_a_point_are_dates(save, form):
+    months = pd.date_range("2023-08-01", periods=15, freq="MS")
+    cells = [form.format(month=one.month, year=one.year) for one in months]
+    path = save("x;rent;y\n" + "".join(f"{cell};1,250;a\n{cell};0,5;b\n" for cell in cells))
+    table = read_training(path, "y")
+    assert (table.X["x"][::2].tolist(), table.layout.decimal) == (months.tolist(), ",")
+    assert queries(save(f"x;rent\n{cells[3]};2\n", "one.csv"), table)["x"][0] == months[3]
+    assert KNNRegressor(1).fit(pd.DataFrame({"x": cells}), range(15)).column_kinds_["x"] == "date"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.2024", "1.1987", "1.2003"],
+        ["11.2024", "12.2024", "12.3"],
+        ["2024.08", "2024.17"],
+        ["1.1", "1.10", "2.5", "2.50"],
+        ["1.1", "1.10", "1.05", "1.11"],
+        ["1.10", "1.11", "1.20"],
+    ],
+)
+def test_decimals_that_resemble_months_or_versions_are_numbers(save, cells):
+    assert read_table(save(column(*cells)))["x"].tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("repeats", [1, 1_200])
+def test_sections_are_not_merged(save, repeats):
+    cells = ["2.1", "2.9"] * repeats + ["2.10"]
+    with pytest.raises(InputError, match=r"'2.10' is also there .* --categorical 'x'"):
+        read_table(save(column(*cells)))
+    assert read_table(save(column(*cells)), numeric="x")["x"].iloc[-1] == 2.1
+    assert read_table(save(column(*cells, "2.11")))["x"].tolist() == [*cells, "2.11"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["full name", "Ann Lee", "Bo Kim", "Ann Roy"],
+        ["home town", "New York", "San Jose", "New Delhi", "New York", "Paris"],
+        ["how it was", "not at all", "a fair bit", "all the time"],
+        ["meeting room", "Room 12", "Room 14"],
+    ],
+)
+def test_one_column_of_phrases_is_not_split(save, lines):
+    assert read_table(save("\n".join(lines))).to_dict("list") == {lines[0]: lines[1:]}
+
+
+def test_words_with_spaces_between_are_split_aloud_or_by_the_models_names(save):
+    with pytest.warns(Notice, match="'red a' are read as several columns.*--separator comma"):
+        assert read_table(save("x y\nred a\nblue b\nred b\n")).shape == (3, 2)
+    (block,) = read_queries(save("x y\nred a\nblue b\n"), {"x": "category", "y": "category"})
+    assert block.X.shape == (2, 2)

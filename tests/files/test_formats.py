@@ -156,6 +156,15 @@ def test_an_error_cell_is_no_category(tmp_path):
     assert read_table(path, missing=["#REF!"])["ward"].dropna().tolist() == ["1st", "west"]
 
 
+def test_codes_that_a_workbook_has_rounded_are_refused(tmp_path):
+    rows = [["lot", "mass"], *([7_300_000_000_000_000_001 + n, 6.0 * 10**n] for n in (19, 20, 21))]
+    path = workbook(tmp_path / "b.xlsx", S=rows)
+    for options in ({}, {"categorical": "lot"}):
+        with pytest.raises(InputError, match="row 2, column 'lot' has more digits"):
+            read_table(path, **options)
+    assert read_table(path, numeric="lot").iloc[0].tolist() == [7.3e18, 6e19]
+
+
 def test_durations_in_a_workbook_are_seconds(tmp_path):
     rows = [["n", "wait"], *([n, datetime.timedelta(hours=n)] for n in (1, 30))]
     assert read_table(workbook(tmp_path / "b.xlsx", S=rows))["wait"].tolist() == [3_600, 108_000]

@@ -32,9 +32,10 @@ def _read_parquet(path: str | os.PathLike[str]) -> dd.DataFrame:
     parts = table_parts(folder) if folder.is_dir() else []
     keys = pd.DataFrame([partition_values(part, folder) for part in parts], dtype=object)
     settings = {"format": ParquetFileFormat(coerce_int96_timestamp_unit="us")}
+    # Dask passes the format on only if the partitioning is spelt out, even where there is none.
+    settings["partitioning"] = {"flavor": "hive"}
     if len(keys.columns):
-        texts = pa.schema(dict.fromkeys(keys, pa.string()))
-        settings["partitioning"] = {"flavor": "hive", "schema": texts}
+        settings["partitioning"]["schema"] = pa.schema(dict.fromkeys(keys, pa.string()))
     frame = dd.read_parquet(path, dataset=settings)
     return frame.astype({name: "float64" for name in keys if _are_numbers(keys[name].dropna())})
 

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import datasets as sklearn_datasets
+from sklearn.datasets import _openml
 
 from nearkin.errors import InputError, Notice, notify
 from nearkin.io.formats.source import too_many_cells
@@ -23,7 +24,7 @@ from nearkin.io.parts import is_one_table
 from nearkin.io.source_names import locate_source
 from nearkin.io.training import TrainingTable, read_training
 from nearkin.limits import MAX_TABLE_CELLS
-from nearkin.render.text import counted, quoted_list
+from nearkin.render.text import counted, quoted, quoted_list
 
 CATALOG = "catalog.json"
 TASKS = ("classification", "regression")
@@ -71,7 +72,7 @@ def load_openml(data_id: int, target: str | None = None) -> Dataset:
     try:
         # Asked for a target, scikit-learn refuses gaps in it, and misreads it in a sparse table.
         bunch = fetch(target_column=None)
-        frame = _as_frame(bunch)
+        frame = _dense_frame(bunch, data_id) if bunch.frame is None else bunch.frame
         declared = bunch.details.get("default_target_attribute") or ""
         targets = [one for one in map(str.strip, declared.split(",")) if one in frame]
         targets = targets or ([] if target else fetch().target_names)
@@ -80,6 +81,8 @@ def load_openml(data_id: int, target: str | None = None) -> Dataset:
             raise InputError(f"{name} has {has}. Name one as {name}:COLUMN.")
         target = target or targets[0]
         # The frame lacks the columns that OpenML marks as not to be learned from.
+        if target not in frame and bunch.frame is None:
+            raise InputError(f"{name} has no column {quoted(target)} to learn. Name another.")
         y = frame[target] if target in frame else pd.Series(fetch(target_column=target).target)
     except InputError:
         raise
@@ -132,10 +135,13 @@ def speaking_of(table: str) -> Iterator[None]:
         notify(f"{table}: {message}")
 
 
-def _as_frame(bunch: Any) -> pd.DataFrame:
+def _dense_frame(bunch: Any, data_id: int) -> pd.DataFrame:
     """A sparse table comes as a matrix, with the positions of its categories in their lists."""
-    if bunch.frame is not None:
-        return bunch.frame
+    # The matrix stops at the last row that is not all zeros, and no public call counts the rows.
+    with suppress(_openml.OpenMLError):
+        cache = str(Path(sklearn_datasets.get_data_home(), "openml"))
+        rows = _openml._get_num_samples(_openml._get_data_qualities(data_id, cache))
+        bunch.data.resize(max(rows, bunch.data.shape[0]), bunch.data.shape[1])
     if (cells := math.prod(bunch.data.shape)) > MAX_TABLE_CELLS:
         raise too_many_cells(bunch.url, cells)
     frame = pd.DataFrame(bunch.data.toarray(), columns=bunch.feature_names, copy=False)

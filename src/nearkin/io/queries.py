@@ -110,6 +110,8 @@ class _ColumnReader:
     @property
     def needs_text(self) -> bool:
         """Whether a format's own reading of the numbers could differ from ours."""
+        if self.kind == DATE:  # 11.2024 may be a month.
+            return self.source.layout.encoding is not None
         other_mark = (self.mark or ".") != (self.source.layout.decimal or ".")
         return self.kind == CATEGORY or self.unit == "%" or other_mark
 

@@ -10,6 +10,7 @@ import pandas as pd
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_choice, notify
 from nearkin.io.formats.source import Request, Source, too_many_cells
+from nearkin.io.formats.workbook import refuse_rounded_codes
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, data_blocks, open_source
@@ -113,6 +114,8 @@ class FileColumns:
             raise too_many_cells(self.layout.file, source.most_rows * len(wanted))
         self.cells: dict[int, Cells] = {}
         self._gather(wanted, {*as_text, *self.categorical})
+        for at in set(wanted) - self.numeric if self.layout.sheet else ():
+            refuse_rounded_codes(self.cells[at], self.location(at))
 
     def location(self, at: int) -> Location:
         return self.layout.location(at, self.lines)

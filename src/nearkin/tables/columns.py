@@ -23,7 +23,13 @@ from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import folded
 from nearkin.tables.parsing.cells import EMPTY, Location, TextCells
-from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST, DateCells, clock_seconds, is_date
+from nearkin.tables.parsing.dates import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    DateCells,
+    clock_seconds,
+    dates_among,
+)
 from nearkin.tables.parsing.kinds import are_versions, as_dates
 from nearkin.tables.zones import local_seconds, moment_in, zone_named, zone_of
 
@@ -213,7 +219,7 @@ def _kind_of_mixed(name: str, values: pd.Series) -> str:
 
 def _as_dates(name: str, codes: np.ndarray, texts: list[str]) -> DateCells | None:
     """pandas leaves the dates of a CSV file as text."""
-    if not any(is_date(text.strip()) for text in texts[:: len(texts) // 200 + 1]):
+    if not dates_among([text.strip() for text in texts[:: len(texts) // 200 + 1]]):
         return None
     return as_dates(TextCells.coded([*texts, ""], codes % (len(texts) + 1)), _location(name))
 

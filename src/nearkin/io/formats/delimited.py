@@ -34,7 +34,7 @@ from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from nearkin.render.text import counted, quoted
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
-from nearkin.tables.parsing.kinds import FEW_CODES, are_versions
+from nearkin.tables.parsing.kinds import FEW_CODES, only_look_like_numbers
 from nearkin.tables.parsing.numbers import MAY_SHOW, SHOWS, NumberCells, Spelling, shared_mark
 
 _BLOCK_CHARACTERS = 2**23
@@ -59,15 +59,17 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
     start = replace(start, lines_above=max(start.lines_above, skip))
 
     below = [row.cells for row in rows if row.line > start.lines_above]
-    columns = islice(zip_longest(*below, fillvalue=""), start.length)
-    parsed = [NumberCells(TextCells.of(cells)) for cells in columns]
-    layout = replace(start.layout, decimal=options.decimal or shared_mark(parsed))
+    columns = zip_longest(*below, fillvalue="")
+    texts = zip(start.layout.names, map(TextCells.of, columns), strict=False)
+    parsed = {
+        at: NumberCells(text)
+        for at, (name, text) in enumerate(texts)
+        if not only_look_like_numbers(text.words[:100], name)
+    }
+    layout = replace(start.layout, decimal=options.decimal or shared_mark(parsed.values()))
     mark = layout.decimal or ("." if separator == "," else None)
-    numeric = {at: False for at, column in enumerate(parsed) if column.strays.any()}
-    numeric |= {at: True for at, column in enumerate(parsed) if mark and _is_plain(column, mark)}
-    for at, (name, column) in enumerate(zip(layout.names, parsed, strict=False)):
-        if numeric.get(at) and are_versions(column.words[:20], name):
-            del numeric[at]
+    numeric = {at: False for at, column in parsed.items() if column.strays.any()}
+    numeric |= {at: True for at, column in parsed.items() if mark and _is_plain(column, mark)}
     # A file whose lines end in two carriage returns seems to have a blank line below each.
     spaced = len(rows) > 2 and all(b.line == a.last_line + 2 for a, b in pairwise(rows))
     keep_blank = len(layout.names) == 1 and not spaced
@@ -91,14 +93,18 @@ def _separator(head: list[str], expected: Expected) -> str:
     if any({name_key(line)} == expected.names for line in head[:20]):
         # The model's only column, whose cells may hold decimal commas.
         return "\t" if "," in "".join(head) else ","
-    return find_separator(head)
+    return find_separator(head, several_columns=len(expected.names) > 1)
 
 
 def _is_plain(column: NumberCells, mark: str) -> bool:
-    """Whether pandas may parse a column as numbers. A few whole ones may yet prove to be codes."""
+    """Whether pandas may parse a column as numbers. A few that recur may prove to be codes."""
     agreeing = {Spelling.GAP, Spelling.WHOLE, SHOWS[mark], MAY_SHOW[mark]}
-    varied = (column.spellings > Spelling.WHOLE).any() or column.numbers.sum() > FEW_CODES
-    return bool(varied) and agreeing.issuperset(column.spellings.tolist())
+    few = (
+        min(FEW_CODES, len(column.text) // 2)
+        if max(column.spellings) > Spelling.WHOLE
+        else FEW_CODES
+    )
+    return bool(column.numbers.sum() > few) and agreeing.issuperset(column.spellings.tolist())
 
 
 def _single_spaced(text: str) -> str:

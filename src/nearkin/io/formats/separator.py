@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from itertools import groupby
 
+from nearkin.errors import notify
+from nearkin.render.text import quoted
 from nearkin.tables.parsing.dates import is_moment
-from nearkin.tables.parsing.kinds import is_value
+from nearkin.tables.parsing.kinds import FEW_CODES, is_value, is_word
 
 _SIGNS = "\t;,|"  # those least likely to stand inside a cell come first
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]+|"")*+(?:"|\Z)')
 
 
-def find_separator(head: list[str]) -> str:
+def find_separator(head: list[str], several_columns: bool) -> str:
     """The sign that splits the most lines in a row: one inside cells leaves the header whole."""
     unquoted = _QUOTED.sub("x", "".join(head)).split("\n")[:100]
     runs = [list(run) for filled, run in groupby(unquoted, _is_filled) if filled]
@@ -19,7 +21,7 @@ def find_separator(head: list[str]) -> str:
     lines = [line for run in runs[titled:] for line in run]
     widths = {len(line.split()) for line in lines}
     if len(widths) == 1 and min(widths) > 2 and set(_SIGNS).isdisjoint(lines[0]):
-        return " "
+        return " " if several_columns or not _are_phrases(lines) else ","
     splits = [{sign: _cells(line, sign) for sign in _SIGNS + " "} for line in lines]
     # A line that no sign splits tells nothing: it is a note, or a row of one cell.
     telling = [split for split in splits if any(split[sign] for sign in _SIGNS + " ")]
@@ -29,7 +31,8 @@ def find_separator(head: list[str]) -> str:
         return best if telling and not _are_lists([split[best] for split in splits]) else ","
     # A file of one column may have spaces in its name, in a few cells, or in all but its name.
     named = any(map(is_value, telling[-1][" "])) and not any(map(is_value, telling[0][" "]))
-    return " " if 2 * scores[" "][1] > len(lines) and (splits[0][" "] or named) else ","
+    spaced = 2 * scores[" "][1] > len(lines) and (splits[0][" "] or named)
+    return " " if spaced and (several_columns or not _are_phrases(lines)) else ","
 
 
 def _is_filled(line: str) -> bool:
@@ -42,6 +45,24 @@ def _are_lists(rows: list[list[str]]) -> bool:
     first = next(filter(None, rows), [])
     again = all(words[word.strip()] > 1 for word in first)
     return not rows[0] and again and not any(map(is_value, words))
+
+
+def _are_phrases(lines: list[str]) -> bool:
+    """Whether lines of two or three words are one cell each, such as New York or 12 kg."""
+    rows = {tuple(line.split()) for line in lines[1:]}
+    if len(rows) < 2 or any("  " in line.strip() or len(line.split()) > 3 for line in lines):
+        return False
+    first, last = {row[0] for row in rows}, {row[-1] for row in rows}
+    if any(is_value(word) for row in rows for word in row):
+        constant = any(len(words) == 1 and is_word(*words) for words in (first, last))
+        return constant and max(map(len, rows)) == 2
+    # A table of words ends in its classes, which different rows share.
+    classes = len({len(row) for row in rows}) == 1 and 1 < len(last) <= min(
+        FEW_CODES, len(rows) * 2 / 3
+    )
+    read, other = ("several columns", "comma") if classes else ("one column", "space")
+    notify(f"Lines such as {quoted(lines[1])} are read as {read}. If not, use --separator {other}.")
+    return not classes
 
 
 def _cells(line: str, sign: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Excel workbooks: choosing the sheet, and reading its cells."""
 
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,9 +12,12 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
+
 from nearkin.errors import InputError, import_extra, notify
 from nearkin.io.formats.header import Row, find_start
 from nearkin.io.formats.source import (
+    LARGEST_EXACT,
     SAMPLE_ROWS,
     Block,
     Expected,
@@ -31,10 +35,11 @@ from nearkin.io.options import ReadOptions
 from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.names import name_key
-from nearkin.tables.parsing.cells import TextCells
+from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.kinds import is_value
 
 _ERRORS = {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
+_POWER = re.compile(r"-?\d(?:\.\d+)?e\+\d\d")
 _TALLEST_HEADER = 4
 _ARCHIVE_FAULTS = (BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError)
 
@@ -78,6 +83,21 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
             yield block
 
     return Source(layout, blocks, sheet.height)
+
+
+def refuse_rounded_codes(cells: Cells, location: Location) -> None:
+    """Long numbers that are all of one length are codes, whose last digits a workbook loses."""
+    if isinstance(cells, TextCells):  # A stored number that long is spelt with a power of ten.
+        cells = np.array([float(w) if _POWER.fullmatch(w) else np.nan for w in cells.words])[
+            cells.codes
+        ]
+    sizes = np.abs(cells[~np.isnan(cells)])
+    if len(sizes) and sizes.min() >= LARGEST_EXACT and np.ptp(np.log10(sizes) // 1) == 0:
+        raise InputError(
+            f"{location.at(int(np.nanargmax(cells)))} has more digits than a workbook keeps of a "
+            "number, so different codes may have become one. Export the column again as text, "
+            f"leave it out with --drop, or use --numeric {quoted(location.name)} for amounts."
+        )
 
 
 def _rows(sheet: Any, skip: int = 0) -> Iterator[tuple[int, list[Any]]]:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,10 @@ _TIME = (
     rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})?"
     r"(?:(?P<ahead>[-+]\d\d??)(?::?(?P<ahead_minutes>\d\d))?(?: ?[(\[].*| [a-z]{3,5})?)?)?"
 )
+_NUMBERED_MONTHS = (
+    r"(?P<year>(?:19|20)\d\d)[-m/.](?P<month>0[1-9]|1[0-2])",
+    r"(?P<month>0?[1-9]|1[0-2])[-/.](?P<year>(?:19|20)\d\d)",
+)
 _FORMS = [
     re.compile(_WEEKDAY + form + _TIME, re.ASCII)
     for form in (
@@ -67,8 +72,7 @@ _FORMS = [
         rf"(?P<year>\d{{4}})[- /]{_NAME}[- /]{_DAY}",
         rf"{_NAME}(?:[- /]| ?['’]| de )?{_YEAR}",
         rf"(?P<year>(?:19|20)\d\d)[- /]{_NAME}",
-        r"(?P<year>(?:19|20)\d\d)[-m](?P<month>0[1-9]|1[0-2])",
-        r"(?P<month>0?[1-9]|1[0-2])[-/](?P<year>(?:19|20)\d\d)",
+        *_NUMBERED_MONTHS,
     )
 ]
 # Forms whose time does not simply follow the date.
@@ -89,13 +93,13 @@ _CLOCK = re.compile(
     r"(?:(?:[01]?\d|2[0-4])[:h][0-5]\d(?!:)|\d{1,4}(?::[0-5]\d){2}|(?:\d|1[0-2]) ?[aApP]\.?[mM]).*"
 )
 _CLOCK_PARTS = re.compile(_TIME.replace(r"<hour>\d\d?", r"<hour>\d+"), re.ASCII)
-_NO_DATE = re.compile(r"\D*|-?\d+[.,]?\d*")  # spares the commonest cells the patterns above
+_NO_DATE = re.compile(r"\D*|-?\d+[.,]?\d*")  # on its own, 11.2024 is a number
 _FIRST_SHORT_YEAR = 1940
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?Z?)?", re.ASCII)
 
 
 def _parts(word: str) -> dict[str, Any] | None:
-    if not 5 <= len(word) <= 80 or _NO_DATE.fullmatch(word):
+    if not 5 <= len(word) <= 80:
         return None
     lowered = folded(word)
     for pattern, usual in _REWRITES if word.isascii() else _REWRITES + _EAST_ASIAN:
@@ -154,7 +158,18 @@ def clock_seconds(word: str) -> float | None:
 
 
 def is_date(word: str) -> bool:
-    return _readings(word) is not None
+    return not _NO_DATE.fullmatch(word) and _readings(word) is not None
+
+
+def dates_among(words: list[str]) -> list[str]:
+    """Those that are dates. Months such as 11.2024 are, if all the numbers are like that."""
+    numbers = [word for word in words if word[-1:].isdigit() and _NO_DATE.fullmatch(word)]
+    months = [part["month"] for part in takewhile(bool, map(_parts, numbers)) if part]
+    # An exchange rate may stay near 1.2024, but is not written 01.2024.
+    telling = len(set(months)) > 1 or any(word[0] == "0" for word in numbers)
+    return list(filter(is_date, words)) + (
+        numbers if telling and len(months) == len(numbers) else []
+    )
 
 
 def is_moment(word: str) -> bool:

@@ -12,7 +12,7 @@ from nearkin.errors import notify
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.names import tidy
 from nearkin.tables.parsing.cells import EMPTY, GAPS, Cells, Location, TextCells
-from nearkin.tables.parsing.dates import DateCells, is_date, is_moment
+from nearkin.tables.parsing.dates import DateCells, dates_among, is_moment
 from nearkin.tables.parsing.numbers import (
     FEWEST_WITH_A_UNIT,
     NumberCells,
@@ -39,6 +39,7 @@ _VERSION_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"dat[eu]|day|(?:^|[\W_])tag$", re.IGNORECASE)
 LONG_CODE_DIGITS = 16  # a float no longer holds all numbers of so many
+_LOW_COUNTS = frozenset(map(str, range(30)))
 _FEW_MARKS = 3
 _GLANCE = 2_000
 
@@ -52,6 +53,8 @@ def parse_column(cells: Cells, location: Location) -> ParsedCells:
     filled = _glance(cells)
     if are_versions(filled, location.name):
         return cells
+    if _counts_past_nine(filled):
+        _refuse_merging(cells, location)
     wordy = len(filled) > 100 and all(spelling(signed(word)) == Spelling.WORD for word in filled)
     if not wordy or shared_unit(filled):
         numbers = NumberCells.of(cells)
@@ -68,11 +71,16 @@ def parse_column(cells: Cells, location: Location) -> ParsedCells:
 def as_dates(cells: TextCells, location: Location) -> DateCells | None:
     """The column as dates, if that is what it holds."""
     filled = _glance(cells)
-    found = list(filter(is_date, filled))
+    found = dates_among(filled)
     if not found or are_versions(filled, location.name) or _are_not_months(found, filled):
         return None
     dates = DateCells(cells)
     return dates if _prevails(dates.dates, dates.strays, cells, location, DATE) else None
+
+
+def only_look_like_numbers(words: list[str], name: str) -> bool:
+    """Whether these may be versions or months, whose points are no decimal marks."""
+    return are_versions(words, name) or _counts_past_nine(words) or bool(dates_among(words))
 
 
 def are_versions(words: list[str], name: str) -> bool:
@@ -80,6 +88,8 @@ def are_versions(words: list[str], name: str) -> bool:
     parts = [word.split(".") for word in words if _DOTTED.fullmatch(word)]
     if not parts or _VERSION_NAME.search(name):
         return bool(parts)
+    if _counts_past_nine(words) and any(one[1] == "11" for one in parts):
+        return True
     triples = [one for one in parts if len(one) == 3 and len(one[0]) < 3 and len(one[2]) < 3]
     padded = all(len(part) == 2 for one in triples for part in one)
     if padded or 5 * len(triples) <= len(words) or _DATE_NAME.search(name):
@@ -87,6 +97,26 @@ def are_versions(words: list[str], name: str) -> bool:
     # Dates share their last part, the year, and versions their first.
     majors, _, patches = map(set, zip(*triples, strict=True))
     return len(majors) < len(patches) or any(len(one[2]) < 2 or "0" in one for one in triples)
+
+
+def _counts_past_nine(words: list[str]) -> bool:
+    """Whether what follows the point may be a count, as in 1.9 and 1.10.
+
+    Decimals that were typed now with a last zero and now without also have 1.05 or 1.50.
+    """
+    counts = {word.partition(".")[2] for word in words if _DOTTED.fullmatch(word)}
+    return "10" in counts and counts <= _LOW_COUNTS and min(map(len, counts)) == 1
+
+
+def _refuse_merging(cells: TextCells, location: Location) -> None:
+    shortened = {f"{word}0" for word in cells.words if _DOTTED.fullmatch(word)}
+    name = quoted(location.name)
+    location.refuse(
+        cells,
+        cells.among(shortened),
+        "is also there without its last zero, so these may be versions or sections",
+        f"Use --categorical {name} to keep them apart, or --numeric {name} to read numbers.",
+    )
 
 
 def _are_not_months(found: list[str], filled: list[str]) -> bool:
@@ -121,7 +151,8 @@ def is_word(cell: str) -> bool:
 
 def _glance(cells: TextCells) -> list[str]:
     """Cells spread over the column rule a kind out without a look at every distinct text."""
-    codes = np.unique(cells.codes[:: len(cells) // _GLANCE + 1])
+    step = len(cells) // _GLANCE + 1 if len(cells.distinct) > _GLANCE else 1
+    codes = np.flatnonzero(np.bincount(cells.codes[::step]))
     words = map(tidy, cells.distinct.take(codes).tolist())
     return [word for word in words if word.lower() not in GAPS]
 
