@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,15 +79,50 @@ def test_impute_spells_its_fills_as_the_file_does_and_touches_nothing_else(tmp_p
     )
     gaps = np.random.default_rng(0).random(typed.shape) < [0, 0.1, 0.1, 0.1, 0.1]
     typed.mask(gaps, "?").to_csv(tmp_path / "gaps.csv", sep=";", index=False)
-    filled = printed_table(
-        run("impute", tmp_path / "gaps.csv", "--id", "key", "--donors", tmp_path / "donors.csv")
-    )
+    ran = run("impute", tmp_path / "gaps.csv", "--id", "key", "--donors", tmp_path / "donors.csv")
+    filled = pd.read_csv(io.StringIO(ran.stdout), sep=";", dtype=str)
     assert (filled == typed).to_numpy()[~gaps].all()
     assert filled["age"].str.fullmatch(r"\d\d,\d\d").all()
     assert all(filled[name].isin(typed[name]).all() for name in ("pay", "grade", "joined"))
     donors = pd.read_csv(tmp_path / "donors.csv")
     assert len(donors.groupby(["row", "column"])) == gaps.sum()
     assert not gaps[donors["donor"] - 1, typed.columns.get_indexer(donors["column"])].any()
+
+
+def readings(separator, gap="?"):
+    """Only the twelfth row has a gap, and only one value can fill it."""
+    rows = [[f"-{n % 3 + 1}.5€", "ab"[n % 2], "xy"[n % 2], "zw"[n % 2]] for n in range(40)]
+    rows[11][-1] = gap
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("above", "separator", "encoding", "line_end", "name"),
+    [
+        ("", " ", "utf-8", "\n", "in.data"),
+        ("", ";", "utf-8-sig", "\r\n", "in.csv"),
+        ("Readings, by Zoë\n\ncost;kind;kind;\n", ";", "cp1252", "\r\n", "in.csv"),
+        ("sep=|\ncost|kind|sort|type\n", "|", "utf-8", "\n", "in.csv"),
+        ("cost\tkind\tsort\ttype\n", "\t", "utf-16", "\r\n", "in.tsv"),
+    ],
+)
+def test_impute_changes_only_the_gaps_of_a_text_file(
+    tmp_path, above, separator, encoding, line_end, name
+):
+    given, output = tmp_path / name, tmp_path / f"filled-{name}"
+    given.write_text(above + readings(separator), encoding, newline=line_end)
+    run("impute", given, "-o", output, "--header" if above else "--no-header")
+    expected = (above + readings(separator, "w")).replace("\n", line_end)
+    assert output.read_bytes() == expected.encode(encoding)
+
+
+def test_impute_writes_no_formula_and_another_format_if_the_name_asks(tmp_path):
+    text = "cost;=kind;sort;type\n" + readings(";").replace("a", "=1+1").replace("x", "x,@y")
+    (tmp_path / "in.csv").write_text(text, "utf-8")
+    lines = run("impute", tmp_path / "in.csv").stdout.splitlines()
+    assert lines[:2] == ["cost;'=kind;sort;type", '-1.5€;\'=1+1;"x,@y";z']
+    run("impute", tmp_path / "in.csv", "-o", tmp_path / "out.tsv")
+    assert pd.read_csv(tmp_path / "out.tsv", sep="\t")["type"].tolist() == ["z", "w"] * 20
 
 
 def test_impute_keeps_the_types_of_a_parquet_file(tmp_path):

@@ -119,7 +119,7 @@ def impute(
     read = columns.read(table, reading)
     model = NeighborImputer().fit(read.X)
     filled = model.transform(read.X)
-    write_output(read.with_fills(filled), output)
+    write_output(read.with_fills(filled, output), output)
     if donors is not None:
         found = model.donors(read.X)
         lines = read.names(found["query"].to_numpy()) | {"column": found["column"]}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from nearkin.io.sources import FilePath, data_blocks, open_source
 from nearkin.io.table_format import TableFormat
 from nearkin.io.tables import FileColumns, LoadedTable
 from nearkin.io.training import left_out_identifiers
+from nearkin.render.spreadsheet import Frames, safe_cell
 from nearkin.tables.filling import nearest
 from nearkin.tables.names import names_an_identifier
 
@@ -66,8 +68,25 @@ class UnlabelledTable:
         rows = np.concatenate([block.rows for block in blocks])
         return pd.concat([block.X for block in blocks], ignore_index=True), rows
 
-    def with_fills(self, filled: pd.DataFrame) -> pd.DataFrame:
-        """The file's cells, with its gaps as `filled` has them, spelt like the rest."""
+    def with_fills(self, filled: pd.DataFrame, output: Path | None) -> Frames:
+        """The file with its gaps as `filled` has them, in its own form if `output` allows."""
+        table = self._filled_cells(filled)
+        records = self.source.records() if self.source.records else None
+        if records is None or (output is not None and not records.suit(output)):
+            return table
+        by_line = {line: list(map(safe_cell, cells)) for line, cells in records.by_line.items()}
+        for name, column in filled.items():
+            at, known = table.columns.get_loc(name), column.notna().to_numpy()
+            texts = table[name].iloc[self.loaded.rows[known] - 1]
+            # What was read as a number, such as -5 €, is no formula.
+            texts = texts if column.dtype.kind == "f" else texts.map(safe_cell)
+            for line, text in zip(self.loaded.lines[known].tolist(), texts, strict=True):
+                by_line[line] += [""] * (table.shape[1] - len(by_line[line]))
+                by_line[line][at] = text
+        return replace(records, by_line=by_line, encoding=records.encoding if output else "utf-8")
+
+    def _filled_cells(self, filled: pd.DataFrame) -> pd.DataFrame:
+        """Each fill is spelt like the rest of its column."""
         result, places = self.typed.copy(), self.loaded.rows - 1
         for name, column in self.X.items():
             gaps = (column.isna() & filled[name].notna()).to_numpy()

@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -12,7 +13,7 @@ import pandas as pd
 from nearkin.atomic import replacing
 from nearkin.errors import InputError, import_extra
 
-Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+Frames: TypeAlias = "pd.DataFrame | Iterable[pd.DataFrame] | Records"
 
 # A spreadsheet runs a cell that starts with one of these signs, unless it is a plain number.
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]")
@@ -21,6 +22,35 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 # Semicolons and tabs are quoted too, as some spreadsheets split at them whatever the file has.
 _NEEDS_QUOTES = re.compile(r'[,;\t"\n]')
 _ROWS_AT_ONCE = 20_000
+_PARQUET = ".parquet", ".pq"
+
+
+@dataclass(frozen=True)
+class Records:
+    """All of a text file, with its titles and blank lines, to be written in the form that it had.
+    Whoever holds them must see that each is a `safe_cell`."""
+
+    by_line: dict[int, list[str]]
+    separator: str
+    encoding: str
+    line_end: str
+
+    def suit(self, path: Path) -> bool:
+        """Whether a file of this name can be expected to have this form."""
+        name = path.name.lower().removesuffix(".gz")
+        if name.endswith(".csv"):
+            return not self.separator.isspace()
+        return self.separator == "\t" if name.endswith(".tsv") else not name.endswith(_PARQUET)
+
+    def encoded(self) -> bytes:
+        # A spreadsheet that splits at another separator must not find a formula behind it.
+        unsafe = re.compile(rf'["\n{re.escape(self.separator)}]|[,;\t]{_FORMULA.pattern}')
+        lines = []
+        for cells in self.by_line.values():
+            unseen = len(cells) == 1 or self.separator == " "  # An empty cell would leave no trace.
+            fields = (_quoted(c) if unsafe.search(c) or (unseen and not c) else c for c in cells)
+            lines.append(self.separator.join(fields) + self.line_end)
+        return "".join(lines).encode(self.encoding)
 
 
 def write_table(frames: Frames, path: str | Path) -> None:
@@ -30,7 +60,7 @@ def write_table(frames: Frames, path: str | Path) -> None:
         raise InputError(f"Cannot write {path} in that format. Use .csv, .tsv, .gz or .parquet.")
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(path) as file:
-        if name.endswith((".parquet", ".pq")):
+        if name.endswith(_PARQUET):
             _write_parquet(frames, file)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
@@ -41,6 +71,9 @@ def write_table(frames: Frames, path: str | Path) -> None:
 
 def write_csv(frames: Frames, stream: IO[bytes] | gzip.GzipFile, separator: str = ",") -> None:
     """Write UTF-8 with one header line and no index. Numbers keep all their digits."""
+    if isinstance(frames, Records):
+        stream.write(frames.encoded())
+        return
     for number, frame in enumerate(_blocks(frames)):
         if number == 0:
             stream.write(
@@ -59,13 +92,17 @@ def safe_cell(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
-def _blocks(frames: Frames) -> Iterable[pd.DataFrame]:
+def _blocks(frames: Any) -> Iterable[pd.DataFrame]:
     return [frames] if isinstance(frames, pd.DataFrame) else frames
 
 
 def _field(text: str) -> str:
     text = safe_cell(text)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+    return _quoted(text) if _NEEDS_QUOTES.search(text) else text
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
 def _fields(column: pd.Series) -> list[str]:

@@ -31,6 +31,7 @@ from nearkin.io.formats.text_file import TextFile, whole_lines
 from nearkin.io.layout import Layout, check_width
 from nearkin.io.options import ReadOptions
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
+from nearkin.render.spreadsheet import Records
 from nearkin.render.text import counted, quoted
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
@@ -74,7 +75,7 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
     spaced = len(rows) > 2 and all(b.line == a.last_line + 2 for a, b in pairwise(rows))
     keep_blank = len(layout.names) == 1 and not spaced
     reader = _Reader(file, replace(start, layout=layout), numeric, keep_blank)
-    return Source(layout, reader.blocks, file.line_count)
+    return Source(layout, reader.blocks, file.line_count, records=reader.records)
 
 
 def _head(lines: Iterator[str]) -> list[str]:
@@ -213,6 +214,19 @@ class _Reader:
                 f"{layout.file} has {counted(short.lengths.total(), 'short row')}, the first in "
                 f"line {short.first.line}. Their last cells are taken to be missing."
             )
+
+    def records(self) -> Records:
+        layout, above = self.start.layout, self.start.lines_above
+        separator = layout.separator or ","
+        with self.file.opened() as stream:
+            lines = list(whole_lines(stream))
+            line_end = "\r\n" if getattr(stream, "newlines", None) == "\r\n" else "\n"
+        lines = list(map(_single_spaced, lines)) if separator == " " else lines
+        # Apart, since a line that is skipped may open a quotation and never close it.
+        titles = csv.reader(lines[:above], delimiter=separator, skipinitialspace=True)
+        rows = _records(lines[above:], (), above, layout, keep_blank=True)[0]
+        by_line = dict(enumerate(titles, 1)) | {row.line: list(row.cells) for row in rows}
+        return Records(by_line, separator, self.file.encoding, line_end)
 
     def _batches(self, stream: IO[str], request: Request) -> Iterator[str]:
         if request.rows:

@@ -12,6 +12,7 @@ from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError
 from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_TABLE_CELLS
+from nearkin.render.spreadsheet import Records
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
 
@@ -55,6 +56,7 @@ class Source:
     blocks: Callable[[Request], Iterator[Block]]
     most_rows: int
     categorical: frozenset[int] = frozenset()  # columns that the file itself declares so
+    records: Callable[[], Records] | None = None  # of delimited text
 
     def sample(self, columns: Collection[int]) -> dict[int, TextCells]:
         """The first rows of these columns as text, whatever the size of later blocks."""
