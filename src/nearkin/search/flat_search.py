@@ -13,6 +13,7 @@ from nearkin.search.kernels.byte_codes import (
     TILE_PANELS,
     Table,
     fill_panels,
+    runs_for,
     words_for,
 )
 from nearkin.search.kernels.distances import Metric, Points
@@ -68,6 +69,7 @@ class FlatSearch(Engine):
         work = Workspace(
             scanners=np.empty(packet, SCANNER),
             codes=np.zeros((n_grouped, self._flat.panels.shape[1]), np.int32),
+            run_starts=np.zeros((n_grouped, runs_for(len(self._flat.centre))), np.int32),
             bounds=np.full(n_grouped, np.nan, np.float32),
             scores=np.empty((GROUP, WORD), np.float32),
             passed=np.empty(GROUP, np.int64),

@@ -11,10 +11,15 @@ cut short, which only lowers the score.
 
 Codes are packed four columns to a word. A panel holds 16 rows: a vector of 16 words for each four
 columns, and then N_TERMS vectors of float32 terms. A coded query has the same words and terms.
+
+Without VNNI, widening a product costs as much as taking it. So at order 2 the products of a run of
+eight words are summed in 16 bits, as two strands: the words' low halves, and their high ones. The
+steps are such that the lengths of two strands, and so their product, cannot overflow.
 """
 
 import math
 from functools import reduce
+from itertools import cycle
 from typing import TypeAlias
 
 import numpy as np
@@ -27,6 +32,7 @@ from nearkin.search.kernels.distances import Cells, Points, unit_factor
 from nearkin.search.kernels.lanes import (
     F32,
     I8,
+    I16,
     I32,
     I64,
     Builder,
@@ -47,6 +53,8 @@ from nearkin.search.kernels.target import (
     add_byte_products,
     as_bytes,
     look_up,
+    paired_products,
+    widened,
 )
 from nearkin.search.kernels.tree import prefetch_row, prefetch_whole, rows_ahead
 
@@ -63,6 +71,9 @@ _LONGEST = 1e15
 # More than all the rounding of a score in float32, relative to its terms.
 _DRIFT = 2e-6
 _LANES = VECTOR_WORDS
+_RUN_WORDS = 8
+# The longest strands, in steps. Rounding adds up to 2 to each, and 210 × 156 is below 2 ** 15.
+_ROW_STRAND, _QUERY_STRAND = 208, 154
 
 
 @vectorised(types.float64)
@@ -74,21 +85,33 @@ def _largest_cell(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lan
 
 
 @vectorised(types.float64)
-def _largest_four(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lanes:
-    """The largest sum of like signs among four cells whose products are added in 16 bits.
+def _largest_pair(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lanes:
+    """The largest sum of like signs in two cells whose products are added at once.
 
-    If their codes come to at most 128, and a row's bytes to at most 255 each, the sum fits.
+    If their codes come to at most 128, and a row's bytes to at most 255 each, the sum fits 16 bits.
     """
 
     def step(_: Lanes, largest: Lanes, x: Lanes, middle: Lanes) -> list[Lanes]:
-        for cells in (x * factor - middle, middle - x * factor):
-            sums = cells.maximum(0)
-            for distance in (1, 4):
-                sums = sums + sums.pick([lane ^ distance for lane in range(_LANES)])
-            largest = sums.maximum(largest)
-        return [largest]
+        cells = x * factor - middle
+        sums = cells + cells.pick([lane ^ 1 for lane in range(_LANES)])
+        return [abs(sums).maximum(abs(cells)).maximum(largest)]
 
     return fold_rows([row, centre], _LANES, 1, step)[0].reduce(Lanes.maximum)
+
+
+@vectorised(types.float64)
+def _longest_strand(_: Builder, row: Memory, factor: Lanes, centre: Memory, scale: Lanes) -> Lanes:
+    def step(_: Lanes, longest: Lanes, x: Lanes, middle: Lanes) -> list[Lanes]:
+        cells = (x * factor - middle) * scale
+        squares, count = cells * cells, 4 * _RUN_WORDS
+        while count > 4:
+            count //= 2
+            squares = squares.pick(range(count)) + squares.pick(range(count, 2 * count))
+        strands = squares + squares.pick([1, 0, 3, 2])
+        return [strands.pick([0, 1, 2, 3] * _RUN_WORDS).maximum(longest)]
+
+    (longest,) = fold_rows([row, centre], 4 * _RUN_WORDS, 1, step)
+    return longest.pick(range(4)).reduce(Lanes.maximum).call("sqrt")
 
 
 @vectorised(types.UniTuple(types.float64, 3))
@@ -120,11 +143,15 @@ def encode(
     """
     step, shift = 1.0, 0
     if table is None:
-        if is_query and not HAS_VNNI:  # Rounding may add a half to each of the four.
-            step = _largest_four(row, factor, centre) / 126
+        if is_query and not HAS_VNNI:  # Rounding may add a half to each of the two.
+            step = _largest_pair(row, factor, centre) / LARGEST_CODE
         else:
             step = _largest_cell(row, factor, centre) / LARGEST_CODE
-        step = max(step / unit, 1 / _LONGEST)
+        step /= unit
+        if not HAS_VNNI:
+            longest = _QUERY_STRAND if is_query else _ROW_STRAND
+            step = max(step, _longest_strand(row, factor, centre, 1 / unit) / longest)
+        step = max(step, 1 / _LONGEST)
         # One side of a product is unsigned. A query's first term takes the shift out again.
         shift = 0 if is_query else 128
     squares, errors, total = _encode(row, factor, centre, 1 / (step * unit), shift, out)
@@ -142,6 +169,24 @@ def encode(
         _put_float(out, first + 3, -2 * length if is_query else error + _DRIFT * (length + error))
         _put_float(out, first + 4, -2 * error if is_query else (length + error) * (1 + _DRIFT))
     return error
+
+
+@inlined
+def fill_run_starts(query: Codes, starts: Codes) -> None:
+    """What a coded query's sums start from in each run, to take the rows' shift out again. On the
+    way they may wrap around."""
+    n_words = len(query) - N_TERMS
+    for run in range(len(starts)):
+        low = high = 0
+        for word in query[run * _RUN_WORDS : min((run + 1) * _RUN_WORDS, n_words)]:
+            low -= 128 * (np.int8(word) + np.int8(word >> 8))
+            high -= 128 * (np.int8(word >> 16) + np.int8(word >> 24))
+        starts[run] = (low & 0xFFFF) | (high << 16)
+    query[n_words] = 0
+
+
+def runs_for(width: int) -> int:
+    return -(-width // (4 * _RUN_WORDS))
 
 
 @inlined
@@ -195,6 +240,7 @@ def scan_tile(
     tile: Lanes,
     queries: Memory,
     first: Lanes,
+    run_starts: Memory,
     table: Memory | None,
     bounds: Memory,
     scores: Memory,
@@ -214,6 +260,11 @@ def scan_tile(
             return rows, query
         gaps = abs(rows.call("ssub.sat", query))
         return gaps, look_up(table, queries.load(start + n_words + 3).to(I64), gaps)
+
+    def for_block(words: Memory, places: list[Lanes], offset: Lanes) -> list[Lanes]:
+        """A word of each query, for each of its vectors of sums."""
+        loaded = [words.load(place + offset).repeat(VECTOR_WORDS) for place in places]
+        return [word for word in loaded for _ in range(n_vectors)]
 
     def score_block(lane: Lanes, *words: Lanes) -> list[Lanes]:
         lanes = [lane + vector * VECTOR_WORDS for vector in range(n_vectors)]
@@ -240,10 +291,24 @@ def scan_tile(
                     added.append(add_byte_products(totals[len(added)], pairs))
             return added
 
-        shifts = [queries.load(start + n_words).repeat(VECTOR_WORDS) for start in starts]
-        totals = iter(
-            fold(n_words, WORDS_A_STEP, [shift for shift in shifts for _ in lanes], add_words)
-        )
+        def add_run(run: Lanes, *totals: Lanes) -> list[Lanes]:
+            def add_pairs(step: Lanes, *sums: Lanes) -> list[Lanes]:
+                word = run * _RUN_WORDS + step
+                vectors = list(map(as_bytes, row_words(word)))
+                asked = map(as_bytes, for_block(queries, starts, word))
+                pairs = zip(sums, cycle(vectors), asked)
+                return [total + paired_products(*both) for total, *both in pairs]
+
+            places = [(first + query) * run_starts.shape[1] for query in range(GROUP)]
+            sums = [each.view(I16, 2 * VECTOR_WORDS) for each in for_block(run_starts, places, run)]
+            sums = fold((n_words - run * _RUN_WORDS).minimum(_RUN_WORDS), 1, sums, add_pairs)
+            return [total + widened(each) for total, each in zip(totals, sums, strict=True)]
+
+        shifts = for_block(queries, starts, n_words)
+        if table is None and not HAS_VNNI:
+            totals = iter(fold(run_starts.shape[1], 1, shifts, add_run))
+        else:
+            totals = iter(fold(n_words, WORDS_A_STEP, shifts, add_words))
         marked = []
         for query, start in enumerate(starts):
             asked = [queries.load(start + n_words + term).view(F32) for term in range(1, N_TERMS)]

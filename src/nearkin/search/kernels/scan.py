@@ -20,6 +20,7 @@ from nearkin.search.kernels.byte_codes import (
     TILE_PANELS,
     Table,
     encode,
+    fill_run_starts,
     scan_tile,
     set_table,
 )
@@ -31,6 +32,7 @@ from nearkin.search.kernels.rough import rough_power
 from nearkin.search.kernels.screening import WORD, Codes, Scores, blank_from, lowest_bit
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
 from nearkin.search.kernels.shortlists import Request, measure_shortlist
+from nearkin.search.kernels.target import HAS_VNNI
 from nearkin.search.kernels.tree import Records, prefetch_row, prefetch_whole, rows_ahead
 
 # The state of one query of the packet.
@@ -63,6 +65,7 @@ class Flat(NamedTuple):
 class Workspace(NamedTuple):
     scanners: Records
     codes: Codes
+    run_starts: Codes
     bounds: Scores  # For each scanner, the highest score that passes.
     scores: Scores
     passed: Ints
@@ -98,10 +101,20 @@ def scan_rows(
         scanner.patience = WORD - 1
         if table is not None:
             set_table(codes, *choose_table(np.inf, 1, request.metric.p))
+        elif not HAS_VNNI:
+            fill_run_starts(codes, work.run_starts[slot])
     for tile in range(n_tiles):
         for first in range(0, n_scanners, GROUP):
             hits = scan_tile(
-                flat.panels, tile, work.codes, first, table, work.bounds, work.scores, work.passed
+                flat.panels,
+                tile,
+                work.codes,
+                first,
+                work.run_starts,
+                table,
+                work.bounds,
+                work.scores,
+                work.passed,
             )
             while hits:
                 member, hits = lowest_bit(hits), hits & hits - 1

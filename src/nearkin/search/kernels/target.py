@@ -32,14 +32,20 @@ def add_byte_products(totals: Lanes, factors: list[tuple[Lanes, Lanes]]) -> Lane
     if HAS_VNNI:
         words = (each.view(I32, VECTOR_WORDS) for each in factors[0])
         return totals.native(f"x86.avx512.vpdpbusd.{8 * _BYTES}", I32, *words)
-    multiply, widen = (
-        ("x86.avx512.pmaddubs.w.512", "x86.avx512.pmaddw.d.512")
-        if _WIDE
-        else ("x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd")
-    )
-    first, second = (unsigned.native(multiply, I16, signed) for unsigned, signed in factors)
-    ones = constant(totals.builder, I16, 1, first.count)
-    return totals + (first + second).native(widen, I32, ones)
+    first, second = (paired_products(*pair) for pair in factors)
+    return totals + widened(first + second)
+
+
+def paired_products(unsigned: Lanes, signed: Lanes) -> Lanes:
+    """The products of bytes, added in twos. Each sum must fit 16 bits."""
+    name = "x86.avx512.pmaddubs.w.512" if _WIDE else "x86.avx2.pmadd.ub.sw"
+    return unsigned.native(name, I16, signed)
+
+
+def widened(halves: Lanes) -> Lanes:
+    """The sum of each word's two halves."""
+    name = "x86.avx512.pmaddw.d.512" if _WIDE else "x86.avx2.pmadd.wd"
+    return halves.native(name, I32, constant(halves.builder, I16, 1, halves.count))
 
 
 def look_up(table: Memory, start: Lanes, keys: Lanes) -> Lanes:
