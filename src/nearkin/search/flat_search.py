@@ -72,7 +72,6 @@ class FlatSearch(Engine):
             run_starts=np.zeros((n_grouped, runs_for(len(self._flat.centre))), np.int32),
             bounds=np.full(n_grouped, np.nan, np.float32),
             scores=np.empty((GROUP, WORD), np.float32),
-            passed=np.empty(GROUP, np.int64),
             waiting=np.empty(waiting, np.int32),
             waiting_scores=np.empty(waiting, np.float32),
             kept=np.empty(kept, np.int64),

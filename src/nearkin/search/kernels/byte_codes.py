@@ -244,12 +244,10 @@ def scan_tile(
     table: Memory | None,
     bounds: Memory,
     scores: Memory,
-    passed: Memory,
 ) -> Lanes:
     """Score GROUP queries from `first` on against the WORD rows of a tile.
 
-    Each query gets a word of `passed`, with a bit for each score within its bound. The result has
-    a bit for each query with any.
+    The result has a bit for each query that has a score within its bound.
     """
     n_words = panels.shape[1] - N_TERMS
     starts = [(first + query) * queries.shape[1] for query in range(GROUP)]
@@ -266,7 +264,7 @@ def scan_tile(
         loaded = [words.load(place + offset).repeat(VECTOR_WORDS) for place in places]
         return [word for word in loaded for _ in range(n_vectors)]
 
-    def score_block(lane: Lanes, *words: Lanes) -> list[Lanes]:
+    def score_block(lane: Lanes, *least: Lanes) -> list[Lanes]:
         lanes = [lane + vector * VECTOR_WORDS for vector in range(n_vectors)]
         places = [
             (tile * TILE_PANELS + (each >> 4)) * panels.shape[1] * PANEL + (each & PANEL - 1)
@@ -309,11 +307,10 @@ def scan_tile(
             totals = iter(fold(run_starts.shape[1], 1, shifts, add_run))
         else:
             totals = iter(fold(n_words, WORDS_A_STEP, shifts, add_words))
-        marked = []
+        lowest = list(least)
         for query, start in enumerate(starts):
             asked = [queries.load(start + n_words + term).view(F32) for term in range(1, N_TERMS)]
             terms = zip(*(row_words(n_words + term) for term in range(1, N_TERMS)), strict=True)
-            bound, within = bounds.load(first + query), []
             for each, row_terms in zip(lanes, terms, strict=True):
                 square, step, error, length = (term.view(F32, VECTOR_WORDS) for term in row_terms)
                 score = next(totals).to(F32)
@@ -323,15 +320,13 @@ def scan_tile(
                 else:
                     score = score.times_plus(asked[1], square)
                 scores.store(each + query * WORD, score)
-                within.append((score <= bound).bits() << each)
-            marked.append(reduce(Lanes.__or__, within, words[query]))
-        return marked
+                lowest[query] = score.minimum(lowest[query])
+        return lowest
 
     n_vectors = _BLOCK_VECTORS if table is None else _BLOCK_VECTORS // 2
-    none = [constant(builder, I64, 0)] * GROUP
-    words = fold(constant(builder, I64, WORD), n_vectors * VECTOR_WORDS, none, score_block)
-    for query, word in enumerate(words):
-        passed.store(query, word)
+    endless = [constant(builder, F32, np.inf, VECTOR_WORDS)] * GROUP
+    lowest = fold(constant(builder, I64, WORD), n_vectors * VECTOR_WORDS, endless, score_block)
+    within = ((some <= bounds.load(first + query)).bits() for query, some in enumerate(lowest))
     return reduce(
-        Lanes.__or__, (word.is_not(0).bits() << query for query, word in enumerate(words))
+        Lanes.__or__, (bits.is_not(0).bits() << query for query, bits in enumerate(within))
     )

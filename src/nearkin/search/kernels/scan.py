@@ -29,7 +29,7 @@ from nearkin.search.kernels.distances import Points, unit_factor
 from nearkin.search.kernels.entries import RANKED, TOLERANCE
 from nearkin.search.kernels.power_tables import choose_table
 from nearkin.search.kernels.rough import rough_power
-from nearkin.search.kernels.screening import WORD, Codes, Scores, blank_from, lowest_bit
+from nearkin.search.kernels.screening import WORD, Codes, Scores, blank_from, lowest_bit, marks
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
 from nearkin.search.kernels.shortlists import Request, measure_shortlist
 from nearkin.search.kernels.target import HAS_VNNI
@@ -68,7 +68,6 @@ class Workspace(NamedTuple):
     run_starts: Codes
     bounds: Scores  # For each scanner, the highest score that passes.
     scores: Scores
-    passed: Ints
     waiting: NDArray[np.int32]  # For each scanner, places in `order`,
     waiting_scores: Scores
     kept: Ints  # and points with a rough power.
@@ -114,7 +113,6 @@ def scan_rows(
                 table,
                 work.bounds,
                 work.scores,
-                work.passed,
             )
             while hits:
                 member, hits = lowest_bit(hits), hits & hits - 1
@@ -143,7 +141,7 @@ def scan_rows(
 @inlined
 def _enqueue(work: Workspace, slot: np.uint64, member: np.uint64, first: int) -> bool:
     """Have the rows that passed wait. Return whether it is time to look at some."""
-    scanner, passed = work.scanners[slot], work.passed[member]
+    scanner, passed = work.scanners[slot], marks(work.scores[member], 0, work.bounds[slot])
     count = np.uint64(scanner.n_waiting)
     while passed:
         lane = lowest_bit(passed)
