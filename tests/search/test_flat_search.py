@@ -94,6 +94,14 @@ def test_errors_in_rounding_that_all_point_one_way(p):
     assert_as_tree(rows[:1000], rows[1000:], 3, p=p)
 
 
+@pytest.mark.parametrize("filled", [1, 2, 3, 9, 32])
+def test_rows_that_are_parallel_in_a_few_columns_overflow_no_sum(filled):
+    rng = np.random.default_rng(9)
+    rows = 0.01 * rng.normal(size=(560, 77))
+    rows[:, 32 : 32 + filled] += rng.uniform(-1, 1, (560, 1))
+    assert_as_tree(rows[:500], rows[500:], 3)
+
+
 @pytest.mark.parametrize("p", [1.5, 2])
 def test_the_widest_rows_keep_their_sums_within_32_bits(p):
     # Every cell of a row takes the largest code, with one sign.

@@ -13,7 +13,6 @@ from nearkin.search.kernels.byte_codes import (
     TILE_PANELS,
     Table,
     fill_panels,
-    runs_for,
     words_for,
 )
 from nearkin.search.kernels.distances import Metric, Points
@@ -23,6 +22,7 @@ from nearkin.search.kernels.rough import rough_error
 from nearkin.search.kernels.scan import SCANNER, Flat, Workspace, scan_rows
 from nearkin.search.kernels.screening import PANEL, WORD
 from nearkin.search.kernels.shortlists import Request
+from nearkin.search.kernels.strands import runs_for
 from nearkin.search.kernels.target import HAS_BYTES, HAS_VNNI
 from nearkin.search.kernels.tree import Records
 from nearkin.search.threads import map_threads, spans

@@ -11,10 +11,6 @@ cut short, which only lowers the score.
 
 Codes are packed four columns to a word. A panel holds 16 rows: a vector of 16 words for each four
 columns, and then N_TERMS vectors of float32 terms. A coded query has the same words and terms.
-
-Without VNNI, widening a product costs as much as taking it. So at order 2 the products of a run of
-eight words are summed in 16 bits, as two strands: the words' low halves, and their high ones. The
-steps are such that the lengths of two strands, and so their product, cannot overflow.
 """
 
 import math
@@ -45,6 +41,7 @@ from nearkin.search.kernels.lanes import (
     vectorised,
 )
 from nearkin.search.kernels.screening import PANEL, WORD, Codes, put_in_panel
+from nearkin.search.kernels.strands import RUN_WORDS, least_step
 from nearkin.search.kernels.target import (
     HAS_VNNI,
     N_REGISTERS,
@@ -71,9 +68,6 @@ _LONGEST = 1e15
 # More than all the rounding of a score in float32, relative to its terms.
 _DRIFT = 2e-6
 _LANES = VECTOR_WORDS
-_RUN_WORDS = 8
-# The longest strands, in steps. Rounding adds up to 2 to each, and 210 × 156 is below 2 ** 15.
-_ROW_STRAND, _QUERY_STRAND = 208, 154
 
 
 @vectorised(types.float64)
@@ -82,36 +76,6 @@ def _largest_cell(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lan
         return [abs(x * factor - middle).maximum(largest)]
 
     return fold_rows([row, centre], _LANES, 1, step)[0].reduce(Lanes.maximum)
-
-
-@vectorised(types.float64)
-def _largest_pair(_: Builder, row: Memory, factor: Lanes, centre: Memory) -> Lanes:
-    """The largest sum of like signs in two cells whose products are added at once.
-
-    If their codes come to at most 128, and a row's bytes to at most 255 each, the sum fits 16 bits.
-    """
-
-    def step(_: Lanes, largest: Lanes, x: Lanes, middle: Lanes) -> list[Lanes]:
-        cells = x * factor - middle
-        sums = cells + cells.pick([lane ^ 1 for lane in range(_LANES)])
-        return [abs(sums).maximum(abs(cells)).maximum(largest)]
-
-    return fold_rows([row, centre], _LANES, 1, step)[0].reduce(Lanes.maximum)
-
-
-@vectorised(types.float64)
-def _longest_strand(_: Builder, row: Memory, factor: Lanes, centre: Memory, scale: Lanes) -> Lanes:
-    def step(_: Lanes, longest: Lanes, x: Lanes, middle: Lanes) -> list[Lanes]:
-        cells = (x * factor - middle) * scale
-        squares, count = cells * cells, 4 * _RUN_WORDS
-        while count > 4:
-            count //= 2
-            squares = squares.pick(range(count)) + squares.pick(range(count, 2 * count))
-        strands = squares + squares.pick([1, 0, 3, 2])
-        return [strands.pick([0, 1, 2, 3] * _RUN_WORDS).maximum(longest)]
-
-    (longest,) = fold_rows([row, centre], 4 * _RUN_WORDS, 1, step)
-    return longest.pick(range(4)).reduce(Lanes.maximum).call("sqrt")
 
 
 @vectorised(types.UniTuple(types.float64, 3))
@@ -143,16 +107,11 @@ def encode(
     """
     step, shift = 1.0, 0
     if table is None:
-        if is_query and not HAS_VNNI:  # Rounding may add a half to each of the two.
-            step = _largest_pair(row, factor, centre) / LARGEST_CODE
-        else:
-            step = _largest_cell(row, factor, centre) / LARGEST_CODE
-        step /= unit
+        step = _largest_cell(row, factor, centre) / LARGEST_CODE / unit
         if not HAS_VNNI:
-            longest = _QUERY_STRAND if is_query else _ROW_STRAND
-            step = max(step, _longest_strand(row, factor, centre, 1 / unit) / longest)
+            step = max(step, least_step(row, factor, centre, unit, is_query))
         step = max(step, 1 / _LONGEST)
-        # One side of a product is unsigned. A query's first term takes the shift out again.
+        # One side of a product is unsigned. A query's sums start so as to undo the shift.
         shift = 0 if is_query else 128
     squares, errors, total = _encode(row, factor, centre, 1 / (step * unit), shift, out)
     length, error = math.sqrt(squares) * step, math.sqrt(errors) * step
@@ -163,30 +122,12 @@ def encode(
             out[word] = 0
         return np.inf
     if table is None:
-        out[first] = -128 * int(total)
+        out[first] = -128 * int(total) * HAS_VNNI
         _put_float(out, first + 1, length * length * (1 - _DRIFT))
         _put_float(out, first + 2, -2 * step if is_query else step)
         _put_float(out, first + 3, -2 * length if is_query else error + _DRIFT * (length + error))
         _put_float(out, first + 4, -2 * error if is_query else (length + error) * (1 + _DRIFT))
     return error
-
-
-@inlined
-def fill_run_starts(query: Codes, starts: Codes) -> None:
-    """What a coded query's sums start from in each run, to take the rows' shift out again. On the
-    way they may wrap around."""
-    n_words = len(query) - N_TERMS
-    for run in range(len(starts)):
-        low = high = 0
-        for word in query[run * _RUN_WORDS : min((run + 1) * _RUN_WORDS, n_words)]:
-            low -= 128 * (np.int8(word) + np.int8(word >> 8))
-            high -= 128 * (np.int8(word >> 16) + np.int8(word >> 24))
-        starts[run] = (low & 0xFFFF) | (high << 16)
-    query[n_words] = 0
-
-
-def runs_for(width: int) -> int:
-    return -(-width // (4 * _RUN_WORDS))
 
 
 @inlined
@@ -291,7 +232,7 @@ def scan_tile(
 
         def add_run(run: Lanes, *totals: Lanes) -> list[Lanes]:
             def add_pairs(step: Lanes, *sums: Lanes) -> list[Lanes]:
-                word = run * _RUN_WORDS + step
+                word = run * RUN_WORDS + step
                 vectors = list(map(as_bytes, row_words(word)))
                 asked = map(as_bytes, for_block(queries, starts, word))
                 pairs = zip(sums, cycle(vectors), asked)
@@ -299,7 +240,7 @@ def scan_tile(
 
             places = [(first + query) * run_starts.shape[1] for query in range(GROUP)]
             sums = [each.view(I16, 2 * VECTOR_WORDS) for each in for_block(run_starts, places, run)]
-            sums = fold((n_words - run * _RUN_WORDS).minimum(_RUN_WORDS), 1, sums, add_pairs)
+            sums = fold((n_words - run * RUN_WORDS).minimum(RUN_WORDS), 1, sums, add_pairs)
             return [total + widened(each) for total, each in zip(totals, sums, strict=True)]
 
         shifts = for_block(queries, starts, n_words)

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.byte_codes import (
     GROUP,
+    N_TERMS,
     TILE_PANELS,
     Table,
     encode,
-    fill_run_starts,
     scan_tile,
     set_table,
 )
@@ -32,6 +32,7 @@ from nearkin.search.kernels.rough import rough_power
 from nearkin.search.kernels.screening import WORD, Codes, Scores, blank_from, lowest_bit, marks
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
 from nearkin.search.kernels.shortlists import Request, measure_shortlist
+from nearkin.search.kernels.strands import fill_run_starts
 from nearkin.search.kernels.target import HAS_VNNI
 from nearkin.search.kernels.tree import Records, prefetch_row, prefetch_whole, rows_ahead
 
@@ -101,7 +102,7 @@ def scan_rows(
         if table is not None:
             set_table(codes, *choose_table(np.inf, 1, request.metric.p))
         elif not HAS_VNNI:
-            fill_run_starts(codes, work.run_starts[slot])
+            fill_run_starts(codes[:-N_TERMS], work.run_starts[slot])
     for tile in range(n_tiles):
         for first in range(0, n_scanners, GROUP):
             hits = scan_tile(

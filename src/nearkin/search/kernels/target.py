@@ -18,7 +18,7 @@ HAS_BYTES = "+avx2" in _FEATURES
 HAS_VNNI = ("+avx512vnni" if _WIDE else "+avxvnni") in _FEATURES
 VECTOR_WORDS, N_REGISTERS = (16, 32) if _WIDE else (8, 16)
 TABLE_SIZE = 128 if _WIDE and "+avx512vbmi" in _FEATURES else 16
-# Without VNNI, the products of two words are added in fours, and each sum must fit 16 bits.
+# Without VNNI, `add_byte_products` adds those of two words in fours, which must fit 16 bits.
 WORDS_A_STEP = 1 if HAS_VNNI else 2
 _BYTES = 4 * VECTOR_WORDS
 
