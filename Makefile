@@ -10,12 +10,12 @@ demo: $(VENV)/with-core
 	$(BIN)/nearkin demo
 
 test: $(VENV)/with-test
-	$(BIN)/$(PYTEST)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/$(PYTEST)
 
 # The demo and the tests on the oldest version of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/nearkin demo
-	$(LOWEST)/bin/$(PYTEST)
+	OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/$(PYTEST)
 
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
@@ -30,11 +30,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/with-core: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 $(VENV)/with-%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
 	touch $@
 
 $(LOWEST)/installed: pyproject.toml
