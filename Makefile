@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 LOWEST := $(VENV)-lowest
 PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
+# Installing compiles no bytecode, so what is imported must be cached on first use.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-lowest lint clean
 
 demo: $(VENV)/with-core
