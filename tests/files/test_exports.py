@@ -52,6 +52,7 @@ HEADERS = [
     ("Q1,Q2\nAnd the food?,Again?", [row[2:] for row in ANSWERS], "Q1|Q2"),
     ("shop,Jan-24,Feb-24,09:00,10:00", AMOUNTS, "shop|Jan-24|Feb-24|09:00|10:00"),
     (",In,,Out,\nshop,a,b,c,d", AMOUNTS, "shop|a|b|c|d"),
+    (",In,In,Out,Out\n,n,kg,n,kg\nshop,,,,", AMOUNTS, "shop|In: n|In: kg|Out: n|Out: kg"),
     ("Sales,,,,\nshop,n,n,n.1,n", AMOUNTS, "shop|n|n.2|n.1|n.3"),
 ]
 
@@ -170,6 +171,7 @@ def test_amounts_and_times(save, cells, values):
         ("Pets\nkind|size\ncat|small\ndog|small\n", ["kind", "size"]),
         pytest.param("note;n\n" + ('"' + "a, b\n" * 70 + '";1\n') * 2, ["note", "n"], id="letters"),
         ("Sales\nx y\n1 2\n3 4\n", ["x", "y"]),
+        ("# x y z\n1 2 5\n3 4 1\n", ["x", "y", "z"]),
         ("a b c\n1 x|y 3\n2 y|z 4\n", ["a", "b", "c"]),
         ("last, first;town\nLee, Ann;Ely\nKim, Bo;York\n", ["last, first", "town"]),
         ("Report, final\nx;y\n1,5;a\n2,5;b\n", ["x", "y"]),
@@ -199,6 +201,8 @@ def test_times_are_numbers_in_a_frame_too(save):
         ("x", ["4111111111111111", "378282246310005"]),
         ("x", [*map(str, range(1_500)), "90071992547409921", "90071992547409922"]),
         ("x", ["-7300000000000000001", "-7300000000000000002", "15"]),
+        ("x", ["123 456 789 012 345 678", "123 456 789 012 345 679"]),
+        ("x", ["1:23.45", "2:05.10"]),
         ("x", ["4dr", "2dr", "5"]),
         ("version", ["3.9", "3.10", "3.1"]),
         ("AppVersion", ["10.11.12", "12.10.11", "2", "2.1-beta"]),
@@ -245,12 +249,22 @@ def test_codes_and_versions_stay_as_typed(save, name, cells):
         (["25.3.22", "14.4.22"], "2022-03-25"),
         (["25.03.2022 klo 9.07.30"], "2022-03-25 09:07:30"),
         (["25. März 2022, 09:07 Uhr"], "2022-03-25 09:07"),
+        (["Freitag, 25. März 2022", "samedi 26 mars 2022"], "2022-03-25"),
+        (["2022. mar. 25."], "2022-03-25"),
+        (["9:07 PM 3/25/2022"], "2022-03-25 21:07"),
         (["25 de marzo de 2022"], "2022-03-25"),
         (["1er févr. 2022 à 9h07"], "2022-02-01 09:07"),
     ],
 )
 def test_dates_of_other_locales(save, cells, moment):
     assert read_table(save(column(*cells)))["x"][0] == pd.Timestamp(moment)
+
+
+def test_a_short_year_that_may_come_first_is_asked_about(save):
+    path = save(column("21-01-14", "21-02-15", "21-03-28", "22-04-30"))
+    with pytest.raises(InputError, match="'21-01-14' may have its year first or last"):
+        read_table(path)
+    assert read_table(path, dates="day-first")["x"][0] == pd.Timestamp("2014-01-21")
 
 
 def test_an_offset_belongs_to_its_own_cell(save):
@@ -266,6 +280,8 @@ def test_an_offset_belongs_to_its_own_cell(save):
         ("shift_jis", ["商品名", "りんご", "みかん", "バナナ"]),
         ("euc_kr", ["지역", "서울", "부산", "인천"]),
         ("cp1251", ["город", "Москва", "Пермь", "Самара"]),
+        ("iso8859-5", ["город", "Москва", "Пермь", "Самара"]),
+        ("iso8859-2", ["miejscowość", "Śląsk", "Gdańsk", "Łódź"]),
         ("cp1253", ["πόλη", "Αθήνα", "Πάτρα", "Βόλος"]),
         ("cp1250", ["miejscowość", "Łódź", "Wrocław", "Białystok"]),
         ("gbk", ["性别", "男", "女"]),
@@ -411,6 +427,7 @@ def test_sections_are_not_merged(save, repeats):
         ["full name", "Ann Lee", "Bo Kim", "Ann Roy"],
         ["home town", "New York", "San Jose", "New Delhi", "New York", "Paris"],
         ["how it was", "not at all", "a fair bit", "all the time"],
+        ["what do you think", "I do like it", "it is not bad", "ask me next year"],
         ["meeting room", "Room 12", "Room 14"],
     ],
 )

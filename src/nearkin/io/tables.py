@@ -159,6 +159,8 @@ class FileColumns:
             if isinstance(cells, NumberCells):
                 cells = self._numbers(cells, marks[at], mark, location)
             elif isinstance(cells, DateCells):
+                if not self.options.dates:
+                    cells.refuse_years_first(location)
                 cells = cells.read(orders[at], location)
                 dates[at].notify_short_years(cells, location)
             columns[location.name] = frame_column(cells, self.options, self.layout, location)

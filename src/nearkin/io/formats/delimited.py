@@ -54,7 +54,8 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
         separator = options.separator or (declared[1] if declared else _separator(head, expected))
         form = "delimited text, gzipped" if file.gzipped else "delimited text"
         layout = Layout(str(file.path), form, encoding=file.encoding, separator=separator)
-        head = list(map(_single_spaced, head)) if separator == " " else head
+        if separator == " ":  # NumPy puts a # before the names.
+            head = [re.sub("^# ", "", _single_spaced(line)) for line in head]
         rows, _ = _records(head, lines, skip, layout)
     start = find_start(rows, layout, options, expected)
     start = replace(start, lines_above=max(start.lines_above, skip))

@@ -106,7 +106,9 @@ def _names_row(head: "_Head", header: int, expected: Expected) -> tuple[Row, int
         data = [one.cells for one in rows[at + 1 :]]
         continued = bool(data) and continues_names(row.cells, rows[at].cells, data)
         wanted = expected.count(row.cells) < expected.count(both.cells) == len(expected.names)
-        if not (continued or wanted):
+        # pandas writes the name of the index below names of several rows.
+        index = at > 1 and rows[at].used == 1 and not rows[0].cells[0] and not row.cells[0]
+        if not (continued or wanted or index):
             break
         row, last = both, at
         notify(f"{head.layout.where(rows[at].line)} is read as part of the column names.")

@@ -10,6 +10,7 @@ from nearkin.tables.parsing.dates import is_moment
 from nearkin.tables.parsing.kinds import FEW_CODES, is_value, is_word
 
 _SIGNS = "\t;,|"  # those least likely to stand inside a cell come first
+_MOST_WORDS = 5
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]+|"")*+(?:"|\Z)')
 
 
@@ -48,9 +49,11 @@ def _are_lists(rows: list[list[str]]) -> bool:
 
 
 def _are_phrases(lines: list[str]) -> bool:
-    """Whether lines of two or three words are one cell each, such as New York or 12 kg."""
+    """Whether lines of a few words are one cell each, such as New York or 12 kg."""
     rows = {tuple(line.split()) for line in lines[1:]}
-    if len(rows) < 2 or any("  " in line.strip() or len(line.split()) > 3 for line in lines):
+    if len(rows) < 2 or any(
+        "  " in line.strip() or len(line.split()) > _MOST_WORDS for line in lines
+    ):
         return False
     first, last = {row[0] for row in rows}, {row[-1] for row in rows}
     if any(is_value(word) for row in rows for word in row):

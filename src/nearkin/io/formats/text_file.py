@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _TELLING_BYTES = 2**26
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 CODE_PAGES = [
     *(f"cp{number}" for number in (*range(1250, 1258), 866, 874, 932, 949)),
-    *("mac-roman", "koi8-r", "gb18030", "big5hkscs", "euc_jis_2004"),
+    *("iso8859-2", "iso8859-5", "mac-roman", "koi8-r", "gb18030", "big5hkscs", "euc_jis_2004"),
 ]
 # Of chardet's scores: how many times the usual code page's, or a rival's, a winner must have, and
 # what any code page may score by chance.
@@ -123,16 +123,20 @@ def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
         no_match_encoding=None,
         compat_names=False,
     )
-    scores: Any = Counter({guess["encoding"]: guess["confidence"] for guess in guesses})
     # A lone £ or é fits every code page, so the usual one holds unless another is clearly better.
-    usual = code_page or "cp1252"
-    scores[usual] = _LEAD_OVER_USUAL * scores[usual] + _CHANCE_SCORE
-    (best, score), (rival, next_score) = [*scores.most_common(2), (usual, 0)][:2]
-    if best is None:
+    usual, best = code_page or "cp1252", guesses[0]
+    own = sum(guess["confidence"] for guess in guesses if guess["encoding"] == usual)
+    if best["confidence"] <= _LEAD_OVER_USUAL * own + _CHANCE_SCORE:
+        return usual
+    if best["encoding"] is None:
         raise _undecodable(path, "not text in a common encoding, nor a workbook or Parquet file")
-    if usual not in (best, rival) and score < _LEAD_OVER_RIVAL * next_score:
-        raise _undecodable(path, f"text that may be in {best} or in {rival}")
-    return best
+    for rival in guesses:
+        close = best["confidence"] < _LEAD_OVER_RIVAL * rival["confidence"]
+        if close and rival["language"] != best["language"] and rival["encoding"] != usual:
+            raise _undecodable(
+                path, f"text that may be in {best['encoding']} or in {rival['encoding']}"
+            )
+    return best["encoding"]
 
 
 def count_byte(data: bytes, character: str) -> int:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import takewhile
+from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ _MONTH_NAMES = (  # English, German, French, Spanish, Portuguese, Italian and Du
     "february februar février febrero fevereiro febbraio februari",
     "march märz mrz mars marzo março maart mrt",
     "april avril abril aprile",
-    "may mai mayo maio maggio mei",
+    "may mai maj mayo maio maggio mei",
     "june juni juin junio junho giugno",
     "july juli juillet julio julho luglio",
     "august août agosto augustus",
@@ -46,7 +46,10 @@ _ZONES = (  # each with the hours that it is ahead of UTC
     "awst+8 jst+9 kst+9 aest+10 aedt+11 nzst+12 nzdt+13"
 )
 ZONE_HOURS = dict(re.findall(r"([a-z]+)(\S+)", _ZONES))
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_WEEKDAY = (
+    r"(?:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-zç]+(?:tag|dag|di|dì|-feira)|mittwoch|dimanche"
+    r"|lunes|martes|miércoles|jueves|viernes|s[aá]ba[dt]o|domingo|domenica)\.?,? )?"
+)
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
 _NAME = r"(?P<name>[a-zäçéû]{3,10})\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -69,7 +72,7 @@ _FORMS = [
         r"(?P<one>\d\d?)(?P<gap>[-/.]|\. )(?P<two>\d\d?)(?P=gap)(?P<year>\d\d)",
         rf"{_DAY}(?:[- /]| of | de )?{_NAME},?(?:[- /]| de )?{_YEAR}",
         rf"{_NAME}[- /]{_DAY},?[- /]{_YEAR}",
-        rf"(?P<year>\d{{4}})[- /]{_NAME}[- /]{_DAY}",
+        rf"(?P<year>\d{{4}})\.?[- /]{_NAME}[- /]{_DAY}",
         rf"{_NAME}(?:[- /]| ?['’]| de )?{_YEAR}",
         rf"(?P<year>(?:19|20)\d\d)[- /]{_NAME}",
         *_NUMBERED_MONTHS,
@@ -78,6 +81,7 @@ _FORMS = [
 # Forms whose time does not simply follow the date.
 _REWRITES = [
     (re.compile(r"^(.* \d\d?) (\d\d:\d\d:\d\d(?: [a-z]{3,4})?) (\d{4})$"), r"\1 \3 \2"),
+    (re.compile(r"^(\d\d?:[\d:]+(?: ?[ap]m)?),? (\S+\d\d)$"), r"\2 \1"),
     (re.compile(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"), r"\1-\2-\3t\4:\5:\6"),
 ]
 _EAST_ASIAN = [
@@ -88,12 +92,14 @@ _EAST_ASIAN = [
     (re.compile(r"(?:上午|午前|오전) ?([\d:]*\d):?$"), r"\1am"),
     (re.compile(r"(?:下午|午後|오후) ?([\d:]*\d):?$"), r"\1pm"),
 ]
-# 45:30 is no time of day, but 45:30:00 is a duration.
+# 45:30 and 1:23.45 are no times of day, but 45:30:00 is a duration.
 _CLOCK = re.compile(
-    r"(?:(?:[01]?\d|2[0-4])[:h][0-5]\d(?!:)|\d{1,4}(?::[0-5]\d){2}|(?:\d|1[0-2]) ?[aApP]\.?[mM]).*"
+    r"(?:(?:[01]?\d|2[0-4])[:h][0-5]\d(?![:.])|\d{1,4}(?::[0-5]\d){2}"
+    r"|(?:\d|1[0-2]) ?[aApP]\.?[mM]).*"
 )
 _CLOCK_PARTS = re.compile(_TIME.replace(r"<hour>\d\d?", r"<hour>\d+"), re.ASCII)
 _NO_DATE = re.compile(r"\D*|-?\d+[.,]?\d*")  # on its own, 11.2024 is a number
+_THREE_PAIRS = re.compile(r"(\d\d)[-/.](?:0[1-9]|1[0-2])[-/.](0[1-9]|[12]\d|3[01])(?!\d)")
 _FIRST_SHORT_YEAR = 1940
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?Z?)?", re.ASCII)
 
@@ -217,6 +223,17 @@ class DateCells:
         """The order that more of the cells fit."""
         days, months = (self.text.counts[fits].sum() for fits in self.fits.values())
         return None if days == months else DAY_FIRST if days > months else MONTH_FIRST
+
+    def refuse_years_first(self, location: Location) -> None:
+        """In 24-01-15, the end that varies less may well be the year."""
+        words = compress(self.text.words, self.dates)
+        parts = [
+            match.groups() for match in takewhile(bool, map(_THREE_PAIRS.match, words)) if match
+        ]
+        firsts, lasts = {one[0] for one in parts}, {one[1] for one in parts}
+        if len(parts) == self.dates.sum() and firsts != {"01"} and len(lasts) > len(firsts) + 1:
+            advice = "Write years with four digits or, if they come last, give --dates."
+            location.refuse(self.text, self.dates, "may have its year first or last", advice)
 
     def notify_short_years(self, moments: NDArray[Any], location: Location) -> None:
         """24-01-15 shows neither its century nor which end is the year."""

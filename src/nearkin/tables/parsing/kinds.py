@@ -35,7 +35,7 @@ _SHEET_ERROR = re.compile(r"#[A-Z][A-Z/0]+[!?]|#{3,}|Err:\d+")
 _DOTTED = re.compile(r"\d+(?:\.\d+)+")
 _MONTH_AND_NUMBER = re.compile(r"(\D+)(\d\d)")
 _VERSION_NAME = re.compile(
-    r"(?:(?:^|[\W_])(?i:version|ver|firmware)|Version)(?i:\W?n[or]\.?|.number)?$"
+    r"(?:(?:^|[\W_])(?i:versi[oó]ne?|ver|firmware)|Version)(?i:\W?n[or]\.?|.number)?$"
 )
 _DATE_NAME = re.compile(r"dat[eu]|day|(?:^|[\W_])tag$", re.IGNORECASE)
 LONG_CODE_DIGITS = 16  # a float no longer holds all numbers of so many
@@ -131,7 +131,7 @@ def _are_not_months(found: list[str], filled: list[str]) -> bool:
 
 def _are_long_codes(numbers: NumberCells) -> bool:
     """Whether they are all long, or a float would not tell them apart."""
-    words = {numbers.words[at] for at in np.flatnonzero(numbers.numbers).tolist()}
+    words = {numbers.words[at].replace(" ", "") for at in np.flatnonzero(numbers.numbers).tolist()}
     whole = (word.lstrip("+-").isdecimal() for word in words)
     if max(map(len, words), default=0) < LONG_CODE_DIGITS or not all(whole):
         return False
