@@ -165,6 +165,12 @@ def test_codes_that_a_workbook_has_rounded_are_refused(tmp_path):
     assert read_table(path, numeric="lot").iloc[0].tolist() == [7.3e18, 6e19]
 
 
+def test_codes_that_a_workbook_stores_as_text_keep_their_zeros(tmp_path):
+    codes = [f"{n * 431:05}" for n in range(30)]
+    path = workbook(tmp_path / "b.xlsx", S=[["zip", "n"], *([code, 1] for code in codes)])
+    assert read_table(path)["zip"].tolist() == codes
+
+
 def test_durations_in_a_workbook_are_seconds(tmp_path):
     rows = [["n", "wait"], *([n, datetime.timedelta(hours=n)] for n in (1, 30))]
     assert read_table(workbook(tmp_path / "b.xlsx", S=rows))["wait"].tolist() == [3_600, 108_000]

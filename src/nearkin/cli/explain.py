@@ -1,6 +1,5 @@
 """`nearkin explain`."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +9,7 @@ import typer
 from nearkin.cli.console import show
 from nearkin.cli.options import ModelPath, Reading, TablePath
 from nearkin.cli.outputs import check_outputs
-from nearkin.errors import InputError, Notice
+from nearkin.errors import InputError
 from nearkin.render.text import counted, printable
 
 if TYPE_CHECKING:
@@ -56,15 +55,14 @@ def explain(
 
 def _block_with(row: int, fitted: Any, table: Path, reading: Reading) -> "QueryBlock":
     """It carries the identifier and the target, if the file has them."""
-    from nearkin.io.queries import read_queries
+    from nearkin.io.queries import QueryFile
 
-    source = table, fitted.column_kinds_, getattr(fitted, "table_format_", None), reading.options
-    with warnings.catch_warnings(action="ignore", category=Notice):
-        layout = next(read_queries(*source, block_rows=1)).layout
-    names = filter(None, [fitted.row_names_.id_name, fitted.row_names_.target_name])
-    carry = [name for name in names if layout.header and len(layout.matches(name)) == 1]
+    stored = getattr(fitted, "table_format_", None)
+    file = QueryFile(table, fitted.column_kinds_, stored, reading.options)
+    names = fitted.row_names_.id_name, fitted.row_names_.target_name
+    carry = [name for name in names if file.layout.header and file.layout.find(name) is not None]
     count = 0
-    for block in read_queries(*source, carry=carry):
+    for block in file.blocks(carry):
         count += len(block.rows)
         if row <= count:
             return block

@@ -35,16 +35,17 @@ def score(
     check_outputs([report, json_file], inputs=[model, table])
 
     from nearkin.evaluate.score import scoring
-    from nearkin.io.labelled import read_groups, read_labelled
+    from nearkin.io.labelled import LabelledFile
     from nearkin.persist.model_file import load_predictor
 
     fitted = load_predictor(model)
     with results() as show:
-        X, y, layout = read_labelled(table, fitted, reading.options, target)
-        show(laid_out(Facts(f"Read {printable(table)}", layout.describe())))
+        read = LabelledFile(table, fitted, reading.options)
+        X, y = read.X, read.target(target)
+        show(laid_out(Facts(f"Read {printable(table)}", read.layout.describe())))
         if y is None:
             notify("The table lacks the target, so there are no figures. Name it with --target.")
-        groups = None if y is None else read_groups(table, fitted, reading.options, X.index)
+        groups = None if y is None else read.column(fitted.row_names_.group_name, as_text=True)
         for _ in track(iter([None]), "Scoring"):  # One step of unknown length: the bar pulses.
             result = scoring.score(fitted, X, y, groups=groups)
         show(laid_out(*result.parts()))

@@ -77,9 +77,9 @@ def similar(
     read = columns.read(table, reading, keep_names=True)
     model, lead = SimilarRows().fit(read.X), {}
     if like is not None:
-        queries, numbers = read.read_like(like, model.column_kinds_, reading.options)
+        queries = read.read_like(like, model.column_kinds_, reading.options)
         found = model.similar(queries, count)
-        lead = {"query": numbers[found["query"]]}
+        lead = {"query": found["query"].to_numpy() + 1}
     elif row is not None:
         (own,) = (read.loaded.rows == row).nonzero()
         if not len(own):

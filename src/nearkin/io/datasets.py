@@ -25,9 +25,9 @@ from nearkin.io.source_names import locate_source
 from nearkin.io.training import TrainingTable, read_training
 from nearkin.limits import MAX_TABLE_CELLS
 from nearkin.render.text import counted, quoted, quoted_list
+from nearkin.tables.targets import TASKS
 
 CATALOG = "catalog.json"
-TASKS = ("classification", "regression")
 _TABLE_SUFFIXES = {".arff", ".csv", ".data", ".gz", ".parquet", ".tsv", ".xls", ".xlsx"}
 
 Source = str | os.PathLike[str]

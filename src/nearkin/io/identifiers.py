@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nearkin.errors import notify
 from nearkin.io.layout import unnamed
 from nearkin.limits import MAX_LEVELS
+from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.names import names_an_identifier
 from nearkin.tables.texts import are_phrases
 
@@ -25,16 +27,20 @@ _MOST_COPIES = 5
 _GLANCE = 10_000
 
 
-def find_identifiers(X: pd.DataFrame, kept: Collection[str], header: bool) -> dict[str, str]:
-    """The columns that are identifiers, each with the reason."""
+def left_out_identifiers(X: pd.DataFrame, kept: Collection[str], header: bool) -> dict[str, str]:
+    """The columns to leave out as identifiers, each with the reason. The user is told."""
     distinct_rows = cache(lambda: len(X) - int(X.select_dtypes(exclude=object).duplicated().sum()))
-    reasons = {
-        # A header that names every column but the first stands above a frame's index.
-        name: _reason("" if header and name == unnamed(0) else name, column, distinct_rows)
-        for name, column in X.items()
-        if name not in kept
-    }
-    return {name: reason for name, reason in reasons.items() if reason}
+    # A header that names every column but the first stands above a frame's index.
+    names = {name: "" if header and name == unnamed(0) else name for name in X if name not in kept}
+    found = {name: why for name in names if (why := _reason(names[name], X[name], distinct_rows))}
+    if found and len(found) == X.shape[1]:
+        notify(
+            f"Kept {quoted_list(found)}, which may only label the rows, as there is nothing else."
+        )
+        return {}
+    for name, why in zip(map(quoted, found), found.values(), strict=True):
+        notify(f"Left out column {name} as {why}. To learn from it, use --keep {name}.")
+    return found
 
 
 def find_phrases(X: pd.DataFrame) -> set[str]:

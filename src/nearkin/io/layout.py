@@ -11,7 +11,7 @@ from nearkin.errors import InputError, notify
 from nearkin.io.options import SEPARATORS
 from nearkin.limits import MAX_COLUMNS
 from nearkin.render.text import quoted, quoted_list
-from nearkin.tables.names import match_names, name_key, tidy
+from nearkin.tables.names import match_names, tidy
 from nearkin.tables.parsing.cells import Location
 from nearkin.tables.parsing.numbers import MARK_NAMES
 
@@ -27,6 +27,8 @@ class Layout:
     separator: str | None = None
     sheet: str | None = None
     decimal: str | None = None  # None while no number has shown it
+    lines_above: int = 0  # the data begins after this line
+    row_length: int = 0  # cells in a row of data, counting empty ones after the last column
 
     @property
     def line_word(self) -> str:
@@ -55,17 +57,15 @@ class Layout:
         }
         return [(label, text) for label, text in facts.items() if text]
 
-    def matches(self, name: str) -> list[int]:
-        """Positions of the columns with this name: the exact one, or else those spelt alike."""
-        if name in self.names:
-            return [self.names.index(name)]
-        return [at for at, own in enumerate(self.names) if name_key(own) == name_key(name)]
+    def find(self, name: str | None) -> int | None:
+        """The position of the column with this name, or else of one that is spelt alike."""
+        return match_names([name], self.names, self.file).get(name) if name else None
 
     def position(self, column: str | int, option: str) -> int:
         """The column that a user means by a name, a position from 1 or "last"."""
         text = str(column).strip()
-        if isinstance(column, str) and (found := match_names([text], self.names, self.file)):
-            return found[text]
+        if isinstance(column, str) and (found := self.find(text)) is not None:
+            return found
         if text.lower() == "last":
             return len(self.names) - 1
         if text.isdecimal() and len(text) < 10 and 1 <= int(text) <= len(self.names):
@@ -77,8 +77,13 @@ class Layout:
             f"1 to {len(self.names)}, 'last', or one of the names {quoted_list(self.names, 20)}."
         )
 
-    def positions(self, columns: Iterable[str | int], option: str) -> list[int]:
-        return list(dict.fromkeys(self.position(column, option) for column in columns))
+    def positions(self, columns: Iterable[str | int | None], option: str) -> list[int]:
+        return list(dict.fromkeys(self.position(one, option) for one in columns if one is not None))
+
+    def refuse_both(self, one: str, given: Iterable[int], other: str, also: Iterable[int]) -> None:
+        for at in sorted(set(given) & set(also)):
+            name = quoted(self.names[at])
+            raise InputError(f"{name} is given to both {one} and {other}. Choose one.")
 
 
 def unnamed(position: int) -> str:

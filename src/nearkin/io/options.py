@@ -1,6 +1,7 @@
 """Overrides for what the table reader would otherwise infer. Light enough for `--help`."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nearkin.errors import InputError, check_choice, check_whole
@@ -36,16 +37,10 @@ class ReadOptions:
         if self.separator is not None:
             object.__setattr__(self, "separator", _separator(self.separator))
         for name in ("missing", "categorical", "numeric"):
-            object.__setattr__(self, name, as_texts(getattr(self, name)))
-
-
-def as_texts(given: object) -> tuple[str, ...]:
-    """None, one value or several values, as a tuple of texts."""
-    if given is None:
-        return ()
-    if isinstance(given, str) or not hasattr(given, "__iter__"):
-        return (str(given),)
-    return tuple(map(str, given))
+            given = getattr(self, name)
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            values = given if several else [] if given is None else [given]
+            object.__setattr__(self, name, tuple(map(str, values)))
 
 
 def _check_encoding(encoding: str) -> None:

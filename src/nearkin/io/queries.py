@@ -9,7 +9,7 @@ import pandas as pd
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import InputError, notify
-from nearkin.io.formats.source import Request, Source
+from nearkin.io.formats.source import Block, Request
 from nearkin.io.layout import Layout
 from nearkin.io.matching import expected_of, match_columns
 from nearkin.io.options import ReadOptions
@@ -32,6 +32,54 @@ class QueryBlock:
     layout: Layout
 
 
+class QueryFile:
+    """A file, opened for the columns that a model has and with its training file's habits."""
+
+    def __init__(
+        self,
+        path: FilePath,
+        column_kinds: Mapping[str, str],
+        table_format: Mapping[str, Any] | None = None,
+        options: ReadOptions | None = None,
+    ) -> None:
+        self.kinds, self.trained = column_kinds, TableFormat.from_json(table_format)
+        options = options or ReadOptions()
+        self.options = replace(options, missing=(*options.missing, *self.trained.missing))
+        names = list(map(str, column_kinds))
+        self.source = open_source(path, self.options, expected_of(names, self.trained))
+        self.layout = self.source.layout
+        self.positions = match_columns(self.source, names, self.trained)
+        self.numeric = self.layout.positions(options.numeric, "--numeric")
+
+    def blocks(
+        self, carry: Iterable[str | int] = (), block_rows: int | None = None
+    ) -> Iterator[QueryBlock]:
+        """Every row of data once, in order. How a cell is read never depends on `block_rows`.
+
+        A fault in the file is raised when its block is reached.
+        """
+        carried = self.layout.positions(carry, "--carry")
+        sample = self.source.sample(self.positions)
+        readers = {
+            name: _ColumnReader(self, at, str(name), kind, sample[at])
+            for at, (name, kind) in zip(self.positions, self.kinds.items(), strict=True)
+        }
+        as_text = {reader.at for reader in readers.values() if reader.needs_text}
+        request, done = Request(self.positions, as_text, carried, block_rows), 0
+        for block in data_blocks(self.source, request, "Predicting"):
+            X = {name: reader.read(block) for name, reader in readers.items()}
+            rows = done + 1 + np.arange(len(block))
+            along = block.carried_frame(self.layout)
+            yield QueryBlock(pd.DataFrame(X, copy=False), along, rows, block.lines, self.layout)
+            done += len(block)
+
+    def frame(self) -> pd.DataFrame:
+        X = pd.concat([block.X for block in self.blocks()], ignore_index=True)
+        # Blocks with different categories are joined as text, which could be taken for dates.
+        texts = [name for name in X if X[name].dtype.kind == "O" and self.kinds[name] != "vector"]
+        return X.astype(dict.fromkeys(texts, "category"))
+
+
 def read_queries(
     path: FilePath,
     column_kinds: Mapping[str, str],
@@ -41,42 +89,9 @@ def read_queries(
     carry: Iterable[str | int] = (),
     block_rows: int | None = None,
 ) -> Iterator[QueryBlock]:
-    """Yield every row of data once, in order. How a cell is read never depends on `block_rows`.
-
-    A fault in the file is raised when its block is reached.
-    """
-    trained, options = TableFormat.from_json(table_format), options or ReadOptions()
-    options = replace(options, missing=(*options.missing, *trained.missing))
-    names = [str(name) for name in column_kinds]
-    source = open_source(path, options, expected_of(names, trained))
-    layout = source.layout
-    positions = match_columns(source, names, trained)
-    carried = layout.positions(carry, "--carry")
-    forced = layout.positions(options.numeric, "--numeric")
-    sample = source.sample(positions)
-    kinds = [kind if kind in (NUMBER, DATE) else CATEGORY for kind in column_kinds.values()]
-    readers = [
-        _ColumnReader(source, at, name, kind, trained, options, at in forced, sample[at])
-        for at, name, kind in zip(positions, names, kinds, strict=True)
-    ]
-    as_text = {reader.at for reader in readers if reader.needs_text}
-    request, done = Request(positions, as_text, carried, block_rows), 0
-    for block in data_blocks(source, request, "Predicting"):
-        X = {
-            name: reader.read(block.cells[reader.at], block.lines)
-            for name, reader in zip(column_kinds, readers, strict=True)
-        }
-        along = {layout.names[at]: as_written(block.carried[at]) for at in carried}
-        frames = pd.DataFrame(X, copy=False), pd.DataFrame(along, index=pd.RangeIndex(len(block)))
-        yield QueryBlock(*frames, done + 1 + np.arange(len(block)), block.lines, layout)
-        done += len(block)
+    yield from QueryFile(path, column_kinds, table_format, options).blocks(carry, block_rows)
 
 
-def as_written(cells: Any) -> Any:
-    return pd.array(cells.as_typed(), dtype="str") if isinstance(cells, TextCells) else cells
-
-
-@dataclass(eq=False)
 class _ColumnReader:
     """Reads one column, with a decimal mark or date order that is fixed before the first block.
 
@@ -84,61 +99,53 @@ class _ColumnReader:
     shows nothing, and then with a notice if the other reading would give other values.
     """
 
-    source: Source
-    at: int
-    name: str  # the model's
-    kind: str
-    trained: TableFormat
-    options: ReadOptions
-    forced: bool  # given to --numeric
-    sample: TextCells
-    mark: str | None = None
-    order: str | None = None
-    borrowed: bool = False  # whether the mark or order is the training file's, and not yet told
-
-    def __post_init__(self) -> None:
-        self.unit = self.trained.units.get(self.name, "")
-        sample = self.sample.without(self.options.missing)
-        if self.kind == NUMBER:
-            # A model fitted on a frame has no record of its units.
-            if not self.trained.width and shared_unit(sample.words) == CLOCK:
-                self.unit = CLOCK
-            self._settle_mark(sample, self.trained)
-        elif self.kind == DATE:
-            self._settle_order(sample, self.trained)
+    def __init__(self, file: QueryFile, at: int, name: str, kind: str, sample: TextCells) -> None:
+        self.file, self.at, self.name = file, at, name  # the model's name
+        self.kind = kind if kind in (NUMBER, DATE) else CATEGORY
+        self.unit = file.trained.units.get(name, "")
+        self.mark: str | None = None
+        self.order: str | None = None
+        self.borrowed = False  # whether the mark or order is the training file's, and not yet told
+        if kind == NUMBER:
+            self._settle_mark(sample.without(file.options.missing), file.layout, file.trained)
+        elif kind == DATE:
+            self._settle_order(DateCells(sample.without(file.options.missing)))
 
     @property
     def needs_text(self) -> bool:
         """Whether a format's own reading of the numbers could differ from ours."""
         if self.kind == DATE:  # 11.2024 may be a month.
-            return self.source.layout.encoding is not None
-        other_mark = (self.mark or ".") != (self.source.layout.decimal or ".")
+            return self.file.layout.encoding is not None
+        other_mark = (self.mark or ".") != (self.file.layout.decimal or ".")
         return self.kind == CATEGORY or self.unit == "%" or other_mark
 
-    def _settle_mark(self, sample: TextCells, trained: TableFormat) -> None:
-        layout, numbers = self.source.layout, NumberCells(sample, self.unit)
-        self.mark = self.options.decimal or numbers.own_mark() or layout.decimal
+    def _settle_mark(self, sample: TextCells, layout: Layout, trained: TableFormat) -> None:
+        # A model fitted on a frame has no record of its units.
+        if not trained.width and shared_unit(sample.words) == CLOCK:
+            self.unit = CLOCK
+        numbers = NumberCells(sample, self.unit)
+        self.mark = self.file.options.decimal or numbers.own_mark() or layout.decimal
         if self.mark is None and trained.decimal and layout.separator == trained.separator:
             self.mark, self.borrowed = trained.decimal, True
         elif self.mark is None and trained.decimal != ",":
             self.mark = numbers.assumed_mark(layout.separator, layout.names[self.at])
 
-    def _settle_order(self, sample: TextCells, trained: TableFormat) -> None:
-        dates = DateCells(sample)
-        self.order = self.options.dates or dates.own_order()
+    def _settle_order(self, dates: DateCells) -> None:
+        self.order = self.file.options.dates or dates.own_order()
         if self.order is None and (dates.has_order or not dates.dates.any()):
-            texts = (b.cells[self.at] for b in self.source.blocks(Request([self.at], {self.at})))
+            blocks = self.file.source.blocks(Request([self.at], {self.at}))
+            texts = (block.cells[self.at] for block in blocks)
             orders = (DateCells(text).own_order() for text in texts if isinstance(text, TextCells))
             self.order = next(filter(None, orders), None)
         if self.order is None:
-            self.order, self.borrowed = trained.date_orders.get(self.name), True
+            self.order, self.borrowed = self.file.trained.date_orders.get(self.name), True
 
-    def read(self, cells: Cells, lines: Ints) -> Any:
-        if self.kind == NUMBER and self.name in self.trained.empty:
-            return np.full(len(lines), np.nan)
-        location = self.source.layout.location(self.at, lines)
+    def read(self, block: Block) -> Any:
+        if self.kind == NUMBER and self.name in self.file.trained.empty:
+            return np.full(len(block), np.nan)
+        cells, location = block.cells[self.at], self.file.layout.location(self.at, block.lines)
         if isinstance(cells, TextCells):
-            cells = cells.without(self.options.missing)
+            cells = cells.without(self.file.options.missing)
             if self.kind != CATEGORY:
                 cells = (self._numbers if self.kind == NUMBER else self._dates)(cells, location)
         elif kind_of(cells) != self.kind:
@@ -148,12 +155,12 @@ class _ColumnReader:
                     f"{self.kind}s. Save the column as {self.kind}s."
                 )
             cells = np.full(len(cells), None, DATE_TYPE if self.kind == DATE else np.float64)
-        return frame_column(cells, self.options, self.source.layout, location)
+        return frame_column(cells, self.file.options, self.file.layout, location)
 
     def _numbers(self, text: TextCells, location: Location) -> Cells:
-        was_forced = self.name in self.trained.numeric
-        numbers = NumberCells(text, self.unit, self.trained.ledger or not was_forced)
-        if self.forced or was_forced:
+        was_forced = self.name in self.file.trained.numeric
+        numbers = NumberCells(text, self.unit, self.file.trained.ledger or not was_forced)
+        if self.at in self.file.numeric or was_forced:
             numbers.notify_strays(location)
         else:
             location.refuse(
@@ -165,14 +172,14 @@ class _ColumnReader:
         if self.mark:
             two_ways = np.isin(numbers.spellings, [MAY_SHOW[OTHER_MARK[self.mark]], MAY_SHOW[","]])
             self._tell(text, two_ways, location, f"--decimal {self.mark}")
-        values = numbers.read(self.mark, location, self.source.layout.separator)
+        values = numbers.read(self.mark, location, self.file.layout.separator)
         if self.unit == "%":
             self._refuse_bare_percentages(text, values, location)
         return values
 
     def _refuse_bare_percentages(self, text: TextCells, values: Floats, location: Location) -> None:
         """A spreadsheet stores 45% as 0.45, but a person may type it as 45."""
-        largest = max(map(abs, self.trained.ranges.get(self.name, [np.inf])))
+        largest = max(map(abs, self.file.trained.ranges.get(self.name, [np.inf])))
         large = np.zeros(len(text.words), dtype=bool)
         large[text.codes] = np.abs(values) > max(1, 2 * largest)
         location.refuse(

@@ -68,7 +68,7 @@ def data_blocks(source: Source, request: Request, description: str) -> Iterator[
     held: list[Block] = []
     found = False
     for block in track(blocks, description, steps) if steps > 2 else blocks:
-        empty = block.bare | (block.totals.any() and block.lines == totals_line())
+        empty = block.bare | (block.totals and block.lines == totals_line())
         end = len(np.trim_zeros(~empty, "b"))
         if end:
             yield from held
@@ -90,7 +90,7 @@ def _totals_line(source: Source) -> int | None:
     for block in source.blocks(Request(range(width))):
         if not len(filled := block[~block.bare]):
             continue
-        rows, line = rows + len(filled), int(filled.lines[-1]) if filled.totals[-1] else None
+        rows, line = rows + len(filled), int(filled.lines[-1]) if block.totals else None
         for at, values in filled.cells.items():
             if isinstance(values, TextCells):
                 numbers = NumberCells.of(values)

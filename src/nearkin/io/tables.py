@@ -18,7 +18,7 @@ from nearkin.limits import MAX_TABLE_CELLS
 from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DateCells
-from nearkin.tables.parsing.kinds import ParsedCells, kind_of, parse_column
+from nearkin.tables.parsing.kinds import ParsedCells, is_padded, kind_of, parse_column
 from nearkin.tables.parsing.numbers import CLOCK, NEGATIVE_MARKS, NumberCells, shared_mark
 
 
@@ -58,9 +58,7 @@ def load_table(path: FilePath, options: ReadOptions | None = None) -> LoadedTabl
     """`read_table`, with what was inferred and where each row came from."""
     options = options or ReadOptions()
     source = open_source(path, options)
-    every = range(len(source.layout.names))
-    columns = FileColumns(source, options, every)
-    return columns.table({at: columns.parsed(at) for at in every})
+    return FileColumns(source, options, range(len(source.layout.names))).table()
 
 
 def _plain(column: pd.Series) -> pd.Series:
@@ -106,13 +104,11 @@ class FileColumns:
         self.source, self.options, self.layout = source, options, source.layout
         self.numeric = set(self.layout.positions(options.numeric, "--numeric"))
         self.categorical = set(self.layout.positions(options.categorical, "--categorical"))
-        for at in self.numeric & self.categorical:
-            name = quoted(self.layout.names[at])
-            raise InputError(f"{name} is given to both --numeric and --categorical. Choose one.")
+        self.layout.refuse_both("--numeric", self.numeric, "--categorical", self.categorical)
         self.categorical |= source.categorical - self.numeric
         if source.most_rows * len(wanted) > MAX_TABLE_CELLS:
             raise too_many_cells(self.layout.file, source.most_rows * len(wanted))
-        self.cells: dict[int, Cells] = {}
+        self.cells: dict[int, Cells] = dict.fromkeys(wanted, np.empty(0))
         self._gather(wanted, {*as_text, *self.categorical})
         for at in set(wanted) - self.numeric if self.layout.sheet else ():
             refuse_rounded_codes(self.cells[at], self.location(at))
@@ -135,14 +131,17 @@ class FileColumns:
         cells = self.cells[at]
         if at in self.categorical or not isinstance(cells, TextCells):
             return cells
+        if self.layout.sheet and at not in self.numeric and is_padded(NumberCells(cells)):
+            return cells  # A workbook stores 007 as text on purpose.
         if at not in self.numeric:
             return parse_column(cells, self.location(at))
         numbers = NumberCells.of(cells)
         numbers.notify_strays(self.location(at))
         return numbers
 
-    def table(self, parsed: dict[int, ParsedCells]) -> LoadedTable:
+    def table(self, parsed: dict[int, ParsedCells] | None = None) -> LoadedTable:
         """Convert columns. One that leaves its decimal mark or date order open follows the rest."""
+        parsed = parsed or {at: self.parsed(at) for at in self.cells}
         numbers = {at: one for at, one in parsed.items() if isinstance(one, NumberCells)}
         dates = {at: one for at, one in parsed.items() if isinstance(one, DateCells)}
         mark = self.layout.decimal or shared_mark(numbers.values())

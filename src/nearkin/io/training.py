@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError, check_choice, notify
-from nearkin.io.identifiers import find_identifiers, find_phrases
+from nearkin.io.identifiers import find_phrases, left_out_identifiers
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
@@ -38,6 +38,13 @@ from nearkin.tables.texts import TEXT
 from nearkin.tables.vectors import VECTOR, holds_lists
 
 Column = str | int
+_KIND_LABELS = {
+    NUMBER: "Numbers",
+    DATE: "Dates",
+    CATEGORY: "Categories",
+    TEXT: "Text",
+    VECTOR: "Vectors",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +74,7 @@ class TrainingTable:
     def describe(self) -> list[tuple[str, str]]:
         """Labelled facts about what was read, ready to print."""
         facts = [*self.layout.describe(), ("Rows", f"{len(self.y):,}")]
-        labels = {
-            NUMBER: "Numbers",
-            DATE: "Dates",
-            CATEGORY: "Categories",
-            TEXT: "Text",
-            VECTOR: "Vectors",
-        }
-        for kind, label in labels.items():
+        for kind, label in _KIND_LABELS.items():
             if names := [name for name, own in self.kinds.items() if own == kind]:
                 more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
                 facts.append((label, f"{len(names):,}: {', '.join(names[:30])}{more}"))
@@ -121,16 +121,13 @@ def read_training(
     target_at = layout.position(target, "--target")
     id_at = None if id_column is None else layout.position(id_column, "--id")
     group_at = None if group is None else layout.position(group, "--group")
-    timed = layout.positions([] if time is None else [time], "--time")
-    if target_at in timed:
-        raise InputError(f"{quoted(names[target_at])} is given to both --target and --time.")
-    labels = {at: why for at, why in ((group_at, "--group"), (id_at, "--id")) if at is not None}
+    timed, dropped = layout.positions([time], "--time"), layout.positions(drop, "--drop")
     kept, named = layout.positions(keep, "--keep"), layout.positions(text or (), "--text")
-    aside = dict.fromkeys(layout.positions(drop, "--drop"), "--drop") | labels
-    for at, why in aside.items():
-        if at == target_at or (at in kept and why == "--drop"):
-            other = "--target" if at == target_at else "--keep"
-            raise InputError(f"{quoted(names[at])} is given to both {other} and {why}. Choose one.")
+    labels = {at: why for at, why in ((group_at, "--group"), (id_at, "--id")) if at is not None}
+    aside = dict.fromkeys(dropped, "--drop") | labels
+    layout.refuse_both("--target", [target_at], "--time", timed)
+    layout.refuse_both("--target", [target_at], aside.get(target_at, ""), aside)
+    layout.refuse_both("--keep", kept, "--drop", set(dropped) - set(labels))
     aside = {at: f"given to {why}" for at, why in aside.items() if at not in kept}
     features = [at for at in range(len(names)) if at != target_at and at not in aside]
     for at in set(named) - set(features):
@@ -186,11 +183,11 @@ def read_training(
     )
 
 
-def read_target(columns: FileColumns, at: int, task: str) -> pd.Series:
+def read_target(columns: FileColumns, at: int, classes: bool) -> pd.Series:
     """The target alone, where the task is known."""
-    if task == CLASSIFICATION:
+    if classes:
         return _classes(columns, at)
-    return columns.table({at: _target(columns, at, task)[0]}).frame.iloc[:, 0]
+    return columns.table({at: _target(columns, at, REGRESSION)[0]}).frame.iloc[:, 0]
 
 
 def _target(columns: FileColumns, at: int, task: str | None) -> tuple[ParsedCells, str, str]:
@@ -261,21 +258,6 @@ def _rows_with_target(y: pd.Series, columns: FileColumns, at: int) -> Bools:
             f"({layout.line_word}{'s' if len(lines) > 1 else ''} {shown})."
         )
     return known
-
-
-def left_out_identifiers(X: pd.DataFrame, kept: set[str], header: bool) -> dict[str, str]:
-    found = find_identifiers(X, kept, header)
-    if found and len(found) == X.shape[1]:
-        notify(
-            f"Kept {quoted_list(found)}, which may only label the rows, as there is nothing else."
-        )
-        return {}
-    for name, reason in found.items():
-        notify(
-            f"Left out column {quoted(name)} as {reason}. "
-            f"To learn from it, use --keep {quoted(name)}."
-        )
-    return found
 
 
 def _groups(columns: FileColumns, at: int, known: Bools) -> pd.Series:

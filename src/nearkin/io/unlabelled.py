@@ -13,13 +13,12 @@ import pandas as pd
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
 from nearkin.io.formats.source import Request, Source
-from nearkin.io.identifiers import find_phrases
+from nearkin.io.identifiers import find_phrases, left_out_identifiers
 from nearkin.io.options import ReadOptions
-from nearkin.io.queries import as_written, read_queries
+from nearkin.io.queries import QueryFile
 from nearkin.io.sources import FilePath, data_blocks, open_source
 from nearkin.io.table_format import TableFormat
 from nearkin.io.tables import FileColumns, LoadedTable
-from nearkin.io.training import left_out_identifiers
 from nearkin.render.spreadsheet import Frames, safe_cell
 from nearkin.tables.filling import nearest
 from nearkin.tables.names import names_an_identifier
@@ -40,10 +39,7 @@ class UnlabelledTable:
         """Every column and row of data, empty ones too; from Parquet, as stored."""
         names = self.source.layout.names
         blocks = data_blocks(self.source, Request([0], {0}, range(len(names))), "Reading")
-        frames = (
-            pd.DataFrame({name: as_written(block.carried[at]) for at, name in enumerate(names)})
-            for block in blocks
-        )
+        frames = (block.carried_frame(self.source.layout) for block in blocks)
         return pd.concat(frames, ignore_index=True)
 
     def typed_rows(self, positions: Ints) -> pd.DataFrame:
@@ -58,15 +54,12 @@ class UnlabelledTable:
 
     def read_like(
         self, path: FilePath, kinds: Mapping[str, str], options: ReadOptions
-    ) -> tuple[pd.DataFrame, Ints]:
-        """Another file's rows and their numbers. This one settles what that leaves open, such as
-        whether the day comes first."""
+    ) -> pd.DataFrame:
+        """Another file's rows. This one settles what that leaves open, such as the date order."""
         width = len(self.source.layout.names)
         # As if a target had followed the last column, which the other file may then lack.
         habits = replace(TableFormat.of(self.loaded, self.X, width, options), width=width + 1)
-        blocks = list(read_queries(path, kinds, habits.to_json(), options))
-        rows = np.concatenate([block.rows for block in blocks])
-        return pd.concat([block.X for block in blocks], ignore_index=True), rows
+        return QueryFile(path, kinds, habits.to_json(), options).frame()
 
     def with_fills(self, filled: pd.DataFrame, output: Path | None) -> Frames:
         """The file with its gaps as `filled` has them, in its own form if `output` allows."""
@@ -131,7 +124,7 @@ def read_unlabelled(
     if not wanted:
         raise InputError(f"{layout.file} has no column left by which to compare its rows.")
     columns = FileColumns(source, options, wanted)
-    loaded = columns.table({at: columns.parsed(at) for at in wanted})
+    loaded = columns.table()
     forced = {names[at] for at in (*kept, *columns.numeric)}
     if keep_names:
         forced |= _find_names(loaded.frame)

@@ -10,18 +10,15 @@ from sklearn.base import is_classifier
 
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, notify
-from nearkin.io.labelled import open_for_model, read_labelled
+from nearkin.io.labelled import LabelledFile
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
-from nearkin.io.table_format import TableFormat
 from nearkin.io.tables import FileColumns
 from nearkin.io.training import read_target
 from nearkin.render.spreadsheet import safe_cell
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column
 from nearkin.tables.folds import group_keys
-from nearkin.tables.names import match_names
-from nearkin.tables.targets import CLASSIFICATION, REGRESSION
 from nearkin.tables.training import RowNames
 
 _LABEL = "label"
@@ -31,8 +28,10 @@ _DISPUTED_ONE_IN = 20
 def rows_with_ids(names: RowNames, ids: Iterable[str]) -> Ints:
     """Every row with one of these identifiers or, in a model that has none, these row numbers."""
     if names.ids is None:
-        return _match(names, _numbers(names), _number_name(names), ids)[1]
-    return _match(names, names.ids, str(names.id_name), ids)[1]
+        pairs = _match(names, _numbers(names), _number_name(names), ids)
+    else:
+        pairs = _match(names, names.ids, str(names.id_name), ids)
+    return np.array([row for _, row in sorted(pairs)], np.int64)
 
 
 def rows_of_groups(model: Any, groups: list[str]) -> Ints:
@@ -65,44 +64,38 @@ def read_corrections(path: FilePath, model: Any, options: ReadOptions) -> tuple[
     source = open_source(path, replace(options, header=options.header is not False))
     layout, number, label = source.layout, _number_name(names), names.target_name or _LABEL
     identifier = _id_column(names, layout.names)
-    found = match_names([*{number, label, _LABEL, identifier or number}], layout.names, layout.file)
     keys = {number: _numbers(names)} | ({identifier: names.ids} if identifier else {})
-    keys = {name: values for name, values in keys.items() if name in found}
-    target = found.get(label, found.get(_LABEL))
-    if target is None or not keys:
+    found = {name: at for name in keys if (at := layout.find(name)) is not None}
+    target = layout.find(_LABEL if layout.find(label) is None else label)
+    if target is None or not found:
         naming = " or ".join(map(quoted, filter(None, [identifier, number])))
         raise InputError(
             f"{layout.file} needs a column that names the rows ({naming}) and one with their "
             f"labels ({quoted(label)}). It has {quoted_list(layout.names)}."
         )
-    task, at = CLASSIFICATION if is_classifier(model) else REGRESSION, [found[k] for k in keys]
-    columns = FileColumns(source, options, [*at, target], at + [target] * is_classifier(model))
-    y = read_target(columns, target, task).reset_index(drop=True)
+    classes, wanted = is_classifier(model), [*found.values(), target]
+    columns = FileColumns(source, options, wanted, wanted if classes else found.values())
+    y = read_target(columns, target, classes)
     known = _with_labels(y, layout.file)
     pairs = [
-        set(
-            zip(
-                *_match(names, values, name, columns.text(found[name]).tidied()[known]), strict=True
-            )
-        )
-        for name, values in keys.items()
+        _match(names, keys[key], key, columns.text(at).tidied()[known]) for key, at in found.items()
     ]
     places, rows = np.array(sorted(set.intersection(*pairs)), np.int64).reshape(-1, 2).T
     for place in np.setdiff1d(np.arange(known.sum()), places):
         raise InputError(
             f"In {layout.line_word} {columns.lines[known][place]} of {layout.file}, "
-            f"{quoted_list(keys)} do not name the same row of the model. Correct or drop one."
+            f"{quoted_list(found)} do not name the same row of the model. Correct or drop one."
         )
     labels = _as_labels(model, y[known])[places]
     now = model.ensemble_.examples.targets[pd.Index(names.positions).get_indexer(rows)]
-    changed = np.isin(rows, rows[labels != (model.classes_[now] if is_classifier(model) else now)])
+    changed = np.isin(rows, rows[labels != (model.classes_[now] if classes else now)])
     return rows[changed], labels[changed]
 
 
 def read_additions(path: FilePath, model: Any, options: ReadOptions) -> dict[str, Any]:
     """The arguments of `add_rows`."""
-    names = model.row_names_
-    X, y, layout = read_labelled(path, model, options)
+    names, file = model.row_names_, LabelledFile(path, model, options)
+    X, y, layout = file.X, file.target(), file.layout
     wanted = {
         "ids": None if names.ids is None else names.id_name,
         "groups": names.group_name,
@@ -110,8 +103,7 @@ def read_additions(path: FilePath, model: Any, options: ReadOptions) -> dict[str
         "sample_weight": names.weight_name,
     }
     wanted = {parameter: name for parameter, name in wanted.items() if name}
-    found = match_names([*set(wanted.values())], layout.names, layout.file)
-    absent = [name for name in wanted.values() if name not in found]
+    absent = [name for name in wanted.values() if layout.find(name) is None]
     if y is None or absent:
         lacking = ["the target " + quoted(names.target_name or "column")] * (y is None)
         lacking += map(quoted, dict.fromkeys(absent))
@@ -119,23 +111,12 @@ def read_additions(path: FilePath, model: Any, options: ReadOptions) -> dict[str
     known = _with_labels(y, layout.file)
     if not known.any():
         raise InputError(f"{layout.file} has no row with a label, so there is nothing to add.")
-    source, options = open_for_model(path, model, options)
-
-    def read(at: int, as_text: bool) -> pd.Series:
-        columns = FileColumns(source, options, [at], [at] * as_text)
-        if as_text:
-            values = pd.Series(columns.text(at).categories())
-        else:
-            values = columns.table({at: columns.parsed(at)}).frame.iloc[:, 0]
-        return values.set_axis(columns.rows - 1).reindex(X.index)
-
     # `predict` passes over the columns that were empty in training, but a refit can use them.
-    empty = TableFormat.from_json(getattr(model, "table_format_", None)).empty
-    for name, at in match_names(empty, layout.names, layout.file).items():
-        X[name] = read(at, as_text=False)
-    arguments = {"X": X[known], "y": _as_labels(model, y[known])}
-    for parameter, name in wanted.items():
-        arguments[parameter] = read(found[name], parameter in ("ids", "groups"))[known]
+    for name in file.trained.empty:
+        X[name] = X[name] if (column := file.column(name)) is None else column
+    given = {key: file.column(name, key in ("ids", "groups")) for key, name in wanted.items()}
+    arguments = {key: one[known] for key, one in (given | {"X": X}).items() if one is not None}
+    arguments["y"] = _as_labels(model, y[known])
     if "ids" in arguments:
         arguments["ids"] = [text if isinstance(text, str) else "" for text in arguments["ids"]]
         _refuse_known_ids(names, pd.Series(arguments["ids"]), layout.file)
@@ -167,18 +148,22 @@ def _id_column(names: RowNames, columns: Iterable[str]) -> str | None:
     return None if names.ids is None else renamed if renamed in columns else names.id_name
 
 
-def _match(names: RowNames, keys: Any, what: str, wanted: Iterable[str]) -> tuple[Ints, Ints]:
+def _match(names: RowNames, keys: Any, what: str, wanted: Iterable[str]) -> set[tuple[int, int]]:
     """Pairs of a place in `wanted` and a row that has that key, as typed or as we write it."""
     texts = pd.Series(keys).astype(str).str.strip()
     rows = pd.DataFrame({"text": texts, "row": names.positions})[texts != ""]
-    asked = pd.Series(list(wanted), dtype=object).str.strip()
-    if len(strange := asked[~asked.isin(rows["text"])]):
-        written = {safe_cell(text): text for text in rows["text"]}
-        asked[strange.index] = [written.get(text, text) for text in strange]
+    asked = pd.Series(_unescaped(map(str.strip, wanted), rows["text"]), dtype=object)
     if len(strange := asked[~asked.isin(rows["text"])]):
         raise InputError(f"No row of the model has the {what} {quoted_list(strange.tolist())}.")
     pairs = pd.DataFrame({"text": asked, "place": asked.index}).merge(rows.astype({"text": object}))
-    return pairs["place"].to_numpy(np.int64), pairs["row"].to_numpy(np.int64)
+    return set(zip(pairs["place"], pairs["row"], strict=True))
+
+
+def _unescaped(texts: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Each as it is known, where our own output has escaped it."""
+    texts, known = list(texts), set(known)
+    written = {} if known.issuperset(texts) else {safe_cell(text): text for text in known}
+    return [text if text in known else written.get(text, text) for text in texts]
 
 
 def _with_labels(y: pd.Series, file: str) -> np.ndarray:
@@ -193,10 +178,7 @@ def _as_labels(model: Any, y: pd.Series) -> np.ndarray:
         return y.to_numpy()
     classes = model.classes_.tolist()
     if isinstance(classes[0], str):
-        spelt = {safe_cell(name): name for name in classes} | dict(
-            zip(classes, classes, strict=True)
-        )
-        return np.array([spelt.get(text, text) for text in y], dtype=object)
+        return np.array(_unescaped(y, classes), dtype=object)
     codes = Column("y", "category", tuple(map(str, classes))).cells(y).astype(np.int64)
     if (codes != UNSEEN).all():
         return model.classes_[codes]

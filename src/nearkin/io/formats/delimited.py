@@ -14,7 +14,7 @@ from typing import IO
 
 from nearkin.errors import InputError, notify
 from nearkin.io.formats.fast_path import Numeric, fast_block, fast_numbers
-from nearkin.io.formats.header import Row, Start, find_start
+from nearkin.io.formats.header import Row, find_start
 from nearkin.io.formats.separator import find_separator
 from nearkin.io.formats.source import (
     SAMPLE_ROWS,
@@ -57,25 +57,25 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
         if separator == " ":  # NumPy puts a # before the names.
             head = [re.sub("^# ", "", _single_spaced(line)) for line in head]
         rows, _ = _records(head, lines, skip, layout)
-    start = find_start(rows, layout, options, expected)
-    start = replace(start, lines_above=max(start.lines_above, skip))
+    layout = find_start(rows, layout, options, expected)
+    layout = replace(layout, lines_above=max(layout.lines_above, skip))
 
-    below = [row.cells for row in rows if row.line > start.lines_above]
+    below = [row.cells for row in rows if row.line > layout.lines_above]
     columns = zip_longest(*below, fillvalue="")
-    texts = zip(start.layout.names, map(TextCells.of, columns), strict=False)
+    texts = zip(layout.names, map(TextCells.of, columns), strict=False)
     parsed = {
         at: NumberCells(text)
         for at, (name, text) in enumerate(texts)
         if not only_look_like_numbers(text.words[:100], name)
     }
-    layout = replace(start.layout, decimal=options.decimal or shared_mark(parsed.values()))
+    layout = replace(layout, decimal=options.decimal or shared_mark(parsed.values()))
     mark = layout.decimal or ("." if separator == "," else None)
     numeric = {at: False for at, column in parsed.items() if column.strays.any()}
     numeric |= {at: True for at, column in parsed.items() if mark and _is_plain(column, mark)}
     # A file whose lines end in two carriage returns seems to have a blank line below each.
     spaced = len(rows) > 2 and all(b.line == a.last_line + 2 for a, b in pairwise(rows))
     keep_blank = len(layout.names) == 1 and not spaced
-    reader = _Reader(file, replace(start, layout=layout), numeric, keep_blank)
+    reader = _Reader(file, layout, numeric, keep_blank)
     return Source(layout, reader.blocks, file.line_count, records=reader.records)
 
 
@@ -101,11 +101,8 @@ def _separator(head: list[str], expected: Expected) -> str:
 def _is_plain(column: NumberCells, mark: str) -> bool:
     """Whether pandas may parse a column as numbers. A few that recur may prove to be codes."""
     agreeing = {Spelling.GAP, Spelling.WHOLE, SHOWS[mark], MAY_SHOW[mark]}
-    few = (
-        min(FEW_CODES, len(column.text) // 2)
-        if max(column.spellings) > Spelling.WHOLE
-        else FEW_CODES
-    )
+    fractions = max(column.spellings) > Spelling.WHOLE
+    few = min(FEW_CODES, len(column.text) // 2) if fractions else FEW_CODES
     return bool(column.numbers.sum() > few) and agreeing.issuperset(column.spellings.tolist())
 
 
@@ -184,13 +181,13 @@ class _ShortRows:
 @dataclass
 class _Reader:
     file: TextFile
-    start: Start
+    layout: Layout
     numeric: Numeric
     keep_blank: bool  # in a file of one column, a blank line is a row with an empty cell
     told_of_short_rows: bool = False
 
     def blocks(self, request: Request) -> Iterator[Block]:
-        layout, above = self.start.layout, self.start.lines_above
+        layout, above = self.layout, self.layout.lines_above
         typed = {*request.as_text, *request.carried}
         numeric = {at: one for at, one in self.numeric.items() if not (one and at in typed)}
         short = _ShortRows()
@@ -198,7 +195,7 @@ class _Reader:
             for text in self._batches(stream, request):
                 if layout.separator == " ":
                     text = _single_spaced(text)
-                if fast := fast_block(text, above, self.start, numeric, request):
+                if fast := fast_block(text, above, layout, numeric, request):
                     block, above = fast
                     short.last_full = int(block.lines[-1])
                     yield block
@@ -217,7 +214,7 @@ class _Reader:
             )
 
     def records(self) -> Records:
-        layout, above = self.start.layout, self.start.lines_above
+        layout, above = self.layout, self.layout.lines_above
         separator = layout.separator or ","
         with self.file.opened() as stream:
             lines = list(whole_lines(stream))
@@ -232,19 +229,21 @@ class _Reader:
     def _batches(self, stream: IO[str], request: Request) -> Iterator[str]:
         if request.rows:
             return map("".join, batches(whole_lines(stream), request.rows, len, _BLOCK_CHARACTERS))
-        characters = block_rows(request, self.start.length) * self.file.size // self.file.line_count
+        characters = (
+            block_rows(request, self.layout.row_length) * self.file.size // self.file.line_count
+        )
         return whole_lines(stream, min(characters, _BLOCK_CHARACTERS))
 
     def _block(self, rows: list[Row], numeric: Numeric, request: Request) -> Block:
         def cells(at: int, texts: Sequence[str]) -> Cells:
-            numbers = fast_numbers(texts, self.start.layout.decimal) if numeric.get(at) else None
+            numbers = fast_numbers(texts, self.layout.decimal) if numeric.get(at) else None
             return TextCells.of(texts) if numbers is None else numbers
 
         checked = [self._checked(row) for row in rows]
         return block_of_rows(checked, [row.line for row in rows], request, cells)
 
     def _checked(self, row: Row) -> list[str]:
-        layout, length = self.start.layout, self.start.length
+        layout, length = self.layout, self.layout.row_length
         width, count = len(layout.names), len(row.cells)
         if not "".join(row.cells).strip():
             return [""] * width

@@ -9,9 +9,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from nearkin.arrays import Floats
-from nearkin.io.formats.header import Start
 from nearkin.io.formats.source import Block, Request, is_totals
 from nearkin.io.formats.text_file import count_byte
+from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.tables.parsing.cells import GAPS, Cells, TextCells
 from nearkin.tables.parsing.kinds import LONG_CODE_DIGITS
@@ -23,20 +23,20 @@ Numeric = Mapping[int, bool]
 
 
 def fast_block(
-    text: str, above: int, start: Start, numeric: Numeric, request: Request
+    text: str, above: int, layout: Layout, numeric: Numeric, request: Request
 ) -> tuple[Block, int] | None:
     """The block that whole lines hold and its last line, or None if they need a closer look."""
-    separator, data = start.layout.separator or ",", text.encode()
+    separator, data = layout.separator or ",", text.encode()
     lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
     lines = above + 1 + np.flatnonzero(lengths > 1)
     if not len(lines) or lengths.max() > MAX_CELL_CHARACTERS or not separator.isascii():
         return None
-    if len(start.layout.names) == 1 and len(lines) < len(lengths):  # A blank line is a row there.
+    if len(layout.names) == 1 and len(lines) < len(lengths):  # A blank line is a row there.
         return None
     # pandas pads every row to the length of the first, which must therefore not be huge.
-    if text.count(separator, 0, lengths[: lines[0] - above].sum()) > 2 * start.length + 100:
+    if text.count(separator, 0, lengths[: lines[0] - above].sum()) > 2 * layout.row_length + 100:
         return None
-    columns = _parsed(data, separator, start.layout.decimal, start.length, numeric)
+    columns = _parsed(data, separator, layout.decimal, layout.row_length, numeric)
     if columns is None or len(first := columns[0]) != len(lines):
         return None
     gaps = (
@@ -47,17 +47,16 @@ def fast_block(
     # pandas refuses a row that is too long, so the count proves that none is too short.
     texts = [cells for cells in columns if isinstance(cells, TextCells) and '"' in text]
     inside = sum(np.strings.count(cells.distinct, separator) @ cells.counts for cells in texts)
-    spare = columns[len(start.layout.names) :]
-    if count_byte(data, separator) - inside != len(lines) * (start.length - 1) or any(
+    spare = columns[len(layout.names) :]
+    if count_byte(data, separator) - inside != len(lines) * (layout.row_length - 1) or any(
         not isinstance(cells, TextCells) or any(cells.words) for cells in spare
     ):
         return None
     last = data[-lengths[lines[-1] - above - 1 :].sum() :].decode().rstrip("\n")
-    bare, totals = np.zeros((2, len(lines)), dtype=bool)
-    totals[-1] = is_totals(cell.strip(' "') for cell in last.split(separator))
+    totals = is_totals(cell.strip(' "') for cell in last.split(separator))
     cells = {at: columns[at] for at in request.columns}
     carried = {at: columns[at] for at in request.carried}
-    return Block(cells, lines, bare, totals, carried), above + len(lengths)
+    return Block(cells, lines, np.zeros(len(lines), bool), totals, carried), above + len(lengths)
 
 
 def fast_numbers(texts: Sequence[str], decimal: str | None) -> Floats | None:

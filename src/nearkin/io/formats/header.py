@@ -45,14 +45,7 @@ class Row:
         return ": " in f"{self.cells[0]} "
 
 
-@dataclass(frozen=True)
-class Start:
-    layout: Layout
-    lines_above: int  # the data begins after this line
-    length: int  # cells in a row of data, counting empty ones after the last column
-
-
-def find_start(rows: list[Row], layout: Layout, options: ReadOptions, expected: Expected) -> Start:
+def find_start(rows: list[Row], layout: Layout, options: ReadOptions, expected: Expected) -> Layout:
     """Work out from a file's first rows where its table starts, and what its columns are."""
     for row in rows:
         check_width(row.used, layout.where(row.line))
@@ -80,8 +73,8 @@ def find_start(rows: list[Row], layout: Layout, options: ReadOptions, expected: 
     padded = len(names) <= length and all(
         one.used <= len(names) for one in below if len(one.cells) == length
     )
-    layout = replace(layout, names=names, header_line=row.line)
-    return Start(layout, above, length if padded else len(names))
+    length = length if padded else len(names)
+    return replace(layout, names=names, header_line=row.line, lines_above=above, row_length=length)
 
 
 def _filled_out(rows: list[Row]) -> list[Row]:
@@ -166,15 +159,19 @@ def _starts_with_data(rows: list[Row], expected: Expected) -> bool:
     return familiar[0] if any(familiar) else expected.headerless or len(rows) == 1
 
 
-def _without_header(head: "_Head", options: ReadOptions, expected: Expected, titled: bool) -> Start:
+def _without_header(
+    head: "_Head", options: ReadOptions, expected: Expected, titled: bool
+) -> Layout:
     first = 0 if options.skip is not None else head.titles()
     titled = titled or first > 0
     if titled:
         notify(f"{head.layout.where(head.rows[first].line)} is the first of data, below a title.")
     used = max(row.used for row in head.rows if len(row.cells) == head.length)
     width = max((one for one in expected.widths if used <= one <= head.length), default=used)
-    layout = replace(head.layout, names=tuple(map(unnamed, range(width))), header=False)
-    return Start(layout, head.rows[first].line - 1 if titled else 0, head.length)
+    names, above = tuple(map(unnamed, range(width))), head.rows[first].line - 1 if titled else 0
+    return replace(
+        head.layout, names=names, header=False, lines_above=above, row_length=head.length
+    )
 
 
 def _usual_length(rows: list[Row]) -> int:

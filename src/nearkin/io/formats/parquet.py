@@ -42,13 +42,13 @@ def open_parquet(path: Path, decimal: str | None) -> Source:
         done = 0
         for part in parts:
             for count, arrays in part.batches(fields, block_rows(request, len(fields))):
-                lines, no_rows = np.arange(done, done + count) + 1, np.zeros(count, dtype=bool)
+                lines = np.arange(done, done + count) + 1
                 cells = {at: cells_of(arrays[at], at in request.as_text) for at in request.columns}
                 for at, text in cells.items():
                     if isinstance(text, TextCells) and (long := _too_long(text)).any():
                         raise long_cell(layout.where(lines[long.argmax()], names[at]))
                 carried = {at: _stored(arrays[at]) for at in request.carried}
-                yield Block(cells, lines, no_rows, no_rows, carried)
+                yield Block(cells, lines, np.zeros(count, bool), carried=carried)
                 done += count
 
     source = Source(layout, blocks, sum(part.metadata.num_rows for part in parts))

@@ -26,7 +26,7 @@ def cells_of(array: Any, as_text: bool) -> Cells:
         if whole and (np.abs(values) >= LARGEST_EXACT).any():
             return _text(array.cast("string"))
     elif types.is_nested(kind) and _is_number(getattr(kind, "value_type", kind)):
-        return _vectors(array)
+        return array.cast(pa.large_list(pa.float64()), safe=False).to_numpy(zero_copy_only=False)
     else:
         return _text(array)
     if not as_text:
@@ -43,14 +43,6 @@ def _floats(array: Any) -> np.ndarray:
     if types.is_decimal(array.type):  # Arrow's direct cast can miss the nearest float.
         array = array.cast("string").cast("float64")
     return array.to_numpy(zero_copy_only=False).astype(np.float64)
-
-
-def _vectors(array: Any) -> np.ndarray:
-    """An array of numbers for each row, or None."""
-    ends = array.value_lengths().fill_null(0).to_numpy().cumsum()
-    vectors = np.fromiter(np.split(_floats(array.flatten()), ends[:-1]), object, len(array))
-    vectors[array.is_null().to_numpy(zero_copy_only=False)] = None
-    return vectors
 
 
 def _text(array: Any) -> TextCells:

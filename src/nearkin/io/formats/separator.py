@@ -51,18 +51,15 @@ def _are_lists(rows: list[list[str]]) -> bool:
 def _are_phrases(lines: list[str]) -> bool:
     """Whether lines of a few words are one cell each, such as New York or 12 kg."""
     rows = {tuple(line.split()) for line in lines[1:]}
-    if len(rows) < 2 or any(
-        "  " in line.strip() or len(line.split()) > _MOST_WORDS for line in lines
-    ):
+    widths = set(map(len, rows))
+    if len(rows) < 2 or max(widths) > _MOST_WORDS or any("  " in line.strip() for line in lines):
         return False
     first, last = {row[0] for row in rows}, {row[-1] for row in rows}
     if any(is_value(word) for row in rows for word in row):
         constant = any(len(words) == 1 and is_word(*words) for words in (first, last))
-        return constant and max(map(len, rows)) == 2
+        return constant and max(widths) == 2
     # A table of words ends in its classes, which different rows share.
-    classes = len({len(row) for row in rows}) == 1 and 1 < len(last) <= min(
-        FEW_CODES, len(rows) * 2 / 3
-    )
+    classes = len(widths) == 1 and 1 < len(last) <= min(FEW_CODES, len(rows) * 2 / 3)
     read, other = ("several columns", "comma") if classes else ("one column", "space")
     notify(f"Lines such as {quoted(lines[1])} are read as {read}. If not, use --separator {other}.")
     return not classes

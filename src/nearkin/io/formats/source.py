@@ -34,7 +34,7 @@ class Block:
     cells: Mapping[int, Cells]
     lines: Ints
     bare: Bools  # rows with nothing in any cell
-    totals: Bools  # the last filled row, if it looks like the totals of those above
+    totals: bool = False  # whether the last filled row looks like the totals of those above
     carried: Mapping[int, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -45,9 +45,16 @@ class Block:
             {at: cells[rows] for at, cells in self.cells.items()},
             self.lines[rows],
             self.bare[rows],
-            self.totals[rows],
+            self.totals,
             {at: cells[rows] for at, cells in self.carried.items()},
         )
+
+    def carried_frame(self, layout: Layout) -> pd.DataFrame:
+        columns = {
+            layout.names[at]: pd.array(one.as_typed(), "str") if isinstance(one, TextCells) else one
+            for at, one in self.carried.items()
+        }
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
 
 
 @dataclass(frozen=True)
@@ -141,14 +148,11 @@ def block_of_rows(
 
     columns = list(zip(*rows, strict=True))
     bare = np.array([not any(spell(cell).strip() for cell in row) for row in rows])
-    totals = np.zeros(len(rows), dtype=bool)
-    for last in np.flatnonzero(~bare)[-1:]:
-        totals[last] = is_totals(rows[last])
     return Block(
         {at: (convert or stored)(at, columns[at]) for at in request.columns},
         np.array(lines, dtype=np.int64),
         bare,
-        totals,
+        any(is_totals(rows[last]) for last in np.flatnonzero(~bare)[-1:]),
         {at: TextCells.of([spell(cell) for cell in columns[at]]) for at in request.carried},
     )
 

@@ -50,9 +50,8 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
     skip = options.skip or 0
     head = islice(_rows(sheet, skip), min(SAMPLE_ROWS, 200_000 // (sheet.width + 1) + 10))
     rows = [Row(line, line, list(map(spell, values))) for line, values in head]
-    start = find_start(rows, layout, options, expected)
-    layout = start.layout
-    above, left = start.lines_above, sheet.start[1]
+    layout = find_start(rows, layout, options, expected)
+    above, left = layout.lines_above, sheet.start[1]
     if not layout.header:
         above = max(above, next(row.line for row in rows if any(row.cells)) - 1)
     # A name that is merged downwards makes the rows beside it part of the header.
@@ -88,9 +87,8 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
 def refuse_rounded_codes(cells: Cells, location: Location) -> None:
     """Long numbers that are all of one length are codes, whose last digits a workbook loses."""
     if isinstance(cells, TextCells):  # A stored number that long is spelt with a power of ten.
-        cells = np.array([float(w) if _POWER.fullmatch(w) else np.nan for w in cells.words])[
-            cells.codes
-        ]
+        stored = [float(word) if _POWER.fullmatch(word) else np.nan for word in cells.words]
+        cells = np.take(stored, cells.codes)
     sizes = np.abs(cells[~np.isnan(cells)])
     if len(sizes) and sizes.min() >= LARGEST_EXACT and np.ptp(np.log10(sizes) // 1) == 0:
         raise InputError(
