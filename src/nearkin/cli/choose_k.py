@@ -8,44 +8,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 from nearkin.cli.console import tell
-from nearkin.cli.options import Cluster, Columns, Reading, Settings, TablePath
+from nearkin.cli.options import Cluster, Columns, Reading, Settings, TablePath, option
 from nearkin.cli.outputs import check_inputs
 from nearkin.cli.result_folder import Jobs, Test, check_folder, publish
 from nearkin.cli.settings import parse_settings
 from nearkin.errors import InputError
 from nearkin.render.terminal import format_facts
-
-Ks = Annotated[
-    str | None,
-    typer.Option(
-        "--ks",
-        metavar="VALUES",
-        help="Such as `1-30`, `1,5,9` or `all`. By default 1 to about √rows.",
-    ),
-]
-Splits = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N", help="80/20 splits, in rounds of five: 100, or fewer past 5,000 rows.", min=1
-    ),
-]
-LeaveOneOut = Annotated[
-    bool, typer.Option("--leave-one-out", "--loo", help="Leave out each row, or each group.")
-]
-Scoring = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="A scikit-learn scorer. By default `accuracy`, or `r2`."),
-]
-Condition = Annotated[
-    str | None, typer.Option(metavar="TEXT", help='Such as "recall of DIE at least 0.8".')
-]
-Model = Annotated[
-    Literal["knn", "adaptive"], typer.Option(metavar="NAME", help="`knn` or `adaptive`.")
-]
-Output = Annotated[
-    Path | None,
-    typer.Option("-o", "--output", metavar="FOLDER", help="Write tables, plots and a report here."),
-]
 
 
 def choose_k(
@@ -53,15 +21,37 @@ def choose_k(
     columns: Columns,
     reading: Reading,
     cluster: Cluster,
-    ks: Ks = None,
-    splits: Splits = None,
-    leave_one_out: LeaveOneOut = False,
-    scoring: Scoring = None,
-    constraint: Condition = None,
-    model: Model = "knn",
+    ks: Annotated[
+        str | None,
+        option("--ks", "VALUES", "Such as `1-30`, `1,5,9` or `all`. By default 1 to about √rows."),
+    ] = None,
+    splits: Annotated[
+        int | None,
+        option(
+            "--splits",
+            "N",
+            "80/20 splits, in rounds of five: 100, or fewer past 5,000 rows.",
+            min=1,
+        ),
+    ] = None,
+    leave_one_out: Annotated[
+        bool, typer.Option("--leave-one-out", "--loo", help="Leave out each row, or each group.")
+    ] = False,
+    scoring: Annotated[
+        str | None,
+        option("--scoring", "NAME", "A scikit-learn scorer. By default `accuracy`, or `r2`."),
+    ] = None,
+    constraint: Annotated[
+        str | None, option("--constraint", "TEXT", 'Such as "recall of DIE at least 0.8".')
+    ] = None,
+    model: Annotated[
+        Literal["knn", "adaptive"], option("--model", "NAME", "`knn` or `adaptive`.")
+    ] = "knn",
     settings: Settings = None,
     test: Test = "corrected",
-    output: Output = None,
+    output: Annotated[
+        Path | None, option("-o --output", "FOLDER", "Write tables, plots and a report here.")
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Score many values of k on a table, and recommend one."""

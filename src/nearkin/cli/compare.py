@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nearkin.cli.options import Cluster, Columns, Reading
+from nearkin.cli.options import Cluster, Columns, Reading, option
 from nearkin.cli.result_folder import CHECKPOINT, Jobs, Test, check_folder, publish
 from nearkin.cli.settings import parse_settings
 from nearkin.errors import InputError
@@ -37,33 +37,12 @@ Sources = Annotated[
 ]
 Models = Annotated[
     list[str] | None,
-    typer.Option(
-        "--model",
-        "--models",
-        metavar="NAME",
-        help="`auto`, `knn`, `adaptive`, `fasbir`, `iknn`, `baseline` (scikit-learn's 5-NN), "
+    option(
+        "--model --models",
+        "NAME",
+        "`auto`, `knn`, `adaptive`, `fasbir`, `iknn`, `baseline` (scikit-learn's 5-NN), "
         "`random-forest`, `gradient-boosting`, `svm` or `naive-bayes`. Repeat it, or list several "
         "with commas. Parameters follow colons: `knn:n_neighbors=9:p=1`.",
-    ),
-]
-Baseline = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Error reduction is against this. By default, the first."),
-]
-FoldCount = Annotated[int, typer.Option(metavar="N", help="Folds of each table.", min=2)]
-Repeats = Annotated[int, typer.Option(metavar="N", help="Rounds of those folds.", min=1)]
-Scoring = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The scikit-learn scorer that decides, in place of error."),
-]
-Alpha = Annotated[float, typer.Option(metavar="LEVEL", help="The t-test's level.", min=0, max=1)]
-Output = Annotated[
-    Path,
-    typer.Option(
-        "-o",
-        "--output",
-        metavar="FOLDER",
-        help="Gets the tables, plots and report, and the finished folds from which a run resumes.",
     ),
 ]
 
@@ -73,7 +52,7 @@ class FileColumns(Columns):
     """As for `fit`, but the target may be left to a suite's catalog, or else is the last column."""
 
     target: Annotated[
-        str, typer.Option(metavar="COLUMN", help="The column to predict in files; else the last.")
+        str, option("--target", "COLUMN", "The column to predict in files; else the last.")
     ] = ""
 
 
@@ -83,13 +62,26 @@ def compare(
     reading: Reading,
     cluster: Cluster,
     models: Models = None,
-    baseline: Baseline = None,
-    folds: FoldCount = 10,
-    repeats: Repeats = 1,
-    scoring: Scoring = None,
+    baseline: Annotated[
+        str | None,
+        option("--baseline", "NAME", "Error reduction is against this. By default, the first."),
+    ] = None,
+    folds: Annotated[int, option("--folds", "N", "Folds of each table.", min=2)] = 10,
+    repeats: Annotated[int, option("--repeats", "N", "Rounds of those folds.", min=1)] = 1,
+    scoring: Annotated[
+        str | None,
+        option("--scoring", "NAME", "The scikit-learn scorer that decides, in place of error."),
+    ] = None,
     test: Test = "corrected",
-    alpha: Alpha = 0.01,
-    output: Output = Path("nearkin-compare"),
+    alpha: Annotated[float, option("--alpha", "LEVEL", "The t-test's level.", min=0, max=1)] = 0.01,
+    output: Annotated[
+        Path,
+        option(
+            "-o --output",
+            "FOLDER",
+            "Gets the tables, plots and report, and the finished folds from which a run resumes.",
+        ),
+    ] = Path("nearkin-compare"),
     jobs: Jobs = None,
 ) -> None:
     """Cross-validate several models on the same folds of one or more tables."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+from nearkin.progress import track
 from nearkin.render.terminal import UNLIMITED
 from nearkin.render.text import printable
 
@@ -39,6 +40,12 @@ def results() -> Iterator[Callable[[str], None]]:
     yield show if sys.stdout.isatty() else held.append
     for text in held:
         show(text)
+
+
+@contextmanager
+def working(description: str) -> Iterator[None]:
+    """One step of unknown length, during which the progress bar pulses."""
+    yield from track(iter([None]), description)
 
 
 def _write(text: str, stream: TextIO) -> None:

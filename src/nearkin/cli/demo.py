@@ -4,20 +4,15 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from nearkin.cli.console import show
 from nearkin.cli.explain import explain
 from nearkin.cli.fit import fit
-from nearkin.cli.options import Cluster, Columns, Reading
+from nearkin.cli.options import Cluster, Columns, Reading, option
 from nearkin.cli.outputs import check_outputs
 from nearkin.cli.predict import predict
 from nearkin.errors import InputError
 from nearkin.render.terminal import format_facts
 
-Folder = Annotated[
-    Path, typer.Option("-o", "--output", metavar="FOLDER", help="Where the files go.")
-]
 FILES = {
     "Training table": "tumours.csv",
     "New rows": "new-tumours.csv",
@@ -29,7 +24,11 @@ FILES = {
 HOLD_BACK_EVERY = 50
 
 
-def demo(folder: Folder = Path("nearkin-demo")) -> None:
+def demo(
+    folder: Annotated[Path, option("-o --output", "FOLDER", "Where the files go.")] = Path(
+        "nearkin-demo"
+    ),
+) -> None:
     """Fit, predict and explain on the breast cancer table that comes with scikit-learn."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give the demo a folder with -o.")

@@ -4,10 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from nearkin.cli.console import show
-from nearkin.cli.options import ModelPath, Reading, TablePath
+from nearkin.cli.options import ModelPath, Reading, TablePath, option
 from nearkin.cli.outputs import check_outputs
 from nearkin.errors import InputError
 from nearkin.render.text import counted, printable
@@ -15,20 +13,17 @@ from nearkin.render.text import counted, printable
 if TYPE_CHECKING:
     from nearkin.io.queries import QueryBlock
 
-RowNumber = Annotated[
-    int,
-    typer.Option(
-        "--row", metavar="N", help="Which row: 1 is the first row of data, below any header."
-    ),
-]
-Page = Annotated[
-    Path | None,
-    typer.Option("-o", "--output", metavar="PAGE.html", help="Write a self-contained page here."),
-]
-
 
 def explain(
-    model: ModelPath, table: TablePath, reading: Reading, row: RowNumber, output: Page = None
+    model: ModelPath,
+    table: TablePath,
+    reading: Reading,
+    row: Annotated[
+        int, option("--row", "N", "Which row: 1 is the first row of data, below any header.")
+    ],
+    output: Annotated[
+        Path | None, option("-o --output", "PAGE.html", "Write a self-contained page here.")
+    ] = None,
 ) -> None:
     """Show the reasons and the training rows behind the prediction for one row of a table."""
     check_outputs([output], inputs=[model, table])

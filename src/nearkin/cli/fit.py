@@ -4,78 +4,63 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
-from nearkin.cli.console import laid_out, results, tell
-from nearkin.cli.options import Columns, JsonOutput, Reading, Settings, TablePath
+from nearkin.cli.console import laid_out, results, tell, working
+from nearkin.cli.options import Columns, JsonOutput, Reading, Settings, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
 from nearkin.cli.settings import parse_class_weights, parse_settings
 from nearkin.errors import InputError, notify
-from nearkin.progress import track
 from nearkin.render.parts import Facts
 from nearkin.render.text import printable
 
 if TYPE_CHECKING:
     from nearkin.io.training import TrainingTable
 
-ModelName = Annotated[
-    Literal["auto", "knn", "adaptive", "fasbir", "iknn"],
-    typer.Option("--model", metavar="NAME", help="`auto`, `knn`, `adaptive`, `fasbir` or `iknn`."),
-]
-ModelOutput = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Save the model here.")
-]
-ClassWeights = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--class-weight",
-        metavar="CLASS=WEIGHT",
-        help="What missing a class costs, such as `DIE=10`. Repeatable. Or `balanced`.",
-    ),
-]
-Report = Annotated[
-    Path | None, typer.Option("--report", metavar="PAGE.html", help="Write a report on the model.")
-]
-IdColumn = Annotated[
-    str | None,
-    typer.Option("--id", metavar="COLUMN", help="Names the training rows in explanations."),
-]
-TextColumns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--text",
-        metavar="COLUMN",
-        help="Read as text, though it does not look like it. Repeatable.",
-    ),
-]
-FoldCount = Annotated[
-    int | None,
-    typer.Option(
-        "--folds",
-        metavar="N",
-        help="Folds of the estimate: 3 to 10, by the table's size. With 0 there is none.",
-    ),
-]
-
 
 def fit(
     table: TablePath,
     columns: Columns,
     reading: Reading,
-    output: ModelOutput = None,
-    model_name: ModelName = "auto",
+    output: Annotated[Path | None, option("-o --output", "MODEL", "Save the model here.")] = None,
+    model_name: Annotated[
+        Literal["auto", "knn", "adaptive", "fasbir", "iknn"],
+        option("--model", "NAME", "`auto`, `knn`, `adaptive`, `fasbir` or `iknn`."),
+    ] = "auto",
     settings: Settings = None,
-    class_weights: ClassWeights = None,
-    report: Report = None,
-    id_column: IdColumn = None,
-    text: TextColumns = None,
-    folds: FoldCount = None,
+    class_weights: Annotated[
+        list[str] | None,
+        option(
+            "--class-weight",
+            "CLASS=WEIGHT",
+            "What missing a class costs, such as `DIE=10`. Repeatable. Or `balanced`.",
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None, option("--report", "PAGE.html", "Write a report on the model.")
+    ] = None,
+    id_column: Annotated[
+        str | None, option("--id", "COLUMN", "Names the training rows in explanations.")
+    ] = None,
+    text: Annotated[
+        list[str] | None,
+        option("--text", "COLUMN", "Read as text, though it does not look like it. Repeatable."),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        option(
+            "--folds",
+            "N",
+            "Folds of the estimate: 3 to 10, by the table's size. With 0 there is none.",
+        ),
+    ] = None,
     json_file: JsonOutput = None,
 ) -> None:
     """Fit a model to a table, and estimate its error on new rows."""
     check_outputs([output, report, json_file], inputs=[table])
-    _check_folds(folds, report)
+    if folds is not None and folds != 0 and folds < 2:
+        raise InputError(f"--folds {folds} is not valid. Use 2 or more, or 0 for no estimate.")
+    if folds == 0 and report is not None:
+        raise InputError("The report is built on the estimate. Leave out --folds 0 or --report.")
     parameters = parse_settings(settings)
     reads_text = model_name == "auto" and parameters.get("text", "auto") == "auto"
     if text and not reads_text:
@@ -131,13 +116,6 @@ def _text_parameter(training: "TrainingTable") -> Any:
     return "auto" if set(texts) == find_phrases(training.X) else texts or None
 
 
-def _check_folds(folds: int | None, report: Path | None) -> None:
-    if folds is not None and folds != 0 and folds < 2:
-        raise InputError(f"--folds {folds} is not valid. Use 2 or more, or 0 for no estimate.")
-    if folds == 0 and report is not None:
-        raise InputError("The report is built on the estimate. Leave out --folds 0 or --report.")
-
-
 def _make_model(
     name: str, training: "TrainingTable", parameters: dict[str, Any], weights: list[str] | None
 ) -> Any:
@@ -149,14 +127,12 @@ def _make_model(
                 f"--class-weight needs classes, but '{training.target_name}' was read as numbers. "
                 "If they are classes, add --task classification."
             )
-        parameters = parameters | {
-            "class_weight": parse_class_weights(weights, training.y.unique())
-        }
+        parameters["class_weight"] = parse_class_weights(weights, training.y.unique())
     return make_model(name, training.task, **parameters)
 
 
 def _fit_model(model: Any, training: "TrainingTable") -> None:
-    for _ in track(iter([None]), "Fitting"):  # One step of unknown length: the bar pulses.
+    with working("Fitting"):
         model.fit(training.X, training.y, groups=training.groups, time=training.time)
     group_name, time_name = (getattr(s, "name", None) for s in (training.groups, training.time))
     model.row_names_ = replace(model.row_names_, group_name=group_name, time_name=time_name)

@@ -6,6 +6,7 @@ A command takes a whole group of options by annotating one parameter with the gr
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
 
     from nearkin.io.training import TrainingTable
 
+
+def option(flags: str, metavar: str, text: str, **more: Any) -> Any:
+    """`flags` are separated by spaces, and `metavar` stands for the value in the help."""
+    return typer.Option(*flags.split(), metavar=metavar, help=text, **more)
+
+
+def _panel(title: str) -> Any:
+    return partial(option, rich_help_panel=title, show_default=False)
+
+
 TablePath = Annotated[
     Path,
     typer.Argument(
@@ -29,34 +40,23 @@ TablePath = Annotated[
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 Settings = Annotated[
     list[str] | None,
-    typer.Option(
+    option(
         "--set",
-        metavar="NAME=VALUE",
-        help="Set a parameter of the model, such as `n_neighbors=7`. May be repeated.",
+        "NAME=VALUE",
+        "Set a parameter of the model, such as `n_neighbors=7`. May be repeated.",
     ),
 ]
 TableOutput = Annotated[
     Path | None,
-    typer.Option(
-        "-o",
-        "--output",
-        metavar="OUT",
-        help="Write here, not to standard output: CSV, or .tsv, .gz or .parquet by its name.",
+    option(
+        "-o --output",
+        "OUT",
+        "Write here, not to standard output: CSV, or .tsv, .gz or .parquet by its name.",
     ),
 ]
 JsonOutput = Annotated[
-    Path | None,
-    typer.Option("--json", metavar="FILE", help="Write the figures and notices, for programs."),
+    Path | None, option("--json", "FILE", "Write the figures and notices, for programs.")
 ]
-
-
-def _panel(title: str) -> Any:
-    def option(flag: str, metavar: str, text: str, **more: Any) -> Any:
-        return typer.Option(
-            flag, metavar=metavar, help=text, rich_help_panel=title, show_default=False, **more
-        )
-
-    return option
 
 
 _reading = _panel("Reading the table (worked out from the file unless given)")

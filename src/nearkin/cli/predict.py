@@ -7,10 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from nearkin.cli.console import tell
-from nearkin.cli.options import Cluster, ModelPath, Reading, TableOutput, TablePath
+from nearkin.cli.options import Cluster, ModelPath, Reading, TableOutput, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_output
 from nearkin.cli.session import intercepting
 from nearkin.cli.settings import parse_threshold
@@ -25,35 +23,6 @@ if TYPE_CHECKING:
 
     from nearkin.io.queries import QueryBlock
 
-Carry = Annotated[
-    list[str] | None,
-    typer.Option("--carry", metavar="COLUMN", help="Copy this column to the output. Repeatable."),
-]
-Top = Annotated[
-    int | None,
-    typer.Option(
-        "--top",
-        min=1,
-        metavar="N",
-        help="Write only the N likeliest classes. The default is all, or 5 of over 10,000.",
-    ),
-]
-Reasons = Annotated[
-    int | None,
-    typer.Option("--reasons", min=1, metavar="N", help="Add each row's N main reasons."),
-]
-Threshold = Annotated[
-    str | None,
-    typer.Option(
-        metavar="P", help="Of two classes, predict the rarer from this probability. Or `CLASS=P`."
-    ),
-]
-Coverage = Annotated[
-    float | None,
-    typer.Option(
-        metavar="P", help="Add an interval, or a set of classes, that is right this often: `0.9`."
-    ),
-]
 
 _DEFAULT_TOP = 5
 
@@ -64,11 +33,37 @@ def predict(
     reading: Reading,
     cluster: Cluster,
     output: TableOutput = None,
-    carry: Carry = None,
-    top: Top = None,
-    reasons: Reasons = None,
-    threshold: Threshold = None,
-    coverage: Coverage = None,
+    carry: Annotated[
+        list[str] | None, option("--carry", "COLUMN", "Copy this column to the output. Repeatable.")
+    ] = None,
+    top: Annotated[
+        int | None,
+        option(
+            "--top",
+            "N",
+            "Write only the N likeliest classes. The default is all, or 5 of over 10,000.",
+            min=1,
+        ),
+    ] = None,
+    reasons: Annotated[
+        int | None, option("--reasons", "N", "Add each row's N main reasons.", min=1)
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        option(
+            "--threshold",
+            "P",
+            "Of two classes, predict the rarer from this probability. Or `CLASS=P`.",
+        ),
+    ] = None,
+    coverage: Annotated[
+        float | None,
+        option(
+            "--coverage",
+            "P",
+            "Add an interval, or a set of classes, that is right this often: `0.9`.",
+        ),
+    ] = None,
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows."""
     output = None if output == Path("-") else output
@@ -83,12 +78,8 @@ def predict(
     if top is not None and not n_classes:
         raise InputError("--top lists classes, but this model predicts a number. Leave it out.")
     top = top or (_DEFAULT_TOP if n_classes > MAX_CLASSES else None)
-    options = {
-        "top": top,
-        "reasons": reasons,
-        "coverage": coverage,
-        "threshold": _threshold(threshold, fitted, top),
-    }
+    flagging = _threshold(threshold, fitted, top)
+    options = {"top": top, "reasons": reasons, "coverage": coverage, "threshold": flagging}
     if coverage is not None:
         check_coverage(coverage)
         fitted._calibration()  # once, and not on every worker
@@ -120,10 +111,8 @@ def _threshold(text: str | None, model: Any, top: int | None) -> tuple[int, floa
 def _read(table: Path, model: Any, reading: Reading, carry: list[str]) -> Iterator["QueryBlock"]:
     from nearkin.io.queries import read_queries
 
-    table_format = getattr(model, "table_format_", None)
-    for block in read_queries(
-        table, model.column_kinds_, table_format, reading.options, carry=carry
-    ):
+    stored = getattr(model, "table_format_", None)
+    for block in read_queries(table, model.column_kinds_, stored, reading.options, carry=carry):
         if block.rows[0] == 1:
             tell(f"Reading {printable(table)}\n{format_facts(block.layout.describe())}")
         yield block

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
 from nearkin.cli.console import show, tell
+from nearkin.cli.options import option
 from nearkin.cli.outputs import check_outputs
 from nearkin.errors import InputError
 
@@ -20,15 +19,10 @@ if TYPE_CHECKING:
 CHECKPOINT = "finished-folds.sqlite"
 _COLOURS = {"best": "bold blue", "close": "green", "worse": "red"}
 
-Jobs = Annotated[
-    int | None,
-    typer.Option("--jobs", metavar="N", help="Processes that share the folds.", min=1),
-]
+Jobs = Annotated[int | None, option("--jobs", "N", "Processes that share the folds.", min=1)]
 Test = Annotated[
     Literal["corrected", "paired"],
-    typer.Option(
-        metavar="NAME", help="The t-test: `corrected` for shared rows, or plain `paired`."
-    ),
+    option("--test", "NAME", "The t-test: `corrected` for shared rows, or plain `paired`."),
 ]
 
 

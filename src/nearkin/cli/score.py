@@ -3,32 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from nearkin.cli.console import laid_out, results
-from nearkin.cli.options import JsonOutput, ModelPath, Reading, TablePath
+from nearkin.cli.console import laid_out, results, working
+from nearkin.cli.options import JsonOutput, ModelPath, Reading, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
 from nearkin.errors import notify
-from nearkin.progress import track
 from nearkin.render.parts import Facts
 from nearkin.render.text import printable
-
-Target = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="The true answers, if not named as in training."),
-]
-Report = Annotated[
-    Path | None, typer.Option("--report", metavar="PAGE.html", help="Write a report.")
-]
 
 
 def score(
     model: ModelPath,
     table: TablePath,
     reading: Reading,
-    target: Target = None,
-    report: Report = None,
+    target: Annotated[
+        str | None, option("--target", "COLUMN", "The true answers, if not named as in training.")
+    ] = None,
+    report: Annotated[Path | None, option("--report", "PAGE.html", "Write a report.")] = None,
     json_file: JsonOutput = None,
 ) -> None:
     """Judge a saved model on a table, and name the columns that have drifted from training."""
@@ -46,7 +37,7 @@ def score(
         if y is None:
             notify("The table lacks the target, so there are no figures. Name it with --target.")
         groups = None if y is None else read.column(fitted.row_names_.group_name, as_text=True)
-        for _ in track(iter([None]), "Scoring"):  # One step of unknown length: the bar pulses.
+        with working("Scoring"):
             result = scoring.score(fitted, X, y, groups=groups)
         show(laid_out(*result.parts()))
         if json_file is not None:

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
@@ -15,9 +15,6 @@ from nearkin.cli.signals import say_stopped
 from nearkin.errors import InputError, Notice
 from nearkin.progress import on_compile, reporting
 from nearkin.render.text import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 REFUSED = 1
 UNEXPECTED = 70
@@ -94,12 +91,25 @@ def _notices() -> Iterator[None]:
 @contextmanager
 def _progress_bars() -> Iterator[None]:
     """Show bars on a terminal while tracked work runs, and leave no trace of them."""
-    made: list[Progress] = []
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    )
 
     def report(steps: Iterable[Any], description: str, total: int | None) -> Iterator[Any]:
-        if not made:
-            made.append(_make_bars())
-        (bars,) = made
         if total is None and isinstance(steps, Sized):
             total = len(steps)
         task = bars.add_task(printable(description), total=total)
@@ -114,25 +124,8 @@ def _progress_bars() -> Iterator[None]:
                 bars.stop()
 
     try:
-        with reporting(report if sys.stderr.isatty() else None):
+        with reporting(report):
             yield
     finally:
-        for bars in made:
+        if bars.tasks:
             bars.stop()
-
-
-def _make_bars() -> "Progress":
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_interactive,
-    )

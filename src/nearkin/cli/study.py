@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nearkin.cli.options import Cluster
+from nearkin.cli.options import Cluster, option
 from nearkin.cli.outputs import check_inputs
 from nearkin.cli.result_folder import CHECKPOINT, Jobs, check_folder, publish
 
@@ -13,28 +13,24 @@ Name = Annotated[
     Literal["fasbir", "adaptive", "iknn", "choosing-k", "basics"],
     typer.Argument(metavar="NAME", help="`fasbir`, `adaptive`, `iknn`, `choosing-k` or `basics`."),
 ]
-Data = Annotated[
-    Path | None,
-    typer.Option(metavar="FOLDER", help="Holds the suites `uci20` and `more`. Without it, OpenML."),
-]
-Quick = Annotated[bool, typer.Option("--quick", help="Run a small version.")]
-Output = Annotated[
-    Path | None,
-    typer.Option(
-        "-o",
-        "--output",
-        metavar="FOLDER",
-        help="For the results, and to resume from. By default `nearkin-study-NAME`.",
-    ),
-]
 
 
 def study(
     name: Name,
     cluster: Cluster,
-    data: Data = None,
-    quick: Quick = False,
-    output: Output = None,
+    data: Annotated[
+        Path | None,
+        option("--data", "FOLDER", "Holds the suites `uci20` and `more`. Without it, OpenML."),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Run a small version.")] = False,
+    output: Annotated[
+        Path | None,
+        option(
+            "-o --output",
+            "FOLDER",
+            "For the results, and to resume from. By default `nearkin-study-NAME`.",
+        ),
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Repeat a published experiment, and see whether its claims hold."""

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from nearkin.cli.console import tell
-from nearkin.cli.options import Drop, Keep, Reading, TableOutput, TablePath
+from nearkin.cli.options import Drop, Keep, Reading, TableOutput, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_output
 from nearkin.errors import InputError
 from nearkin.render.terminal import format_facts
@@ -16,23 +14,6 @@ from nearkin.render.text import counted, percent, printable
 if TYPE_CHECKING:
     from nearkin.io.unlabelled import UnlabelledTable
 
-Row = Annotated[
-    int | None,
-    typer.Option("--row", min=1, metavar="N", help="Find the rows most like this row of TABLE."),
-]
-Like = Annotated[
-    Path | None,
-    typer.Option("--like", metavar="OTHER", help="Find the rows most like each row of this file."),
-]
-Count = Annotated[int, typer.Option("--top", min=1, metavar="N", help="How many to find for each.")]
-Donors = Annotated[
-    Path | None,
-    typer.Option("--donors", metavar="FILE", help="Write the rows behind each filled cell here."),
-]
-Share = Annotated[
-    float | None,
-    typer.Option(min=0, max=0.5, metavar="P", help="Mark this share of the rows as outliers."),
-]
 
 _MOST_ODD_COLUMNS, _LEAST_ODD_SHARE = 3, 0.1
 
@@ -41,9 +22,9 @@ _MOST_ODD_COLUMNS, _LEAST_ODD_SHARE = 3, 0.1
 class Compared:
     """The columns by which rows are compared."""
 
-    id_column: Annotated[
-        str | None, typer.Option("--id", metavar="COLUMN", help="Names the rows in the output.")
-    ] = None
+    id_column: Annotated[str | None, option("--id", "COLUMN", "Names the rows in the output.")] = (
+        None
+    )
     drop: Drop = None
     keep: Keep = None
 
@@ -60,9 +41,13 @@ def similar(
     table: TablePath,
     columns: Compared,
     reading: Reading,
-    row: Row = None,
-    like: Like = None,
-    count: Count = 5,
+    row: Annotated[
+        int | None, option("--row", "N", "Find the rows most like this row of TABLE.", min=1)
+    ] = None,
+    like: Annotated[
+        Path | None, option("--like", "OTHER", "Find the rows most like each row of this file.")
+    ] = None,
+    count: Annotated[int, option("--top", "N", "How many to find for each.", min=1)] = 5,
     output: TableOutput = None,
 ) -> None:
     """Find the rows most like a given one or, given none, a table's near-duplicates."""
@@ -107,7 +92,9 @@ def impute(
     columns: Compared,
     reading: Reading,
     output: TableOutput = None,
-    donors: Donors = None,
+    donors: Annotated[
+        Path | None, option("--donors", "FILE", "Write the rows behind each filled cell here.")
+    ] = None,
 ) -> None:
     """Fill a table's missing cells from similar rows, and leave the others as they were typed."""
     check_outputs([output, donors], inputs=[table])
@@ -134,7 +121,10 @@ def outliers(
     columns: Compared,
     reading: Reading,
     output: TableOutput = None,
-    share: Share = None,
+    share: Annotated[
+        float | None,
+        option("--share", "P", "Mark this share of the rows as outliers.", min=0, max=0.5),
+    ] = None,
 ) -> None:
     """Score how odd each row of a table is, and name the columns that make it so."""
     check_outputs([output], inputs=[table])

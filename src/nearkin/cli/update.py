@@ -1,42 +1,26 @@
 """`nearkin update`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from nearkin.atomic import discard_stale_drafts
-from nearkin.cli.console import results, tell
-from nearkin.cli.options import ModelPath, Reading
+from nearkin.cli.console import results, tell, working
+from nearkin.cli.options import ModelPath, Reading, option
 from nearkin.cli.outputs import check_inputs, check_outputs
 from nearkin.errors import InputError
-from nearkin.progress import track
 from nearkin.render.text import counted, printable
 
-Added = Annotated[
-    list[Path] | None,
-    typer.Option("--add", metavar="TABLE", help="Add this table's rows. Repeatable."),
-]
-Corrected = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--relabel", metavar="TABLE", help="Give the rows that it names its labels. Repeatable."
-    ),
-]
 Removed = Annotated[
     list[str] | None,
-    typer.Option(
+    option(
         "--remove",
-        metavar="ID",
-        help="Erase the rows with this identifier or, if the model has none, this row number. "
+        "ID",
+        "Erase the rows with this identifier or, if the model has none, this row number. "
         "Repeatable.",
     ),
-]
-RemovedGroups = Annotated[
-    list[str] | None,
-    typer.Option("--remove-group", metavar="GROUP", help="Erase this group's rows. Repeatable."),
 ]
 Refit = Annotated[
     bool | None,
@@ -46,27 +30,32 @@ Refit = Annotated[
         show_default=False,
     ),
 ]
-Disputed = Annotated[
-    Path | None,
-    typer.Option(
-        "--disputed", metavar="OUT", help="Write the rows with doubtful labels, for `--relabel`."
-    ),
-]
 
 
 def update(
     model: ModelPath,
     reading: Reading,
-    added: Added = None,
-    corrected: Corrected = None,
+    added: Annotated[
+        list[Path] | None, option("--add", "TABLE", "Add this table's rows. Repeatable.")
+    ] = None,
+    corrected: Annotated[
+        list[Path] | None,
+        option("--relabel", "TABLE", "Give the rows that it names its labels. Repeatable."),
+    ] = None,
     removed: Removed = None,
-    removed_groups: RemovedGroups = None,
+    removed_groups: Annotated[
+        list[str] | None, option("--remove-group", "GROUP", "Erase this group's rows. Repeatable.")
+    ] = None,
     refit: Refit = None,
-    disputed: Disputed = None,
+    disputed: Annotated[
+        Path | None,
+        option("--disputed", "OUT", "Write the rows with doubtful labels, for `--relabel`."),
+    ] = None,
 ) -> None:
     """Add, correct or erase the training rows of a saved model, in place."""
     tables = [*(added or []), *(corrected or [])]
     erasing = bool(removed or removed_groups)
+    refit = erasing if refit is None else refit
     editing = bool(tables or erasing or refit)
     if not editing and disputed is None:
         raise InputError("Say what to do: --add, --relabel, --remove, --refit or --disputed.")
@@ -79,7 +68,7 @@ def update(
     from nearkin.persist.model_file import load_predictor, save
     from nearkin.render.spreadsheet import write_table
 
-    with results() as show, _locked(model, editing):
+    with results() as show, _locked(model) if editing else nullcontext():
         fitted = load_predictor(model)
         if not isinstance(fitted, NeighborModel):
             raise InputError(f"{model} has no target, so it cannot be updated. Fit it again.")
@@ -97,8 +86,12 @@ def update(
             arguments = updates.read_additions(path, fitted, reading.options)
             fitted.add_rows(**arguments)
             show(f"Added {counted(len(arguments['y']), 'row')}")
-        if editing:
-            _finish(fitted, erasing if refit is None else refit, erasing, show)
+        if refit:
+            with working("Fitting"):
+                fitted.remove_rows([], refit=True)
+            show("Fitted the model again")
+        elif erasing:
+            tell("The rows no longer vote, but what was learned from them stays until --refit.")
         if disputed is not None:
             table = updates.disputed_table(fitted)
             write_table(table, disputed)
@@ -112,29 +105,14 @@ def update(
             tell("Earlier estimates and reports no longer describe it; see `nearkin score`.")
 
 
-def _finish(fitted: Any, refit: bool, erasing: bool, show: Callable[[str], None]) -> None:
-    if refit:
-        for _ in track(iter([None]), "Fitting"):
-            fitted.remove_rows([], refit=True)
-        show("Fitted the model again")
-    elif erasing:
-        tell("The rows no longer vote, but what was learned from them stays until --refit.")
-
-
-@contextmanager
-def _locked(model: Path, needed: bool) -> Iterator[None]:
+def _locked(model: Path) -> AbstractContextManager[object]:
     """One update at a time, from loading to saving. The system frees a killed process's lock."""
     from filelock import FileLock, Timeout
 
-    if not needed:
-        yield
-        return
     target = model.resolve()
     lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
     try:
-        held = lock.acquire(blocking=False)
+        return lock.acquire(blocking=False)
     except Timeout:
         tell(f"Waiting for another update of {printable(model)} to finish.")
-        held = lock.acquire()
-    with held:
-        yield
+        return lock.acquire()
