@@ -38,6 +38,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         _drafts.discard(draft)
 
 
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
 def discard_drafts() -> None:
     """Remove every unfinished file, for a process that is about to exit without unwinding."""
     for draft in list(_drafts):

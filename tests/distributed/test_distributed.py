@@ -21,7 +21,7 @@ import nearkin as nk
 from nearkin.core.indexes import Queries
 from nearkin.distributed import cluster, connect, fit_sharded, predict, predict_blocks
 from nearkin.distributed.frames import as_dask_frame
-from nearkin.evaluate.scorecard.coverage import Coverage
+from nearkin.evaluate.scorecard.figures import Coverage
 from nearkin.io.predictions import prediction_table
 from tests.models.estimators import ESTIMATORS, answers, mixed_table
 from tests.models.test_intervals import uneven_noise

@@ -8,7 +8,7 @@ from nearkin.evaluate import Dataset
 from nearkin.render.parts import Plot
 from nearkin.studies import Setting, fasbir, run_study
 from nearkin.studies.claims import exceeds
-from nearkin.studies.shared_search import SharedGridSearch
+from nearkin.studies.iknn import SharedGridSearch
 from nearkin.studies.sources import gather
 from tests.cli.running import refusal, run
 from tests.evaluate.openml_stand_in import serve

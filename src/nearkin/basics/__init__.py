@@ -165,10 +165,13 @@ def knn_plot_points(
     points: ArrayLike, point_targets: ArrayLike, classes: ArrayLike, k: int
 ) -> "Figure":
     """As `plot_points`, with a green edge where `knn_predict` is right and a red one where not."""
-    from nearkin.basics.plots import draw_verdicts
+    from nearkin.basics.plots import draw_points
 
     points, targets = _paired(points, point_targets)
-    return draw_verdicts(points, targets, knn_predict(points, targets, classes, k) == targets, k)
+    right = knn_predict(points, targets, classes, k) == targets
+    figure = draw_points(points, targets, right)
+    figure.axes[0].set_title(f"k = {k}: {right.sum():,} of {len(right):,} right", loc="left")
+    return figure
 
 
 def compare_knns(points: ArrayLike, point_targets: ArrayLike, classes: ArrayLike) -> "Figure":

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -11,29 +10,34 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import InputError
-from nearkin.render.style import GRID, class_colour, class_marker, new_figure
-from nearkin.render.text import plot_text
+from nearkin.render.style import GRID, class_colour, class_handles, class_marker, new_figure
+from nearkin.render.text import printable
 
 Array = NDArray[Any]
 
 
-def draw_points(points: Array, targets: Array) -> Figure:
+def draw_points(points: Array, targets: Array, right: Bools | None = None) -> Figure:
+    """With `right`, each point's edge says whether it was predicted rightly."""
+    if points.ndim != 2 or points.shape[1] < 2:
+        raise InputError(f"The points have shape {points.shape}, but a plot needs two columns.")
     figure, axes = new_figure()
-    figure.legend(handles=_scatter(axes, points, targets), loc="outside right upper", frameon=False)
-    return figure
-
-
-def draw_verdicts(points: Array, targets: Array, right: Bools, k: int) -> Figure:
-    figure, axes = new_figure()
-    # Red edges are also thicker, for readers who cannot tell them from green ones.
-    edges, widths = np.where(right, "green", "red"), np.where(right, 1.2, 2.8)
-    handles = _scatter(axes, points, targets, edges, widths)
-    handles += [
-        Line2D([], [], ls="", marker="o", ms=8, mfc="none", mec=edge, mew=width, label=label)
-        for edge, width, label in (("green", 1.2, "right"), ("red", 2.8, "wrong"))
-    ]
+    edges, widths = np.full(len(points), "white"), np.full(len(points), 0.6)
+    classes = np.unique(targets)
+    handles = class_handles({i: f"class {printable(name, 20)}" for i, name in enumerate(classes)})
+    if right is not None:
+        # Red edges are also thicker, for readers who cannot tell them from green ones.
+        edges, widths = np.where(right, "green", "red"), np.where(right, 1.2, 2.8)
+        handles += [
+            Line2D([], [], ls="", marker="o", ms=8, mfc="none", mec=edge, mew=width, label=label)
+            for edge, width, label in (("green", 1.2, "right"), ("red", 2.8, "wrong"))
+        ]
+    for index, label in enumerate(classes):
+        rows = targets == label
+        look: dict = {"color": class_colour(index), "marker": class_marker(index)}
+        look |= {"edgecolors": edges[rows].tolist(), "linewidths": widths[rows].tolist()}
+        axes.scatter(points[rows, 0], points[rows, 1], s=55, **look)
+    axes.set(xlabel="first column", ylabel="second column")
     figure.legend(handles=handles, loc="outside right upper", frameon=False)
-    axes.set_title(f"k = {k}: {right.sum():,} of {len(right):,} right", loc="left")
     return figure
 
 
@@ -48,32 +52,3 @@ def draw_accuracies(plain: Floats, weighted: Floats) -> Figure:
     axes.grid(axis="y", color=GRID)
     axes.legend(frameon=False)
     return figure
-
-
-def _scatter(
-    axes: Axes,
-    points: Array,
-    targets: Array,
-    edges: Array | None = None,
-    widths: Floats | None = None,
-) -> list[Line2D]:
-    """Draw the points class by class, and return the classes' legend entries."""
-    if points.ndim != 2 or points.shape[1] < 2:
-        raise InputError(f"The points have shape {points.shape}, but a plot needs two columns.")
-    handles = []
-    for index, label in enumerate(np.unique(targets)):
-        rows = targets == label
-        colour, marker = class_colour(index), class_marker(index)
-        axes.scatter(
-            points[rows, 0],
-            points[rows, 1],
-            s=55,
-            color=colour,
-            marker=marker,
-            edgecolors="white" if edges is None else edges[rows].tolist(),
-            linewidths=0.6 if widths is None else widths[rows].tolist(),
-        )
-        name = f"class {plot_text(label, 20)}"
-        handles.append(Line2D([], [], ls="", marker=marker, color=colour, label=name))
-    axes.set(xlabel="first column", ylabel="second column")
-    return handles

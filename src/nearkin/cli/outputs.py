@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nearkin.atomic import replacing
+from nearkin.atomic import write_text
 from nearkin.errors import InputError, missing_file
 
 if TYPE_CHECKING:
@@ -42,8 +42,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[Path]) -> Non
 def write_json(path: Path, content: dict[str, Any]) -> None:
     """JSON has no NaN or infinity, so they become null."""
     plain = json.loads(json.dumps(content), parse_constant=lambda _: None)
-    with replacing(path) as file:
-        file.write(f"{json.dumps(plain, indent=2)}\n".encode())
+    write_text(path, f"{json.dumps(plain, indent=2)}\n")
 
 
 def write_output(frames: "Frames", output: Path | None) -> None:

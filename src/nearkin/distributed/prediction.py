@@ -62,8 +62,7 @@ def _predict_partition(part: pd.DataFrame, model: Parcel) -> pd.DataFrame:
 
 
 def _predict_block(block: Parcel, model: Parcel, options: dict[str, Any]) -> pd.DataFrame:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", Notice)
+    with warnings.catch_warnings(action="ignore", category=Notice):
         return prediction_table(model.content, block.content, **options)
 
 

@@ -88,9 +88,8 @@ class ShardedModel:
         """
         rows, blueprint = self.sample_model._training_rows(), self.ensemble.blueprint
         names = replace(rows.names, positions=self.sample_positions, n_given=blueprint.n_rows)
-        mass = (
-            rows.examples.mass if names.weights is None else names.weights / blueprint.mean_weight
-        )
+        weights = names.weights
+        mass = rows.examples.mass if weights is None else weights / blueprint.mean_weight
         sharded = ShardedRows(**vars(replace(rows, names=names, whole=self.ensemble)), mass=mass)
         return explain(sharded, X, quantile)
 

@@ -39,11 +39,11 @@ class Metric:
     needs_scores: bool = False
     """Whether it may need probabilities as well as predictions."""
 
-    def check_task(self, task: str, table: str) -> None:
+    def check_task(self, task: str) -> None:
         if self.task not in (None, task):
             fitting = sorted(name for name, other in METRICS.items() if other.task == task)
             raise InputError(
-                f"{self.name} scores {self.task}, but {table} is a {task} task. "
+                f"{self.name} scores {self.task}, but this is a {task} task. "
                 f"Use one of: {', '.join(fitting)}."
             )
 

@@ -16,7 +16,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_choice, notify
 from nearkin.render.text import quoted
 from nearkin.tables.columns import learn_column
-from nearkin.tables.folds import default_folds, time_cells
+from nearkin.tables.folds import Folds, default_folds, time_cells
 from nearkin.tables.frames import CodedTable, as_table
 from nearkin.tables.names import things_identified
 from nearkin.tables.related_rows import find_related_rows
@@ -73,6 +73,51 @@ class Problem:
         later = "later dates" if self.dated else "later times"
         return f"for {later}" if self.groups is None else f"for new {things} at {later}"
 
+    def with_related_rows(self, cv: Any) -> "Problem":
+        """For the default folds, and unless either was given, look for groups or time."""
+        if self.groups is not None or self.time is not None:
+            return self
+        if cv is not None and not isinstance(cv, DefaultFolds):
+            return self
+        found = find_related_rows(self.X, self.y, self.classes is not None)
+        if found is None:
+            return self
+        notify(f"{found}. If the rows are independent, use --shuffle (in Python, shuffle=True).")
+        if found.groups is None:
+            return replace(self, found=True, time=found.time, dated=True)
+        grouped = replace(self, groups=found.groups, group_name=found.name)
+        return replace(grouped, found=True, groups_in_X=True)
+
+    def splits(self, cv: Any) -> list[Split]:
+        """Our default folds, or those of a scikit-learn `cv`, as `cross_validate` takes it."""
+        if isinstance(cv, DefaultFolds):
+            return list(self.folds(**vars(cv)))
+        try:
+            splitter = check_cv(cv, self.y, classifier=self.classes is not None)
+            if isinstance(cv, int) and self.groups is not None:
+                raise ValueError(
+                    "a number of folds ignores groups; leave cv out, or use GroupKFold"
+                )
+            if isinstance(cv, int) and self.time is not None:
+                raise ValueError(
+                    "a number of folds ignores time; leave cv out, or use DefaultFolds"
+                )
+            rows, parts = np.arange(len(self.y)), splitter.split(self.X, self.y, self.groups)
+            splits = [(rows[train], rows[test]) for train, test in parts]
+        except (IndexError, TypeError, ValueError) as error:
+            raise InputError(f"Cannot split the table with this cv: {error}") from error
+        if not splits or any(len(part) == 0 for split in splits for part in split):
+            raise InputError("cv must give at least one split, each with training and test rows.")
+        return splits
+
+    def folds(self, **options: Any) -> Folds:
+        X, y, stratify = self.X, self.y, self.classes is not None
+        return default_folds(X, y, stratify=stratify, groups=self.groups, time=self.time, **options)
+
+    def shuffled(self) -> "Problem":
+        """To be split as if the rows were independent."""
+        return replace(self, groups=None, time=None)
+
     def rows(self, positions: Ints) -> Any:
         if isinstance(self.X, pd.DataFrame | np.ndarray):
             return self.X.take(positions, axis=0)
@@ -101,8 +146,9 @@ def is_ours(estimator: Any) -> bool:
 def as_problem(
     X: Any,
     y: Any,
-    task: str | None = None,
+    estimators: Sequence[Any],
     *,
+    task: str | None = None,
     groups: Any = None,
     time: Any = None,
     read_once: bool = False,
@@ -111,7 +157,7 @@ def as_problem(
     X = indexable(X)[0]
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     y = read_targets(y, n_rows)
-    task = task or _guess_task(y)
+    task = task or _task_of(estimators, y)
     check_choice("task", task, TASKS)
     try:
         classes, truth = None, y.astype(np.float64) if task == "regression" else y
@@ -142,66 +188,9 @@ def as_problem(
     return problem
 
 
-def with_related_rows(problem: Problem, cv: Any) -> Problem:
-    """For the default folds, and unless either was given, look for groups or an order in time."""
-    if problem.groups is not None or problem.time is not None:
-        return problem
-    if cv is not None and not isinstance(cv, DefaultFolds):
-        return problem
-    found = find_related_rows(problem.X, problem.y, problem.classes is not None)
-    if found is None:
-        return problem
-    notify(f"{found}. If the rows are independent, use --shuffle (in Python, shuffle=True).")
-    problem = replace(problem, found=True)
-    if found.groups is None:
-        return replace(problem, time=found.time, dated=True)
-    return replace(problem, groups=found.groups, group_name=found.name, groups_in_X=True)
-
-
 def check_shuffle(shuffle: bool, groups: Any, time: Any) -> None:
     if shuffle and (groups is not None or time is not None):
         raise InputError("shuffle says that rows are independent. Give it, or groups and time.")
-
-
-def splits_of(problem: Problem, cv: Any) -> list[Split]:
-    """Our default folds, or those of a scikit-learn `cv` exactly as `cross_validate` takes it."""
-    if isinstance(cv, DefaultFolds):
-        X, y, stratify = problem.X, problem.y, problem.classes is not None
-        groups, time = problem.groups, problem.time
-        return list(default_folds(X, y, stratify=stratify, groups=groups, time=time, **vars(cv)))
-    try:
-        splitter = check_cv(cv, problem.y, classifier=problem.classes is not None)
-        if isinstance(cv, int) and problem.groups is not None:
-            raise ValueError("a number of folds ignores groups; leave cv out, or use GroupKFold")
-        if isinstance(cv, int) and problem.time is not None:
-            raise ValueError("a number of folds ignores time; leave cv out, or use DefaultFolds")
-        every_row = np.arange(len(problem.y))
-        splits = [
-            (every_row[train], every_row[test])
-            for train, test in splitter.split(problem.X, problem.y, problem.groups)
-        ]
-    except (IndexError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot split the table with this cv: {error}") from error
-    if not splits or any(len(part) == 0 for split in splits for part in split):
-        raise InputError("cv must give at least one split, each with training and test rows.")
-    return splits
-
-
-def shuffled_splits(problem: Problem, cv: DefaultFolds) -> list[Split]:
-    """One round of the default folds, as if the rows were independent."""
-    return splits_of(replace(problem, groups=None, time=None), replace(cv, n_repeats=1))
-
-
-def overlap_of(splits: Sequence[Split]) -> float:
-    """Test rows over training rows: the correction that the resampled t-test makes."""
-    n_train, n_test = np.sum([(len(train), len(test)) for train, test in splits], axis=0)
-    return float(n_test / n_train)
-
-
-def task_of(estimators: Sequence[Any]) -> str | None:
-    if estimators and all(map(is_classifier, estimators)):
-        return "classification"
-    return "regression" if estimators and all(map(is_regressor, estimators)) else None
 
 
 def _column(X: Any, parameter: str, name: str) -> tuple[int, pd.Series]:
@@ -210,8 +199,11 @@ def _column(X: Any, parameter: str, name: str) -> tuple[int, pd.Series]:
     return at, pd.Series(table.column(at), name=(table.names or [])[at])
 
 
-def _guess_task(y: np.ndarray) -> str:
-    if y.dtype.kind not in "iuf":
+def _task_of(estimators: Sequence[Any], y: np.ndarray) -> str:
+    """The estimators' if they agree, and otherwise a guess."""
+    if estimators and all(map(is_regressor, estimators)):
+        return "regression"
+    if y.dtype.kind not in "iuf" or (estimators and all(map(is_classifier, estimators))):
         return "classification"
     task, reason = guess_task(y.astype(np.float64))
     values = np.unique(y)

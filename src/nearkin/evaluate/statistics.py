@@ -1,10 +1,12 @@
 """Tests, ranks and wins over a table of scores: one row a split, one column a candidate."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from nearkin.arrays import Bools, Floats
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import check_choice, check_number
 
 TESTS = {"corrected": "corrected resampled t-test", "paired": "plain paired t-test"}
@@ -16,6 +18,12 @@ _ROUNDING = 1e-12
 def check_test(test: str, alpha: float) -> None:
     check_choice("test", test, TESTS)
     check_number("alpha", alpha, 0, 1)
+
+
+def overlap_of(splits: Sequence[tuple[Ints, Ints]]) -> float:
+    """Test rows over training rows: the correction that the resampled t-test makes."""
+    n_train, n_test = np.sum([(len(train), len(test)) for train, test in splits], axis=0)
+    return float(n_test / n_train)
 
 
 def standard_errors(differences: Floats, overlap: float) -> Floats:
@@ -33,13 +41,11 @@ def standard_errors(differences: Floats, overlap: float) -> Floats:
 
 def t_test(differences: Floats, overlap: float) -> Floats:
     """Two-tailed p-values that each column's mean is zero; NaN with fewer than two splits."""
-    errors = standard_errors(differences, overlap)
-    return _p_values(differences.mean(axis=0), errors, len(differences))
+    n = len(differences)
+    return _p_values(differences.sum(axis=0) / max(n, 1), standard_errors(differences, overlap), n)
 
 
 def _p_values(means: Floats, errors: Floats, n_splits: int) -> Floats:
-    if n_splits < 2:
-        return np.full(len(means), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         t = np.where(means == 0, 0.0, np.abs(means) / errors)
     return 2 * stats.t.sf(t, n_splits - 1)

@@ -1,8 +1,9 @@
 """Running many small tasks over a few tables: in this process, through joblib, or on Dask."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from joblib import Parallel, delayed
@@ -40,6 +41,10 @@ def run_tasks(
         finished = _on_dask(function, tables, tasks, client)
     with closing(finished):
         yield from progress.track(finished, description, len(tasks))
+
+
+def in_order(finished: Iterable[tuple[int, Result]]) -> list[Result]:
+    return [result for _, result in sorted(finished, key=itemgetter(0))]
 
 
 def _run(function: Callable, position: int, table: Any, argument: Any) -> tuple[int, Any]:

@@ -1,6 +1,7 @@
 """Training rows and cells, as a reader sees them."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,16 +9,14 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.explain.similarity import ALIKE
-from nearkin.render.text import LONGEST_NAME, exact_number, percent, printable
+from nearkin.render.text import exact_number, percent, printable, short_name
 from nearkin.tables.columns import Column
 from nearkin.tables.training import RowNames
 
 if TYPE_CHECKING:
     from nearkin.explain.explanation import Explanation
 
-MISSING = "missing"
-LONGEST_CELL = 80
-
+_LONGEST_CELL = 80
 _NAMED_DIFFERENCES = 2
 
 
@@ -40,21 +39,18 @@ class Case:
 def cases(explanation: "Explanation", rows: Ints, weights: Floats) -> list[Case]:
     training = explanation.training
     profile, columns, cells = training.profile, training.schema.used, training.examples.cells[rows]
-    apart = profile.differences(explanation.query.cells, cells, columns)
+    apart = profile.differences(explanation.query.cells, cells)
     counted = np.where(apart >= ALIKE, apart * profile.influence, 0.0)
     widest = np.argsort(-counted, axis=1, kind="stable")[:, :_NAMED_DIFFERENCES].tolist()
 
     def differs_in(at: int) -> str:
-        named = [j for j in widest[at] if counted[at, j]]
-        if not named:
-            if not apart[at].any():
-                return "nothing: identical"
-            return (
-                "nothing much" if apart[at] @ profile.influence else "nothing that the model uses"
-            )
-        values = (cell_text(columns[j], cells[at, j], 32) for j in named)
-        names = (printable(columns[j].name, 32) for j in named)
-        return ", ".join(map("{} ({})".format, names, values))
+        if named := [j for j in widest[at] if counted[at, j]]:
+            values = (cell_text(columns[j], cells[at, j], 32) for j in named)
+            names = (printable(columns[j].name, 32) for j in named)
+            return ", ".join(map("{} ({})".format, names, values))
+        if not apart[at].any():
+            return "nothing: identical"
+        return "nothing much" if apart[at] @ profile.influence else "nothing that the model uses"
 
     numeric = training.classes is None
     labels = training.labels(rows).tolist()
@@ -62,7 +58,7 @@ def cases(explanation: "Explanation", rows: Ints, weights: Floats) -> list[Case]
         Case(
             row=row,
             name=row_name(training.names, row),
-            label=exact_number(labels[at]) if numeric else printable(labels[at], LONGEST_NAME),
+            label=exact_number(labels[at]) if numeric else short_name(labels[at]),
             code=0 if numeric else int(training.examples.targets[row]),
             weight=float(weights[at]),
             cells=cells[at],
@@ -74,27 +70,26 @@ def cases(explanation: "Explanation", rows: Ints, weights: Floats) -> list[Case]
 
 
 def row_name(names: RowNames, row: int) -> str:
-    place = (
-        f"position {names.positions[row]}" if names.numbers is None else f"row {names.numbers[row]}"
-    )
-    label = "" if names.ids is None else printable(names.ids[row], LONGEST_NAME)
+    numbers = names.numbers
+    place = f"position {names.positions[row]}" if numbers is None else f"row {numbers[row]}"
+    label = "" if names.ids is None else short_name(names.ids[row])
     if not label:
         return place
     if names.id_name == "index" or label.isdecimal():
         label = f"{printable(names.id_name, 20)} {label}"
-    return label if names.numbers is None else f"{label} ({place})"
+    return label if numbers is None else f"{label} ({place})"
 
 
-def query_text(explanation: "Explanation", j: int, limit: int = LONGEST_CELL) -> str:
+def query_text(explanation: "Explanation", j: int, limit: int = _LONGEST_CELL) -> str:
     query = explanation.query
     if j in query.unseen:
         return f"{printable(query.unseen[j], limit)} (new)"
     return cell_text(explanation.training.schema.used[j], query.cells[j], limit)
 
 
-def cell_text(column: Column, cell: float, limit: int = LONGEST_CELL) -> str:
+def cell_text(column: Column, cell: float, limit: int = _LONGEST_CELL) -> str:
     if math.isnan(cell):
-        return MISSING
+        return "missing"
     if column.kind == "number":
         return exact_number(cell)
     return printable(column.date_text(cell) if column.kind == "date" else column.value(cell), limit)
@@ -105,10 +100,10 @@ def summary(column: Column, cells: list[float]) -> str:
     present = [cell for cell in cells if not math.isnan(cell)]
     if column.kind == "category" or not present:
         texts = [cell_text(column, cell, 32) for cell in cells]
-        counts = sorted(((texts.count(text), text) for text in set(texts)), key=_commonest_first)
+        counts = Counter(sorted(texts)).most_common()
         if len(counts) == 1:
             return f"{texts[0]} (all)" if len(texts) > 1 else texts[0]
-        named = ", ".join(f"{text} ({count})" for count, text in counts[:2])
+        named = ", ".join(f"{text} ({count})" for text, count in counts[:2])
         return named if len(counts) == 2 else f"{named} and others"
     ends = dict.fromkeys(cell_text(column, end) for end in (min(present), max(present)))
     absent = len(cells) - len(present)
@@ -121,7 +116,3 @@ def summary(column: Column, cells: list[float]) -> str:
 
 def weight_text(weight: float) -> str:
     return percent(weight, 1) if weight else "no vote"
-
-
-def _commonest_first(entry: tuple[int, str]) -> tuple[int, str]:
-    return -entry[0], entry[1]

@@ -67,7 +67,7 @@ def _overruled(wording: Wording) -> tuple[str, str] | None:
     factors = np.asarray(wording.training.ensemble.class_weights)
     plain, winner = wording.explanation.plain_shares, wording.explanation.winner
     leader = int(np.where(factors < factors[winner], plain, -1).argmax())
-    chosen, other = wording.quoted(winner), wording.quoted(leader)
+    chosen, other = wording.winner, wording.quoted(leader)
     if factors[leader]:
         times = number(factors[winner] / factors[leader], 3)
         rule = f"a vote for {chosen} counts {times} times as much as one for {other}"

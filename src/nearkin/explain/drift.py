@@ -75,11 +75,8 @@ def _moved(cells: Floats, before: Floats, date: bool, level: float) -> Iterator[
     if date:
         low, high = 2 * low - high, 2 * high - low
     outside = (now < low) | (now > high)
-    if (
-        not date
-        and outside.mean() >= _LEAST_OUTSIDE
-        and (factor := _unit_factor(now, before, level))
-    ):
+    rescalable = not date and outside.mean() >= _LEAST_OUTSIDE
+    if rescalable and (factor := _unit_factor(now, before, level)):
         times = f"{number(factor, 3)} times" if factor > 1 else f"1/{number(1 / factor, 3)} of"
         text = f"values are about {times} those in training, as if in another unit"
         yield "other unit", len(now) / len(cells), text

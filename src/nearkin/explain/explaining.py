@@ -38,10 +38,9 @@ def main_reasons(training: TrainingRows, X: Any, predictions: Any, count: int) -
     """For each row: the `baseline`, then `reason_1` (a column), `contribution_1` and so on."""
     cells = training.schema.cells(X, training.model_name)
     names = np.array([column.name for column in training.schema.used], dtype=object)
-    classes = training.classes
-    outputs = (
-        np.zeros(len(cells), int) if classes is None else pd.Index(classes).get_indexer(predictions)
-    )
+    outputs = np.zeros(len(cells), int)
+    if training.classes is not None:
+        outputs = pd.Index(training.classes).get_indexer(predictions)
     size, frames = _ROWS_AT_ONCE, []
     for start in track(range(0, len(cells), size), "Finding reasons", -(-len(cells) // size)):
         block = cells[start : start + size]

@@ -10,12 +10,13 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
+from nearkin.atomic import write_text
 from nearkin.core.indexes import Queries
 from nearkin.errors import check_whole
 from nearkin.explain import report
 from nearkin.explain.familiarity import Unfamiliarity
 from nearkin.explain.reasons import Reasons, find_reasons
-from nearkin.explain.similarity import ColumnSimilarity, mean_differences
+from nearkin.explain.similarity import ColumnSimilarity
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.explain.vote_parts import VotePart, vote_parts
 from nearkin.explain.wording import Wording
@@ -165,11 +166,9 @@ class Explanation:
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained page, also written to `path` if one is given."""
-        from nearkin.render.page import write_page
-
         html = report.page_document(Wording(self), pictures=True).as_html()
         if path is not None:
-            write_page(path, html)
+            write_text(path, html)
         return html
 
     def __repr__(self) -> str:
@@ -207,9 +206,8 @@ class Explanation:
 
     @cached_property
     def unfamiliarity(self) -> Unfamiliarity:
-        return self.training.profile.familiarity.assess(
-            self.query.cells[None, :], self.quantile, None
-        )
+        familiarity = self.training.profile.familiarity
+        return familiarity.assess(self.query.cells[None, :], self.quantile, None)
 
     @cached_property
     def column_reasons(self) -> Reasons:
@@ -223,15 +221,20 @@ class Explanation:
     def voters(self) -> tuple[Ints, Floats]:
         """The rows that voted as neighbours, heaviest first, with their whole weights."""
         vote = self.vote
-        return self._ranked(vote.rows, vote.weights + self._prior_part(vote, vote.rows))
+        return self._ranked(vote, vote.rows, vote.weights)
+
+    def weighted_rows(self) -> tuple[Ints, Floats]:
+        """Not cached: with smoothing it is as long as the training table."""
+        vote, n_rows = self.vote, len(self.training.examples)
+        if not vote.prior_weight:
+            return self._ranked(vote, vote.rows, vote.weights)
+        return self._ranked(vote, np.arange(n_rows), np.bincount(vote.rows, vote.weights, n_rows))
 
     def weights_of(self, rows: Ints) -> Floats:
         vote = self.vote
-        weights = self._prior_part(vote, rows)
         places = np.searchsorted(vote.rows, rows)
         voted = np.append(vote.rows, -1)[places] == rows
-        weights[voted] += vote.weights[places[voted]]
-        return weights * self._class_factors(rows)
+        return self._whole(vote, rows, np.append(vote.weights, 0)[places] * voted)
 
     @property
     def supporters(self) -> Ints:
@@ -250,21 +253,16 @@ class Explanation:
 
     @cached_property
     def similarity(self) -> ColumnSimilarity:
-        profile, cells = self.training.profile, self.query.cells
-        # Each supporter counts alike, so that a reader can check this against the rows shown.
-        supporters = self.training.examples.cells[self.supporters]
+        profile, supporters = self.training.profile, self.supporters
         typical = profile.typical
         others = self._opposed(typical.targets)
         others |= not others.any()
-        near, far = (
-            profile.differences(cells, rows, self.training.schema.used)
-            for rows in (supporters, typical.cells[others])
-        )
-        return ColumnSimilarity(
-            mean_differences(near, np.ones(len(near))),
-            mean_differences(far, typical.mass[others]),
-            profile.influence,
-        )
+        rows = np.concatenate([self.training.examples.cells[supporters], typical.cells[others]])
+        apart = profile.differences(self.query.cells, rows)
+        near, far, mass = apart[: len(supporters)], apart[len(supporters) :], typical.mass[others]
+        # Each supporter counts alike, so that a reader can check this against the rows shown.
+        to_supporters = near.mean(axis=0) if len(near) else np.full(apart.shape[1], np.nan)
+        return ColumnSimilarity(to_supporters, (mass / mass.sum()) @ far, profile.influence)
 
     @cached_property
     def _heaviest(self) -> tuple[Ints, Ints]:
@@ -289,29 +287,17 @@ class Explanation:
         query, columns = self.query, self.training.schema.used
         return [query.unseen.get(j, c.value(query.cells[j])) for j, c in enumerate(columns)]
 
-    def weighted_rows(self) -> tuple[Ints, Floats]:
-        """Not cached: with smoothing it is as long as the training table."""
-        vote = self.vote
-        if not vote.prior_weight:
-            return self._ranked(vote.rows, vote.weights)
-        rows = np.arange(len(self.training.examples))
-        weights = self._prior_part(vote, rows)
-        weights[vote.rows] += vote.weights
-        return self._ranked(rows, weights)
+    def _whole(self, vote: Vote, rows: Ints, as_neighbors: Floats) -> Floats:
+        """These rows' weights as neighbours, with smoothing and class weights."""
+        examples, factors = self.training.examples, self.training.ensemble.class_weights
+        weights = as_neighbors + examples.mass[rows] * (vote.prior_weight / examples.total_mass)
+        return weights if factors is None else weights * factors[examples.targets[rows]]
 
-    def _ranked(self, rows: Ints, plain_weights: Floats) -> tuple[Ints, Floats]:
-        weights = plain_weights * self._class_factors(rows)
+    def _ranked(self, vote: Vote, rows: Ints, as_neighbors: Floats) -> tuple[Ints, Floats]:
+        weights = self._whole(vote, rows, as_neighbors)
         order = np.lexsort((self.training.names.positions[rows], -weights))
         order = order[: np.count_nonzero(weights)]
         return rows[order], weights[order]
-
-    def _prior_part(self, vote: Vote, rows: Ints) -> Floats:
-        examples = self.training.examples
-        return examples.mass[rows] * (vote.prior_weight / examples.total_mass)
-
-    def _class_factors(self, rows: Ints) -> Floats | float:
-        factors = self.training.ensemble.class_weights
-        return 1.0 if factors is None else factors[self.training.examples.targets[rows]]
 
     def _opposed(self, targets: np.ndarray) -> np.ndarray:
         return (targets != self.winner) & (self.training.classes is not None)

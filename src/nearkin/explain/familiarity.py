@@ -12,7 +12,6 @@ from nearkin.arrays import Bools, Floats, Ints
 from nearkin.explain.usual_cells import UsualCells
 from nearkin.explain.yardstick import by_column, fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
-from nearkin.tables.columns import UNSEEN
 from nearkin.tables.examples import Examples
 
 DEFAULT_QUANTILE = 0.99
@@ -94,12 +93,13 @@ class Familiarity:
     def assess(self, cells: Floats, quantile: float, n_jobs: int | None) -> Unfamiliarity:
         farthest, most_unknown = self.limits(quantile, n_jobs)
         distances, unknown = np.empty(len(cells)), np.empty(len(cells), dtype=np.int64)
-        outside, lost = np.empty((2, *cells.shape), dtype=bool)
+        outside, lost = np.zeros((2, *cells.shape), dtype=bool)
         for block in self._blocks(len(cells)):
             distances[block] = self.nearest(self._view.points(cells[block]), farthest, n_jobs)
-            unknown[block] = count_unknown(cells[block], self._examples.levels)
+            unknown[block] = self.usual.count_unknown(cells[block])
             outside[block] = self.usual.out_of_range(cells[block]) & self._used
-            lost[block] = self._lost(cells[block], quantile)
+            if unknown[block].any():
+                lost[block] = self._lost(cells[block], quantile)
         far = np.flatnonzero(distances > farthest)
         for block in self._blocks(len(far)):
             rows = far[block]
@@ -133,7 +133,7 @@ class Familiarity:
             cells = self._examples.cells[self._measured]
             gap = self._gap_quantile(self._view.points(cells), quantile, n_jobs)
             # Where training rows are themselves mostly empty, such a row is nothing new.
-            unknown = self._quantile(count_unknown(cells, self._examples.levels), quantile)
+            unknown = self._quantile(self.usual.count_unknown(cells), quantile)
             farthest = max(gap * (1 + 1e-9), _NEAREST_LIMIT)
             self._limits[quantile] = farthest, max(unknown, cells.shape[1] / 2)
         return self._limits[quantile]
@@ -187,10 +187,6 @@ class Familiarity:
     def _blocks(self, count: int) -> list[slice]:
         size = min(_BLOCK_ROWS, _BLOCK_CELLS // self._view.basis.width + 1)
         return [slice(start, start + size) for start in range(0, count, size)]
-
-
-def count_unknown(cells: Floats, levels: Ints) -> Ints:
-    return (np.isnan(cells) | ((cells == UNSEEN) & (levels > 0))).sum(axis=1)
 
 
 def _tiers(count: int) -> list[slice]:

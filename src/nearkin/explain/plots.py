@@ -13,39 +13,27 @@ from matplotlib.lines import Line2D
 
 from nearkin.arrays import Floats
 from nearkin.explain.cases import weight_text
-from nearkin.explain.projection import fit_projection
 from nearkin.explain.waterfall import Waterfall
 from nearkin.explain.wording import Wording
-from nearkin.render.legends import add_legend, class_handles, star_handle
+from nearkin.render import style
 from nearkin.render.parts import Gallery
-from nearkin.render.style import (
-    ACCENT,
-    ALERT,
-    INK,
-    MUTED,
-    SEQUENTIAL,
-    class_colour,
-    class_marker,
-    label_axes,
-    new_figure,
-)
 from nearkin.render.text import counted, percent, plot_text
 from nearkin.tables.examples import Examples
+from nearkin.views.view import View
 
 _BACKDROP_ROWS = 500
 _BINS = 24
+_CLIP = 4.0  # A few extreme cells would otherwise set both axes of a projection.
 _TITLE_LETTERS = 100
 _OTHERS = "#a5aeb9"
 # As pixels, the backdrop gives a page no coordinates of rows that it does not list.
 _FAINT: dict = {"s": 13, "alpha": 0.38, "linewidths": 0, "rasterized": True}
-_BOLD: dict = {"edgecolors": INK, "zorder": 3}
+_BOLD: dict = {"edgecolors": style.INK, "zorder": 3}
 
 
 def plot_explanation(wording: Wording) -> Figure:
-    explanation = wording.explanation
     layout = {"width_ratios": [1, 1.25], "height_ratios": [1, 1.3]}
-    figure, (above, (left, right)) = new_figure(2, 2, size=(10.5, 8), **layout)
-    top, beside = above
+    figure, ((top, beside), (left, right)) = style.new_figure(2, 2, size=(10.5, 8), **layout)
     if wording.classes is None:
         _draw_targets(beside, wording)
     else:
@@ -54,14 +42,13 @@ def plot_explanation(wording: Wording) -> Figure:
     Waterfall(wording).draw(top)
     top.set_title("The reasons", fontsize=10)
     lines = [plot_text(line, None) for line in textwrap.wrap(wording.verdict, _TITLE_LETTERS)]
-    figure.suptitle("\n".join(lines), fontsize=12, fontweight="bold", color=INK)
+    figure.suptitle("\n".join(lines), fontsize=12, fontweight="bold", color=style.INK)
     _draw_weights(left, wording)
     if wording.own_spaces:
-        wording.own_spaces._draw_heaviest_space(
-            right, explanation.query.cells, wording.label_heading
-        )
+        cells = wording.explanation.query.cells
+        wording.own_spaces._draw_heaviest_space(right, cells, wording.label_heading)
     else:
-        add_legend(figure, _draw_projection(right, wording))
+        style.add_legend(figure, _draw_projection(right, wording))
     return figure
 
 
@@ -74,8 +61,8 @@ def draw_maps(wording: Wording) -> Gallery:
         )
         gallery = wording.own_spaces._space_gallery(cells, wording.label_heading)
         return replace(gallery, title=title, note=note)
-    figure, axes = new_figure(size=(5.2, 4.1))
-    add_legend(figure, _draw_projection(axes, wording))
+    figure, axes = style.new_figure(size=(5.2, 4.1))
+    style.add_legend(figure, _draw_projection(axes, wording))
     caption = (
         f"A projection of {counted(len(wording.columns), 'column')} onto two axes, not the model's "
         "own space: rows that look close here may not be. The large marks are the rows listed "
@@ -85,7 +72,7 @@ def draw_maps(wording: Wording) -> Gallery:
 
 
 def draw_vote(wording: Wording) -> Gallery:
-    figure, axes = new_figure(size=(6.4, 2.9))
+    figure, axes = style.new_figure(size=(6.4, 2.9))
     _draw_targets(axes, wording)
     caption = "The prediction is the mean of the bars. The wider they spread, the less sure it is."
     return Gallery("", figures=[(figure, caption)])
@@ -102,15 +89,17 @@ def _draw_targets(axes: Axes, wording: Wording) -> None:
     margin = max(0.02 * (high - low), 1e-9 * abs(high)) if high > low else max(abs(high), 1.0) / 10
     edges = np.linspace(low - margin, high + margin, _BINS + 1)
     shares = np.histogram(targets.clip(low, high), edges, weights=weights)[0]
-    axes.bar(edges[:-1], shares, np.diff(edges), align="edge", color=ACCENT, ec="white", lw=0.5)
+    axes.bar(
+        edges[:-1], shares, np.diff(edges), align="edge", color=style.ACCENT, ec="white", lw=0.5
+    )
     label = f"prediction: {wording.amount(explanation.prediction)}"
-    axes.axvline(prediction, color=ALERT, label=label)
+    axes.axvline(prediction, color=style.ALERT, label=label)
     axes.legend(frameon=False, fontsize=9)
     axes.locator_params(nbins=5)
     axes.xaxis.set_major_formatter(lambda place, _: wording.amount(place * unit))
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     across = f"{plot_text(wording.label_heading)} of the training rows"
-    label_axes(axes, "The vote", across, "Weight")
+    style.label_axes(axes, "The vote", across, "Weight")
 
 
 def _draw_weights(axes: Axes, wording: Wording) -> None:
@@ -118,16 +107,16 @@ def _draw_weights(axes: Axes, wording: Wording) -> None:
     shown = sorted(wording.shown, key=lambda case: (case.code != winner, -case.weight))
     names = [f"{plot_text(case.name, 24)}: {plot_text(case.label, 18)}" for case in shown]
     weights = [case.weight for case in shown]
-    colours = [class_colour(wording.tone(case.code)) for case in shown]
+    colours = [style.class_colour(wording.tone(case.code)) for case in shown]
     bars = axes.barh(np.arange(len(shown)), weights, height=0.7, color=colours)
-    axes.bar_label(bars, list(map(weight_text, weights)), padding=3, fontsize=9, color=INK)
+    axes.bar_label(bars, list(map(weight_text, weights)), padding=3, fontsize=9, color=style.INK)
     axes.set_yticks(np.arange(len(shown)), names)
     axes.set(ylim=(max(len(shown), 6) - 0.4, -0.6), xlim=(0, 1.22 * (max(weights, default=0) or 1)))
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     hidden = percent(max(1 - sum(weights), 0.0), 1)
     across = f"Weight in the prediction ({hidden} is on other rows)"
-    label_axes(axes, "Training rows behind it", across)
+    style.label_axes(axes, "Training rows behind it", across)
 
 
 def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
@@ -137,24 +126,40 @@ def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
     drawn = examples.take(np.append(rows, np.setdiff1d(sample, rows)))
     side, across = _sides(wording, drawn.targets)
     telling = ~np.isnan(side)
-    profile, cells = (
-        wording.training.profile,
-        np.vstack([wording.explanation.query.cells, drawn.cells]),
-    )
-    directions = fit_projection(profile.yardstick, drawn.take(telling), side[telling])
-    (own,), places = np.split(profile.yardstick.points(cells) @ directions, [1])
+    yardstick = wording.training.profile.yardstick
+    directions = _fit_projection(yardstick, drawn.take(telling), side[telling])
+    cells = np.vstack([wording.explanation.query.cells, drawn.cells])
+    (own,), places = np.split(yardstick.points(cells) @ directions, [1])
 
     weights = np.array([case.weight for case in shown])
     sizes = 38 + 70 * weights / (weights.max(initial=0) or 1)
     spokes = [np.array([own, place]) for place in places[: len(shown)][weights > 0]]
-    axes.add_collection(LineCollection(spokes, colors=MUTED, linewidths=0.7, zorder=2))
+    axes.add_collection(LineCollection(spokes, colors=style.MUTED, linewidths=0.7, zorder=2))
     draw = _draw_numbers if wording.classes is None else _draw_classes
     handles = draw(axes, wording, drawn, places, sizes)
     axes.scatter(own[0], own[1], 280, "red", marker="*", edgecolors="white", zorder=5)
     _frame(axes, places, np.vstack([own, places[: len(shown)]]))
     up = "The largest remaining difference between rows"
-    label_axes(axes, "A projection, not the model's own space", across, up)
-    return [*handles, star_handle()]
+    style.label_axes(axes, "A projection, not the model's own space", across, up)
+    return [*handles, style.star_handle()]
+
+
+def _fit_projection(yardstick: View, examples: Examples, side: Floats) -> Floats:
+    """Coordinates of the yardstick × 2: across, the direction in which `side` grows; up, the widest
+    spread that remains."""
+    points = yardstick.points(examples.cells).clip(-_CLIP, _CLIP)
+    points -= points.mean(axis=0)
+    side = side / (np.abs(side).max() or 1.0)
+    rising = (side - side.mean()) @ points
+    length = np.linalg.norm(rising)
+    across = rising / length if length > 1e-9 else _widest(points)
+    up = _widest(points - np.outer(points @ across, across))
+    return np.column_stack([across, up])
+
+
+def _widest(points: Floats) -> Floats:
+    _, spreads, directions = np.linalg.svd(points, full_matrices=False)
+    return directions[0] * (spreads[0] > 1e-9)
 
 
 def _sides(wording: Wording, targets: np.ndarray) -> tuple[Floats, str]:
@@ -179,13 +184,13 @@ def _draw_classes(
     if drawn.n_classes <= 4:
         codes += range(drawn.n_classes)
     tones = {code: wording.tone(code) for code in codes}
-    handles = class_handles({tone: wording.label(code) for code, tone in tones.items()})
+    handles = style.class_handles({tone: wording.label(code) for code, tone in tones.items()})
     x, y = places.T
     if (others := ~np.isin(drawn.targets, codes)).any():
         axes.scatter(x[others], y[others], color=_OTHERS, **_FAINT)
         handles.append(Line2D([], [], ls="", marker=".", color=_OTHERS, label="other classes"))
     for code, tone in tones.items():
-        look: dict = {"color": class_colour(tone), "marker": class_marker(tone)}
+        look: dict = {"color": style.class_colour(tone), "marker": style.class_marker(tone)}
         rest, bold = (np.flatnonzero((drawn.targets == code) & rows) for rows in (~shown, shown))
         axes.scatter(x[rest], y[rest], **look, **_FAINT)
         axes.scatter(x[bold], y[bold], sizes[bold], **look, **_BOLD)
@@ -196,7 +201,7 @@ def _draw_numbers(
     axes: Axes, wording: Wording, drawn: Examples, places: Floats, sizes: Floats
 ) -> list[Artist]:
     (x, y), count, targets = places.T, len(sizes), drawn.targets
-    look: dict = {"norm": Normalize(*np.quantile(targets, [0.02, 0.98])), "cmap": SEQUENTIAL}
+    look: dict = {"norm": Normalize(*np.quantile(targets, [0.02, 0.98])), "cmap": style.SEQUENTIAL}
     axes.scatter(x[count:], y[count:], c=targets[count:], **look, **_FAINT)
     marks = axes.scatter(x[:count], y[:count], sizes, targets[:count], **look, **_BOLD)
     axes.figure.colorbar(marks, ax=axes).set_label(plot_text(wording.label_heading), size=9)

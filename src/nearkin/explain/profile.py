@@ -19,7 +19,9 @@ from nearkin.explain.yardstick import fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
-from nearkin.tables.vectors import VECTOR
+from nearkin.tables.schema import Schema
+from nearkin.tables.texts import TextColumn
+from nearkin.tables.vectors import VECTOR, VectorColumn
 from nearkin.views.calendar import Cycle
 from nearkin.views.content import Content
 from nearkin.views.encodings import Encoding
@@ -28,19 +30,31 @@ from nearkin.views.view import Select, View
 _TYPICAL_ROWS, _DATED_ROWS = 128, 5000
 _WALKS_A_ROUND, _MOST_ROUNDS, _TRIED_SETS = 32, 8, 1000
 
+_CONTENT = TextColumn, VectorColumn
+
 _profiles: WeakKeyDictionary[Ensemble, "TrainingProfile"] = WeakKeyDictionary()
 
 
-def profile_of(ensemble: Ensemble, dates: Bools, n_jobs: int | None) -> "TrainingProfile":
-    if ensemble not in _profiles:
-        _profiles[ensemble] = TrainingProfile(proxy(ensemble), dates, n_jobs)
-    return _profiles[ensemble]
+def profile_of(
+    ensemble: Ensemble, schema: Schema, time_name: str | None, n_jobs: int | None
+) -> "TrainingProfile":
+    if (profile := _profiles.get(ensemble)) is None:
+        profile = TrainingProfile(proxy(ensemble), schema.used, time_name, n_jobs)
+        _profiles[ensemble] = profile
+    return profile
 
 
 class TrainingProfile:
-    def __init__(self, ensemble: Ensemble, dates: Bools, n_jobs: int | None) -> None:
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        columns: Sequence[Column],
+        time_name: str | None,
+        n_jobs: int | None,
+    ) -> None:
         self._ensemble, self._examples, self._n_jobs = ensemble, ensemble.examples, n_jobs
-        self._dates = dates
+        self._dates = np.array([c.kind == "date" or c.name == time_name for c in columns], bool)
+        self._contents = [(j, c) for j, c in enumerate(columns) if isinstance(c, _CONTENT)]
         self._spaces = list(space_weights(ensemble.members))
         self._branches: dict[tuple[int, int], tuple[Ints, PointIndex]] = {}
 
@@ -129,9 +143,9 @@ class TrainingProfile:
         distances = cdist(points[:1], points[1:], space.metric, **options)[0]
         return distances if space.radii is None else distances / space.radii[rows]
 
-    def differences(self, query: Floats, cells: Floats, columns: Sequence[Column]) -> Floats:
+    def differences(self, query: Floats, cells: Floats) -> Floats:
         cycles = [encoding for encoding in self._derived if isinstance(encoding, Cycle)]
-        return differences(query, cells, self.spreads, columns, cycles)
+        return differences(query, cells, self.spreads, self._contents, cycles)
 
     def sample(self, most: int) -> Examples:
         examples = self._examples

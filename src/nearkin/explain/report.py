@@ -80,10 +80,11 @@ def _evidence(wording: Wording, pictures: bool) -> Iterator[Part]:
     yield Note("", [f"{both}{wording.remainder} {wording.naming}"])
     header, those = ("Column", "This row", "Those rows"), "the listed rows"
     if wording.classes is not None:
-        those += f" that are {wording.quoted(wording.explanation.winner)}"
+        those += f" that are {wording.winner}"
     note = "The columns that matter more to the model come first."
-    for title, rows in {"Most like": wording.like, "Unlike": wording.unlike}.items():
-        if rows:
+    similarity = wording.explanation.similarity
+    for title, columns in {"Most like": similarity.like, "Unlike": similarity.unlike}.items():
+        if rows := wording.compared(columns):
             yield TextTable(f"{title} {those}", header, rows, "", note, figures=())
 
 

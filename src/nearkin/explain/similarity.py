@@ -1,13 +1,12 @@
 """The columns in which a row is like, and unlike, the rows that are listed for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
-from nearkin.tables.columns import Column
 from nearkin.tables.texts import TextColumn
 from nearkin.tables.vectors import VectorColumn
 from nearkin.views.calendar import Cycle
@@ -47,27 +46,21 @@ def differences(
     query: Floats,
     cells: Floats,
     spreads: Floats,
-    columns: Sequence[Column],
+    contents: Iterable[tuple[int, TextColumn | VectorColumn]] = (),
     cycles: Sequence[Cycle] = (),
 ) -> Floats:
     """Rows × columns, from 0 to 1. A missing cell is like only another missing cell. Dates differ
-    by the mean of how far apart they are in time and on each of their `cycles`."""
+    by the mean of how far apart they are in time and on each of their `cycles`. `contents` are
+    the columns of texts and vectors, with their places."""
     with np.errstate(all="ignore"):
         apart = np.fmin(np.abs(cells - query) / (_FULL_DIFFERENCE * spreads), 1.0)
     for j in {cycle.column for cycle in cycles if not np.isnan(query[cycle.column])}:
         present = ~np.isnan(cells[:, j])
         around = [c.differences(query[j], cells[present, j]) for c in cycles if c.column == j]
         apart[present, j] = np.mean([apart[present, j], *around], axis=0)
-    for j, column in enumerate(columns):
-        if isinstance(column, TextColumn | VectorColumn) and not np.isnan(query[j]):
+    for j, column in contents:
+        if not np.isnan(query[j]):
             present = ~np.isnan(cells[:, j])
             apart[present, j] = np.maximum(column.differences(query[j], cells[present, j]), _SLIGHT)
     same = (cells == query) | (np.isnan(cells) & np.isnan(query))
     return np.where(same, 0.0, np.fmin(apart, 1.0))
-
-
-def mean_differences(apart: Floats, weights: Floats) -> Floats:
-    """NaN where there are no rows to compare with."""
-    if not len(apart):
-        return np.full(apart.shape[1], np.nan)
-    return (weights / weights.sum()) @ apart

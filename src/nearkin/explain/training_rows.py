@@ -1,14 +1,13 @@
 """A model's training rows as people know them: by name, label and original value."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Bools, Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.explain.profile import TrainingProfile, profile_of
 from nearkin.tables.columns import Column
@@ -70,12 +69,8 @@ class TrainingRows:
 
     @property
     def profile(self) -> TrainingProfile:
-        return profile_of(self.sample or self.ensemble, self._dates, self.n_jobs)
-
-    @cached_property
-    def _dates(self) -> Bools:
-        time = self.names.time_name
-        return np.array([c.kind == "date" or c.name == time for c in self.schema.used], dtype=bool)
+        ensemble = self.sample or self.ensemble
+        return profile_of(ensemble, self.schema, self.names.time_name, self.n_jobs)
 
     @property
     def relevance(self) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Bools, Floats
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.examples import Examples
 from nearkin.views.scaling import mean_and_spread, medians, tamed
@@ -57,6 +57,9 @@ class UsualCells:
 
     def new(self, cells: Floats) -> Bools:
         return (cells == UNSEEN) & (self._levels > 0)
+
+    def count_unknown(self, cells: Floats) -> Ints:
+        return (np.isnan(cells) | self.new(cells)).sum(axis=1)
 
     def seldom_unknown(self, cells: Floats, rate: float) -> Bools:
         """Missing cells and new categories, in columns that had at most `rate` of them."""

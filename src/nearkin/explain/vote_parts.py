@@ -32,9 +32,8 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     model, examples = training.predictor, training.examples
     if not any(member.space.is_guide for member in model.members):
         return []
-    ((_, found, background),) = model.blocks(
-        model.members, Queries(cells[None, :]), training.n_jobs
-    )
+    query = Queries(cells[None, :])
+    ((_, found, background),) = model.blocks(model.members, query, training.n_jobs)
     voted = decide(model.members, found, background).site_weights(slice(0, 1))
     parts = []
     for name, guided in ((NEAR, False), (SCORED_ALIKE, True)):

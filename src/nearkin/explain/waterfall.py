@@ -43,7 +43,7 @@ class Waterfall:
             self._steps.append(Step(counted(len(rest), "other column"), "", changes[rest].sum()))
         self.quantity = wording.target or "the target"
         if self._classify:
-            self.quantity = f"the probability of {wording.quoted(explanation.winner)}"
+            self.quantity = f"the probability of {wording.winner}"
 
     @property
     def sentence(self) -> str:

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.explain.cases import Case, cases, query_text, summary
 from nearkin.explain.vote_parts import NEAR, VotePart
 from nearkin.render.text import (
-    LONGEST_NAME,
     counted,
     exact_number,
     listed,
     number,
     percent,
     printable,
+    short_name,
 )
 
 if TYPE_CHECKING:
@@ -46,9 +46,13 @@ class Wording:
         self.classes = self.training.classes
         self.columns = self.training.schema.used
         self.own_spaces = self.training.own_spaces if self.columns else None
-        self.target = printable(self.training.names.target_name or "", LONGEST_NAME)
+        self.target = short_name(self.training.names.target_name or "")
         self.label_heading = self.target or ("Target" if self.classes is None else "Class")
         self.voters, self.voter_weights = explanation.voters()
+        self._targets = self.training.examples.targets[self.voters]
+        self._agree = (self._targets == explanation.winner) | (self.classes is None)
+        self._equal_weights = len(self.voters) and np.ptp(self.voter_weights) < 1e-9
+        self.winner = self.quoted(explanation.winner)
         listed_rows = [explanation.supporters, explanation.rivals]
         rows = pd.unique(np.concatenate([*listed_rows, *(p.listed for p in explanation.parts)]))
         self.shown = cases(explanation, rows, explanation.weights_of(rows))
@@ -65,7 +69,7 @@ class Wording:
             return f"{subject} {self.amount(explanation.prediction)}."
         vote = "weighted vote" if self.weighted else "vote"
         share = percent(explanation.values.max())
-        return f"{subject} {self.quoted(explanation.winner)}, with {share} of the {vote}."
+        return f"{subject} {self.winner}, with {share} of the {vote}."
 
     @property
     def grounds(self) -> str:
@@ -77,22 +81,17 @@ class Wording:
             )
         if parts := self.explanation.parts:
             return "\n".join(map(self._grounds_of_part, parts))
-        if count > _FEW_VOTERS and not self._equal_weights():
+        if count > _FEW_VOTERS and not self._equal_weights:
             return self._grounds_of_many()
-        rows = counted(
-            count, "training row" if self.explanation.unfamiliar else "similar training row"
-        )
-        targets = self.training.examples.targets[self.voters]
+        rows = counted(count, "similar " * (not self.explanation.unfamiliar) + "training row")
         if self.classes is None:
-            spread = self._spread_of(targets, self.voter_weights)
-            return f"That is the weighted mean of {rows}{spread}. {self._overall_mean()}"
-        agreeing = int((targets == self.explanation.winner).sum())
-        label = self.quoted(self.explanation.winner)
+            return f"That is the weighted mean of {rows}{self._spread()}. {self._overall_mean()}"
+        agreeing = self._agree.sum()
         if agreeing == count:
-            return f"{rows} voted, and {'it is' if count == 1 else 'all are'} {label}."
+            return f"{rows} voted, and {'it is' if count == 1 else 'all are'} {self.winner}."
         verb = "is" if agreeing == 1 else "are"
-        nearer = "" if self._equal_weights() else " Their votes differ in weight."
-        return f"{rows} voted, and {agreeing:,} of them {verb} {label}.{nearer}"
+        nearer = "" if self._equal_weights else " Their votes differ in weight."
+        return f"{rows} voted, and {agreeing:,} of them {verb} {self.winner}.{nearer}"
 
     @cached_property
     def shares(self) -> list[Share]:
@@ -112,14 +111,11 @@ class Wording:
 
     @property
     def supporters_title(self) -> str:
-        targets = self.training.examples.targets[self.voters]
-        count, verb = len(targets), "voted"
-        if self.classes is not None:
-            count = int((targets == self.explanation.winner).sum())
-            verb = f"argue for {self.quoted(self.explanation.winner)}"
+        count = self._agree.sum()
+        verb = "voted" if self.classes is None else f"argue for {self.winner}"
         if count <= len(self.supporters):
             return f"The training rows that {verb}"
-        which = "nearest" if self._equal_weights() else "heaviest"
+        which = "nearest" if self._equal_weights else "heaviest"
         return f"The {len(self.supporters)} {which} of the {count:,} training rows that {verb}"
 
     @property
@@ -133,25 +129,14 @@ class Wording:
         on_voters = float(self.voter_weights[hidden].sum())
         parts = []
         if hidden.any():
-            parts.append(
-                f"{percent(on_voters, 1)} on {counted(hidden.sum(), 'other row')} that voted"
-            )
-            if self.classes is not None:
-                backs = self.training.examples.targets[self.voters] == self.explanation.winner
-                backing = percent(self.voter_weights[hidden & backs].sum(), 1)
-                parts[0] += f" ({backing} for {self.quoted(self.explanation.winner)})"
+            others = counted(hidden.sum(), "other row")
+            backing = percent(self.voter_weights[hidden & self._agree].sum(), 1)
+            side = "" if self.classes is None else f" ({backing} for {self.winner})"
+            parts.append(f"{percent(on_voters, 1)} on {others} that voted{side}")
         if total - on_voters > 1e-9:
             parts.append(f"{percent(total - on_voters, 1)} spread over all the other training rows")
         held = percent(1 - total, 1)
         return f"The rows shown hold {held} of the weight. Not shown: {listed(parts)}."
-
-    @cached_property
-    def like(self) -> list[tuple[str, str, str]]:
-        return self._compared(self.explanation.similarity.like)
-
-    @cached_property
-    def unlike(self) -> list[tuple[str, str, str]]:
-        return self._compared(self.explanation.similarity.unlike)
 
     @property
     def naming(self) -> str:
@@ -160,14 +145,14 @@ class Wording:
             return "Training rows are numbered from 1, not counting the header of their file."
         if names.ids is None:
             return "Positions count the training rows from 0."
-        return f'Training rows are named by their "{printable(names.id_name, LONGEST_NAME)}".'
+        return f'Training rows are named by their "{short_name(names.id_name)}".'
 
     def cases_of(self, rows: Ints) -> list[Case]:
         by_row = {case.row: case for case in self.shown}
         return [by_row[row] for row in rows.tolist()]
 
     def label(self, code: int) -> str:
-        return "" if self.classes is None else printable(self.classes[code], LONGEST_NAME)
+        return "" if self.classes is None else short_name(self.classes[code])
 
     def tone(self, code: int) -> int:
         """A class's place in the palette. Of many classes, those in question get the first places,
@@ -180,14 +165,14 @@ class Wording:
         return f'"{self.label(code)}"'
 
     def column_name(self, j: int) -> str:
-        return printable(self.columns[j].name, LONGEST_NAME)
+        return short_name(self.columns[j].name)
 
     @cached_property
     def _classes_in_question(self) -> list[int | None]:
         codes = [self.explanation.winner, *(case.code for case in self.shown)]
         return list(dict.fromkeys([*codes, *(share.code for share in self.shares)]))
 
-    def _compared(self, columns: Ints) -> list[tuple[str, str, str]]:
+    def compared(self, columns: Ints) -> list[tuple[str, str, str]]:
         """Each column's name, the row's value, and the supporters' values."""
         return [
             (
@@ -205,27 +190,24 @@ class Wording:
         if self.classes is None:
             outcome = f"their weighted mean is {self.amount(part.outcome[0])}"
         else:
-            winner = self.explanation.winner
-            outcome = f"{percent(part.outcome[winner])} of their weight is on {self.quoted(winner)}"
+            backing = percent(part.outcome[self.explanation.winner])
+            outcome = f"{backing} of their weight is on {self.winner}"
         return f"{percent(part.share)} of the vote comes from {rows}; {outcome}."
 
     def _grounds_of_many(self) -> str:
         """A count alone would mislead where most of the rows weigh next to nothing."""
-        weights, targets = self.voter_weights, self.training.examples.targets[self.voters]
+        weights = self.voter_weights
         half = int(np.searchsorted(np.cumsum(weights), weights.sum() / 2)) + 1
         heaviest = "The heaviest holds" if half == 1 else f"The heaviest {half:,} hold"
         start = f"{len(weights):,} training rows voted, each with its own weight."
         start += f" {heaviest} {percent(weights[:half].sum())} of the total"
         if self.classes is None:
-            return f"{start}{self._spread_of(targets, weights)}. {self._overall_mean()}"
-        agreeing = int((targets[:half] == self.explanation.winner).sum())
+            return f"{start}{self._spread()}. {self._overall_mean()}"
+        agreeing = self._agree[:half].sum()
         if half == 1:
-            return f"{start}, and is {self.quoted(targets[0])}."
+            return f"{start}, and is {self.quoted(self._targets[0])}."
         verb, who = "is" if agreeing == 1 else "are", "all" if agreeing == half else f"{agreeing:,}"
-        return f"{start}, and {who} of those {verb} {self.quoted(self.explanation.winner)}."
-
-    def _equal_weights(self) -> bool:
-        return bool(self.voter_weights[0] - self.voter_weights[-1] < 1e-9)
+        return f"{start}, and {who} of those {verb} {self.winner}."
 
     def amount(self, value: float) -> str:
         """With enough digits to tell apart targets that lie close together, such as years."""
@@ -236,7 +218,8 @@ class Wording:
     def _overall_mean(self) -> str:
         return f"The mean of all training rows is {self.amount(self.training.examples.prior[0])}."
 
-    def _spread_of(self, targets: np.ndarray, weights: Floats) -> str:
+    def _spread(self) -> str:
+        targets, weights = self._targets, self.voter_weights
         low, high = targets.min(), targets.max()
         if low == high:
             return f", all at {exact_number(low)}"

@@ -6,7 +6,7 @@ import math
 import os
 import zipfile
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -141,16 +141,13 @@ def _relevance(model: TableEstimator) -> np.ndarray | None:
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(name) as entry:
-        if _claimed_bytes(entry) != archive.getinfo(name).file_size:
-            raise ValueError(f"the size of {name} does not match its shape")
+        np.lib.format.read_magic(entry)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
+        claimed = entry.tell() + math.prod(shape) * max(dtype.itemsize, 1)
+    if claimed != archive.getinfo(name).file_size:
+        raise ValueError(f"the size of {name} does not match its shape")
     with archive.open(name) as entry:
         return np.lib.format.read_array(entry, allow_pickle=False)
-
-
-def _claimed_bytes(entry: IO[bytes]) -> int:
-    np.lib.format.read_magic(entry)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
-    return entry.tell() + math.prod(shape) * max(dtype.itemsize, 1)
 
 
 def _digest(text: bytes, arrays: list[np.ndarray]) -> bytes:

@@ -17,6 +17,8 @@ from nearkin.errors import InputError
 from nearkin.persist.registry import RECORDS, class_of, tag_of
 from nearkin.tables.interning import carried, carrying
 
+_annotations = cache(get_type_hints)
+
 
 class Packer:
     """An array or record that is held in several places is stored once."""
@@ -69,9 +71,7 @@ class Unpacker:
         self._arrays = dict(enumerate(arrays))
         self._records: dict[int, object] = {}
         for position, record in enumerate(records):
-            self._records[position] = self._build(
-                class_of(record["type"], RECORDS), record["fields"]
-            )
+            self._records[position] = self._build(record["type"], record["fields"])
 
     def unpack(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -90,7 +90,8 @@ class Unpacker:
         ((tag, content),) = value.items()
         return readers[tag](content)
 
-    def _build(self, record_type: type, packed: dict[str, Any]) -> object:
+    def _build(self, tag: str, packed: dict[str, Any]) -> object:
+        record_type = class_of(tag, RECORDS)
         # Even a field with a default must be there: only a migration knows what older files meant.
         if packed.keys() != {field.name for field in fields(record_type)}:
             raise ValueError(f"{record_type.__name__} has the wrong fields")
@@ -118,8 +119,3 @@ def conforms(value: Any, annotation: Any) -> bool:
     if getattr(origin, "_is_protocol", False):
         return all(hasattr(value, name) for name in vars(origin) if not name.startswith("_"))
     return origin is Any or not isinstance(origin, type) or isinstance(value, origin)
-
-
-@cache
-def _annotations(record_type: type) -> dict[str, Any]:
-    return get_type_hints(record_type)

@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from nearkin import progress
+from nearkin.atomic import write_text
 from nearkin.render import parts
-from nearkin.render.parts import Cell, Facts, Note, Plot, Reach, TextTable
+from nearkin.render.parts import Cell, Facts, Note, Plot, TextTable
 from nearkin.render.spreadsheet import write_table
 from nearkin.render.terminal import wrapped
 from nearkin.render.text import printable
@@ -30,7 +32,8 @@ class ResultTable:
     note: str
     values: pd.DataFrame
     cells: Callable[[pd.DataFrame], pd.DataFrame] = lambda values: values
-    reach: Reach = "terminal"
+    reach: Literal["file", "page", "terminal"] = "terminal"
+    """How far it goes: to its CSV file only, to the page too, or also to the terminal."""
     marked: bool = False
     """Whether cells end in one of `MARKS`, which gives them their colour."""
     prose: bool = False
@@ -106,9 +109,7 @@ class Document:
         return render(document=self, parts=shown, fragment=fragment)
 
     def write_page(self, path: str | os.PathLike[str]) -> None:
-        from nearkin.render.page import write_page
-
-        write_page(path, self.as_html())
+        write_text(path, self.as_html())
 
     def write_folder(self, folder: str | os.PathLike[str]) -> None:
         from nearkin.render.page import write_picture

@@ -21,12 +21,7 @@ _MOST_VECTOR_POINTS = 500
 
 def render(**context: Any) -> str:
     """Every value is escaped."""
-    return _environment().get_template("document.html").render(context)
-
-
-def write_page(path: str | os.PathLike[str], html: str) -> None:
-    with replacing(path) as file:
-        file.write(html.encode())
+    return _environment().get_template("document.html").render(context, version=VERSION)
 
 
 def write_picture(path: str | os.PathLike[str], figure: Figure) -> None:
@@ -69,7 +64,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["version"] = VERSION
     environment.filters.update(
         class_colour=style.class_colour,
         figure_uri=figure_uri,

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from nearkin.render.terminal import format_facts, format_table, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Reach = Literal["file", "page", "terminal"]
-"""How far a table goes: to its CSV file only, to the page too, or also to the terminal."""
 
 
 @dataclass(frozen=True)
@@ -93,15 +90,12 @@ class TextTable(Part):
     """Help that would clutter a terminal."""
     figures: Container[int] = range(1, 2**31)
     """The columns that align right."""
-    reach: Reach = "terminal"
     style: str = ""
     open_rows: int | None = None
     """A page folds away the rows after these."""
     subheaders: Sequence[Row] = ()
 
     def as_text(self, width: int) -> str:
-        if self.reach != "terminal":
-            return ""
         table = format_table([self.header, *self.subheaders, *self.rows], self.figures, width)
         return self._headed(wrapped(self.note, width), table)
 

@@ -1,11 +1,16 @@
-"""The look that all plots and pages share."""
+"""The look that all plots and pages share: colours, figures and legends."""
 
+from collections.abc import Mapping
 from io import BytesIO
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from nearkin.render.text import plot_text
 
 INK = "#1d2733"
 MUTED = "#566270"
@@ -38,21 +43,47 @@ def new_figure(
     figure = NotebookFigure(figsize=size, layout="constrained", facecolor="white")
     axes = figure.subplots(rows, columns, **options)
     for panel in np.ravel(axes):
-        style_axes(panel)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.spines[["left", "bottom"]].set_color(MUTED)
+        panel.tick_params(colors=MUTED, labelcolor=INK, labelsize=9)
+        panel.set_axisbelow(True)
     return figure, axes
-
-
-def style_axes(axes: Axes) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color(MUTED)
-    axes.tick_params(colors=MUTED, labelcolor=INK, labelsize=9)
-    axes.set_axisbelow(True)
 
 
 def label_axes(axes: Axes, title: str, across: str, up: str = "") -> None:
     axes.set_title(title, fontsize=10)
     axes.set_xlabel(across, fontsize=9)
     axes.set_ylabel(up, fontsize=9)
+
+
+def star_handle() -> Artist:
+    return Line2D([], [], ls="", marker="*", ms=14, mfc="red", mec="white", label="this row")
+
+
+def class_handles(labels: Mapping[int, Any]) -> list[Artist]:
+    return [
+        Line2D([], [], ls="", marker=class_marker(code), color=class_colour(code), label=text)
+        for code, label in labels.items()
+        for text in [plot_text(label, 32)]
+    ]
+
+
+def add_legend(figure: Any, handles: list[Artist], note: str = "") -> None:
+    """Below the plot, in as many columns as fit, under a note. The figure grows to hold them."""
+    lines = note.count("\n")
+    if handles:
+        longest = max(len(str(handle.get_label())) for handle in handles)
+        columns = int(np.clip(figure.get_figwidth() * 13 / (longest + 7), 1, len(handles)))
+        options = {"frameon": False, "fontsize": 9, "handletextpad": 0.3, "columnspacing": 1.2}
+        legend = figure.legend(
+            handles=handles, loc="outside lower center", ncols=columns, **options
+        )
+        legend.set_title(note)
+        legend.get_title().set(fontsize=8, color=MUTED, multialignment="center")
+        lines += (len(handles) - 1) // columns
+    elif note:
+        figure.supxlabel(note, fontsize=8, color=MUTED)
+    figure.set_figheight(figure.get_figheight() + 0.2 * lines)
 
 
 class NotebookFigure(Figure):

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-LONGEST_NAME = 60
+_LONGEST_NAME = 60
 _LONGEST_TYPED = 12
 
 # Terminal escapes, line breaks, marks that reorder the text around them, and what XML forbids.
@@ -24,6 +24,11 @@ def printable(value: object, limit: int | None = None) -> str:
     # Long names often differ only in their ends.
     tail = (limit - 1) // 3
     return f"{text[: limit - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def short_name(value: object) -> str:
+    """The name of a column, class or row, cut to fit a sentence or a table's cell."""
+    return printable(value, _LONGEST_NAME)
 
 
 def plot_text(value: object, limit: int | None = 40) -> str:

@@ -24,6 +24,8 @@ WHY_WEIGHTS_HOLD_UP = (
 )
 
 Points = tuple[np.ndarray, np.ndarray, list[int]]
+Answers = dict[str, tuple[object, object]]
+"""By call: the published answer, and ours."""
 
 
 def run(setting: Setting) -> Document:
@@ -32,7 +34,9 @@ def run(setting: Setting) -> Document:
     learned, (d_test, t_test) = basics.split_train_test(d, t)
     # The course drops the last row.
     train, test = (*learned, classes), (d_test[:-1], t_test[:-1], classes)
-    answers = pd.concat([_single_answers(d, t, classes), _set_answers(train, test)])
+    pairs = _single_answers(d, t, classes) | _set_answers(train, test)
+    texts = [list(map(str, pair)) for pair in pairs.values()]
+    answers = pd.DataFrame(texts, pd.Index(pairs, name="call"), ["published", "ours"])
     agreement = _agreement(train)
     curves = pd.DataFrame(
         {name: basics.accuracy_by_k(*train, weighted=name == "weighted") for name in agreement},
@@ -60,34 +64,32 @@ def run(setting: Setting) -> Document:
     return Document("Textbook kNN study", "Leave-one-out kNN on iris, in plain NumPy.", parts)
 
 
-def _single_answers(d: np.ndarray, t: np.ndarray, classes: list[int]) -> pd.DataFrame:
+def _single_answers(d: np.ndarray, t: np.ndarray, classes: list[int]) -> Answers:
     x, points = d[0], d[1:]
     distances = basics.euclidian_distances(x, points)[[0, 1, 2, 3, -1]].round(8).tolist()
-    return _side_by_side(
-        {
-            "euclidian_distance to points 0 and 50": (
-                [0.538516480713, 3.616628264005],
-                [round(basics.euclidian_distance(x, points[i]), 12) for i in (0, 50)],
-            ),
-            "euclidian_distances, first four and last": (
-                [0.53851648, 0.50990195, 0.64807407, 0.14142136, 4.14004831],
-                distances,
-            ),
-            "k_nearest, k = 1 and 3": (
-                [[16], [16, 3, 38]],
-                [basics.k_nearest(x, points, k).tolist() for k in (1, 3)],
-            ),
-            "vote": ([0, 1], [basics.vote([0, 0, 1, 2], classes), basics.vote([1] * 4, [0, 1])]),
-            "knn, k = 1, 5 and 150": (
-                [0, 0, 1],
-                [basics.knn(x, points, t[1:], classes, k) for k in (1, 5, 150)],
-            ),
-        }
-    )
+    return {
+        "euclidian_distance to points 0 and 50": (
+            [0.538516480713, 3.616628264005],
+            [round(basics.euclidian_distance(x, points[i]), 12) for i in (0, 50)],
+        ),
+        "euclidian_distances, first four and last": (
+            [0.53851648, 0.50990195, 0.64807407, 0.14142136, 4.14004831],
+            distances,
+        ),
+        "k_nearest, k = 1 and 3": (
+            [[16], [16, 3, 38]],
+            [basics.k_nearest(x, points, k).tolist() for k in (1, 3)],
+        ),
+        "vote": ([0, 1], [basics.vote([0, 0, 1, 2], classes), basics.vote([1] * 4, [0, 1])]),
+        "knn, k = 1, 5 and 150": (
+            [0, 0, 1],
+            [basics.knn(x, points, t[1:], classes, k) for k in (1, 5, 150)],
+        ),
+    }
 
 
-def _set_answers(train: Points, test: Points) -> pd.DataFrame:
-    answers: dict[str, tuple[object, object]] = {}
+def _set_answers(train: Points, test: Points) -> Answers:
+    answers: Answers = {}
     for k, digits in PREDICTIONS.items():
         ours = "".join(map(str, basics.knn_predict(*test, k)))
         answers[f"knn_predict, k = {k}"] = digits, ours
@@ -97,12 +99,7 @@ def _set_answers(train: Points, test: Points) -> pd.DataFrame:
     for k, matrix in CONFUSIONS.items():
         counts = basics.knn_confusion_matrix(*test, k).tolist()
         answers[f"knn_confusion_matrix, k = {k}"] = matrix, counts
-    return _side_by_side(answers | {"best_k": (9, basics.best_k(*train))})
-
-
-def _side_by_side(answers: dict[str, tuple[object, object]]) -> pd.DataFrame:
-    text = {call: [str(answer) for answer in pair] for call, pair in answers.items()}
-    return pd.DataFrame(text, index=["published", "ours"]).T.rename_axis("call")
+    return answers | {"best_k": (9, basics.best_k(*train))}
 
 
 def _agreement(train: Points) -> pd.DataFrame:

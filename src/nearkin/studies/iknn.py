@@ -1,22 +1,25 @@
 """Interpretable kNN against kNN: with defaults, tuned, and with arithmetic features."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+import numpy as np
+from sklearn.base import ClassifierMixin, clone
+from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from nearkin.errors import InputError
 from nearkin.estimators.iknn.estimators import ikNNClassifier
-from nearkin.evaluate import Comparison
+from nearkin.evaluate import Comparison, Variants, compare
 from nearkin.evaluate.comparison import report
 from nearkin.evaluate.comparison.contenders import preprocessing
 from nearkin.render.document import Document, Part
 from nearkin.render.text import fixed
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting
-from nearkin.studies.shared_search import SharedGridSearch
 from nearkin.studies.sources import gather
+from nearkin.tables.dataclass_estimator import DataclassEstimator
 from nearkin.views.arithmetic import ArithmeticFeatures
 
 SCORING = "f1_macro"
@@ -47,6 +50,33 @@ PUBLISHED = {
     "unscaled 5-NN arithmetic": 0.634,
     "ikNN arithmetic": 0.745,
 }
+
+
+@dataclass(eq=False, repr=False)
+class SharedGridSearch(ClassifierMixin, DataclassEstimator):
+    """Picks what GridSearchCV would, with one fit for each inner fold and one to finish."""
+
+    estimator: Any
+    grid: dict[str, list[Any]]
+    cv: Any
+    scoring: str
+
+    def fit(self, X: Any, y: Any) -> Self:
+        settings = list(ParameterGrid(self.grid))
+        variants = Variants(self.estimator, {str(i): each for i, each in enumerate(settings)})
+        inner = compare(variants, (X, y), cv=self.cv, scoring=self.scoring, details=False, n_jobs=1)
+        if len(inner.failures):
+            raise InputError(f"An inner fold failed: {inner.failures['failure'].iloc[0]}")
+        self.best_params_ = settings[inner.ranks().iloc[0].argmin()]
+        self.best_estimator_ = clone(self.estimator).set_params(**self.best_params_).fit(X, y)
+        self.classes_ = self.best_estimator_.classes_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.best_estimator_.predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.best_estimator_.predict_proba(X)
 
 
 def run(setting: Setting) -> Document:

@@ -103,7 +103,7 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         fills = medians(examples.cells, examples.mass)
         complete = np.where(np.isnan(examples.cells), fills, examples.cells)
         spreads = mean_and_spread(complete, examples.mass)[1] * (examples.levels == 0)
-        apart = differences(cells, examples.cells[rows], spreads, ())
+        apart = differences(cells, examples.cells[rows], spreads)
         order = np.argsort(-apart, axis=1, kind="stable")
         differs_in = pd.Series(
             [

@@ -66,16 +66,21 @@ def as_candidates(models: Any, baseline: Any) -> tuple[list[Candidate], str]:
         candidates.insert(0, _candidate("baseline", baseline))
         baseline = "baseline"
     elif baseline not in names:
-        candidates.insert(0, _known_baseline(baseline, names))
+        try:
+            candidates.insert(0, _candidate(baseline, baseline))
+        except InputError:
+            raise InputError(
+                f"baseline={baseline!r} is not one of the models. Use one of: {', '.join(names)}."
+            ) from None
     _check_distinct("models", [name for each in candidates for name in each.names])
     return candidates, baseline
 
 
 def as_datasets(datasets: Any) -> list[Dataset]:
     if isinstance(datasets, Mapping) and not isinstance(datasets, Bunch):
-        tables = [table for name, item in datasets.items() for table in _under(str(name), item)]
+        tables = [table for name, item in datasets.items() for table in _named(str(name), item)]
     elif isinstance(datasets, str | os.PathLike | Dataset | Bunch) or _is_arrays(datasets):
-        tables = _under(None, datasets)
+        tables = _tables_in(datasets, "table")
     elif hasattr(datasets, "shape"):
         raise InputError("A table needs its target: pass (X, y), or {name: (X, y)}.")
     else:
@@ -83,13 +88,7 @@ def as_datasets(datasets: Any) -> list[Dataset]:
         if all(isinstance(item, str | os.PathLike) for item in items):
             tables = load_datasets(items)
         else:
-            tables = [
-                table
-                for number, item in enumerate(items, 1)
-                for table in _under(
-                    f"table {number}" if _is_arrays(item) or isinstance(item, Bunch) else None, item
-                )
-            ]
+            tables = [t for n, item in enumerate(items, 1) for t in _tables_in(item, f"table {n}")]
     if not tables:
         raise InputError("There is no table to compare on.")
     _check_distinct("tables", [table.name for table in tables])
@@ -123,17 +122,22 @@ def _is_arrays(item: Any) -> bool:
     return not any(isinstance(part, str | os.PathLike | Dataset | Bunch | tuple) for part in item)
 
 
-def _under(name: str | None, item: Any) -> list[Dataset]:
+def _named(name: str, item: Any) -> list[Dataset]:
+    tables = _tables_in(item, "table")
+    return [replace(tables[0], name=name)] if name and len(tables) == 1 else tables
+
+
+def _tables_in(item: Any, name: str) -> list[Dataset]:
+    """`name` is for arrays, which have none of their own."""
     if isinstance(item, Bunch):
         item = (item.data, item.target)
     if _is_arrays(item):
-        return [Dataset(name or "table", item[0], item[1], groups=item[2] if item[2:] else None)]
+        return [Dataset(name, item[0], item[1], groups=item[2] if item[2:] else None)]
     if not isinstance(item, str | os.PathLike | Dataset):
         raise InputError(
             f"A table is (X, y), (X, y, groups), a Dataset, a path or a name, not {type(item)}."
         )
-    tables = [item] if isinstance(item, Dataset) else load_datasets([item])
-    return [replace(tables[0], name=name)] if name and len(tables) == 1 else tables
+    return [item] if isinstance(item, Dataset) else load_datasets([item])
 
 
 def _numbered(models: Iterable[Any]) -> list[tuple[str, Any]]:
@@ -168,15 +172,6 @@ def _candidate(name: str, model: Any) -> Candidate:
     if type(model).__name__ == "FrozenEstimator":
         raise InputError(f"{name} is frozen, so it may have seen the test rows. Give it unfitted.")
     return Candidate((name,), model)
-
-
-def _known_baseline(baseline: str, names: list[str]) -> Candidate:
-    try:
-        return _candidate(baseline, baseline)
-    except InputError:
-        raise InputError(
-            f"baseline={baseline!r} is not one of the models. Use one of: {', '.join(names)}."
-        ) from None
 
 
 def _check_distinct(what: str, names: list[str]) -> None:

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import joblib
@@ -12,28 +13,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from nearkin.errors import notify
-from nearkin.evaluate.comparison.arguments import (
-    Candidate,
-    as_candidates,
-    as_datasets,
-    as_metrics,
-)
+from nearkin.evaluate.comparison.arguments import Candidate, as_candidates, as_datasets, as_metrics
 from nearkin.evaluate.comparison.checkpoint import Checkpoint, fingerprint, open_checkpoint
 from nearkin.evaluate.comparison.result import Comparison
 from nearkin.evaluate.comparison.runs import Run, Scoring, Variants, record_fold
-from nearkin.evaluate.problem import (
-    DefaultFolds,
-    Problem,
-    Split,
-    as_problem,
-    check_shuffle,
-    overlap_of,
-    shuffled_splits,
-    splits_of,
-    task_of,
-    with_related_rows,
-)
-from nearkin.evaluate.statistics import check_test
+from nearkin.evaluate.problem import DefaultFolds, Problem, Split, as_problem, check_shuffle
+from nearkin.evaluate.statistics import check_test, overlap_of
 from nearkin.evaluate.tasks import run_tasks
 from nearkin.io.datasets import Dataset, speaking_of
 
@@ -135,28 +120,23 @@ def compare(
 def _tables(
     datasets: list[Dataset], candidates: list[Candidate], cv: Any, shuffle: bool, scoring: Scoring
 ) -> list[SplitTable]:
-    if isinstance(cv, Iterator):
-        cv = list(cv)
-    cv = DefaultFolds() if cv is None else cv
+    cv = DefaultFolds() if cv is None else list(cv) if isinstance(cv, Iterator) else cv
     estimators = [each.estimator for each in candidates if each.estimator is not None]
+    # Times are comparable only if every model reads the table as it was given.
+    read = partial(as_problem, estimators=estimators, read_once=not scoring.details)
     tables = []
-    for dataset in datasets:
-        with speaking_of(dataset.name):
-            task = dataset.task or task_of(estimators)
-            # Times are comparable only if every model reads the table as it was given.
-            once = not scoring.details
-            problem = as_problem(
-                dataset.X, dataset.y, task, groups=dataset.groups, time=dataset.time, read_once=once
-            )
-            problem = problem if shuffle else with_related_rows(problem, cv)
+    for given in datasets:
+        with speaking_of(given.name):
+            problem = read(given.X, given.y, task=given.task, groups=given.groups, time=given.time)
+            problem = problem if shuffle else problem.with_related_rows(cv)
             for metric in scoring.wanted:
-                metric.check_task(problem.task, "this")
-            splits = splits_of(problem, cv)
-            second = shuffled_splits(problem, cv) if problem.found else None
+                metric.check_task(problem.task)
+            splits = problem.splits(cv)
+            second = problem.shuffled().splits(replace(cv, n_repeats=1)) if problem.found else None
         models = [each.build(problem.task) for each in candidates]
-        tables.append(SplitTable(dataset.name, problem, splits, models))
+        tables.append(SplitTable(given.name, problem, splits, models))
         if second is not None:
-            tables.append(SplitTable(dataset.name, problem, second, models, shuffled=True))
+            tables.append(SplitTable(given.name, problem, second, models, shuffled=True))
     return tables
 
 
@@ -230,7 +210,7 @@ def _unfitted(model: Any) -> Any:
 def _collect(
     tables: dict[int, SplitTable], candidates: list[Candidate], outcomes: Outcomes
 ) -> tuple[pd.DataFrame, dict[tuple[str, str], np.ndarray]]:
-    """The frame of runs, and each model's mean ROC curve on each table."""
+    """The frame of runs, and each model's mean ROC curve on each table where it never failed."""
     records, curves = [], defaultdict(list)
     for t, f, m in sorted(place for place in outcomes if place[0] in tables):
         outcome, dataset = outcomes[t, f, m], tables[t].name
@@ -238,8 +218,10 @@ def _collect(
             run: Run = {"failure": outcome} if isinstance(outcome, str) else dict(outcome[i])
             if "roc" in run:
                 curves[dataset, model].append(run.pop("roc"))
-            records.append({"dataset": dataset, "model": model, "fold": f, **run})
+            records.append({"dataset": dataset, "model": model, "fold": f, "failure": None, **run})
     scores = pd.DataFrame(records)
-    failures = pd.Series(scores.pop("failure") if "failure" in scores else None, scores.index)
+    failures = scores.pop("failure")
     scores["failure"] = failures.astype(str).mask(failures.isna())
+    for key in scores.loc[failures.notna(), ["dataset", "model"]].itertuples(index=False):
+        curves.pop(key, None)
     return scores, {key: np.mean(folds, axis=0) for key, folds in curves.items()}

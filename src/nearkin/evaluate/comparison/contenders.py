@@ -4,13 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
-from sklearn.ensemble import (
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -23,8 +19,24 @@ from nearkin.estimators.catalog import MODELS, make_model
 from nearkin.tables.frames import as_table
 from nearkin.tables.vectors import holds_lists, vector_numbers
 
-OURS = tuple(MODELS)
-PEERS = ("baseline", "random-forest", "gradient-boosting", "svm", "naive-bayes")
+# Early stopping sets rows aside by class, and so fails on a class of one row.
+_BOOSTING = {"early_stopping": False, "random_state": 0}
+# A classifier, then a regressor if there is one.
+_PEERS: dict[str, list[Any]] = {
+    "baseline": [KNeighborsClassifier(), KNeighborsRegressor()],
+    "random-forest": [
+        ensemble.RandomForestClassifier(random_state=0),
+        ensemble.RandomForestRegressor(random_state=0),
+    ],
+    "gradient-boosting": [
+        ensemble.HistGradientBoostingClassifier(**_BOOSTING),
+        ensemble.HistGradientBoostingRegressor(**_BOOSTING),
+    ],
+    "svm": [SVC(), SVR()],
+    # Without a floor on the variance, a category absent from a class would veto that class.
+    "naive-bayes": [GaussianNB(var_smoothing=0.05)],
+}
+OURS, PEERS = tuple(MODELS), tuple(_PEERS)
 CLASSIFIERS_ONLY = (*(name for name in OURS if "regression" not in MODELS[name]), "naive-bayes")
 
 
@@ -39,7 +51,7 @@ def contender(name: str, task: str, **params: Any) -> Any:
     """The model called `name`. `params` go to the model itself, not to its preprocessing."""
     if name in OURS:
         return make_model(name, task, **params)
-    learner = _learner(name, task == "regression")
+    learner = clone(_PEERS[name][-1 if task == "regression" else 0])
     try:
         learner.set_params(**params)
     except ValueError as error:
@@ -72,18 +84,3 @@ def _numbers_and_text(X: Any) -> pd.DataFrame:
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(as_table(X).data).infer_objects()
     parts = [plain(column) for _, column in frame.reset_index(drop=True).items()]
     return pd.concat(parts, axis=1, ignore_index=True).rename(columns=str)
-
-
-def _learner(name: str, regression: bool) -> Any:
-    if name == "baseline":
-        return KNeighborsRegressor() if regression else KNeighborsClassifier()
-    if name == "random-forest":
-        return (RandomForestRegressor if regression else RandomForestClassifier)(random_state=0)
-    if name == "gradient-boosting":
-        booster = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
-        # Early stopping sets rows aside by class, and so fails on a class of one row.
-        return booster(early_stopping=False, random_state=0)
-    if name == "svm":
-        return SVR() if regression else SVC()
-    # Without a floor on the variance, a category absent from a class would veto that class.
-    return GaussianNB(var_smoothing=0.05)

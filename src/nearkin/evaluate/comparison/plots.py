@@ -30,24 +30,24 @@ def plot_lines(result: "Comparison") -> Figure:
         if metric == "rmse" and len(means) > 1:
             # Each table has units of its own.
             means, metric = means.div(means[result.baseline], axis=0), "rmse over the baseline's"
-        draw_lines(axes, means, np.arange(len(means)))
+        _draw_lines(axes, means, np.arange(len(means)))
         names = [plot_text(name, 24) for name in means.index]
         axes.set_xticks(range(len(means)), names, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_ylabel(plot_text(metric))
-    _legend(figure, np.ravel(panels)[0])
+    _legend(figure)
     return figure
 
 
 def plot_curves(curves: pd.DataFrame, label: str) -> Figure:
     """A line for each column, against a numeric index."""
     figure, axes = style.new_figure(size=(8, 4.4))
-    draw_lines(axes, curves, curves.index.to_numpy())
+    _draw_lines(axes, curves, curves.index.to_numpy())
     axes.set(xlabel=plot_text(curves.index.name), ylabel=label, xticks=curves.index)
-    _legend(figure, axes)
+    _legend(figure)
     return figure
 
 
-def draw_lines(axes: Axes, values: pd.DataFrame, positions: np.ndarray) -> None:
+def _draw_lines(axes: Axes, values: pd.DataFrame, positions: np.ndarray) -> None:
     for i, (name, column) in enumerate(values.items()):
         axes.plot(positions, column.to_numpy(), **_pen(i, name), linewidth=1.2, markersize=4.5)
     axes.grid(axis="y", color=style.GRID)
@@ -92,7 +92,7 @@ def plot_ranks(result: "Comparison") -> Figure:
 
 def plot_roc(result: "Comparison", datasets: Sequence[str] | None = None) -> Figure:
     """Each model's ROC curve, averaged over the folds: a panel for each table."""
-    available = list(dict.fromkeys(dataset for dataset, _ in roc_curves(result)))
+    available = list(dict.fromkeys(dataset for dataset, _ in result.curves))
     if not available:
         raise InputError("ROC curves need classes, models that score them, and details=True.")
     names = available[:_MOST_ROC_PANELS] if datasets is None else list(datasets)
@@ -107,21 +107,14 @@ def plot_roc(result: "Comparison", datasets: Sequence[str] | None = None) -> Fig
         _draw_roc(axes, result, name)
     figure.supxlabel("false positive rate", fontsize=10)
     figure.supylabel("true positive rate", fontsize=10)
-    _legend(figure, *np.ravel(panels))
+    _legend(figure)
     return figure
 
 
-def roc_curves(result: "Comparison") -> dict[tuple[str, str], np.ndarray]:
-    """The curves of the models that ran on every fold of their table."""
-    failed = set(zip(result.failures["dataset"], result.failures["model"], strict=True))
-    return {key: curve for key, curve in result.curves.items() if key not in failed}
-
-
 def _draw_roc(axes: Axes, result: "Comparison", dataset: str) -> None:
-    curves = roc_curves(result)
     axes.plot([0, 1], [0, 1], color=style.GRID, linestyle="--")
     for i, model in enumerate(result.models):
-        if (curve := curves.get((dataset, model))) is not None:
+        if (curve := result.curves.get((dataset, model))) is not None:
             rates = np.linspace(0, 1, len(curve))
             marks: dict[str, Any] = {"markevery": (3 + 3 * i % 25, 25), "markersize": 4}
             axes.plot([0, *rates], [0, *curve], **_pen(i, model), **marks, linewidth=1.2)
@@ -133,9 +126,8 @@ def _pen(index: int, name: object) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "label": plot_text(name, 30)}
 
 
-def _legend(figure: Figure, *panels: Axes) -> None:
-    lines: dict[str, Any] = {}
-    for axes in panels:
-        handles, labels = axes.get_legend_handles_labels()
-        lines.update(zip(labels, handles, strict=True))
-    figure.legend(lines.values(), list(lines), loc="outside right upper", frameon=False, fontsize=9)
+def _legend(figure: Figure) -> None:
+    """One entry for each model, however many panels draw it."""
+    drawn = (line for axes in figure.axes for line in axes.get_legend_handles_labels()[0])
+    lines = {line.get_label(): line for line in drawn}
+    figure.legend(handles=[*lines.values()], loc="outside right upper", frameon=False, fontsize=9)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from nearkin.evaluate.comparison.plots import roc_curves
 from nearkin.evaluate.statistics import TESTS
 from nearkin.render.document import MARKS, Document, Part, ResultTable, formatted, with_last_row
 from nearkin.render.parts import Note, Plot
@@ -63,15 +62,14 @@ def failures_note(result: "Comparison") -> list[Part]:
 def error_table(result: "Comparison", name: str = "errors", about: str = "") -> ResultTable:
     """Blue, green and red, and marked so that it reads without colour."""
     verdicts = result.verdicts()
+    marks = verdicts.replace(MARKS)
 
     def cells(means: pd.DataFrame) -> pd.DataFrame:
-        marked = means.map(fixed) + " " + verdicts.replace(MARKS)
+        marked = verdicts.mask(verdicts.isin(list(MARKS)), means.map(fixed) + " " + marks)
         kept = verdicts.isin(["best", "close"]).sum().astype(str)
-        return with_last_row(
-            marked.where(verdicts.isin(list(MARKS)), verdicts), "best or close", kept
-        )
+        return with_last_row(marked, "best or close", kept)
 
-    metrics = [_TITLES.get(metric, metric) for metric in result.datasets["metric"].unique()]
+    title = listed([_TITLES.get(metric, metric) for metric in result.datasets["metric"].unique()])
     note = (
         f"Means over the folds. {MARKS['best']} best (blue); {MARKS['worse']} significantly worse "
         f"(red) by a two-tailed {TESTS[result.test]} at α = {result.alpha:g}; "
@@ -79,9 +77,7 @@ def error_table(result: "Comparison", name: str = "errors", about: str = "") -> 
     )
     for table, question in result.datasets["question"].items():
         note += f" The figures of {printable(table)} are {question}." * (question != "for new rows")
-    return ResultTable(
-        name, _titled(listed(metrics), about), note, result.means(), cells, marked=True
-    )
+    return ResultTable(name, _titled(title, about), note, result.means(), cells, marked=True)
 
 
 def verdicts_table(result: "Comparison", name: str = "verdicts") -> ResultTable:
@@ -137,7 +133,7 @@ def ranks_plot(result: "Comparison", name: str = "ranks", about: str = "") -> Pl
 
 def roc_plot(result: "Comparison") -> list[Part]:
     note = "Averaged over the folds; with several classes, each against the rest, averaged."
-    return [Plot("roc", "ROC curves", note, result.plot_roc)] if roc_curves(result) else []
+    return [Plot("roc", "ROC curves", note, result.plot_roc)] if result.curves else []
 
 
 def _titled(title: str, about: str) -> str:

@@ -12,6 +12,7 @@ import pandas as pd
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import check_choice
 from nearkin.evaluate import statistics
+from nearkin.evaluate.comparison.report import comparison_document
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -111,10 +112,8 @@ class Comparison:
             ran = ~np.isnan(folds).all(axis=0)
             folds = folds[~np.isnan(folds[:, ran]).any(axis=1)]
             overlap = self.datasets.at[name, "overlap"] if self.test == "corrected" else 0.0
-            if len(folds):
-                rows.append(statistics.t_test(folds - folds[:, [won.argmax()]], overlap))
-            else:
-                rows.append(np.full(len(won), np.nan))
+            behind = folds - folds[:, [won.argmax()]]
+            rows.append(statistics.t_test(behind, overlap))
         return self._table(rows)
 
     def verdicts(self) -> pd.DataFrame:
@@ -150,15 +149,13 @@ class Comparison:
     def summary(self) -> pd.DataFrame:
         """A row for each model: its metrics averaged over the datasets that have them."""
         failed = self.failures["model"].value_counts().reindex(self.models, fill_value=0)
+        # Where different metrics decide, these two would mix an error with an RMSE.
+        mixed = ("train_score", "gap") if self.datasets["metric"].nunique() > 1 else ()
         averages = {
             metric: self.means(metric).dropna(how="all").mean(skipna=False)
             for metric in self.metrics
+            if metric not in mixed
         }
-        if self.datasets["metric"].nunique() > 1:
-            # They would mix an error with an RMSE.
-            averages = {
-                name: averages[name] for name in averages if name not in ("train_score", "gap")
-            }
         averages["error_reduction"] = self.error_reduction().mean(skipna=False)
         averages["mean_rank"] = self.mean_ranks()
         summary = pd.DataFrame(averages).mask(failed > 0, axis=0)
@@ -186,19 +183,13 @@ class Comparison:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write every table and plot as one self-contained HTML page."""
-        from nearkin.evaluate.comparison.report import comparison_document
-
         comparison_document(self).write_page(path)
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write each table as CSV, each plot as PNG, and `report.html`."""
-        from nearkin.evaluate.comparison.report import comparison_document
-
         comparison_document(self).write_folder(folder)
 
     def __repr__(self) -> str:
-        from nearkin.evaluate.comparison.report import comparison_document
-
         return comparison_document(self).as_text()
 
     @cached_property

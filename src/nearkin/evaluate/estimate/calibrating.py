@@ -5,49 +5,44 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.core.calibration import Calibration, calibrate, most_held_out
+from nearkin.core.calibration import calibrate, most_held_out
 from nearkin.estimators.base import NeighborModel
 from nearkin.evaluate.estimate.estimating import Estimate
-from nearkin.evaluate.scorecard.coverage import SHOWN_COVERAGE, Coverage
+from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Coverage
 from nearkin.tables.examples import Examples
 
 
-def calibration_from(estimate: Estimate, model: NeighborModel) -> Calibration | None:
-    """For a model fitted on the estimate's table; None if the folds saw only a sample of it, as
-    their errors would be too large."""
-    found = _held_out(estimate, model)
-    return None if found is None or estimate.sampled else calibrate(*found[:2])
+def calibrate_from(estimate: Estimate, model: NeighborModel) -> Estimate:
+    """Calibrate a model fitted on the estimate's table, and return the estimate with its coverage.
 
-
-def with_coverage(estimate: Estimate, model: NeighborModel) -> Estimate:
-    """Each half of the rows is judged under the other's calibration or, in time, only the later."""
-    if (found := _held_out(estimate, model)) is None:
+    If the folds saw only a sample, their errors are too large, and the model is left as it is.
+    """
+    examples, forecasts = model.ensemble_.examples, estimate.probabilities
+    if estimate.reaches is not None:
+        forecasts = np.column_stack([estimate.predictions, estimate.reaches])
+    if forecasts is None:
         return estimate
-    examples, forecasts, units = found
     forward = estimate.periods is not None
+    rows = np.argsort(model.row_names_.positions)[estimate.rows]
+    order = np.argsort(rows)
+    order = order[:: len(order) // most_held_out(examples.n_classes) + 1]
+    related = forward or estimate.units.max() + 1 < len(rows)
+    # Independent rows are numbered as the file has them, which must play no part.
+    units = estimate.units[order] if related else np.arange(len(order))
+    examples, forecasts = examples.take(rows[order]), forecasts[order]
+    if not estimate.sampled:
+        model.calibration_ = calibrate(examples, forecasts)
+    return replace(estimate, coverage=_coverage(examples, forecasts, units, forward))
+
+
+def _coverage(examples: Examples, forecasts: Floats, units: Ints, forward: bool) -> Coverage | None:
+    """Each half of the rows is judged under the other's calibration or, in time, only the later."""
     second = units > np.median(units) if forward else units % 2 == 1
     answers, tested = [], [second] if forward else [second, ~second]
     for half in tested:
         calibration = calibrate(examples.take(~half), forecasts[~half])
         if not half.any() or not calibration.allows(SHOWN_COVERAGE):
-            return estimate
+            return None
         answers.append(calibration.cover(forecasts[half], examples.cells[half], SHOWN_COVERAGE))
     rows = np.concatenate([np.flatnonzero(half) for half in tested])
-    coverage = Coverage.of(np.concatenate(answers), examples.targets[rows], units[rows])
-    return replace(estimate, coverage=coverage)
-
-
-def _held_out(estimate: Estimate, model: NeighborModel) -> tuple[Examples, Floats, Ints] | None:
-    """The tested rows in the model's order, their forecasts, and their units."""
-    examples, forecasts = model.ensemble_.examples, estimate.probabilities
-    if estimate.reaches is not None:
-        forecasts = np.column_stack([estimate.predictions, estimate.reaches])
-    if forecasts is None:
-        return None
-    rows = np.argsort(model.row_names_.positions)[estimate.rows]
-    order = np.argsort(rows)
-    order = order[:: len(order) // most_held_out(examples.n_classes) + 1]
-    related = estimate.periods is not None or estimate.units.max() + 1 < len(rows)
-    # Independent rows are numbered as the file has them, which must play no part.
-    units = estimate.units[order] if related else np.arange(len(order))
-    return examples.take(rows[order]), forecasts[order], units
+    return Coverage.of(np.concatenate(answers), examples.targets[rows], units[rows])

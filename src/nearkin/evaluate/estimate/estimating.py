@@ -13,7 +13,7 @@ from nearkin.core.forecasts import reaches
 from nearkin.estimators.base import NeighborRegressor
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions, joined
-from nearkin.evaluate.problem import Problem, Split, as_problem, task_of
+from nearkin.evaluate.problem import Problem, Split, as_problem
 from nearkin.evaluate.runner import Outputs, fit_fold
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
@@ -24,9 +24,9 @@ from nearkin.evaluate.scorecard.result import (
     stretches,
 )
 from nearkin.evaluate.scorecard.thresholds import sought_class
-from nearkin.evaluate.tasks import run_tasks
+from nearkin.evaluate.tasks import in_order, run_tasks
 from nearkin.render.text import counted, exact_number
-from nearkin.tables.folds import Folds, default_folds
+from nearkin.tables.folds import Folds
 from nearkin.tables.targets import class_factors
 
 MAX_ROWS = 20_000
@@ -73,28 +73,22 @@ def estimate_error(
 
     `groups` and `time` reach each fit and, unless it is to be `shuffled`, shape the outer folds.
     """
-    problem = as_problem(X, y, task_of([model]), groups=groups, time=time)
+    problem = as_problem(X, y, [model], groups=groups, time=time)
     classes, truth = problem.classes, problem.truth
-    groups, time = (None, None) if shuffled else (problem.groups, problem.time)
+    outer = problem.shuffled() if shuffled else problem
+    forward, grouped = outer.time is not None, outer.groups is not None
     costly = n_splits is None and getattr(model, "guides", False)
-    folds = default_folds(
-        problem.X,
-        problem.y,
-        stratify=classes is not None,
-        groups=groups,
-        time=time,
-        n_splits=n_splits or _fold_count(len(truth), costly, forward=time is not None),
-        max_rows=max_rows,
-    )
+    n_splits = n_splits or _fold_count(len(truth), costly, forward)
+    folds = outer.folds(n_splits=n_splits, max_rows=max_rows)
     splits = list(folds)
-    if costly and (shuffled or (time is None and len(truth) > MAX_ROWS_FOR_FIVE_GUIDED_FOLDS)):
+    if costly and (shuffled or (not forward and len(truth) > MAX_ROWS_FOR_FIVE_GUIDED_FOLDS)):
         enough = ENOUGH_SHUFFLED_ROWS if shuffled else ENOUGH_GUIDED_ROWS
         splits = splits[: math.ceil(enough * len(splits) / len(folds.rows))]
     whole = keeps_probabilities(len(folds.rows), classes)
     test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models)
     work = "Cross-validating on shuffled folds" if shuffled else "Cross-validating"
-    done = dict(run_tasks(test_fold, [problem], [(0, split) for split in splits], work))
-    models, parts, spreads = zip(*(done[i] for i in range(len(splits))), strict=True)
+    done = run_tasks(test_fold, [problem], [(0, split) for split in splits], work)
+    models, parts, spreads = zip(*in_order(done), strict=True)
     tests = [test for _, test in splits]
     order = np.argsort(np.concatenate(tests))
     rows = np.concatenate(tests)[order]
@@ -124,7 +118,7 @@ def estimate_error(
         rows=rows,
         reaches=None if spreads[0] is None else np.concatenate(spreads)[order],
         question=problem.question(shuffled),
-        method=_describe(folds, len(splits), len(truth), groups is not None, shuffled),
+        method=_describe(folds, len(splits), len(truth), grouped, shuffled),
         sampled=len(folds.rows) < len(truth),
         periods=periods,
         folds=tuple(zip(models, tests, strict=True)) if keep_models else (),
@@ -157,9 +151,9 @@ def _periods(problem: Problem, splits: list[Split], parts: Any, guesses: Any) ->
         first, last = (_moment(end) if problem.dated else exact_number(end) for end in ends)
         row = {"from": first, "to": last, "training_rows": len(train), "rows": len(test)}
         row |= {metric.__name__: metric(part)[0], "no_model": metric(guess)[0]}
-        rows.append(
-            row | ({} if problem.classes is None else {"roc_auc": metrics.roc_auc(part)[0]})
-        )
+        if problem.classes is not None:
+            row["roc_auc"] = metrics.roc_auc(part)[0]
+        rows.append(row)
     return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold"))
 
 

@@ -1,18 +1,36 @@
-"""What the folds of an estimate show besides its score."""
+"""What a report shows of the training rows: the best pairs of columns, and disputed labels."""
 
+import math
 import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nearkin.errors import Notice
 from nearkin.estimators.iknn.estimators import InterpretableModel, ikNNClassifier, ikNNRegressor
+from nearkin.estimators.iknn.plots.figures import space_gallery
 from nearkin.evaluate.estimate.estimating import Estimate
+from nearkin.evaluate.scorecard.result import keeps_probabilities
 from nearkin.explain.disputes import Disputes, find_disputes, jury_votes
+from nearkin.io.training import TrainingTable
+from nearkin.render.parts import Note, Part, TextTable
+from nearkin.render.text import exact_number, number, percent, short_name
 from nearkin.tables.copies import row_keys
 
-_PAIRS_TESTED = 200
+_PAIRS, _PAIRS_TESTED = 3, 200
+_DISPUTED_SHARE, _FEWEST_DISPUTED, _MOST_DISPUTED = 0.05, 10, 200
 _FEWEST_OF_A_CLASS = 20
+
+
+def row_parts(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Iterator[Part]:
+    """These need every row's vote for every class."""
+    if keeps_probabilities(len(estimate.rows), estimate.classes):
+        if model.schema_.used:
+            yield _spaces(model, table, estimate, target)
+        yield _disputed(table, estimate, target)
 
 
 def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
@@ -43,3 +61,45 @@ def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> Interpretable
     model = family(num_best_spaces=count, selection="individual", max_spaces_tested=_PAIRS_TESTED)
     with warnings.catch_warnings(action="ignore", category=Notice):
         return model.fit(X, y)
+
+
+def _spaces(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Part:
+    own, note = hasattr(model, "spaces_"), "The model votes in these spaces."
+    if not own:
+        model = best_pairs(estimate, table.X, _PAIRS)
+        note = "The pairs of columns that predict best by themselves. The model does not vote here."
+        note += " The common classes are thinned, so that a rare one can win." * estimate.uneven
+    note += " Each mark is a training row, and the shading is what the neighbours there say."
+    gallery = space_gallery(model, None, target, own=own)
+    return replace(gallery, title="The best two-column spaces", note=note)
+
+
+def _disputed(table: TrainingTable, estimate: Estimate, target: str) -> Part:
+    """The most disputed twentieth of the rows, less any whose label has most of the vote."""
+    found, truth, classes = disputes(estimate, table.X), estimate.truth, estimate.classes
+    count = math.ceil(_DISPUTED_SHARE * len(estimate.rows))
+    rows = []
+    for at in found.order[: np.clip(count, _FEWEST_DISPUTED, _MOST_DISPUTED)]:
+        name = _row_name(table, estimate.rows[at])
+        suggested, strength = found.suggested[at], found.strength[at]
+        if classes is None and strength > 0:
+            rows.append([name, exact_number(truth[at]), number(suggested), number(strength, 3)])
+        elif classes is not None and classes[suggested] != truth[at]:
+            labels = short_name(truth[at]), short_name(classes[suggested])
+            rows.append([name, *labels, percent(strength)])
+    title = "Disputed training rows"
+    if not rows:
+        return Note(title, ["No row is disputed by its neighbours."])
+    note = (
+        "Their neighbours disagree with them most. Each may be a slip in the data or a true "
+        "exception, so check them at the source. Rows are numbered from 1, not counting the header."
+    )
+    last, figures = ("Off by", (1, 2, 3)) if classes is None else ("Vote against it", (3,))
+    header = ["Row", f"Its {target}", "Its neighbours say", last]
+    return TextTable(title, header, rows, note, figures=figures, open_rows=10)
+
+
+def _row_name(table: TrainingTable, position: int) -> str:
+    place = f"row {table.rows[position]}"
+    label = "" if table.ids is None or pd.isna(table.ids[position]) else table.ids[position]
+    return f"{short_name(label)} ({place})" if label else place

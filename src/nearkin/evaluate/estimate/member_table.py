@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from nearkin.core.members import Member, Space
+from nearkin.evaluate.estimate.summary import model_text
 from nearkin.explain.profile import columns_of
 from nearkin.render.parts import TextTable
-from nearkin.render.text import counted, listed, percent, printable
+from nearkin.render.text import counted, listed, percent, printable, short_name
 from nearkin.tables.schema import Schema
 
 _HEADER = "View", "Columns", "Distance", "Vote", "k", "Members", "Weight"
@@ -29,7 +30,7 @@ def member_table(model: Any) -> TextTable:
     kinds: dict[tuple[str, ...], list[float]] = {}
     for member in members:
         kind = (
-            printable(member.space.name or "subspace", 60),
+            short_name(member.space.name or "subspace"),
             _columns(member.space, schema),
             _distance(member.space),
             _vote(member),
@@ -41,7 +42,7 @@ def member_table(model: Any) -> TextTable:
         for kind, weights in sorted(kinds.items(), key=lambda entry: -sum(entry[1]))
     ]
     note = (
-        f"{' '.join(repr(model).split())} is a weighted sum over {counted(len(members), 'member')}."
+        f"{model_text(model)} is a weighted sum over {counted(len(members), 'member')}."
         " Each sees the columns in its own way, and lets the k nearest training rows vote."
     )
     shown = rows[:_MOST_KINDS]

@@ -28,7 +28,12 @@ def model_facts(model: Any) -> Facts:
         unread = [name for name in texts if name not in model.text_columns_]
         lists = {"Words read in": model.text_columns_, "Words no help in": unread}
         facts += [(label, ", ".join(names)) for label, names in lists.items() if names]
-    return Facts(f"Fitted {printable(' '.join(repr(model).split()))}", facts)
+    return Facts(f"Fitted {printable(model_text(model))}", facts)
+
+
+def model_text(model: Any) -> str:
+    """Its class and parameters, on one line."""
+    return " ".join(repr(model).split())
 
 
 def ranked_relevance(model: Any) -> list[tuple[str, float]]:
@@ -38,10 +43,8 @@ def ranked_relevance(model: Any) -> list[tuple[str, float]]:
 def estimate_parts(estimates: Sequence[Estimate]) -> Iterator[Part]:
     """The figures of each estimate, then the details of the first."""
     first, *others = estimates
-    plain = first.question == "for new rows"
-    yield figure_facts(
-        first, f"Estimated{'' if plain else f' {first.question},'} by {first.method}"
-    )
+    question = "" if first.question == "for new rows" else f" {first.question},"
+    yield figure_facts(first, f"Estimated{question} by {first.method}")
     yield from verdict(first)
     for other in others:
         facts = figure_facts(other, f"Estimated {other.question}, by {other.method}")

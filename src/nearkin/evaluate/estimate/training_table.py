@@ -9,8 +9,9 @@ import pandas as pd
 
 from nearkin.arrays import Ints
 from nearkin.errors import notify
-from nearkin.evaluate.estimate.calibrating import calibration_from, with_coverage
+from nearkin.evaluate.estimate.calibrating import calibrate_from
 from nearkin.evaluate.estimate.estimating import Estimate, estimate_error
+from nearkin.evaluate.estimate.summary import model_text
 from nearkin.io.training import TrainingTable
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.leakage import giveaway_columns
@@ -48,10 +49,8 @@ def estimates_of(
     """The cautious one first, from which the fitted `model` also takes its calibration."""
     X, y, groups, time = table.X, table.y, table.groups, table.time
     estimate = partial(estimate_error, model, X, y, groups=groups, time=time, n_splits=folds)
-    cautious = estimate(keep_models=keep_models)
-    if calibration := calibration_from(cautious, model):
-        model.calibration_ = calibration
-    return [with_coverage(cautious, model)] + ([estimate(shuffled=True)] if also_shuffled else [])
+    cautious = calibrate_from(estimate(keep_models=keep_models), model)
+    return [cautious, estimate(shuffled=True)] if also_shuffled else [cautious]
 
 
 def notify_giveaways(table: TrainingTable, rows: Ints) -> None:
@@ -66,7 +65,7 @@ def notify_giveaways(table: TrainingTable, rows: Ints) -> None:
 
 def to_dict(model: Any, table: TrainingTable, estimates: Sequence[Estimate]) -> dict[str, Any]:
     return {
-        "model": " ".join(repr(model).split()),
+        "model": model_text(model),
         "target": table.target_name,
         "task": table.task,
         "rows": len(table.y),

@@ -1,7 +1,7 @@
 """Score many values of k on many splits."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,20 +18,9 @@ from nearkin.evaluate.k_choice.result import KChoice
 from nearkin.evaluate.k_choice.sweep import Sweep, confusions, k_parameter, searches_once
 from nearkin.evaluate.metrics import Scorer, as_metric
 from nearkin.evaluate.predictions import joined
-from nearkin.evaluate.problem import (
-    DefaultFolds,
-    Problem,
-    Split,
-    as_problem,
-    check_shuffle,
-    overlap_of,
-    shuffled_splits,
-    splits_of,
-    task_of,
-    with_related_rows,
-)
-from nearkin.evaluate.statistics import check_test
-from nearkin.evaluate.tasks import run_tasks
+from nearkin.evaluate.problem import DefaultFolds, Problem, Split, as_problem, check_shuffle
+from nearkin.evaluate.statistics import check_test, overlap_of
+from nearkin.evaluate.tasks import in_order, run_tasks
 from nearkin.render.text import counted
 
 if TYPE_CHECKING:
@@ -45,6 +34,9 @@ _EVERY_K_UP_TO = 30
 _LARGEST_DEFAULT_K = 100
 # Small splits share a task and its overhead, but few enough that their arrays stay in the cache.
 _ROWS_A_TASK = 1_500
+
+Spread = Callable[[Callable[..., Any], Any], list[Any]]
+"""Calls a method of the sweep on batches of splits or rows, wherever the work is to run."""
 
 
 def choose_k(
@@ -98,8 +90,8 @@ def choose_k(
     if given:
         k_parameter(estimator)
     check_shuffle(shuffle, groups, time)
-    problem = as_problem(X, y, task_of(given), groups=groups, time=time, read_once=True)
-    problem = problem if shuffle else with_related_rows(problem, cv)
+    problem = as_problem(X, y, given, groups=groups, time=time, read_once=True)
+    problem = problem if shuffle else problem.with_related_rows(cv)
     estimator = given[0] if given else make_model("knn", problem.task)
     splits, method = _splits(problem, cv)
     n_rows = len(problem.y)
@@ -109,21 +101,28 @@ def choose_k(
     metrics = [as_metric(_default_scoring(problem, splits) if scoring is None else scoring)]
     metrics += [] if condition is None else [condition.metric(problem.classes)]
     for metric in metrics:
-        metric.check_task(problem.task, "this")
+        metric.check_task(problem.task)
     sweep = Sweep(problem, estimator, _ks(ks, n_train, n_rows), tuple(metrics))
     _check_size(sweep, n_rows if splits is None else max(len(rows) for _, rows in splits))
 
+    def spread(method: Callable[..., Any], items: Any) -> list[Any]:
+        size = max(1, _ROWS_A_TASK // n_rows)
+        tasks = [(0, items[start : start + size]) for start in range(0, len(items), size)]
+        done = run_tasks(method, [sweep], tasks, "Scoring k", n_jobs=n_jobs, client=client)
+        return in_order(done)
+
     if splits is None:
-        values, counts = _leave_one_out(sweep, isinstance(cv, str), n_jobs, client)
+        values, counts = _leave_one_out(sweep, isinstance(cv, str), spread)
     else:
-        parts = _spread(Sweep.score_splits, sweep, splits, n_jobs, client)
-        scores, tables = zip(*parts, strict=True)
-        values = list(np.concatenate(scores).swapaxes(0, 1))
-        counts = None if problem.classes is None else sum(tables[1:], tables[0])
+        values, counts = _on_splits(splits, spread)
     columns = pd.Index(sweep.ks, name="k")
     frames = [pd.DataFrame(each, columns=columns).rename_axis("split") for each in values]
     if frames[0].dropna().empty:
         raise InputError(f"{metrics[0].name} is undefined on every split. Use another scoring.")
+    shuffled = None
+    if problem.found:
+        scores = _on_splits(problem.shuffled().splits(DefaultFolds(5)), spread)[0][0]
+        shuffled = pd.DataFrame(scores, columns=columns).mean().rename(problem.question(True))
     return KChoice(
         scores=frames[0],
         scoring=metrics[0].name,
@@ -137,16 +136,15 @@ def choose_k(
         classes=problem.classes,
         confusions=counts,
         question=problem.question(),
-        shuffled=_shuffled_means(sweep, n_jobs, client) if problem.found else None,
+        shuffled=shuffled,
     )
 
 
-def _shuffled_means(sweep: Sweep, n_jobs: int | None, client: "Client | None") -> pd.Series:
-    splits = shuffled_splits(sweep.problem, DefaultFolds(5))
-    parts = _spread(Sweep.score_splits, sweep, splits, n_jobs, client)
-    scores = np.concatenate([values[:, 0] for values, _ in parts])
-    means = pd.DataFrame(scores, columns=pd.Index(sweep.ks, name="k")).mean()
-    return means.rename(sweep.problem.question(shuffled=True))
+def _on_splits(splits: list[Split], spread: Spread) -> tuple[list[Floats], csr_array | None]:
+    """Each metric's splits × k, and the confusions of all the splits."""
+    scores, tables = zip(*spread(Sweep.score_splits, splits), strict=True)
+    counts = None if tables[0] is None else sum(tables[1:], tables[0])
+    return list(np.concatenate(scores).swapaxes(0, 1)), counts
 
 
 def _splits(problem: Problem, cv: Any) -> tuple[list[Split] | None, str]:
@@ -167,14 +165,13 @@ def _splits(problem: Problem, cv: Any) -> tuple[list[Split] | None, str]:
         cv = DefaultFolds(_FORWARD_FOLDS)
     elif cv is None:
         cv = DefaultFolds(5, int(np.clip(_ROWS_TESTED // max(len(problem.y), 1), 1, 20)))
-    splits = splits_of(problem, cv)
-    if problem.time is not None and isinstance(cv, DefaultFolds):
+    splits = problem.splits(cv)
+    ours = isinstance(cv, DefaultFolds)
+    if ours and problem.time is not None:
         return splits, counted(len(splits), "forward fold")
     overlap = overlap_of(splits)
     tested = round(100 * overlap / (1 + overlap))
-    grouped = " that keep groups together" * (
-        problem.groups is not None and isinstance(cv, DefaultFolds)
-    )
+    grouped = " that keep groups together" * (ours and problem.groups is not None)
     return splits, f"{counted(len(splits), 'split')} of {100 - tested}/{tested}{grouped}"
 
 
@@ -214,24 +211,15 @@ def _check_size(sweep: Sweep, n_tested: int) -> None:
         )
 
 
-def _spread(
-    function: Any, sweep: Sweep, splits: Any, n_jobs: int | None, client: "Client | None"
-) -> list[Any]:
-    size = max(1, _ROWS_A_TASK // len(sweep.problem.y))
-    tasks = [(0, splits[start : start + size]) for start in range(0, len(splits), size)]
-    done = dict(run_tasks(function, [sweep], tasks, "Scoring k", n_jobs=n_jobs, client=client))
-    return [done[position] for position in range(len(tasks))]
-
-
 def _leave_one_out(
-    sweep: Sweep, may_share_fit: bool, n_jobs: int | None, client: "Client | None"
+    sweep: Sweep, may_share_fit: bool, spread: Spread
 ) -> tuple[list[Floats], csr_array | None]:
     """Each metric over all rows at once; but the first row by row, if it has a meaning for one."""
     rows = np.arange(len(sweep.problem.y))
     if may_share_fit and searches_once(sweep.estimator):
         pooled = sweep.predict_left_out()
     else:
-        pooled = joined(_spread(Sweep.predict_without, sweep, rows, n_jobs, client), along="rows")
+        pooled = joined(spread(Sweep.predict_without, rows), along="rows")
     values = [each[None] for each in sweep.score(pooled, None, rows)]
     if (lead := sweep.metrics[0]).row_wise and lead.formula is not None:
         values[0] = np.array([lead.formula(pooled.take(slice(row, row + 1))) for row in rows])

@@ -1,7 +1,7 @@
 """A condition that the chosen k must meet, such as "recall of DIE at least 0.8"."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -74,10 +74,8 @@ def as_constraint(constraint: Any) -> Constraint:
     label = match["of"] or match["inside"] or match["after"]
     if label and not 0 <= bound <= 1:
         raise InputError(f"{constraint!r}: the bound is a share, such as 0.8 or 80%.")
-    unbounded = Constraint(match["metric"].lower(), label=label and label.strip())
-    return (
-        replace(unbounded, at_least=bound) if match["floor"] else replace(unbounded, at_most=bound)
-    )
+    low, high = (bound, np.inf) if match["floor"] else (-np.inf, bound)
+    return Constraint(match["metric"].lower(), low, high, label and label.strip())
 
 
 def _of_class(metric: str, position: int, given: Predictions) -> Floats:

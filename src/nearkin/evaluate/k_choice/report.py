@@ -1,5 +1,7 @@
 """The recommendation, tables and plots of `choose_k`, as parts of a document."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,7 +36,7 @@ def k_parts(choice: "KChoice") -> list[Part]:
     spread = "Boxes hold the middle half of the splits; a notch is a rough 95% range of the median."
     parts: list[Part] = [
         Note("Recommendation", [choice.reason], warning=not choice.constraint_met),
-        *_summaries(choice),
+        _summary_table(choice),
         Plot("scores", "Scores", "" if choice.method == "leave-one-out" else spread, choice.plot),
     ]
     if len(choice.scores) > 1:
@@ -84,13 +86,11 @@ def _constraint_sentences(choice: "KChoice") -> list[str]:
     reached = f"k = {choice.best_k}, at {fixed(values[choice.best_k])}"
     if not choice.constraint_met:
         return [f"No k has {choice.constraint}. The nearest is {reached}."]
-    met = values.index[choice.constraint.shortfall(values.to_numpy()) == 0]
-    return [
-        f"The constraint, {choice.constraint}, is met by k = {listed([str(k) for k in met], 8)}."
-    ]
+    met = values.index[choice.constraint.shortfall(values.to_numpy()) == 0].astype(str).tolist()
+    return [f"The constraint, {choice.constraint}, is met by k = {listed(met, 8)}."]
 
 
-def _summaries(choice: "KChoice") -> list[Part]:
+def _summary_table(choice: "KChoice") -> ResultTable:
     def cells(summary: pd.DataFrame) -> pd.DataFrame:
         if len(summary) > _MOST_KS_PRINTED:
             behind = (-choice.sign * summary["mean"]).mask(summary.index == choice.best_k, -np.inf)
@@ -111,10 +111,10 @@ def _summaries(choice: "KChoice") -> list[Part]:
         note += f" The best {_MOST_KS_PRINTED} are shown."
     if undefined := len(choice.scores) - len(choice.scores.dropna()):
         note += f" The score is undefined on {counted(undefined, 'split')}, which are left out."
-    return [ResultTable("summary", f"Each k: {choice.scoring}", note, choice.summary(), cells)]
+    return ResultTable("summary", f"Each k: {choice.scoring}", note, choice.summary(), cells)
 
 
-def _cross_tables(choice: "KChoice") -> list[Part]:
+def _cross_tables(choice: "KChoice") -> Iterator[Part]:
     def with_totals(counts: pd.DataFrame) -> pd.DataFrame:
         counts = pd.concat([counts, counts.sum(axis=1).rename("total")], axis=1)
         return formatted(number)(with_last_row(counts, "total", counts.sum()))
@@ -122,20 +122,12 @@ def _cross_tables(choice: "KChoice") -> list[Part]:
     counts = choice.cross_table()
     title = f"Cross table at k = {choice.best_k}"
     note = "Rows are predicted classes and columns true ones, counted over all the splits."
-    printed = len(counts) <= _MOST_CLASSES_PRINTED
-    parts: list[Part] = [
-        ResultTable(
-            "cross-table", title, note, counts, with_totals, "terminal" if printed else "page"
-        )
-    ]
+    table = ResultTable("cross-table", title, note, counts, with_totals)
+    yield table if len(counts) <= _MOST_CLASSES_PRINTED else replace(table, reach="page")
     for shares, note in _SHARES.items():
-        values, name = choice.cross_table(shares=shares), f"cross-table-{shares}-shares"
-        parts.append(
-            ResultTable(
-                name, f"{title}: {shares} shares", note, values, formatted(percent, 1), "page"
-            )
-        )
-    return parts
+        name, heading = f"cross-table-{shares}-shares", f"{title}: {shares} shares"
+        values = choice.cross_table(shares=shares)
+        yield ResultTable(name, heading, note, values, formatted(percent, 1), "page")
 
 
 def _splits_table(choice: "KChoice") -> ResultTable:

@@ -13,6 +13,7 @@ from nearkin.arrays import Bools, Floats
 from nearkin.errors import InputError, check_choice
 from nearkin.evaluate import statistics
 from nearkin.evaluate.k_choice.constraint import Constraint
+from nearkin.evaluate.k_choice.report import k_document, reason
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,8 +91,6 @@ class KChoice:
     @property
     def reason(self) -> str:
         """Why `best_k` is recommended, in a few sentences."""
-        from nearkin.evaluate.k_choice.report import reason
-
         return reason(self)
 
     @property
@@ -154,14 +153,10 @@ class KChoice:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write every table and plot as one self-contained HTML page."""
-        from nearkin.evaluate.k_choice.report import k_document
-
         k_document(self).write_page(path)
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write each table as CSV, each plot as PNG, and `report.html`."""
-        from nearkin.evaluate.k_choice.report import k_document
-
         k_document(self).write_folder(folder)
 
     def __repr__(self) -> str:

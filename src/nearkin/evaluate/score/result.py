@@ -12,7 +12,7 @@ from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.explain.drift import Drift
 from nearkin.render.document import Document, Part, as_text
 from nearkin.render.parts import Callout, Note, TextTable
-from nearkin.render.text import LONGEST_NAME, counted, percent, printable
+from nearkin.render.text import counted, percent, printable, short_name
 
 _MOST_COLUMNS_LISTED = 30
 
@@ -54,7 +54,7 @@ class ModelScore:
         """Write the figures, the plots and the drifted columns as one self-contained HTML page."""
         from nearkin.evaluate.scorecard.page import page_parts
 
-        card, target, parts = self.scorecard, printable(self.target, LONGEST_NAME), self.parts()
+        card, target, parts = self.scorecard, short_name(self.target), self.parts()
         some = counted(len(self.drift), "column has", "columns have") if self.drift else None
         title = f"{some or 'No column has'} drifted from training."
         if card is not None:
@@ -82,7 +82,7 @@ class ModelScore:
         if not self.drift:
             return Note("No column has drifted from training", [note])
         rows = [
-            [printable(each.column, LONGEST_NAME), percent(each.relevance), printable(each.text)]
+            [short_name(each.column), percent(each.relevance), printable(each.text)]
             for each in self.drift[:_MOST_COLUMNS_LISTED]
         ]
         if len(rows) < len(self.drift):

@@ -11,7 +11,7 @@ from nearkin.errors import InputError, notify
 from nearkin.estimators.base import NeighborModel
 from nearkin.evaluate.predictions import Predictions, from_outputs
 from nearkin.evaluate.score.result import ModelScore
-from nearkin.evaluate.scorecard.coverage import SHOWN_COVERAGE, Coverage
+from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Coverage
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
     guessed,
@@ -90,25 +90,11 @@ def _scorecard(model: NeighborModel, X: Any, y: Any, groups: Any) -> Scorecard |
         else:
             predicted = pd.Index(classes).get_indexer(model.predict(X))
             outputs = Predictions(truth, predicted[None, known], classes)
-    units = _units(model, X, groups, known)
-    return Scorecard(
-        outputs=outputs,
-        guess=guessed(examples.targets, truth, classes, examples.mass),
-        units=units,
-        class_weights=weights,
-        focus=focus,
-        coverage=_coverage(model, X, known, truth, units),
-    )
-
-
-def _coverage(
-    model: NeighborModel, X: Any, known: Bools, truth: np.ndarray, units: Ints
-) -> Coverage | None:
-    if not keeps_probabilities(len(known), getattr(model, "classes_", None)):
-        return None
-    if not model._calibration().allows(SHOWN_COVERAGE):
-        return None
-    return Coverage.of(model._cover(X, SHOWN_COVERAGE)[known], truth, units)
+    units, coverage = _units(model, X, groups, known), None
+    if keeps_probabilities(len(known), seen) and model._calibration().allows(SHOWN_COVERAGE):
+        coverage = Coverage.of(model._cover(X, SHOWN_COVERAGE)[known], truth, units)
+    guess = guessed(examples.targets, truth, classes, examples.mass)
+    return Scorecard(outputs, guess, units, weights, focus, coverage=coverage)
 
 
 def _class_positions(labels: pd.Series, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

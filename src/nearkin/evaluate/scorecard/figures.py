@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions
 from nearkin.evaluate.scorecard import intervals
 from nearkin.evaluate.scorecard.intervals import UNKNOWN, Interval
 from nearkin.render.text import fixed, number, percent
 
+SHOWN_COVERAGE = 0.9
 _MOST_CLASSES_RANKED = 100
 
 
@@ -48,6 +49,35 @@ class Figure:
         return number(value) if self.unit == "target" else fixed(value, 3)
 
 
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    held: Bools
+    sizes: Floats
+    """Each interval's width, or the number of classes in each set."""
+    units: Ints
+    of_sets: bool
+
+    @classmethod
+    def of(cls, answers: np.ndarray, truth: np.ndarray, units: Ints) -> "Coverage":
+        """`answers` are intervals or sets. No set holds a class that the model never saw."""
+        units = np.unique(units, return_inverse=True)[1]
+        if answers.dtype != bool:
+            low, high = answers.T
+            return cls((low <= truth) & (truth <= high), high - low, units, False)
+        seen = truth < answers.shape[1]
+        held = seen & answers[np.arange(len(truth)), truth * seen]
+        return cls(held, answers.sum(axis=1).astype(np.float64), units, True)
+
+    def figures(self) -> Iterator[Figure]:
+        kind = f"{percent(SHOWN_COVERAGE)} {'sets' if self.of_sets else 'intervals'}"
+        interval, size = intervals.share_interval(self.held, self.units), self.sizes.mean()
+        yield Figure("coverage", f"Coverage of {kind}", self.held.mean(), interval, unit="share")
+        if self.of_sets:
+            yield Figure("set_size", f"Classes in {kind}", size)
+        else:
+            yield Figure("width", f"Width of {kind}", size, unit="target")
+
+
 def class_figures(
     given: Predictions, guess: Predictions, units: Ints, focus: int
 ) -> Iterator[Figure]:
@@ -77,7 +107,7 @@ def _probability_figures(
         interval = intervals.average_precision_interval(mean, inside, scores, units)
         yield Figure("average_precision", "Average precision", mean, interval, share, sign=1)
     losses = metrics.log_losses(given)[-1]
-    interval = _scaled(losses.mean(), intervals.mean_interval(losses, units))
+    interval = intervals.mean_interval(losses.mean(), losses, units)
     yield Figure("log_loss", "Log loss", losses.mean(), interval, metrics.log_loss(guess)[0])
 
 
@@ -85,9 +115,9 @@ def number_figures(given: Predictions, guess: Predictions, units: Ints) -> Itera
     """`guess` has two candidates: the mean, which is best for RMSE, and the median."""
     sizes = np.abs(given.predicted[0] - given.truth)
     rmse, mae, median = metrics.rmse(given)[0], metrics.mae(given)[0], metrics.median_ae(given)[0]
-    interval = _scaled(rmse, intervals.mean_interval((sizes / (rmse or 1.0)) ** 2, units, 0.5))
+    interval = intervals.mean_interval(rmse, (sizes / (rmse or 1.0)) ** 2, units, 0.5)
     yield Figure("rmse", "RMSE", rmse, interval, metrics.rmse(guess)[0], unit="target")
-    interval = _scaled(mae, intervals.mean_interval(sizes, units))
+    interval = intervals.mean_interval(mae, sizes, units)
     yield Figure("mae", "Mean absolute error", mae, interval, metrics.mae(guess)[1], unit="target")
     interval, no_model = intervals.median_interval(sizes, units), metrics.median_ae(guess)[1]
     yield Figure("median_ae", "Median absolute error", median, interval, no_model, unit="target")
@@ -96,7 +126,3 @@ def number_figures(given: Predictions, guess: Predictions, units: Ints) -> Itera
     spread = metrics.rmse(own_mean)[0] if np.ptp(given.truth) > 0 else np.nan
     r2, no_model = 1 - (np.array([rmse, metrics.rmse(guess)[0]]) / spread) ** 2
     yield Figure("r2", "R²", r2, UNKNOWN, round(no_model, 12), sign=1)
-
-
-def _scaled(value: float, factors: Floats) -> Interval:
-    return float(value * factors[0]), float(value * factors[1])

@@ -22,12 +22,13 @@ def share_interval(hits: Bools, units: Ints) -> Interval:
     return _wilson(share, float(np.clip(trials, units.max() + 1, len(hits))), units)
 
 
-def mean_interval(losses: Floats, units: Ints, power: float = 1.0) -> Floats:
-    """Factors of the mean of `losses` to some `power`, by the delta method on a log scale."""
+def mean_interval(value: float, losses: Floats, units: Ints, power: float = 1.0) -> Interval:
+    """`value` grows as the mean of `losses` to some `power`. The delta method, on a log scale."""
     if not losses.any():
-        return np.ones(2)
+        return value, value
     spread = np.sqrt(_variance((losses / losses.mean() - 1) / len(losses), units))
-    return np.exp(np.array([-1, 1]) * _critical_value(units) * spread * power)
+    low, high = value * np.exp(np.array([-1, 1]) * _critical_value(units) * spread * power)
+    return low, high
 
 
 def median_interval(values: Floats, units: Ints) -> Interval:
@@ -37,8 +38,7 @@ def median_interval(values: Floats, units: Ints) -> Interval:
         return UNKNOWN
     low, high = share_interval(below, units)
     reach = (high - low) / 2
-    ends = np.quantile(values, [0.5 - reach, 0.5 + reach])
-    return float(ends[0]), float(ends[1])
+    return np.quantile(values, 0.5 - reach), np.quantile(values, 0.5 + reach)
 
 
 def roc_auc_interval(area: float, inside: Bools, scores: Floats, units: Ints) -> Interval:

@@ -1,5 +1,7 @@
 """Plots of a model's predictions of rows that it has not seen."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,70 +10,99 @@ from matplotlib.ticker import PercentFormatter
 from scipy import stats
 from sklearn.metrics import auc, roc_curve
 
-from nearkin.arrays import Bools, Floats, Ints
+from nearkin.arrays import Bools, Floats
 from nearkin.evaluate.metrics import ranking_counts
-from nearkin.render.legends import add_legend
+from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.render.parts import Gallery
-from nearkin.render.style import ACCENT, GRID, INK, MUTED, class_colour, label_axes, new_figure
+from nearkin.render.style import (
+    ACCENT,
+    GRID,
+    INK,
+    MUTED,
+    add_legend,
+    class_colour,
+    label_axes,
+    new_figure,
+)
 from nearkin.render.text import plot_text
 
-SIZE = 4.4, 4.2
-MOST_NAMED_CURVES = 5
+_SIZE = 4.4, 4.2
+_MOST_NAMED_CURVES = 5
 _MOST_CURVES = 40
 _ROWS_IN_A_BIN, _MOST_BINS = 25, 10
 _DASHES = "-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))
 
 
-def roc_figure(
-    codes: Ints, probabilities: Floats, labels: dict[int, str], points: dict[str, Bools]
-) -> Figure:
-    """A curve for each of `labels` against the rest; of many, the worst few are named.
+def class_galleries(card: Scorecard) -> Iterator[Gallery]:
+    """For rows of at least two classes, with their probabilities."""
+    probabilities = np.asarray(card.outputs.probabilities)
+    yield Gallery("", figures=[_roc(card, probabilities), _calibration(card, probabilities[-1])])
+    if len(card.labels) == 2:
+        inside, scores = card.outputs.truth == card.focus, probabilities[0, :, card.focus]
+        yield _ranking_gallery(inside, scores, card.labels[card.focus])
 
-    `points` holds, for a lone curve, the rows that each way of deciding gave to its class.
-    """
+
+def _roc(card: Scorecard, probabilities: Floats) -> tuple[Figure, str]:
+    """Each class against the rest; of many, the worst few are named. Of two classes, one curve,
+    with a point for the model and for the model without its class weights."""
+    codes, labels, lone = card.outputs.truth, card.labels, len(card.labels) == 2
+    present = [card.focus] if lone else np.unique(codes).tolist()
     figure, axes = _unit_square()
-    commonest = sorted(labels, key=lambda code: -np.count_nonzero(codes == code))[:_MOST_CURVES]
+    commonest = sorted(present, key=lambda code: -np.count_nonzero(codes == code))[:_MOST_CURVES]
     # Rounding undoes the nudge that settles ties.
-    curves = {c: roc_curve(codes == c, probabilities[:, c].round(8))[:2] for c in commonest}
+    curves = {c: roc_curve(codes == c, probabilities[0, :, c].round(8))[:2] for c in commonest}
     areas = {code: auc(*curve) for code, curve in curves.items()}
     handles: list = []
     for rank, code in enumerate(sorted(curves, key=areas.__getitem__)):
-        if rank < MOST_NAMED_CURVES:
+        if rank < _MOST_NAMED_CURVES:
             label = f"{plot_text(labels[code], 24)} (area {areas[code]:.3f})"
             look: dict = {"color": class_colour(code), "ls": _DASHES[rank], "label": label}
             handles += axes.plot(*curves[code], lw=1.8, zorder=3, **look)
         else:
             axes.plot(*curves[code], color="#b9c0c9", lw=0.8)
-    for (name, raised), face in zip(points.items(), (INK, "white"), strict=False):
-        own = codes == commonest[0]
+    marks = [("this model", INK), ("without class weights", "white")][: lone * (1 + card.weighted)]
+    for (name, face), shares in zip(marks, probabilities, strict=False):
+        raised, own = shares.argmax(axis=1) == card.focus, codes == card.focus
         place = raised[~own].mean(), raised[own].mean()
         handles += axes.plot(*place, "o", ms=8, mfc=face, mec=INK, zorder=4, label=name)
     names = "Other rows wrongly given the class", "Rows of the class that are found"
     label_axes(axes, "ROC curve" + "s" * (len(curves) > 1), *names)
     add_legend(figure, handles)
-    return figure
+    named = f", with the {_MOST_NAMED_CURVES} hardest named" * (len(present) > _MOST_NAMED_CURVES)
+    about = f"Each class against the rest{named}."
+    if lone:
+        about = f'Finding more of "{labels[card.focus]}" costs more false alarms.'
+    reading = "The nearer a curve is to the top left, the better; the diagonal is chance."
+    return figure, f"{about} {reading}"
 
 
-def calibration_figure(stated: Floats, happened: Bools, across: str, up: str) -> Figure:
+def _calibration(card: Scorecard, plain: Floats) -> tuple[Figure, str]:
+    if len(card.labels) == 2:
+        label = plot_text(card.labels[card.focus], 24)
+        stated, happened = plain[:, card.focus], card.outputs.truth == card.focus
+        names = f"Stated probability of {label}", f"Rows that were {label}"
+    else:
+        stated, happened = plain.max(axis=1), plain.argmax(axis=1) == card.outputs.truth
+        names = "Stated probability of the likeliest class", "Rows that were of that class"
     figure, axes = _unit_square()
     count = int(np.clip(len(stated) // _ROWS_IN_A_BIN, 3, _MOST_BINS))
     # Bins of equal width, so that the few rows of middling probability get their own.
-    bins = np.unique(
-        np.minimum((stated.round(8) * count).astype(int), count - 1), return_inverse=True
-    )[1]
+    places = np.minimum((stated.round(8) * count).astype(int), count - 1)
+    bins = np.unique(places, return_inverse=True)[1]
     sizes, hits = np.bincount(bins), np.bincount(bins, happened)
     means, shares = np.bincount(bins, stated) / sizes, hits / sizes
     low, high = stats.beta.ppf([[0.025], [0.975]], hits + 0.5, sizes - hits + 0.5)
     axes.vlines(means, np.minimum(low, shares), np.maximum(high, shares), ACCENT, alpha=0.45)
     axes.plot(means, shares, color=ACCENT, lw=1.2)
     axes.scatter(means, shares, 14 + 110 * sizes / sizes.max(), ACCENT, zorder=3)
-    label_axes(axes, "Calibration", across, up)
+    label_axes(axes, "Calibration", *names)
     dot = Line2D([], [], marker="o", color=ACCENT, label="groups of rows, with 95% intervals")
     add_legend(figure, [dot])
-    return figure
+    caption = "On the diagonal, a stated 80% comes true 80% of the time."
+    return figure, caption + " These are the probabilities before class weights." * card.weighted
 
 
-def ranking_gallery(inside: Bools, scores: Floats, label: str) -> Gallery:
+def _ranking_gallery(inside: Bools, scores: Floats, label: str) -> Gallery:
     """Precision against recall, and gains, as more and more rows are flagged."""
     _, hits, others = ranking_counts(inside, scores)
     found, flagged = np.cumsum(hits), np.cumsum(hits + others)
@@ -113,7 +144,7 @@ def residual_gallery(truth: Floats, predictions: Floats, target: str) -> Gallery
 
 
 def _scatter(x: Floats, y: Floats, title: str, across: str, up: str) -> tuple[Figure, Axes]:
-    figure, axes = new_figure(size=SIZE)
+    figure, axes = new_figure(size=_SIZE)
     alpha = float(np.clip(12 / np.sqrt(len(x)), 0.1, 0.7))
     axes.scatter(x, y, 14, ACCENT, alpha=alpha, lw=0, rasterized=True)
     label_axes(axes, title, plot_text(across, 50), plot_text(up, 50))
@@ -123,7 +154,7 @@ def _scatter(x: Floats, y: Floats, title: str, across: str, up: str) -> tuple[Fi
 
 
 def _unit_square(chance: tuple[float, float] = (0, 1)) -> tuple[Figure, Axes]:
-    figure, axes = new_figure(size=SIZE)
+    figure, axes = new_figure(size=_SIZE)
     axes.plot([0, 1], chance, color=MUTED, lw=1, ls="--")
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     for side in (axes.xaxis, axes.yaxis):

@@ -12,9 +12,9 @@ from sklearn.base import is_classifier
 from nearkin.arrays import Floats, Ints
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions
-from nearkin.evaluate.scorecard.coverage import Coverage
-from nearkin.evaluate.scorecard.figures import Figure, class_figures, number_figures
+from nearkin.evaluate.scorecard.figures import Coverage, Figure, class_figures, number_figures
 from nearkin.evaluate.scorecard.thresholds import threshold_table
+from nearkin.render.text import short_name
 
 _MOST_PROBABILITIES = 50_000_000
 _STRETCHES = 20
@@ -49,6 +49,11 @@ class Scorecard:
     @property
     def probabilities(self) -> Floats | None:
         return None if self.outputs.probabilities is None else self.outputs.probabilities[0]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The classes, as a report names them."""
+        return [] if self.classes is None else list(map(short_name, self.classes))
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -108,7 +113,7 @@ class Scorecard:
         if self.classes is not None:
             facts["classes"] = records(self.per_class().rename_axis("class"))
         if (thresholds := self.thresholds()) is not None:
-            facts["positive_class"] = self._labelled(np.array([self.focus])).tolist()[0]
+            facts["positive_class"] = np.asarray(self.classes).item(self.focus)
             facts["thresholds"] = records(thresholds)
         return facts
 

@@ -2,25 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from nearkin.evaluate.scorecard.coverage import SHOWN_COVERAGE
-from nearkin.evaluate.scorecard.figures import Figure
+from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Figure
 from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.render.document import Part
 from nearkin.render.parts import Callout, Facts, TextTable
-from nearkin.render.text import LONGEST_NAME, exact_number, fixed, number, percent, printable
+from nearkin.render.text import exact_number, fixed, number, percent, short_name
 
 MOST_CLASSES_LISTED = 100
 _LEAD_WITHOUT_MODEL = {"error": "Majority-class error", "rmse": "RMSE of the mean"}
 
 
-def class_tables(card: Scorecard, title: str = "") -> Iterator[Part]:
+def class_tables(card: Scorecard, title: str) -> Iterator[Part]:
     if card.classes is not None:
-        yield replace(_class_table(card), title=title)
-        yield from _threshold_table(card)
+        yield _class_table(card, title)
+    if (thresholds := card.thresholds()) is not None and not thresholds.empty:
+        yield _threshold_table(thresholds, card.labels[card.focus])
 
 
 def figure_facts(card: Scorecard, title: str) -> Facts:
@@ -74,15 +74,11 @@ def headline(card: Scorecard, target: str, rows: str) -> str:
         return f"{start} has a median error of {median} and an RMSE of {rmse} on {rows}."
     if card.weighted:
         recall = percent(card.per_class()["recall"].iloc[card.focus])
-        start += f' finds {recall} of "{focus_label(card)}", and'
+        start += f' finds {recall} of "{card.labels[card.focus]}", and'
     elif card.uneven and len(card.classes) == 2:
         area = figures["roc_auc"].text()
-        return f'{start} ranks "{focus_label(card)}" with a ROC AUC of {area} on {rows}.'
+        return f'{start} ranks "{card.labels[card.focus]}" with a ROC AUC of {area} on {rows}.'
     return f"{start} is wrong on {card.lead.text()} of {rows}."
-
-
-def focus_label(card: Scorecard) -> str:
-    return printable(np.asarray(card.classes)[card.focus], LONGEST_NAME)
 
 
 def _interval(figure: Figure) -> list[str]:
@@ -90,32 +86,29 @@ def _interval(figure: Figure) -> list[str]:
     return [] if math.isnan(low) else [f"95% interval {figure.text(low)} to {figure.text(high)}"]
 
 
-def _threshold_table(card: Scorecard) -> Iterator[TextTable]:
-    table = card.thresholds()
-    if table is None or table.empty:
-        return
+def _threshold_table(table: pd.DataFrame, label: str) -> TextTable:
     rows = [
         [exact_number(threshold), *(percent(share, 1) for share in shares), fixed(lift, 1)]
         for threshold, *shares, lift in table.itertuples()
     ]
-    yield TextTable(
-        f'Flagging "{focus_label(card)}" from a probability, as predict --threshold does',
+    return TextTable(
+        f'Flagging "{label}" from a probability, as predict --threshold does',
         ["Threshold", "Flagged", "Precision", "Recall", "Lift"],
         rows,
         page_note="Lift is the precision over the class's share of all rows.",
     )
 
 
-def _class_table(card: Scorecard) -> TextTable:
+def _class_table(card: Scorecard, title: str) -> TextTable:
     scores = card.per_class()
     kept = np.sort(np.argsort(-scores["rows"].to_numpy(), kind="stable")[:MOST_CLASSES_LISTED])
     rows = [
-        [printable(label, LONGEST_NAME), number(count), *shares, number(missed), number(alarms)]
+        [short_name(label), number(count), *shares, number(missed), number(alarms)]
         for label, count, missed, alarms, precision, recall in scores.iloc[kept].itertuples()
         for shares in [(percent(precision, 1), percent(recall, 1))]
     ]
     return TextTable(
-        "",
+        title,
         ["Class", "Rows", "Precision", "Recall", "Missed", "False alarms"],
         rows,
         f"The {len(kept)} commonest of {len(scores):,} classes." * (len(kept) < len(scores)),

@@ -50,6 +50,4 @@ def draw_heaviest_space(
 
 def _draw_space(axes: Axes, panel: Panel) -> None:
     """Without the score that picked the space, which is no estimate of how well it does."""
-    draw_panel(axes, panel)
-    verdict = [] if panel.query is None else axes.get_title().splitlines()[:1]
-    axes.set_title("\n".join([*verdict, f"{percent(panel.space.weight)} of the vote"]), fontsize=10)
+    draw_panel(axes, panel, f"{percent(panel.space.weight)} of the vote")

@@ -11,8 +11,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.estimators.iknn.panels import Panel
 from nearkin.estimators.iknn.plots.regions import class_keys, draw_regions, target_colours
 from nearkin.estimators.iknn.plots.rulers import Ruler, ruler_for
-from nearkin.render.legends import add_legend, class_handles, star_handle
-from nearkin.render.style import INK, MUTED, class_colour, class_marker
+from nearkin.render import style
 from nearkin.render.text import number, percent, plot_text, printable
 
 _MOST_RINGS = 40
@@ -20,7 +19,7 @@ _UNDER_THE_STAR = 0.025  # of the plot's side
 _INSET = 0.3
 
 
-def draw_panel(axes: Axes, panel: Panel) -> list[str]:
+def draw_panel(axes: Axes, panel: Panel, subtitle: str) -> list[str]:
     """Returns a note for each way in which the picture departs from the data."""
     query, rng = panel.query, np.random.default_rng(0)
     neighbors = np.arange(0) if query is None else query.neighbors
@@ -45,6 +44,8 @@ def draw_panel(axes: Axes, panel: Panel) -> list[str]:
         _draw_query(axes, panel, ringed, around, star, max(size, 14))
         magnified = _magnify(axes, panel, ringed, around, star, limits)
     _label(axes, panel, rulers)
+    verdict = [] if query is None else [_verdict(query.values, panel.classes)]
+    axes.set_title("\n".join([*verdict, subtitle]), fontsize=10, color=style.INK)
     axes.set(xlim=limits[0], ylim=limits[1])
     liberties = {
         "Equal values are scattered a little.": len(rulers) == 1 or any(r.jitter for r in rulers),
@@ -60,13 +61,15 @@ def add_key(
 ) -> None:
     """A colour bar or the classes, then the star, other `marks` and a note."""
     figure, labels = places[0].figure, keyed_labels(panel)
-    handles = class_handles(labels)
+    handles = style.class_handles(labels)
     if panel.classes is None:
         bar = figure.colorbar(target_colours(panel), ax=places, shrink=0.8)
         bar.set_label(plot_text(target_name), size=9)
     elif rarer := len(panel.classes) - len(labels):
         handles.append(Line2D([], [], ls="", label=f"and {rarer:,} rarer"))
-    add_legend(figure, [*handles, *[star_handle()] * (panel.query is not None), *marks], note)
+    style.add_legend(
+        figure, [*handles, *[style.star_handle()] * (panel.query is not None), *marks], note
+    )
 
 
 def keyed_labels(panel: Panel) -> dict[int, str]:
@@ -99,14 +102,16 @@ def _draw_rows(
     codes, counts = np.unique(targets, return_counts=True)
     for code in codes[np.argsort(-counts, kind="stable")]:  # rare classes on top
         x, y = places[:, targets == code]
-        axes.scatter(x, y, color=class_colour(code), marker=class_marker(code), **shared)
+        axes.scatter(
+            x, y, color=style.class_colour(code), marker=style.class_marker(code), **shared
+        )
 
 
 def _draw_query(
     axes: Axes, panel: Panel, ringed: Ints, around: Floats, star: Floats, size: float
 ) -> None:
     x, y = around
-    axes.scatter(x, y, 2 * size + 24, "white", edgecolors=INK, linewidths=0.9, zorder=3)
+    axes.scatter(x, y, 2 * size + 24, "white", edgecolors=style.INK, linewidths=0.9, zorder=3)
     _draw_rows(axes, panel, ringed, around, size, layer=4)
     x, y = star
     axes.scatter(x, y, 280, "red", marker="*", edgecolors="white", zorder=6, clip_on=False)
@@ -137,14 +142,9 @@ def _label(axes: Axes, panel: Panel, rulers: list[Ruler]) -> None:
         name = plot_text(ruler.axis.column.name, 40)
         if panel.query is not None:
             name += f"\nthis row: {ruler.describe(panel.query.cells[ruler.axis.index])}"
-        side.set_label_text(name, fontsize=9, color=INK)
+        side.set_label_text(name, fontsize=9, color=style.INK)
         if ruler.divider is not None:
-            draw_line(ruler.divider, color=MUTED, linewidth=0.8, linestyle="--", zorder=3)
-    measure = "R²" if panel.classes is None else "macro F1"
-    lines = [f"weight {percent(panel.space.weight)}, {measure} alone {panel.space.score:.2f}"]
-    if panel.query is not None:
-        lines.insert(0, _verdict(panel.query.values, panel.classes))
-    axes.set_title("\n".join(lines), fontsize=10, color=INK)
+            draw_line(ruler.divider, color=style.MUTED, linewidth=0.8, linestyle="--", zorder=3)
 
 
 def _verdict(values: Floats, classes: np.ndarray | None) -> str:

@@ -51,7 +51,7 @@ def graph_spaces(
     places = list(np.ravel(grid))
     for spare in places[len(shown) :]:
         spare.remove()
-    liberties = [draw_panel(axes, panel) for axes, panel in zip(places, shown, strict=False)]
+    liberties = list(map(draw_panel, places, shown, map(_standing, shown)))
 
     heading = fill(title, int(width * _LETTERS_AN_INCH * 0.65), break_on_hyphens=False)
     figure.suptitle(heading, fontsize=12, color=INK, fontweight="bold")
@@ -91,6 +91,11 @@ def _truth(model: InterpretableModel, given: Any) -> Any:
         f"true_class={given!r} is neither a class nor the index of one. "
         f"The classes are {listed([repr(label) for label in classes], 12)}."
     )
+
+
+def _standing(panel: Panel) -> str:
+    measure = "R²" if panel.classes is None else "macro F1"
+    return f"weight {percent(panel.space.weight)}, {measure} alone {panel.space.score:.2f}"
 
 
 def _summary(model: InterpretableModel) -> str:
