@@ -14,15 +14,21 @@ from nearkin.errors import InputError
 _drafts: set[Path] = set()
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once the block has ended without an error."""
-    target = Path(path).resolve()
+def checked_target(path: str | os.PathLike[str]) -> Path:
+    """Where `path` leads, if a file can stand there."""
+    target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
-        what = "a folder" if target.is_dir() else "a pipe or a device"
+        what = "a folder" if target.is_dir() else "a pipe or a device, not an ordinary file"
         raise InputError(f"{path} is {what}. Give the name of a file to write.")
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    return target
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once the block has ended without an error."""
+    target = checked_target(path)
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     _drafts.add(draft)
     try:

@@ -220,7 +220,7 @@ def test_a_constraint_that_no_k_meets_gives_the_nearest(patients):
         ({"scoring": "r2"}, "scores regression"),
         ({"scoring": "f1"}, "Cannot score"),
         ({"constraint": "be good"}, "Write it like"),
-        ({"constraint": "recall of z at least 0.5"}, "a, b, c"),
+        ({"constraint": "recall of z at least 0.5"}, "'a', 'b' and 'c'"),
         ({"constraint": "recall of a at least 80"}, "80%"),
         ({"estimator": StandardScaler()}, "n_neighbors"),
         ({"estimator": KNNClassifier(weights="heavy")}, "uniform"),

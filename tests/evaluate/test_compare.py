@@ -146,6 +146,14 @@ class FailsOnSomeFolds(GaussianNB):
         return super().fit(X, y)
 
 
+def test_a_model_that_fails_on_one_fold_has_no_roc_curve():
+    X, y = load_iris(return_X_y=True)
+    splits = [(np.arange(0, 150, 2), np.arange(1, 150, 2)), ([0, 50, 100], np.arange(1, 50))]
+    result = compare({"sound": "knn", "frail": "baseline"}, {"iris": (X, y)}, cv=splits)
+    assert result.failures[["model", "fold"]].to_numpy().tolist() == [["frail", 1]]
+    assert list(result.curves) == [("iris", "sound")]
+
+
 def test_a_failure_is_recorded_and_never_averaged():
     models = {"guess": DummyClassifier(), "frail": FailsOnSomeFolds()}
     with pytest.warns(Notice, match="frail failed on small: RuntimeError: too few rows"):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nearkin.atomic import write_text
+from nearkin.atomic import checked_target, write_text
 from nearkin.errors import InputError, missing_file
 
 if TYPE_CHECKING:
@@ -66,11 +66,6 @@ def _same_file(one: Path, other: Path) -> bool:
 
 
 def _check_writable(output: Path) -> None:
-    folder = Path(os.path.realpath(output)).parent
-    if output.exists() and not output.is_file():
-        kind = "a folder" if output.is_dir() else "not an ordinary file"
-        raise InputError(f"{output} is {kind}. Give the name of a file to write.")
-    if not folder.is_dir():
-        raise InputError(f"Cannot write {output}: the folder {folder} does not exist.")
+    folder = checked_target(output).parent
     if not os.access(folder, os.W_OK) or (output.exists() and not os.access(output, os.W_OK)):
         raise InputError(f"Cannot write {output}: permission denied. Choose another place.")

@@ -2,12 +2,11 @@
 
 import ast
 import math
-import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nearkin.errors import InputError
-from nearkin.render.text import listed
+from nearkin.tables.names import class_named
 
 WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 
@@ -18,15 +17,14 @@ def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
     return {name.replace("-", "_"): _value(text) for name, text in split}
 
 
-def parse_class_weights(pairs: Sequence[str], classes: Iterable[Any]) -> dict[Any, float] | str:
+def parse_class_weights(pairs: Sequence[str], classes: Sequence[Any]) -> dict[Any, float] | str:
     """Read `--class-weight`. A class is named as the table spells it, so `007` is not `7`."""
     if list(pairs) == ["balanced"]:
         return "balanced"
-    by_name = {str(label): label for label in classes}
     weights = {}
     for pair in pairs:
         name, text = _split(pair, "--class-weight", "DIE=10")
-        label = by_name[_class_named(name, by_name)]
+        label = classes[class_named(name, classes, "--class-weight")]
         if label in weights:
             raise InputError(f"--class-weight names the class '{label}' twice. Give it one weight.")
         weight = _value(text)
@@ -45,22 +43,7 @@ def parse_threshold(text: str, classes: Sequence[Any], sought: int) -> tuple[int
         threshold = math.nan
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold {text} is not valid. Give a probability, such as 0.2.")
-    names = [str(label) for label in classes]
-    return names.index(_class_named(name, names, "--threshold")) if name else sought, threshold
-
-
-def _class_named(name: str, names: Collection[str], flag: str = "--class-weight") -> str:
-    if name in names:
-        return name
-    alike = [other for other in names if _folded(other) == _folded(name)]
-    if len(alike) == 1:
-        return alike[0]
-    known = listed([f"'{other}'" for other in sorted(names)], limit=20)
-    raise InputError(f"{flag}: there is no class '{name}'. The classes are {known}.")
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return class_named(name, classes, "--threshold") if name else sought, threshold
 
 
 def _split(pair: str, flag: str, example: str) -> tuple[str, str]:

@@ -228,7 +228,9 @@ class Explanation:
         vote, n_rows = self.vote, len(self.training.examples)
         if not vote.prior_weight:
             return self._ranked(vote, vote.rows, vote.weights)
-        return self._ranked(vote, np.arange(n_rows), np.bincount(vote.rows, vote.weights, n_rows))
+        weights = np.zeros(n_rows)
+        weights[vote.rows] = vote.weights
+        return self._ranked(vote, np.arange(n_rows), weights)
 
     def weights_of(self, rows: Ints) -> Floats:
         vote = self.vote

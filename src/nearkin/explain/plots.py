@@ -26,6 +26,7 @@ _BINS = 24
 _CLIP = 4.0  # A few extreme cells would otherwise set both axes of a projection.
 _TITLE_LETTERS = 100
 _OTHERS = "#a5aeb9"
+_RISE = "#332288"  # not a colour of the first six classes
 # As pixels, the backdrop gives a page no coordinates of rows that it does not list.
 _FAINT: dict = {"s": 13, "alpha": 0.38, "linewidths": 0, "rasterized": True}
 _BOLD: dict = {"edgecolors": style.INK, "zorder": 3}
@@ -39,7 +40,7 @@ def plot_explanation(wording: Wording) -> Figure:
     else:
         beside.remove()
         top.set_subplotspec(left.get_gridspec()[0, :])
-    Waterfall(wording).draw(top)
+    _draw_steps(top, wording, Waterfall(wording), " = ", 32)
     top.set_title("The reasons", fontsize=10)
     lines = [plot_text(line, None) for line in textwrap.wrap(wording.verdict, _TITLE_LETTERS)]
     figure.suptitle("\n".join(lines), fontsize=12, fontweight="bold", color=style.INK)
@@ -71,6 +72,14 @@ def draw_maps(wording: Wording) -> Gallery:
     return Gallery(title, figures=[(figure, caption)])
 
 
+def draw_reasons(wording: Wording, fall: Waterfall) -> Gallery:
+    """Narrow, with each value below its column's name, so that a phone shows all of it."""
+    figure, axes = style.new_figure(size=(5.2, 1.3 + 0.38 * len(fall.steps)))
+    _draw_steps(axes, wording, fall, "\n= ", 26)
+    caption = f"What each of this row's values adds to {fall.quantity}, or takes away."
+    return Gallery("Reasons", figures=[(figure, caption)])
+
+
 def draw_vote(wording: Wording) -> Gallery:
     figure, axes = style.new_figure(size=(6.4, 2.9))
     _draw_targets(axes, wording)
@@ -78,11 +87,45 @@ def draw_vote(wording: Wording) -> Gallery:
     return Gallery("", figures=[(figure, caption)])
 
 
+def _draw_steps(axes: Axes, wording: Wording, fall: Waterfall, between: str, letters: int) -> None:
+    levels, last = fall.levels, len(fall.steps) + 1
+    unit = _unit(levels)
+    places, changes = levels / unit, np.array([step.change for step in fall.steps])
+    colours = np.where(changes > 0, _RISE, style.ALERT).tolist()
+    axes.barh(range(1, last), changes / unit, 0.62, places[:-1], color=colours)
+    axes.vlines(places, range(last), range(1, last + 1), style.MUTED, lw=0.7, zorder=0)
+    axes.plot(places[[0, -1]], [0, last], "D", color=style.INK, ms=6)
+    texts = [fall.level(levels[0]), *map(fall.signed, changes), fall.level(fall.end)]
+    rights = np.maximum(np.append(places[0], places), np.append(places, places[-1]))
+    for line, (text, right) in enumerate(zip(texts, rights, strict=True)):
+        look: dict = {"fontsize": 9, "fontweight": "bold" if line in (0, last) else "normal"}
+        axes.annotate(text, (right, line), (7, -3), textcoords="offset points", **look)
+    names = [
+        between.join(plot_text(text, letters) for text in (step.column, step.value) if text)
+        for step in fall.steps
+    ]
+    axes.set_yticks(range(last + 1), ["A typical training row", *names, "This row"])
+    span = np.ptp(places) or abs(places[0]) or 1.0
+    limits = places.min() - 0.05 * span, places.max() + 0.25 * span
+    axes.set(xlim=limits, ylim=(last + 0.6, -0.6))
+    axes.locator_params(axis="x", nbins=5)
+    if wording.classes is None:
+        axes.xaxis.set_major_formatter(lambda place, _: wording.amount(place * unit))
+    else:
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    style.label_axes(axes, "", plot_text(fall.quantity.removeprefix("the "), 70))
+
+
+def _unit(values: Floats) -> float:
+    """What to divide them by, since Matplotlib overflows near the largest floats."""
+    return 1.0 if np.abs(values).max() < 1e300 else 1e10
+
+
 def _draw_targets(axes: Axes, wording: Wording) -> None:
     """A regression's vote, as the weight on each range of the training targets."""
     explanation, examples = wording.explanation, wording.training.examples
     rows, weights = explanation.weighted_rows()
-    unit = 1.0 if np.abs(examples.targets).max() < 1e300 else 1e10  # Matplotlib overflows
+    unit = _unit(examples.targets)
     targets, prediction = examples.targets[rows] / unit, explanation.prediction / unit
     low, high = np.quantile(targets, [0.005, 0.995], method="inverted_cdf", weights=weights)
     low, high = min(low, prediction), max(high, prediction)

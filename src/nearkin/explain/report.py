@@ -10,7 +10,7 @@ from nearkin.explain.cautions import cautions
 from nearkin.explain.waterfall import Waterfall
 from nearkin.explain.wording import Wording
 from nearkin.render.document import Document, Part
-from nearkin.render.parts import Cell, Gallery, Note, Row, TextTable
+from nearkin.render.parts import Cell, Note, Row, TextTable
 from nearkin.render.text import counted, percent, printable
 
 WIDTH = 88
@@ -26,22 +26,23 @@ def brief_document(wording: Wording) -> Document:
     return Document(wording.verdict, Waterfall(wording).sentence, [which, *cautions(wording)])
 
 
-def main_document(wording: Wording, *, pictures: bool = False) -> Document:
-    brief, waterfall = brief_document(wording), Waterfall(wording)
-    reasons: Part = waterfall.table()
-    if pictures:
-        note = f"What each of this row's values adds to {waterfall.quantity}, or takes away."
-        reasons = Gallery("Reasons", figures=[(waterfall.figure(), note)])
-    return replace(brief, parts=[*brief.parts, reasons, *_evidence(wording, pictures)])
+def main_document(wording: Wording) -> Document:
+    """For a terminal."""
+    brief, reasons = brief_document(wording), Waterfall(wording).table()
+    return replace(brief, parts=[*brief.parts, reasons, *_vote(wording), *_evidence(wording)])
 
 
 def page_document(wording: Wording, *, pictures: bool) -> Document:
-    document = main_document(wording, pictures=pictures)
-    parts = list(document.parts)
-    if pictures and wording.columns:
-        from nearkin.explain.plots import draw_maps
+    brief, waterfall = brief_document(wording), Waterfall(wording)
+    reasons: Part = waterfall.table()
+    vote, evidence = _vote(wording), list(_evidence(wording))
+    if pictures:
+        from nearkin.explain import plots
 
-        parts.append(draw_maps(wording))
+        reasons = plots.draw_reasons(wording, waterfall)
+        vote += [] if wording.shares else [plots.draw_vote(wording)]
+        evidence += [plots.draw_maps(wording)] if wording.columns else []
+    parts = [*brief.parts, reasons, *vote, *evidence]
     if wording.columns:
         parts.append(_side_by_side(wording))
     exact = "those of a class's rows add up to its share of the vote"
@@ -53,17 +54,15 @@ def page_document(wording: Wording, *, pictures: bool) -> Document:
         "reasons show what the prediction rests on, not what causes the outcome. This "
         f"page holds no training data beyond what it shows. Model: {wording.training.model_name}."
     )
-    return replace(document, parts=parts, footer=footer)
+    return replace(brief, parts=parts, footer=footer)
 
 
-def _evidence(wording: Wording, pictures: bool) -> Iterator[Part]:
-    yield Note("The vote", wording.grounds.split("\n"))
-    if wording.shares:
-        yield _shares(wording)
-    elif pictures:
-        from nearkin.explain.plots import draw_vote
+def _vote(wording: Wording) -> list[Part]:
+    grounds = Note("The vote", wording.grounds.split("\n"))
+    return [grounds, _shares(wording)] if wording.shares else [grounds]
 
-        yield draw_vote(wording)
+
+def _evidence(wording: Wording) -> Iterator[Part]:
     parts, rivals = wording.explanation.parts, wording.rivals
     for part in parts:
         title = f"{part.name.capitalize()}: {percent(part.share)} of the vote"

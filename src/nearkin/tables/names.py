@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from nearkin.errors import InputError
 from nearkin.render.text import quoted, quoted_list
@@ -34,6 +34,17 @@ def folded(text: str) -> str:
 def name_key(name: str) -> str:
     """What is left of a name without its letter case and its way of joining words."""
     return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", " ", folded(tidy(name)))
+
+
+def class_named(typed: object, classes: Iterable[object], option: str) -> int:
+    """The position of the class that is spelt so or, failing that, of the only one spelt alike."""
+    names = list(map(str, classes))
+    for spelt in (str, lambda name: folded(name).strip("'\"").removesuffix(".0")):
+        matches = [at for at, name in enumerate(names) if spelt(name) == spelt(str(typed))]
+        if len(matches) == 1:
+            return matches[0]
+    known = quoted_list(sorted(names), limit=20)
+    raise InputError(f"{option}: there is no class {quoted(typed)}. The classes are {known}.")
 
 
 def names_an_identifier(name: str) -> bool:

@@ -11,6 +11,7 @@ from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_number
 from nearkin.evaluate.metrics import PER_CLASS, Metric, Scorer, as_metric
 from nearkin.evaluate.predictions import Predictions
+from nearkin.tables.names import class_named
 
 _CONDITION = re.compile(
     r"(?P<metric>\w+)(?:\s+of\s+(?P<of>.+?)|\s*\((?P<inside>.+)\)|\s*:(?P<after>.+?))?\s*"
@@ -56,8 +57,8 @@ class Constraint:
             raise InputError(
                 f"Cannot measure {self.subject}. Only a class's {', '.join(PER_CLASS)} can be."
             )
-        formula = partial(_of_class, str(self.scoring), _find_class(self.label, classes))
-        return Metric(self.subject, formula)
+        position = class_named(self.label, classes, "The constraint")
+        return Metric(self.subject, partial(_of_class, str(self.scoring), position))
 
 
 def as_constraint(constraint: Any) -> Constraint:
@@ -82,12 +83,3 @@ def _of_class(metric: str, position: int, given: Predictions) -> Floats:
     values = PER_CLASS[metric](given)[:, position]
     # Test rows without the class say nothing about it.
     return values if given.counts.actual[position] else np.full_like(values, np.nan)
-
-
-def _find_class(label: Any, classes: np.ndarray) -> int:
-    names, typed = [str(name) for name in classes], str(label)
-    for spelt in (str, lambda name: name.strip("'\"").casefold().removesuffix(".0")):
-        matches = [i for i, name in enumerate(names) if spelt(name) == spelt(typed)]
-        if len(matches) == 1:
-            return matches[0]
-    raise InputError(f"There is no class {typed!r}. The classes are: {', '.join(names[:50])}.")
