@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
 import nearkin as nk
+from nearkin.core.calibration import calibrate
 from nearkin.core.forecasts import reaches
 from tests.cli.running import fit_knn, printed_table, refusal, run, saved
 from tests.model_files.test_released import QUERIES, RELEASED
@@ -74,6 +75,21 @@ def test_with_time_the_spread_is_not_that_between_neighbouring_days():
     y = rng.normal(size=1000).cumsum()
     shuffled, dated = (nk.KNNRegressor().fit(days[:, None], y, time=t) for t in (None, days))
     assert np.ptp(cover(dated, [[1050]])) > 3 * np.ptp(cover(shuffled, [[1050]]))
+
+
+def dated_interval_widths(errors):
+    """Of a later row, after held-out days whose predictions were off by `errors`."""
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=len(errors))})
+    examples = nk.KNNRegressor(1).fit(X, errors, time="day").ensemble_.examples
+    calibration = calibrate(examples, np.zeros((len(errors), 3)))
+    return np.ptp(calibration.cover(np.zeros((1, 3)), examples.cells.max(keepdims=True) + 1, 0.9))
+
+
+def test_a_calm_last_period_does_not_narrow_later_intervals_but_a_wild_one_widens_them():
+    noise, last = np.random.default_rng(0).normal(size=1000), np.arange(1000) >= 800
+    usual = dated_interval_widths(noise)
+    assert dated_interval_widths(np.where(last, noise / 5, noise)) > 0.8 * usual
+    assert dated_interval_widths(np.where(last, noise * 5, noise)) > 4 * usual
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

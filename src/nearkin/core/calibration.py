@@ -13,9 +13,11 @@ from nearkin.arrays import Bools, Floats
 from nearkin.core.widths import Widths, fit_widths
 from nearkin.errors import InputError, check_number
 from nearkin.tables.examples import Examples
+from nearkin.tables.folds import time_ranks
 
 _MOST_ROWS = 6_000
 _MOST_PROBABILITIES = 20_000_000
+_RECENT_SHARE = 0.2
 # Of classes with equal shares of a vote, the commoner joins a set first.
 _PRIOR_NUDGE = 1e-6
 
@@ -87,6 +89,10 @@ def calibrate(held_out: Examples, forecasts: Floats) -> Calibration:
         scores = widths.stretches(forecasts, held_out.cells, held_out.targets)
     order = np.argsort(scores, kind="stable")
     reached = np.cumsum(held_out.mass[order]) / held_out.total_mass
+    if held_out.time is not None:  # Errors may be growing, so the latest rows must be covered too.
+        ranks = time_ranks(held_out.time)
+        recent = held_out.mass * (ranks >= np.quantile(ranks, 1 - _RECENT_SHARE))
+        reached = np.minimum(reached, np.cumsum(recent[order]) / recent.sum())
     return Calibration(scores[order], reached, n, held_out.prior, widths)
 
 

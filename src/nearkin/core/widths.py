@@ -14,6 +14,7 @@ from scipy.special import chdtri
 from nearkin.arrays import Floats, Ints
 from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
+from nearkin.tables.folds import stretches, time_ranks
 
 _FLOORS = (0.3, 1.0, 4.0, 1000.0)
 """In mean errors. With the last, the vote's quantiles no longer count."""
@@ -90,7 +91,9 @@ def fit_widths(held_out: Examples, forecasts: Floats, n_independent: int) -> Wid
         widths = Widths(error * floor, (), lowest)
         while True:
             sizes = _capped(widths.stretches(forecasts, cells, targets))
-            factor = _best_factor(sources, sizes, shares * n_independent)
+            factor = _best_factor(
+                sources, _within_periods(sizes, held_out.time), shares * n_independent
+            )
             if factor is None or len(widths.factors) == _MOST_FACTORS:
                 break
             widths = replace(widths, factors=(*widths.factors, factor))
@@ -106,6 +109,15 @@ def _capped(sizes: Floats) -> Floats:
     return np.minimum(sizes, np.quantile(sizes, 1 - _CAPPED_SHARE, method="lower") or np.inf)
 
 
+def _within_periods(sizes: Floats, time: Floats | None) -> Floats:
+    """In time, errors come in runs. A calm month says nothing of the next, nor of the values that
+    its rows happened to have, so only differences within a period count."""
+    if time is None:
+        return sizes
+    periods = stretches(time_ranks(time))
+    return ratio(sizes, (np.bincount(periods, sizes) / np.bincount(periods))[periods])
+
+
 def _bins(values: Floats, edges: Floats) -> Ints:
     return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
 
@@ -114,6 +126,8 @@ def _sources(held_out: Examples, predictions: Floats) -> list[_Source]:
     sources = []
     for at in [-1, *np.flatnonzero(held_out.levels <= _MOST_LEVELS)[:_MOST_COLUMNS].tolist()]:
         values = predictions if at < 0 else held_out.cells[:, at]
+        if at >= 0 and held_out.time is not None and held_out.kind(at) == "date":
+            continue  # Every later row would get the factor of the last few days.
         n_levels = 0 if at < 0 else held_out.levels[at]
         present = np.sort(values[~np.isnan(values)])
         edges = np.arange(n_levels) - 0.5

@@ -21,6 +21,7 @@ from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_key
 NO_GROUP = 0
 """The key of a row whose group is missing. It stands alone."""
 NEVER_TESTED = -1
+_STRETCHES = 20
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,12 @@ def time_cells(time: Any) -> Floats:
 def time_ranks(time: Floats) -> Ints:
     """Equal times share a rank. A missing time counts as the earliest."""
     return _codes(np.where(np.isnan(time), np.fmin.reduce(time), time))
+
+
+def stretches(time: np.ndarray) -> Ints:
+    """Units for rows in time order, whose errors come in runs."""
+    earlier = np.searchsorted(np.sort(time), time)
+    return np.unique(earlier * _STRETCHES // len(time), return_inverse=True)[1]
 
 
 def _one_column(values: Any, name: str) -> pd.Series:

@@ -21,12 +21,11 @@ from nearkin.evaluate.scorecard.result import (
     keeps_probabilities,
     model_outputs,
     records,
-    stretches,
 )
 from nearkin.evaluate.scorecard.thresholds import sought_class
 from nearkin.evaluate.tasks import in_order, run_tasks
 from nearkin.render.text import counted, exact_number
-from nearkin.tables.folds import Folds
+from nearkin.tables.folds import Folds, stretches
 from nearkin.tables.targets import class_factors
 
 MAX_ROWS = 20_000

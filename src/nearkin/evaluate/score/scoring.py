@@ -17,13 +17,12 @@ from nearkin.evaluate.scorecard.result import (
     guessed,
     keeps_probabilities,
     model_outputs,
-    stretches,
 )
 from nearkin.evaluate.scorecard.thresholds import sought_class
 from nearkin.explain.drift import drifted_columns
 from nearkin.render.text import counted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column
-from nearkin.tables.folds import group_keys, related_units
+from nearkin.tables.folds import group_keys, related_units, stretches
 from nearkin.tables.frames import as_table
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import UnseenCategories

@@ -17,7 +17,6 @@ from nearkin.evaluate.scorecard.thresholds import threshold_table
 from nearkin.render.text import short_name
 
 _MOST_PROBABILITIES = 50_000_000
-_STRETCHES = 20
 _UNEVEN_RATIO = 2
 
 
@@ -156,12 +155,6 @@ def guessed(
     shares = np.broadcast_to(counts / counts.sum(), (1, len(truth), len(classes)))
     commonest = np.full((1, len(truth)), counts.argmax())
     return Predictions(truth, commonest, classes, shares if with_probabilities else None)
-
-
-def stretches(time: np.ndarray) -> Ints:
-    """Units for rows in time order, whose errors come in runs."""
-    earlier = np.searchsorted(np.sort(time), time)
-    return np.unique(earlier * _STRETCHES // len(time), return_inverse=True)[1]
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
