@@ -207,6 +207,18 @@ def test_phrases_without_spaces_are_read_though_numbers_touch_their_words():
     assert not are_phrases([f"订单{row}号" for row in range(120)])
 
 
+def test_text_that_only_shifts_the_odds_of_a_small_table_is_mostly_kept():
+    topics, kept = np.array(["printer jam", "login failure", "refund request", "server outage"]), 0
+    fillers = "again today urgent please kindly office remote laptop morning evening".split()
+    for rng in map(np.random.default_rng, range(10)):
+        topic = rng.integers(4, size=400)
+        notes = [" ".join([name, *rng.choice(fillers, 3)]) for name in topics[topic]]
+        table = pd.DataFrame({"note": notes, "size": rng.normal(size=400)})
+        labels = rng.random(400) < np.array([0.05, 0.1, 0.25, 0.45])[topic]
+        kept += len(quick().fit(table, labels).text_columns_)
+    assert kept >= 9
+
+
 def test_text_that_only_names_a_group_is_seldom_kept():
     groups, kept = np.arange(1200) // 20, 0
     for rng in map(np.random.default_rng, range(5)):

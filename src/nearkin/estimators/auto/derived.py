@@ -12,6 +12,7 @@ import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.estimators.auto.plan import even_sample
+from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
 from nearkin.tables.texts import TEXT, are_phrases
 from nearkin.views.calendar import date_gaps, visible_cycles
@@ -55,16 +56,20 @@ def derived_encodings(
     kept = [e for e, cost in zip(calendar, costs, strict=True) if trial.is_clear(cost)]
     points = trial.widened(points, kept)
 
-    losses = trial.losses(points) if contents and points.size else None
+    errors = trial.errors(points) if contents and points.size else None
     for fit in filter(None, (fit_content(known, j, outcomes, rng) for j in contents)):
         wider = trial.widened(points, [fit.encoding(tried.codes(fit.column))])
-        new_losses = trial.losses(wider)
+        new_errors = trial.errors(wider)
         is_code = kinds[fit.column] == TEXT and not are_phrases(fit.values)
         least = _LEAST_GAIN_OF_CODES * is_code
         # A table that has nothing else to go by has nothing to lose.
-        if losses is None or trial.is_clear(losses - new_losses, least * losses.mean()):
+        scores = wider[:, -outcomes.shape[1] :]
+        if errors is None or any(
+            trial.is_better(tried, errors, least)
+            for tried in (new_errors, _corrected(errors, scores, trial.importance))
+        ):
             kept.append(fit.encoding())
-            points, losses = wider, new_losses
+            points, errors = wider, new_errors
     return tuple(kept)
 
 
@@ -82,12 +87,16 @@ class _Trial:
             encoding.fill(self.examples.cells, part)
         return np.hstack([points, *parts])
 
-    def losses(self, points: Floats) -> Floats:
-        """Each row's, from the forest that did not see it."""
-        losses = np.zeros(len(points))
+    def errors(self, points: Floats) -> Floats:
+        """Rows × outcomes, from the forest that did not see the row."""
+        errors = np.zeros(self.outcomes.shape)
         for held_out, forest in self._forests(points):
-            losses[held_out] = self._loss(forest, points[held_out], held_out)
-        return losses
+            errors[held_out] = self._errors(forest, points[held_out], held_out)
+        return errors
+
+    def is_better(self, errors: Floats, before: Floats, least_share: float) -> bool:
+        losses = self._losses(before)
+        return self.is_clear(losses - self._losses(errors), least_share * losses.mean())
 
     def shuffling_costs(
         self, points: Floats, encodings: Sequence[Encoding], rng: np.random.Generator
@@ -99,11 +108,12 @@ class _Trial:
         costs, whole = np.zeros((len(encodings), len(points))), self.widened(points, encodings)
         ends = np.cumsum([points.shape[1], *(encoding.width for encoding in encodings)])
         for held_out, forest in self._forests(whole) if encodings else ():
-            losses = self._loss(forest, whole[held_out], held_out)
+            losses = self._losses(self._errors(forest, whole[held_out], held_out), held_out)
             for at, part in enumerate(map(slice, ends, ends[1:])):
                 shuffled = whole[held_out]
                 shuffled[:, part] = rng.permutation(shuffled[:, part])
-                costs[at, held_out] = self._loss(forest, shuffled, held_out) - losses
+                errors = self._errors(forest, shuffled, held_out)
+                costs[at, held_out] = self._losses(errors, held_out) - losses
         return costs
 
     def is_clear(self, gains: Floats, least: float = 0.0) -> bool:
@@ -126,11 +136,20 @@ class _Trial:
                 )
                 yield held_out, forest.fit(points[seen], outcomes[seen], self.importance[seen])
 
-    def _loss(self, forest: Any, points: Floats, rows: Bools) -> Floats:
+    def _errors(self, forest: Any, points: Floats, rows: Bools) -> Floats:
+        return forest.predict(points).reshape(len(points), -1) - self.outcomes[rows]
+
+    def _losses(self, errors: Floats, rows: Bools | slice = slice(None)) -> Floats:
         """The Brier score, or the absolute error: a few squared ones would drown the evidence."""
-        errors = forest.predict(points).reshape(len(points), -1) - self.outcomes[rows]
         power = 2 if self.examples.n_classes else 1
         return (np.abs(errors) ** power).sum(axis=1) * self.importance[rows]
+
+
+def _corrected(errors: Floats, scores: Floats, weights: Floats) -> Floats:
+    """Less what a text's own cross-fitted scores explain. On few rows, a small forest's noise can
+    hide that."""
+    slope = ratio(weights @ (errors * scores).sum(axis=1), weights @ (scores**2).sum(axis=1))
+    return errors - min(slope, 0) * scores
 
 
 def _outcomes(examples: Examples) -> Floats:
