@@ -131,6 +131,14 @@ def test_the_most_relevant_column_emptied_or_in_another_unit(model, factor, kind
     assert (drift.column, drift.kind) == ("income", kind)
 
 
+@pytest.mark.parametrize(("column", "factor"), [("income", 100), ("age", -20)])
+def test_a_column_that_is_far_off_in_only_some_rows_has_drifted(model, column, factor):
+    new = sales(200, 1)[0]
+    new.loc[:19, column] *= factor
+    (drift,) = drifted_columns(model._training_rows(), new)
+    assert (drift.column, drift.kind, drift.share) == (column, "shifted", 0.1)
+
+
 def test_drifted_columns_come_most_relevant_first(model):
     new = sales(200, 1)[0]
     new = new.assign(town="Hull", income=2.2 * new["income"], age=new["age"].mask(new.index < 60))

@@ -54,17 +54,19 @@ Change = tuple[str, float, str]
 def _unknown_cells(
     cells: Floats, usual: UsualCells, j: int, kind: str, n_rows: int, level: float
 ) -> Iterator[Change]:
-    def risen(marks: Bools, rate: float) -> bool:
-        counts = (marks.sum(), len(marks)), (round(rate * n_rows), n_rows)
-        table = [[count, total - count] for count, total in counts]
-        return marks.mean() - rate >= _LEAST_RISE and stats.fisher_exact(table).pvalue < level
-
-    if risen(missing := np.isnan(cells), rate := usual.missing_rate[j]):
+    if _has_risen(missing := np.isnan(cells), rate := usual.missing_rate[j], n_rows, level):
         text = f"missing in {percent(missing.mean())} of rows, against {percent(rate)} in training"
         yield "emptied", float(missing.mean()), text
-    if kind == "category" and risen(new := cells == UNSEEN, usual.new_rate[j]):
+    if kind == "category" and _has_risen(new := cells == UNSEEN, usual.new_rate[j], n_rows, level):
         text = f"{percent(new.mean())} of rows hold a category that training did not have"
         yield "new categories", float(new.mean()), text
+
+
+def _has_risen(marks: Bools, rate: float, n_rows: int, level: float) -> bool:
+    """Whether clearly more rows are marked than the `rate` of training's `n_rows`."""
+    counts = (marks.sum(), len(marks)), (round(rate * n_rows), n_rows)
+    table = [[count, total - count] for count, total in counts]
+    return marks.mean() - rate >= _LEAST_RISE and stats.fisher_exact(table).pvalue < level
 
 
 def _moved(cells: Floats, before: Floats, date: bool, level: float) -> Iterator[Change]:
@@ -75,6 +77,10 @@ def _moved(cells: Floats, before: Floats, date: bool, level: float) -> Iterator[
     if date:
         low, high = 2 * low - high, 2 * high - low
     outside = (now < low) | (now > high)
+
+    def beyond(values: Floats) -> Bools:
+        return (values < 2 * low - high) | (values > 2 * high - low)
+
     rescalable = not date and outside.mean() >= _LEAST_OUTSIDE
     if rescalable and (factor := _unit_factor(now, before, level)):
         times = f"{number(factor, 3)} times" if factor > 1 else f"1/{number(1 / factor, 3)} of"
@@ -83,6 +89,9 @@ def _moved(cells: Floats, before: Floats, date: bool, level: float) -> Iterator[
     elif outside.mean() >= 0.25 and stats.ks_2samp(now, before, method="asymp").pvalue < level:
         share = float(outside.sum() / len(cells))
         yield "shifted", share, f"{percent(share)} of rows lie outside the usual range of training"
+    elif not date and _has_risen(far := beyond(now), beyond(before).mean(), len(before), level):
+        share = float(far.sum() / len(cells))  # as when one source of several changes its unit
+        yield "shifted", share, f"{percent(share)} of rows lie far outside the range of training"
 
 
 def _unit_factor(now: Floats, before: Floats, level: float) -> float | None:
