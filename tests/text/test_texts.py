@@ -209,7 +209,7 @@ def test_phrases_without_spaces_are_read_though_numbers_touch_their_words():
 
 def test_text_that_only_shifts_the_odds_of_a_small_table_is_mostly_kept():
     topics, kept = np.array(["printer jam", "login failure", "refund request", "server outage"]), 0
-    fillers = "again today urgent please kindly office remote laptop morning evening".split()
+    fillers = ["again", "today", "urgent", "please", "kindly", "office", "remote", "laptop"]
     for rng in map(np.random.default_rng, range(10)):
         topic = rng.integers(4, size=400)
         notes = [" ".join([name, *rng.choice(fillers, 3)]) for name in topics[topic]]

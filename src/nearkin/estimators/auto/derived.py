@@ -149,7 +149,7 @@ def _corrected(errors: Floats, scores: Floats, weights: Floats) -> Floats:
     """Less what a text's own cross-fitted scores explain. On few rows, a small forest's noise can
     hide that."""
     slope = ratio(weights @ (errors * scores).sum(axis=1), weights @ (scores**2).sum(axis=1))
-    return errors - min(slope, 0) * scores
+    return errors - np.minimum(slope, 0) * scores
 
 
 def _outcomes(examples: Examples) -> Floats:
