@@ -265,6 +265,8 @@ def test_a_short_year_that_may_come_first_is_asked_about(save):
     with pytest.raises(InputError, match="'21-01-14' may have its year first or last"):
         read_table(path)
     assert read_table(path, dates="day-first")["x"][0] == pd.Timestamp("2014-01-21")
+    with pytest.raises(InputError, match=r"year first or last.*to_datetime"):
+        KNNRegressor(1).fit(pd.read_csv(path), range(4))
 
 
 def test_an_offset_belongs_to_its_own_cell(save):

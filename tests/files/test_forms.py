@@ -106,6 +106,7 @@ def test_a_file_with_no_header_keeps_its_first_row(save):
         ("body mass\n1.5\n2.5\n3\n", ["body mass"], 3),
         ("Made by,Ann\nOn,2024-01-01\n\nx,y\n1.5,a\n2,b\n3,a\n4,b\n", ["x", "y"], 4),
         ("Source: lab; version 2\nx;y\n1,5;a\n2;b\n3;a\n", ["x", "y"], 3),
+        ("# Station 4\n# north, dry\nx,y\n1.5,a\n2,b\n3,a\n4,b\n5,a\n", ["x", "y"], 5),
         ("x\n1.5\n", ["x"], 1),
         (
             "day of visit;ward\n26 Apr 2023;O'Neil\n17 Feb 2023;O'Neil\n",

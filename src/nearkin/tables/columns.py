@@ -160,6 +160,7 @@ def learn_column(name: str, values: Values, categorical: bool) -> tuple[Column, 
     codes, texts = _distinct_texts(values)
     if not categorical and not isinstance(values.dtype, pd.CategoricalDtype):
         if dates := _as_dates(name, codes, texts):
+            dates.refuse_years_first(_location(name))
             column = Column(name, "date", date_order=dates.own_order() if dates.has_order else None)
             return column, column.cells(values)
         filled = [text.strip() for text in texts if text.strip() not in EMPTY]

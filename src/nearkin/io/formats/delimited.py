@@ -61,17 +61,17 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
     layout = replace(layout, lines_above=max(layout.lines_above, skip))
 
     below = [row.cells for row in rows if row.line > layout.lines_above]
-    columns = zip_longest(*below, fillvalue="")
-    texts = zip(layout.names, map(TextCells.of, columns), strict=False)
-    parsed = {
-        at: NumberCells(text)
-        for at, (name, text) in enumerate(texts)
-        if not only_look_like_numbers(text.words[:100], name)
+    columns = islice(zip_longest(*below, fillvalue=""), len(layout.names))
+    parsed = dict(enumerate(NumberCells(TextCells.of(cells)) for cells in columns))
+    numbers = {
+        at: column
+        for at, column in parsed.items()
+        if not only_look_like_numbers(column.words[:100], layout.names[at])
     }
-    layout = replace(layout, decimal=options.decimal or shared_mark(parsed.values()))
+    layout = replace(layout, decimal=options.decimal or shared_mark(numbers.values()))
     mark = layout.decimal or ("." if separator == "," else None)
     numeric = {at: False for at, column in parsed.items() if column.strays.any()}
-    numeric |= {at: True for at, column in parsed.items() if mark and _is_plain(column, mark)}
+    numeric |= {at: True for at, column in numbers.items() if mark and _is_plain(column, mark)}
     # A file whose lines end in two carriage returns seems to have a blank line below each.
     spaced = len(rows) > 2 and all(b.line == a.last_line + 2 for a, b in pairwise(rows))
     keep_blank = len(layout.names) == 1 and not spaced
@@ -101,7 +101,7 @@ def _separator(head: list[str], expected: Expected) -> str:
 def _is_plain(column: NumberCells, mark: str) -> bool:
     """Whether pandas may parse a column as numbers. A few that recur may prove to be codes."""
     agreeing = {Spelling.GAP, Spelling.WHOLE, SHOWS[mark], MAY_SHOW[mark]}
-    fractions = max(column.spellings) > Spelling.WHOLE
+    fractions = (column.spellings > Spelling.WHOLE).any()
     few = min(FEW_CODES, len(column.text) // 2) if fractions else FEW_CODES
     return bool(column.numbers.sum() > few) and agreeing.issuperset(column.spellings.tolist())
 

@@ -41,8 +41,8 @@ class Row:
 
     @property
     def is_labelled(self) -> bool:
-        """Whether it starts as export details do: `Source: lab`."""
-        return ": " in f"{self.cells[0]} "
+        """Whether it starts as export details do: `Source: lab`, or `# a comment`."""
+        return ": " in f"{self.cells[0]} " or self.cells[0].startswith("# ")
 
 
 def find_start(rows: list[Row], layout: Layout, options: ReadOptions, expected: Expected) -> Layout:

@@ -1,11 +1,13 @@
 """Dates in their common spellings. The order of day and month is never guessed."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from nearkin.arrays import Bools
@@ -99,7 +101,6 @@ _CLOCK_PARTS = re.compile(_TIME.replace(r"<hour>\d\d?", r"<hour>\d+"), re.ASCII)
 _NO_DATE = re.compile(r"\D*|-?\d+[.,]?\d*")  # on its own, 11.2024 is a number
 _THREE_PAIRS = re.compile(r"(\d\d)[-/.](?:0[1-9]|1[0-2])[-/.](0[1-9]|[12]\d|3[01])(?!\d)")
 _FIRST_SHORT_YEAR = 1940
-_EPOCH, _MICROSECOND, _NO_MOMENT = datetime(1970, 1, 1), timedelta(microseconds=1), -(2**63)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?Z?)?", re.ASCII)
 
 
@@ -113,29 +114,24 @@ def _parts(word: str) -> dict[str, Any] | None:
     return match.groupdict() if match else None
 
 
-def _readings(word: str) -> tuple[int, int] | None:
-    """The word's microseconds since 1970 if the day comes first, and if the month does."""
+def _readings(word: str) -> tuple[str, str] | None:
+    """The word in ISO form if the day comes first, and if the month does."""
     if _ISO.fullmatch(word):
-        return (_microseconds(word.removesuffix("Z")),) * 2
-    if (part := _parts(word)) is None:
+        return word, word
+    part = _parts(word)
+    if part is None:
         return None
-    year = full_year(int(part["year"])) if len(part["year"]) == 2 else int(part["year"])
-    time, ahead = _time(part)
+    year, time = int(part["year"]), _time(part)
+    if len(part["year"]) == 2:
+        year = full_year(year)
 
-    def moment(month: str | int, day: str | int) -> int:
-        return _microseconds(f"{year:04}-{month:0>2}-{day:0>2}{time}", ahead)
+    def iso(month: str | int, day: str | int) -> str:
+        return f"{year:04}-{int(month):02}-{int(day):02}{time}"
 
     if "one" in part:
-        return moment(part["two"], part["one"]), moment(part["one"], part["two"])
+        return iso(part["two"], part["one"]), iso(part["one"], part["two"])
     month = part.get("month") or _MONTHS.get(part["name"])
-    return (moment(month, part.get("day", 1)),) * 2 if month else None
-
-
-def _microseconds(iso: str, minutes_ahead: int = 0) -> int:
-    try:
-        return (datetime.fromisoformat(iso) - _EPOCH) // _MICROSECOND - minutes_ahead * 60_000_000
-    except ValueError:
-        return _NO_MOMENT
+    return (iso(month, part.get("day", 1)),) * 2 if month else None
 
 
 def full_year(year: int) -> int:
@@ -143,13 +139,14 @@ def full_year(year: int) -> int:
     return _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
 
 
-def _time(part: dict[str, Any]) -> tuple[str, int]:
-    """The time in ISO form, and the minutes that it is ahead of UTC."""
+def _time(part: dict[str, Any]) -> str:
     if part["hour"] is None:
-        return "", 0
-    hours = part["ahead"] or ZONE_HOURS[part["zone"] or "utc"]
-    ahead = 60 * int(hours) + int(hours[0] + (part["ahead_minutes"] or "0"))
-    return f"T{_hour(part):02}:{part['minute'] or '00'}:{part['second'] or '00'}", ahead
+        return ""
+    # Digits beyond a microsecond would make pandas switch to a unit that holds fewer years.
+    second = (part["second"] or "00").replace(",", ".")[:9]
+    ahead = part["ahead"] or ZONE_HOURS[part["zone"] or "utc"]
+    zone = f"{ahead[0]}{ahead[1:]:0>2}:{part['ahead_minutes'] or '00'}"
+    return f"T{_hour(part):02}:{part['minute'] or '00'}:{second}{zone.removeprefix('+00:00')}"
 
 
 def _hour(part: dict[str, Any]) -> int:
@@ -185,15 +182,28 @@ def is_moment(word: str) -> bool:
     return is_date(word) or clock_seconds(word) is not None
 
 
+def _moments(texts: list[str | None]) -> NDArray[Any]:
+    # pandas 2 lends a cell's offset to the next one that has none, and stops short of 9999-12-31.
+    plain = [None if text and len(text) > 19 and text[-6] in "+-" else text for text in texts]
+    parsed = pd.to_datetime(pd.Index(plain, object), format="ISO8601", utc=True, errors="coerce")
+    moments = parsed.tz_localize(None).to_numpy(DATE_TYPE, copy=True)
+    for at in np.flatnonzero(np.isnat(moments)).tolist():
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(texts[at] or "")
+            moments[at] = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
+    return moments
+
+
 class DateCells:
     """A column's distinct texts, seen as dates. Times with a zone are moved to UTC."""
 
     def __init__(self, text: TextCells) -> None:
         self.text = text
-        readings = [_readings(word) or (_NO_MOMENT, _NO_MOMENT) for word in text.words]
-        days, months = np.array(readings, np.int64).reshape(-1, 2).T
-        self.has_order = bool((days != months).any())
-        self.moments = {DAY_FIRST: days.view(DATE_TYPE), MONTH_FIRST: months.view(DATE_TYPE)}
+        readings = [_readings(word) or (None, None) for word in text.words]
+        days, months = [one[0] for one in readings], [one[1] for one in readings]
+        self.has_order = days != months
+        self.moments = {DAY_FIRST: _moments(days)}
+        self.moments[MONTH_FIRST] = _moments(months) if self.has_order else self.moments[DAY_FIRST]
         self.fits = {order: ~np.isnat(moments) for order, moments in self.moments.items()}
 
     @property

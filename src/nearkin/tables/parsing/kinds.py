@@ -80,7 +80,7 @@ def as_dates(cells: TextCells, location: Location) -> DateCells | None:
 
 def only_look_like_numbers(words: list[str], name: str) -> bool:
     """Whether these may be versions or months, whose points are no decimal marks."""
-    return are_versions(words, name) or _counts_past_nine(words) or bool(dates_among(words))
+    return are_versions(words, name) or _counts_past_nine(words) or bool(dates_among(words[:20]))
 
 
 def are_versions(words: list[str], name: str) -> bool:
@@ -88,7 +88,7 @@ def are_versions(words: list[str], name: str) -> bool:
     parts = [word.split(".") for word in words if _DOTTED.fullmatch(word)]
     if not parts or _VERSION_NAME.search(name):
         return bool(parts)
-    if _counts_past_nine(words) and any(one[1] == "11" for one in parts):
+    if any(one[1] == "11" for one in parts) and _counts_past_nine(words):
         return True
     triples = [one for one in parts if len(one) == 3 and len(one[0]) < 3 and len(one[2]) < 3]
     padded = all(len(part) == 2 for one in triples for part in one)
@@ -151,9 +151,10 @@ def is_word(cell: str) -> bool:
 
 def _glance(cells: TextCells) -> list[str]:
     """Cells spread over the column rule a kind out without a look at every distinct text."""
-    step = len(cells) // _GLANCE + 1 if len(cells.distinct) > _GLANCE else 1
-    codes = np.flatnonzero(np.bincount(cells.codes[::step]))
-    words = map(tidy, cells.distinct.take(codes).tolist())
+    texts = cells.distinct
+    if len(texts) > _GLANCE:
+        texts = texts.take(np.unique(cells.codes[:: len(cells) // _GLANCE + 1]))
+    words = map(tidy, texts.tolist())
     return [word for word in words if word.lower() not in GAPS]
 
 
