@@ -51,24 +51,19 @@ def special_rows(data):
     yield ["Tenfold noise: the noisy half", f"{inside[noisy[3000:]].mean():.1%}"]
 
     table = load_table(data, "everyday", "psid")
-    people = table.X.pop("id")
-    train, test = next(
-        GroupShuffleSplit(1, test_size=1 / 3, random_state=0).split(people, groups=people)
-    )
-    model = AutoKNNClassifier().fit(
-        table.X.iloc[train], table.y.iloc[train], groups=people.iloc[train]
-    )
-    yield [
-        "psid: sets for new people",
-        f"{covered(model, table.X.iloc[test], table.y.iloc[test])[0].mean():.1%}",
-    ]
-    X = table.X.assign(**{table.y.name: table.y})
-    amount = X.pop("wage")
-    model = AutoKNNRegressor().fit(X.iloc[train], amount.iloc[train], groups=people.iloc[train])
-    yield [
-        "psid: intervals of `wage` for new people",
-        f"{covered(model, X.iloc[test], amount.iloc[test])[0].mean():.1%}",
-    ]
+    people, whole = table.X.pop("id"), table.X.assign(**{table.y.name: table.y})
+    yield ["psid: sets for new people", new_groups(AutoKNNClassifier(), table.X, table.y, people)]
+    wage = whole.pop("wage")
+    yield ["psid: intervals of `wage`", new_groups(AutoKNNRegressor(), whole, wage, people)]
+
+
+def new_groups(model, X, y, groups):
+    """The coverage over several splits, since that of 199 people swings by some points."""
+    shares = []
+    for train, test in GroupShuffleSplit(10, test_size=1 / 3, random_state=0).split(X, y, groups):
+        model.fit(X.iloc[train], y.iloc[train], groups=groups.iloc[train])
+        shares.append(covered(model, X.iloc[test], y.iloc[test])[0].mean())
+    return f"{np.mean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
 
 
 def main():
