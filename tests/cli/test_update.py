@@ -58,6 +58,13 @@ def test_a_column_that_was_empty_is_learned_once_rows_fill_it(tmp_path):
     assert ours == theirs
 
 
+def test_a_refit_saves_a_calibration_and_an_edit_of_nothing_saves_nothing(tmp_path):
+    model = fit(tmp_path, LOANS, "--id", "case")
+    assert "Saved" not in run("update", model, "--relabel", tmp_path / "model.csv").stdout
+    run("update", model, "--remove", "L001")
+    assert len(nk.load(model).calibration_.scores) == 59
+
+
 def test_rows_with_embeddings_are_added(tmp_path):
     table = LOANS.assign(e=list(np.random.default_rng(0).normal(size=(60, 4))))[["e", *loans()]]
     table[:50].to_parquet(tmp_path / "old.parquet"), table[50:].to_parquet(tmp_path / "new.parquet")

@@ -72,6 +72,7 @@ def update(
         fitted = load_predictor(model)
         if not isinstance(fitted, NeighborModel):
             raise InputError(f"{model} has no target, so it cannot be updated. Fit it again.")
+        before = fitted.ensemble_
         for path in corrected or []:
             rows, labels = updates.read_corrections(path, fitted, reading.options)
             if len(rows):
@@ -89,6 +90,7 @@ def update(
         if refit:
             with working("Fitting"):
                 fitted.remove_rows([], refit=True)
+                fitted._calibration()  # or each `predict --coverage` and `score` would make one
             show("Fitted the model again")
         elif erasing:
             tell("The rows no longer vote, but what was learned from them stays until --refit.")
@@ -96,13 +98,15 @@ def update(
             table = updates.disputed_table(fitted)
             write_table(table, disputed)
             show(f"Wrote {counted(len(table), 'disputed row')} to {printable(disputed)}")
-        if editing:
+        if fitted.ensemble_ is not before:
             save(fitted, model)
             if erasing:
                 discard_stale_drafts(model)
             size = counted(len(fitted.ensemble_.examples), "row")
             show(f"Saved the model, now of {size}, to {printable(model)}")
             tell("Earlier estimates and reports no longer describe it; see `nearkin score`.")
+            if not refit:
+                tell("Until --refit, `score` and `predict --coverage` must first calibrate it.")
 
 
 def _locked(model: Path) -> AbstractContextManager[object]:
