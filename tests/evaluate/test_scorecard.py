@@ -1,6 +1,7 @@
 """The figures, verdicts and notices by which a model is judged."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -141,6 +142,18 @@ def test_the_best_pair_allows_for_a_rare_class():
     estimate = estimate_error(KNNClassifier(), X, frame["status"], n_splits=2)
     (pair,) = findings.best_pairs(estimate, X, 1).spaces_
     assert set(pair.columns) == {"debt", "rate"}
+
+
+@pytest.mark.parametrize("others", [[], ["size", "age"]])
+def test_the_report_draws_no_pair_by_labels_that_few_rows_share(tmp_path, others):
+    rng, shop = np.random.default_rng(0), np.arange(200) // 2
+    frame = pd.DataFrame({"shop": [f"shop {n}" for n in shop]})
+    frame[others] = rng.normal(size=(200, len(others)))
+    frame["sales"] = rng.normal(size=100)[shop] + rng.normal(0, 0.1, 200)
+    options = "--shuffle", "--folds", 2, "--report", tmp_path / "page.html"
+    fit_knn(saved(frame, tmp_path / "shops.csv"), *options)
+    drawn = re.findall("own space: ([a-z ]+)", (tmp_path / "page.html").read_text("utf-8"))
+    assert set(drawn) == ({"size and age"} if others else set())
 
 
 @pytest.mark.parametrize(

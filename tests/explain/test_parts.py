@@ -64,4 +64,5 @@ def test_the_text_says_how_many_rows_each_part_has(guided):
     for part in why.parts:
         assert f"{part.share:.0%} of the vote comes from {part.n_rows:,} " in text
         assert f"The 6 most similar of {part.n_rows:,}" in text
+    assert f"The other {1 - sum(part.share for part in why.parts):.0%} is spread over all" in text
     assert "Rows scored alike" in why.to_html()

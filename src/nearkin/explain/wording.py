@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _SHOWN_CLASSES = 5
 _CLASSES_WITH_OWN_COLOURS = 6
 _SHOWN_LIKENESSES = 5
+_NOTABLE_SMOOTHING = 0.02
 _FEW_VOTERS = 20
 
 
@@ -80,7 +81,10 @@ class Wording:
                 f"No training row could vote as a neighbour, so this is only {basis} of them all."
             )
         if parts := self.explanation.parts:
-            return "\n".join(map(self._grounds_of_part, parts))
+            lines = list(map(self._grounds_of_part, parts))
+            if (rest := 1 - sum(part.share for part in parts)) >= _NOTABLE_SMOOTHING:
+                lines.append(f"The other {percent(rest)} is spread over all training rows.")
+            return "\n".join(lines)
         if count > _FEW_VOTERS and not self._equal_weights:
             return self._grounds_of_many()
         rows = counted(count, "similar " * (not self.explanation.unfamiliar) + "training row")

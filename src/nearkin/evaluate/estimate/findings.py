@@ -19,17 +19,18 @@ from nearkin.io.training import TrainingTable
 from nearkin.render.parts import Note, Part, TextTable
 from nearkin.render.text import exact_number, number, percent, short_name
 from nearkin.tables.copies import row_keys
+from nearkin.tables.texts import FEWEST_TEXTS
 
 _PAIRS, _PAIRS_TESTED = 3, 200
 _DISPUTED_SHARE, _FEWEST_DISPUTED, _MOST_DISPUTED = 0.05, 10, 200
-_FEWEST_OF_A_CLASS = 20
+_FEWEST_OF_A_CLASS, _ROWS_TO_A_LABEL = 20, 5
 
 
 def row_parts(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Iterator[Part]:
     """These need every row's vote for every class."""
     if keeps_probabilities(len(estimate.rows), estimate.classes):
         if model.schema_.used:
-            yield _spaces(model, table, estimate, target)
+            yield from _spaces(model, table, estimate, target)
         yield _disputed(table, estimate, target)
 
 
@@ -63,15 +64,20 @@ def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> Interpretable
         return model.fit(X, y)
 
 
-def _spaces(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Part:
+def _spaces(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Iterator[Part]:
     own, note = hasattr(model, "spaces_"), "The model votes in these spaces."
     if not own:
-        model = best_pairs(estimate, table.X, _PAIRS)
+        # Sorted by their mean targets, labels that few rows share would draw a perfect slope.
+        counts = table.X.iloc[estimate.rows].select_dtypes("category").nunique()
+        sparse = counts.index[counts > max(FEWEST_TEXTS, len(estimate.rows) / _ROWS_TO_A_LABEL)]
+        if {column.name for column in model.schema_.used} <= set(sparse):
+            return
+        model = best_pairs(estimate, table.X.drop(columns=sparse), _PAIRS)
         note = "The pairs of columns that predict best by themselves. The model does not vote here."
         note += " The common classes are thinned, so that a rare one can win." * estimate.uneven
     note += " Each mark is a training row, and the shading is what the neighbours there say."
     gallery = space_gallery(model, None, target, own=own)
-    return replace(gallery, title="The best two-column spaces", note=note)
+    yield replace(gallery, title="The best two-column spaces", note=note)
 
 
 def _disputed(table: TrainingTable, estimate: Estimate, target: str) -> Part:

@@ -26,7 +26,7 @@ def model_facts(model: Any) -> Facts:
             facts.append(("Leans most on", ", ".join(shares)))
     if texts := [name for name, kind in model.column_kinds_.items() if kind == "text"]:
         unread = [name for name in texts if name not in model.text_columns_]
-        lists = {"Words read in": model.text_columns_, "Words no help in": unread}
+        lists = {"Words read in": model.text_columns_, "Words ignored in": unread}
         facts += [(label, ", ".join(names)) for label, names in lists.items() if names]
     return Facts(f"Fitted {printable(model_text(model))}", facts)
 
