@@ -162,6 +162,19 @@ def test_shards_answer_and_explain_as_one_machine_does(cluster_client, name):
     assert "400" in first.to_html()
 
 
+def test_shards_serve_a_dated_models_own_period_and_later_rows(cluster_client):
+    table, model = X.assign(y=AMOUNT), nk.AutoKNNRegressor(0.1)
+    sharded = fit_sharded(
+        cluster_client, model, in_parts(table), "y", time="joined", sample_size=99
+    )
+    later = QUERIES.assign(joined=pd.Timestamp("2030-01-01"))
+    for queries in (QUERIES.dropna(), later, pd.concat([QUERIES, later])):
+        values = sharded.predict(queries)
+        assert_allclose(values, on_one_machine(sharded, table, queries), atol=1e-12)
+        voters = sharded.explain(queries[:1])[0].to_frame()
+        assert voters["weight"] @ voters["label"] == pytest.approx(values[0])
+
+
 def test_a_sample_as_large_as_the_table_gives_the_ordinary_model(cluster_client):
     model = nk.KNNClassifier(7, weights="rank", class_weight="balanced")
     sharded = fit_sharded(cluster_client, model, in_parts(training_table(model)), "y")

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Indexes, Queries, Searcher
-from nearkin.core.members import Member, Space, searches
+from nearkin.core.members import Member, Space, periods_of, searches, serving
 from nearkin.core.voting import Background, decide, decide_each_k, narrowed
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
@@ -61,7 +61,7 @@ class Ensemble:
     def predict(self, queries: Queries, n_jobs: int | None) -> Floats:
         """Queries × classes probabilities; for regression, one column of predictions."""
         values = np.empty((len(queries), max(self.examples.n_classes, 1)))
-        n_threads = self._side_by_side(len(queries), n_jobs)
+        n_threads = self._side_by_side(queries, n_jobs)
 
         def answer(part: slice) -> None:
             blocks = self.blocks(self.members, queries[part], n_jobs, 1 / n_threads)
@@ -73,15 +73,16 @@ class Ensemble:
         map_threads(answer, spans(len(queries), size), n_threads)
         return values
 
-    def _side_by_side(self, n_queries: int, n_jobs: int | None) -> int:
+    def _side_by_side(self, queries: Queries, n_jobs: int | None) -> int:
         """How many threads should each answer whole queries. A search has threads of its own, but
         with several members much of the work lies outside the searches."""
+        n_queries = len(queries)
         if len(self.members) == 1 or n_queries < 2 * _PART_ROWS:
             return 1
         n_threads = thread_count(n_jobs)
         if n_queries < n_threads * _PART_ROWS or not isinstance(self.indexes, Indexes):
             return 1
-        self.indexes.build(list(searches(self.members)), n_jobs)
+        self.indexes.build(list(_needed(self.members, queries)), n_jobs)
         return n_threads
 
     def row_weights(self, queries: Queries, n_jobs: int | None) -> Iterator[RowWeights]:
@@ -153,7 +154,7 @@ class Ensemble:
             totals = (examples.totals[classes] - taken * (classes == own_class)) * (classes >= 0)
             mass = examples.total_mass - taken
             prior = np.maximum(totals, 0) / mass
-            background = Background(prior, part.blank, self.smoothing, factors[classes])
+            background = self._background(self.members, part, prior, factors[classes])
             decision = decide(self.members, found, background)
             # The classes that were left out have their part of the prior too.
             everything = (weighted.sum() - taken * factors[own_class]) / mass
@@ -178,7 +179,13 @@ class Ensemble:
         for block, found in self._searches(members, queries, n_jobs, n_classes, share):
             part = queries[block]
             prior = self.prior(part.own)
-            yield block, found, Background(prior, part.blank, self.smoothing, self.class_weights)
+            yield block, found, self._background(members, part, prior, self.class_weights)
+
+    def _background(
+        self, members: Sequence[Member], queries: Queries, prior: Floats, factors: Floats | None
+    ) -> Background:
+        periods = periods_of(members, queries.cells)
+        return Background(prior, queries.blank, self.smoothing, factors, periods)
 
     def _searches(
         self,
@@ -191,9 +198,9 @@ class Ensemble:
         """Search in blocks sized to a budget. Ties make neighbourhoods of any size, so each
         block's size follows from what the one before it found, and one that runs far over the
         budget is given up for a smaller."""
-        ks = searches(members)
+        ks = _needed(members, queries)
         widths = {space: space.view.basis.width for space in ks}
-        per_entry = _NUMBERS_PER_ENTRY + n_classes + max(widths.values()) // 4
+        per_entry = _NUMBERS_PER_ENTRY + n_classes + max(widths.values(), default=0) // 4
         per_query = sum(widths.values()) + len(members) * n_classes
         entries = float(sum(ks.values()))
         start, least, most = 0, min(32, _BLOCK_NUMBERS // per_query + 1), 2048
@@ -209,3 +216,7 @@ class Ensemble:
             yield block, found
             entries = sum(len(neighbors.targets) for neighbors in found.values()) / len(part)
             start, most = block.stop, most * 4
+
+
+def _needed(members: Sequence[Member], queries: Queries) -> dict[Space, int]:
+    return searches(serving(members, periods_of(members, queries.cells)))

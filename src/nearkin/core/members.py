@@ -1,13 +1,13 @@
 """Every model is a weighted list of members, and a member is a view, a search and a rule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import check_choice, check_number, check_whole
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
@@ -64,6 +64,26 @@ class Space:
         return larger * factor
 
 
+@dataclass(frozen=True)
+class Period:
+    """The queries that some members serve: those dated inside a span, or all others."""
+
+    column: int
+    first: float
+    last: float
+    inside: bool
+    smoothing: float
+    """For those queries, in place of the model's."""
+
+    def __post_init__(self) -> None:
+        check_whole("column", self.column, at_least=0)
+        check_number("smoothing", self.smoothing, 0, 1)
+
+    def holds(self, cells: Floats) -> Bools:
+        dates = cells[:, self.column]
+        return ((self.first <= dates) & (dates <= self.last)) == self.inside
+
+
 @dataclass(frozen=True, eq=False)
 class Member:
     space: Space
@@ -73,6 +93,7 @@ class Member:
     combine: str = "shares"
     """What it adds to the total: its weights scaled to a sum of 1 ("shares"), its weights as
     they are ("sums"), or one vote for its winning class ("winner")."""
+    period: Period | None = None
 
     def __post_init__(self) -> None:
         check_whole("k", self.k)
@@ -112,6 +133,18 @@ def for_mass(members: Iterable[Member], factor: float) -> tuple[Member, ...]:
     return tuple(
         replace(m, k=max(round(m.k * factor), 1)) if m.space.is_guide else m for m in members
     )
+
+
+def periods_of(members: Iterable[Member], cells: Floats) -> dict[Period, Bools]:
+    """Each period that members serve, and which of the queries it holds."""
+    periods = dict.fromkeys(member.period for member in members)
+    return {period: period.holds(cells) for period in periods if period}
+
+
+def serving(members: Sequence[Member], periods: Mapping[Period, Bools]) -> Sequence[Member]:
+    """Without those whose period holds none of the queries."""
+    idle = {period for period, held in periods.items() if not held.any()}
+    return [member for member in members if member.period not in idle] if idle else members
 
 
 def searches(members: Iterable[Member]) -> dict[Space, int]:

@@ -1,13 +1,13 @@
 """From each member's neighbours to a prediction."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.indexes import SiteWeights
-from nearkin.core.members import Member, Space
+from nearkin.core.members import Member, Period, Space, serving
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.prefix import Places, has_running_sums
@@ -26,6 +26,7 @@ class Background:
     smoothing: float
     class_weights: Floats | None
     """Shaped as `prior` may be; None for regression."""
+    periods: Mapping[Period, Bools] = field(default_factory=dict)
 
     def finish(
         self, scores: Floats, totals: Floats, distances: Callable[[], Floats]
@@ -38,8 +39,11 @@ class Background:
         counted = (totals > 0) & ~self.blank[:, None]
         if self.class_weights is not None:
             counted &= np.vecdot(scores, self.class_weights)[..., None] > 0
-        scale = ratio(np.where(counted, 1 - self.smoothing, 0.0), totals)
-        prior_weight = np.where(counted, self.smoothing, 1.0)
+        smoothing: Floats | float = self.smoothing
+        for period, held in self.periods.items():
+            smoothing = np.where(held[:, None], period.smoothing, smoothing)
+        scale = ratio(np.where(counted, 1 - smoothing, 0.0), totals)
+        prior_weight = np.where(counted, smoothing, 1.0)
         values = scores * scale + self.prior * prior_weight
         if self.class_weights is None:
             return values, scale, prior_weight
@@ -84,8 +88,11 @@ def decide(
     members: Sequence[Member], found: Mapping[Space, Neighbors], background: Background
 ) -> Decision:
     ballots: dict[Space, Floats] = {}
+    members = serving(members, background.periods)
     for member in members:
         weights = member.weigh(found[member.space], background.prior)
+        if member.period:
+            weights *= background.periods[member.period][found[member.space].found.queries]
         if member.space in ballots:
             weights += ballots[member.space]
         ballots[member.space] = weights
@@ -95,9 +102,13 @@ def decide(
     else:
         totals = scores.sum(axis=1, keepdims=True)
 
+    def reach(member: Member) -> Floats:
+        held = background.periods[member.period][:, None] if member.period else 1
+        return member.reach(found[member.space]) * member.weight * held
+
     def distances() -> Floats:
         """The mean distance of each class's neighbours, over all members."""
-        return mean_distances(*_total([m.reach(found[m.space]) * m.weight for m in members]))
+        return mean_distances(*_total([reach(member) for member in members]))
 
     values, scale, prior_weight = background.finish(scores, totals, distances)
     return Decision(values, found, ballots, scale[:, 0], prior_weight[:, 0])

@@ -72,14 +72,14 @@ class Shard:
     def totals(self) -> Floats:
         return self.examples.totals
 
-    def search(self, cells: Parcel) -> Parcel:
-        found = self.indexes.search(self.blueprint.ks, Queries(cells.content), None)
+    def search(self, cells: Parcel, numbered_ks: Parcel) -> Parcel:
+        found = self.indexes.search(self._by_space(numbered_ks), Queries(cells.content), None)
         return Parcel([self._candidates(neighbors) for neighbors in found.values()])
 
     def row_weights(self, voted: Parcel, n_queries: int) -> csr_array:
         """This shard's part of the weights, from the sites that voted in each space."""
         mine = {}
-        for space, (queries, sites, weights) in zip(self.blueprint.ks, voted.content, strict=True):
+        for space, (queries, sites, weights) in self._by_space(voted).items():
             here = (self.start <= sites) & (sites < self.start + len(self.examples))
             mine[space] = SiteWeights(queries[here], sites[here] - self.start, weights[here])
         found = self.indexes.row_weights(mine, n_queries)
@@ -89,6 +89,10 @@ class Shard:
     def take(self, positions: Ints) -> Examples:
         """Those of the table's rows that lie here."""
         return self.examples.take(np.isin(self.positions, positions)).self_contained()
+
+    def _by_space(self, numbered: Parcel) -> dict[Space, Any]:
+        spaces = list(self.blueprint.ks)
+        return {spaces[number]: value for number, value in numbered.content.items()}
 
     def _candidates(self, neighbors: Neighbors) -> Candidates:
         sites, width = neighbors.found.points, None if self.blueprint.needs_points else 0
@@ -110,6 +114,8 @@ class Shards:
     futures: Sequence[Future]
     levels: Ints
     """The number of categories in each column."""
+    spaces: list[Space]
+    """As in the workers' blueprint. They are named by their places here."""
 
     def search(
         self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None, most: int | None = None
@@ -118,7 +124,8 @@ class Shards:
         require_workers(self.client)
         # A worker knows only those new texts and vectors that the cells themselves carry.
         cells = Parcel(carrying_own(queries.cells, np.flatnonzero(self.levels)))
-        found = [submit(Shard.search, shard, cells, pure=False) for shard in self.futures]
+        asked = self._numbered(ks)
+        found = [submit(Shard.search, shard, cells, asked, pure=False) for shard in self.futures]
         while len(found) > 1:
             groups = [found[i : i + _MERGED_AT_ONCE] for i in range(0, len(found), _MERGED_AT_ONCE)]
             found = [submit(_merge_searches, list(ks.values()), *group) for group in groups]
@@ -126,12 +133,15 @@ class Shards:
             return dict(zip(ks, found[0].result().content, strict=True))
 
     def row_weights(self, voted: Mapping[Space, SiteWeights], n_queries: int) -> csr_array:
-        return reduce(add, self.gather(Shard.row_weights, Parcel(list(voted.values())), n_queries))
+        return reduce(add, self.gather(Shard.row_weights, self._numbered(voted), n_queries))
 
     def gather(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
         asked = [self.client.submit(method, s, *arguments, pure=False) for s in self.futures]
         with clear_failures():
             return self.client.gather(asked)
+
+    def _numbered(self, by_space: Mapping[Space, Any]) -> Parcel:
+        return Parcel({self.spaces.index(space): value for space, value in by_space.items()})
 
 
 def _merge_searches(ks: Sequence[int], *searches: Parcel) -> Parcel:

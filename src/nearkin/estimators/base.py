@@ -56,6 +56,7 @@ class NeighborModel(EditableRows, TableEstimator):
     __metadata_request__fit: ClassVar = {"groups": True, "time": True}
 
     _calibration_folds: ClassVar = _CROSS_FITS
+    _only_for_later_dates = False  # Set on a forward fold's model, to spare it needless work.
 
     class_weights_: Floats | None
     calibration_: Calibration
@@ -99,7 +100,9 @@ class NeighborModel(EditableRows, TableEstimator):
         if training.classes is not None:
             self.classes_ = training.classes
             self.class_weights_ = class_factors(self.class_weight, self.classes_, examples.prior)
-        choice = self._pick_members(examples)
+        return self._adopt(self._pick_members(examples), examples)
+
+    def _adopt(self, choice: Choice, examples: Examples) -> Self:
         for name, value in choice.attributes.items():
             setattr(self, name, value)
         self.ensemble_ = Ensemble(choice.members, examples, self.class_weights_, choice.smoothing)
@@ -164,7 +167,10 @@ class NeighborModel(EditableRows, TableEstimator):
             raise InputError("X is None. Intervals and sets are for new rows; give some.")
         queries = self._queries(X)
         answers = forecasts(self.ensemble_, queries, self.n_jobs, whole)
-        return self._calibration().cover(answers, queries.cells, coverage)
+        return self._calibrated(answers, queries.cells, coverage)
+
+    def _calibrated(self, answers: Floats, cells: Floats, coverage: float) -> np.ndarray:
+        return self._calibration().cover(answers, cells, coverage)
 
     def _calibration(self) -> Calibration:
         """Made on first use, and then kept and saved with the model."""

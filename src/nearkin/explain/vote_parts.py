@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.core.indexes import Queries, SiteWeights
+from nearkin.core.indexes import Queries
 from nearkin.core.voting import decide
 from nearkin.explain.training_rows import TrainingRows
 
@@ -37,8 +37,8 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     voted = decide(model.members, found, background).site_weights(slice(0, 1))
     parts = []
     for name, guided in ((NEAR, False), (SCORED_ALIKE, True)):
-        # Shards expect every space, so those of the other part stay in, emptied.
-        sites = {s: voted[s] if s.is_guide == guided else _emptied(voted[s]) for s in voted}
+        if not (sites := {s: voted[s] for s in voted if s.is_guide == guided}):
+            continue
         voters = model.indexes.row_weights(sites, 1)
         rows, weights = training.own_rows(voters.indices), voters.data
         if model.class_weights is not None:
@@ -58,7 +58,3 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
             listed = listed[np.argsort(distances, kind="stable")]
         parts.append(VotePart(name, len(rows), float(share), outcome, listed[:_LISTED]))
     return sorted(parts, key=lambda part: -part.share)
-
-
-def _emptied(sites: SiteWeights) -> SiteWeights:
-    return SiteWeights(sites.queries[:0], sites.sites[:0], sites.weights[:0])

@@ -33,14 +33,16 @@ def check_model(model: TableEstimator) -> None:
     _check_names(names, len(examples))
     _check_classes(model, ensemble)
     _require(0 <= ensemble.smoothing <= 1 and len(ensemble.members) > 0, "members")
+    _check_periods(ensemble)
     spaces = list(searches(ensemble.members))
     for basis in {space.view.basis for space in spaces}:
         _check_basis(basis, examples)
     for space in spaces:
         _check_row_arrays(space, len(examples))
     _try_out(ensemble, spaces)
-    if (calibration := getattr(model, "calibration_", None)) is not None:
-        _check_calibration(calibration, examples)
+    for name in ("calibration_", "period_calibration_"):
+        if (calibration := getattr(model, name, None)) is not None:
+            _check_calibration(calibration, examples)
 
 
 def check_relevance(shares: np.ndarray, model: TableEstimator) -> None:
@@ -119,6 +121,14 @@ def _check_content(content: Content, examples: Examples) -> None:
     _require(projection.offsets.shape == (content.width,), "texts")
 
 
+def _check_periods(ensemble: Ensemble) -> None:
+    """Every query must have members that serve it."""
+    if periods := {member.period for member in ensemble.members if member.period}:
+        ((column, _, _),) = {(period.column, period.first, period.last) for period in periods}
+        both = {period.inside for period in periods} == {True, False}
+        _require(both and column < len(ensemble.examples.levels), "periods")
+
+
 def _check_row_arrays(space: Space, n_rows: int) -> None:
     for array in (space.counts, space.radii):
         _require(array is None or (array.shape == (n_rows,) and array.any()), "members")
@@ -129,7 +139,7 @@ def _try_out(ensemble: Ensemble, spaces: list[Space]) -> None:
     """Run every view and rule on a few rows, which finds any mismatch of shapes among them."""
     examples = ensemble.examples.take(np.arange(min(len(ensemble.examples), _TRIAL_ROWS)))
     small = {space: replace(space, counts=None, radii=None) for space in spaces}
-    members = tuple(replace(member, space=small[member.space]) for member in ensemble.members)
+    members = tuple(replace(m, space=small[m.space], period=None) for m in ensemble.members)
     trial = Ensemble(members, examples, np.ones(examples.n_classes) if examples.n_classes else None)
     with np.errstate(divide="raise", invalid="raise"):
         _require(np.isfinite(trial.predict(Queries(examples.cells), 1)).all(), "members")

@@ -10,6 +10,7 @@ _FIELDS_ADDED_IN_2: dict[str, dict[str, Any]] = {
     "Examples": {"columns": {"tuple": []}, "groups": None, "time": None},
     "RowNames": dict.fromkeys(["weights", "weight_name", "group_name", "time_name"])
     | {"set_aside": {"dict": []}},
+    "Member": {"period": None},
     "Schema": {"constants": {"dict": []}},
     "Column": {"date_order": None, "zone": None},
 }

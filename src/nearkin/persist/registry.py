@@ -78,6 +78,7 @@ RECORDS = {
     "Calibration": "core.calibration:Calibration",
     "Ensemble": "core.ensemble:Ensemble",
     "Member": "core.members:Member",
+    "Period": "core.members:Period",
     "Space": "core.members:Space",
     "WidthFactor": "core.widths:WidthFactor",
     "Widths": "core.widths:Widths",

@@ -1,5 +1,6 @@
 """AutoKNNClassifier and AutoKNNRegressor."""
 
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import ClassVar, Self
@@ -8,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.calibration import Calibration
 from nearkin.core.forecasts import reaches
 from nearkin.core.indexes import Queries
-from nearkin.core.members import Choice
+from nearkin.core.members import Choice, periods_of
 from nearkin.errors import check_choice, check_number
+from nearkin.estimators.auto.periods import for_other_periods, time_column, with_own_period
 from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.rules.neighbors import ratio
@@ -30,6 +33,7 @@ class AutoModel(NeighborModel):
     guides: bool = True
     text: Text = "auto"
     held_out_: HeldOutVotes = field(init=False)
+    period_calibration_: Calibration = field(init=False)
 
     _calibration_folds: ClassVar = 3  # After an edit, each costs a whole fit.
 
@@ -64,14 +68,17 @@ class AutoModel(NeighborModel):
         return pd.DataFrame(self.held_out_.votes, rows, columns).sort_index()
 
     def describe_members(self) -> pd.DataFrame:
-        """A row for each member: its kind of view, Minkowski order, k, bandwidth and weight."""
-        return pd.DataFrame(
+        """A row for each member: its kind of view, Minkowski order, k, bandwidth and weight. In a
+        dated model, also whether it serves rows `within_period` of training, or the others."""
+        table = pd.DataFrame(
             [
                 (m.space.name, m.space.p, m.k, getattr(m.rule, "bandwidth", np.nan), m.weight)
                 for m in self.members_
             ],
             columns=["view", "p", "k", "bandwidth", "weight"],
         )
+        within = [member.period.inside for member in self.members_ if member.period]
+        return table.assign(within_period=within) if within else table
 
     def _held_out_forecasts(self) -> tuple[Ints, Floats]:
         """The votes that chose the members, which spares more fits. That choice flatters them a
@@ -85,7 +92,10 @@ class AutoModel(NeighborModel):
         if self.class_weights_ is not None:
             values = values * self.class_weights_
             return rows, ratio(values, values.sum(axis=1, keepdims=True))
-        same, ask = Choice(ensemble.members), partial(reaches, n_jobs=self.n_jobs)
+        same, ask = (
+            Choice(for_other_periods(ensemble.members)),
+            partial(reaches, n_jobs=self.n_jobs),
+        )
         if examples.rows_are_related:
             spread = self._cross_fit(examples, rows, lambda _: same, ask)
         else:
@@ -99,6 +109,9 @@ class AutoModel(NeighborModel):
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
+        column = None if self._only_for_later_dates else time_column(self.ensemble_.examples)
+        if column is not None:
+            self._serve_own_period(column)
         if is_automatic(self.text):
             fitted = replace(training, schema=self.schema_, examples=self.ensemble_.examples)
             settled = without_unread_codes(fitted, self.text_columns_)
@@ -106,12 +119,30 @@ class AutoModel(NeighborModel):
             self.ensemble_ = replace(self.ensemble_, examples=settled.examples)
         return self
 
+    def _serve_own_period(self, column: int) -> None:
+        undated = replace(self.ensemble_.examples, time=None)
+        within = copy(self)._adopt(self._pick(undated, self._rng().spawn(1)[0]), undated)
+        self.period_calibration_ = within._calibration()
+        self.ensemble_ = with_own_period(self.ensemble_, within.ensemble_, column)
+
+    def _calibrated(self, answers: Floats, cells: Floats, coverage: float) -> np.ndarray:
+        """An edit drops the period's calibration, and leaves the cautious one for all rows."""
+        covered = super()._calibrated(answers, cells, coverage)
+        own = getattr(self, "period_calibration_", None)
+        for period, rows in periods_of(self.members_, cells).items():
+            if own and own.allows(coverage) and period.inside and rows.any():
+                covered[rows] = own.cover(answers[rows], cells[rows], coverage)
+        return covered
+
     def _recast(self, training: Training) -> Training:
         return with_texts(training, self.text, self.categorical)
 
     def _pick_members(self, examples: Examples) -> Choice:
+        return self._pick(examples, self._rng())
+
+    def _pick(self, examples: Examples, rng: np.random.Generator) -> Choice:
         return pick_members(
-            examples, self.class_weights_, self.effort, self.guides, self._rng(), self.n_jobs
+            examples, self.class_weights_, self.effort, self.guides, rng, self.n_jobs
         )
 
 

@@ -133,7 +133,7 @@ def _fold_count(n_rows: int, costly: bool, forward: bool) -> int:
 def _test_fold(
     model: Any, outputs: Outputs | None, keep: bool, problem: Problem, split: Split
 ) -> tuple[Any, Predictions, Floats | None]:
-    fold = fit_fold(problem, model, split[0])
+    fold = fit_fold(problem, model, *split)
     predictions, spread = fold.predict(split[1], outputs, with_scores=False), None
     if isinstance(model, NeighborRegressor):
         queries = fold.model._queries(problem.rows_for(model, split[1]))

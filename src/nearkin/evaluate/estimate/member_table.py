@@ -70,4 +70,6 @@ def _vote(member: Member) -> str:
     kind = type(member.rule).__name__
     name = _RULE_NAMES.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower()
     name += ", winner takes all" * (member.combine == "winner")
+    if member.period:
+        name += ", within the training period" if member.period.inside else ", at other dates"
     return name + ", resampled rows" * (member.space.counts is not None)

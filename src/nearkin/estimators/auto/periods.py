@@ -1,0 +1,50 @@
+"""A dated model is asked two questions, which the query's own date tells apart.
+
+Members that were tuned on blocks of time serve later dates. They have learned not to trust rows of
+the same day, which is the best evidence for a row within the training period, and the only evidence
+where the date merely describes the row. So those rows get members of their own.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.members import Member, Period
+from nearkin.tables.examples import Examples
+from nearkin.views.scaling import tamed
+
+# More rows from the same period overshoot training's first and last by a few rows' worth of time.
+_MARGIN_ROWS, _WIDEST_MARGIN = 5, 0.01
+
+
+def time_column(examples: Examples) -> int | None:
+    """The column that holds the rows' time, if new rows will have it too."""
+    if examples.time is None:
+        return None
+    numbers = np.flatnonzero(examples.levels == 0).tolist()
+    same = (j for j in numbers if np.array_equal(examples.cells[:, j], examples.time, True))
+    return next(same, None)
+
+
+def with_own_period(later: Ensemble, within: Ensemble, column: int) -> Ensemble:
+    """Each list keeps half the weight, and has the whole vote where it serves."""
+    dates = tamed(later.examples.cells[:, [column]])
+    first, last = float(np.nanmin(dates)), float(np.nanmax(dates))
+    margin = (last - first) * min(_MARGIN_ROWS / len(dates), _WIDEST_MARGIN)
+    span = column, first - margin, last + margin
+    periods = {
+        Period(*span, inside=False, smoothing=later.smoothing): later.members,
+        Period(*span, inside=True, smoothing=within.smoothing): within.members,
+    }
+    members = tuple(
+        replace(member, weight=member.weight / 2, period=period)
+        for period, own in periods.items()
+        for member in own
+    )
+    return replace(later, members=members)
+
+
+def for_other_periods(members: tuple[Member, ...]) -> tuple[Member, ...]:
+    """The members that a held-out block of time should meet, wherever it lies."""
+    return tuple(replace(m, period=None) for m in members if not (m.period and m.period.inside))

@@ -1,0 +1,82 @@
+"""A dated model answers rows within its training period, and later ones, each in their own way."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nearkin as nk
+from nearkin.evaluate.problem import as_problem
+from nearkin.evaluate.runner import fit_fold
+
+
+def used_cars(n_rows, seed):
+    """The date only describes the row, and matters most at its latest values."""
+    rng = np.random.default_rng(seed)
+    days, grade = rng.integers(11_000, size=n_rows), rng.integers(6, size=n_rows)
+    price = 5 * grade + 60 * np.exp((days - 11_000) / 1500) + rng.normal(0, 3, n_rows)
+    return pd.DataFrame({"registered": pd.to_datetime(days, unit="D"), "grade": grade}), price
+
+
+X, PRICE = used_cars(700, 0)
+NEW, NEW_PRICE = used_cars(2000, 1)
+LATER = NEW[:20].assign(registered=pd.Timestamp("2001-01-01"))
+MIXED = pd.concat([NEW[:3], LATER[:2], NEW[:1].assign(registered=pd.NaT)], ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def dated():
+    return nk.AutoKNNRegressor(0.2).fit(X, PRICE, time="registered")
+
+
+def test_rows_within_the_period_lose_nothing_to_the_time_order(dated):
+    undated = nk.AutoKNNRegressor(0.2).fit(X, PRICE)
+    errors, widths = [], []
+    for model in (dated, undated):
+        errors.append(np.linalg.norm(model.predict(NEW) - NEW_PRICE))
+        low, high = model.predict_interval(NEW).T
+        assert np.mean((low <= NEW_PRICE) & (high >= NEW_PRICE)) == pytest.approx(0.9, abs=0.04)
+        widths.append(np.mean(high - low))
+    assert errors[0] < 1.03 * errors[1]
+    assert widths[0] < 1.1 * widths[1]
+
+
+def test_later_rows_meet_only_what_a_forward_fold_fits(dated):
+    table = pd.concat([X, LATER], ignore_index=True)
+    problem = as_problem(table, np.append(PRICE, NEW_PRICE[:20]), [dated], time="registered")
+    fold = fit_fold(problem, dated, np.arange(len(X)), np.arange(len(X), len(table))).model
+    assert "within_period" not in fold.describe_members()
+    assert_allclose(dated.predict(LATER), fold.predict(LATER))
+    assert_allclose(dated.predict_interval(LATER), fold.predict_interval(LATER))
+    assert not np.allclose(dated.predict(NEW), fold.predict(NEW))
+
+
+def test_a_mixed_batch_is_answered_explained_and_saved_as_its_rows_are(dated, tmp_path):
+    values = dated.predict(MIXED)
+    assert_array_equal(values, [dated.predict(MIXED[row : row + 1])[0] for row in MIXED.index])
+    for why, value in zip(dated.explain(MIXED), values, strict=True):
+        assert why.weights @ PRICE[why.rows] == pytest.approx(value, abs=1e-8)
+        assert why.baseline + why.reasons()["contribution"].sum() == pytest.approx(value, abs=1e-8)
+        assert "predicts" in str(why)
+    nk.save(dated, tmp_path / "model")
+    loaded = nk.load(tmp_path / "model")
+    assert_array_equal(loaded.predict_interval(MIXED), dated.predict_interval(MIXED))
+    shares = loaded.describe_members().groupby("within_period")["weight"].sum()
+    assert_allclose(shares, [0.5, 0.5])
+    loaded.add_rows(NEW[:5], NEW_PRICE[:5])
+    assert_allclose(loaded.predict(MIXED), values, rtol=0.1)
+
+
+def test_a_mistyped_year_does_not_stretch_the_period():
+    table = X[:100].copy()
+    table.loc[0, "registered"] = pd.Timestamp("2199-01-01")
+    model = nk.AutoKNNClassifier(0.1).fit(table, PRICE[:100] > 20, time="registered")
+    (last,) = {member.period.last for member in model.members_}
+    assert last == pytest.approx(table["registered"][1:].max().timestamp(), rel=0.011)
+
+
+def test_a_time_that_new_rows_will_not_have_gives_one_list():
+    model = nk.AutoKNNRegressor(0.1).fit(X[:100], PRICE[:100], time="registered")
+    model.fit(X[["grade"]][:100], PRICE[:100], time=X["registered"][:100])
+    assert "within_period" not in model.describe_members()
+    assert not hasattr(model, "period_calibration_")
