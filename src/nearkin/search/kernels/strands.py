@@ -40,8 +40,8 @@ def fill_run_starts(words: Codes, starts: Codes) -> None:
     for run in range(len(starts)):
         low = high = 0
         for word in words[run * RUN_WORDS : (run + 1) * RUN_WORDS]:
-            low -= 128 * (np.int8(word) + np.int8(word >> 8))
-            high -= 128 * (np.int8(word >> 16) + np.int8(word >> 24))
+            low -= 128 * int(np.int8(word) + np.int8(word >> 8))
+            high -= 128 * int(np.int8(word >> 16) + np.int8(word >> 24))
         starts[run] = (low & 0xFFFF) | (high << 16)
 
 
