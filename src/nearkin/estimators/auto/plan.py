@@ -25,7 +25,8 @@ _FEWEST_GUIDE_ROWS = 500
 """On fewer rows a guide adds nothing to the distances."""
 _MOST_GUIDE_CLASSES = 10
 _MOST_GUIDE_FEATURES = 4096
-_SPACES = 16
+_MOST_SPACES, _FEWEST_SPACES, _ROWS_FOR_MOST_SPACES = 16, 8, 1_000
+"""On more rows a view's fits differ less, and each costs more to search."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def make_plan(examples: Examples, effort: float, guides: bool) -> Plan:
     training_rows = max(min(int(_TRAINING_ROWS * effort**0.5), _TRAINING_CELLS // n_columns), 500)
     counted_rows = _TRAINING_CELLS // (n_columns + 2 * min(examples.n_classes, MOST_OUTCOMES))
     has_rare_categories = (examples.levels > MOST_INDICATORS).any()
+    spaces = _MOST_SPACES * (_ROWS_FOR_MOST_SPACES / n_rows) ** 0.5
     return Plan(
         n_folds=n_folds,
         n_fits=n_fits,
@@ -67,7 +69,7 @@ def make_plan(examples: Examples, effort: float, guides: bool) -> Plan:
         scored_rows=int(np.ceil(scored / n_fits)),
         searched_rows=max(min(_SEARCHED_ROWS, _SEARCHED_CELLS // n_columns), 2000),
         coordinates=_INDEX_CELLS // n_rows,
-        spaces=_SPACES * max(effort, 1) ** 0.5,
+        spaces=float(np.clip(spaces, _FEWEST_SPACES, _MOST_SPACES)) * max(effort, 1) ** 0.5,
         guide_rows=_guide_rows(examples, effort) if guides else 0,
         guide_pace=effort**0.5,
     )
