@@ -20,8 +20,8 @@ def used_cars(n_rows, seed):
 
 X, PRICE = used_cars(700, 0)
 NEW, NEW_PRICE = used_cars(2000, 1)
-LATER = NEW[:20].assign(registered=pd.Timestamp("2001-01-01"))
-MIXED = pd.concat([NEW[:3], LATER[:2], NEW[:1].assign(registered=pd.NaT)], ignore_index=True)
+LATER = NEW[:20].assign(registered=pd.Timestamp("2004-01-01"))
+MIXED = NEW[:5].assign(registered=pd.to_datetime(["1980", "1999", "2001", "2004", None]))
 
 
 @pytest.fixture(scope="module")
@@ -67,12 +67,21 @@ def test_a_mixed_batch_is_answered_explained_and_saved_as_its_rows_are(dated, tm
     assert_allclose(loaded.predict(MIXED), values, rtol=0.1)
 
 
+def test_the_vote_passes_gradually_from_one_list_to_the_other(dated):
+    rows = NEW[:1].merge(pd.Series(pd.date_range("1999", "2005", freq="MS"), name="at"), "cross")
+    cells = dated.schema_.cells(rows.assign(registered=rows["at"]))
+    shares = {m.period.inside: m.period.shares(cells) for m in dated.members_}
+    assert_allclose(shares[True] + shares[False], 1)
+    assert (shares[True][0], shares[True][-1]) == (1, 0)
+    assert -0.03 < np.diff(shares[True]).min() <= np.diff(shares[True]).max() <= 0
+
+
 def test_a_mistyped_year_does_not_stretch_the_period():
     table = X[:100].copy()
     table.loc[0, "registered"] = pd.Timestamp("2199-01-01")
     model = nk.AutoKNNClassifier(0.1).fit(table, PRICE[:100] > 20, time="registered")
     (last,) = {member.period.last for member in model.members_}
-    assert last == pytest.approx(table["registered"][1:].max().timestamp(), rel=0.011)
+    assert last == table["registered"][1:].max().timestamp()
 
 
 def test_a_time_that_new_rows_will_not_have_gives_one_list():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Bools, Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.errors import check_choice, check_number, check_whole
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
@@ -66,11 +66,15 @@ class Space:
 
 @dataclass(frozen=True)
 class Period:
-    """The queries that some members serve: those dated inside a span, or all others."""
+    """The queries that some members serve: those dated inside a span, or the others.
+
+    Just beyond either end, the vote passes gradually from the one kind to the other.
+    """
 
     column: int
     first: float
     last: float
+    fade: float
     inside: bool
     smoothing: float
     """For those queries, in place of the model's."""
@@ -79,9 +83,11 @@ class Period:
         check_whole("column", self.column, at_least=0)
         check_number("smoothing", self.smoothing, 0, 1)
 
-    def holds(self, cells: Floats) -> Bools:
-        dates = cells[:, self.column]
-        return ((self.first <= dates) & (dates <= self.last)) == self.inside
+    def shares(self, cells: Floats) -> Floats:
+        """The part of each query's vote that these members have."""
+        knots = [self.first - self.fade, self.first, self.last, self.last + self.fade]
+        inside = np.nan_to_num(np.interp(cells[:, self.column], knots, [0, 1, 1, 0]))
+        return inside if self.inside else 1 - inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,15 +141,15 @@ def for_mass(members: Iterable[Member], factor: float) -> tuple[Member, ...]:
     )
 
 
-def periods_of(members: Iterable[Member], cells: Floats) -> dict[Period, Bools]:
-    """Each period that members serve, and which of the queries it holds."""
+def periods_of(members: Iterable[Member], cells: Floats) -> dict[Period, Floats]:
+    """Each period that members serve, and its share of each query."""
     periods = dict.fromkeys(member.period for member in members)
-    return {period: period.holds(cells) for period in periods if period}
+    return {period: period.shares(cells) for period in periods if period}
 
 
-def serving(members: Sequence[Member], periods: Mapping[Period, Bools]) -> Sequence[Member]:
-    """Without those whose period holds none of the queries."""
-    idle = {period for period, held in periods.items() if not held.any()}
+def serving(members: Sequence[Member], periods: Mapping[Period, Floats]) -> Sequence[Member]:
+    """Without those whose period has no share in any query."""
+    idle = {period for period, shares in periods.items() if not shares.any()}
     return [member for member in members if member.period not in idle] if idle else members
 
 

@@ -26,7 +26,7 @@ class Background:
     smoothing: float
     class_weights: Floats | None
     """Shaped as `prior` may be; None for regression."""
-    periods: Mapping[Period, Bools] = field(default_factory=dict)
+    periods: Mapping[Period, Floats] = field(default_factory=dict)
 
     def finish(
         self, scores: Floats, totals: Floats, distances: Callable[[], Floats]
@@ -39,9 +39,8 @@ class Background:
         counted = (totals > 0) & ~self.blank[:, None]
         if self.class_weights is not None:
             counted &= np.vecdot(scores, self.class_weights)[..., None] > 0
-        smoothing: Floats | float = self.smoothing
-        for period, held in self.periods.items():
-            smoothing = np.where(held[:, None], period.smoothing, smoothing)
+        by_period = [shares[:, None] * period.smoothing for period, shares in self.periods.items()]
+        smoothing = _total(by_period) if by_period else self.smoothing
         scale = ratio(np.where(counted, 1 - smoothing, 0.0), totals)
         prior_weight = np.where(counted, smoothing, 1.0)
         values = scores * scale + self.prior * prior_weight
@@ -103,8 +102,8 @@ def decide(
         totals = scores.sum(axis=1, keepdims=True)
 
     def reach(member: Member) -> Floats:
-        held = background.periods[member.period][:, None] if member.period else 1
-        return member.reach(found[member.space]) * member.weight * held
+        share = background.periods[member.period][:, None] if member.period else 1
+        return member.reach(found[member.space]) * member.weight * share
 
     def distances() -> Floats:
         """The mean distance of each class's neighbours, over all members."""

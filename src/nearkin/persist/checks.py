@@ -124,7 +124,7 @@ def _check_content(content: Content, examples: Examples) -> None:
 def _check_periods(ensemble: Ensemble) -> None:
     """Every query must have members that serve it."""
     if periods := {member.period for member in ensemble.members if member.period}:
-        ((column, _, _),) = {(period.column, period.first, period.last) for period in periods}
+        ((column, *_),) = {(p.column, p.first, p.last, p.fade) for p in periods}
         both = {period.inside for period in periods} == {True, False}
         _require(both and column < len(ensemble.examples.levels), "periods")
 

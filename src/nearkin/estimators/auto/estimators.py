@@ -129,7 +129,8 @@ class AutoModel(NeighborModel):
         """An edit drops the period's calibration, and leaves the cautious one for all rows."""
         covered = super()._calibrated(answers, cells, coverage)
         own = getattr(self, "period_calibration_", None)
-        for period, rows in periods_of(self.members_, cells).items():
+        for period, shares in periods_of(self.members_, cells).items():
+            rows = shares == 1
             if own and own.allows(coverage) and period.inside and rows.any():
                 covered[rows] = own.cover(answers[rows], cells[rows], coverage)
         return covered

@@ -2,7 +2,8 @@
 
 Members that were tuned on blocks of time serve later dates. They have learned not to trust rows of
 the same day, which is the best evidence for a row within the training period, and the only evidence
-where the date merely describes the row. So those rows get members of their own.
+where the date merely describes the row. So those rows get members of their own, which also know
+best what the next few days will bring.
 """
 
 from dataclasses import replace
@@ -14,8 +15,8 @@ from nearkin.core.members import Member, Period
 from nearkin.tables.examples import Examples
 from nearkin.views.scaling import tamed
 
-# More rows from the same period overshoot training's first and last by a few rows' worth of time.
-_MARGIN_ROWS, _WIDEST_MARGIN = 5, 0.01
+_FADE = 0.1
+"""Of the period: half a block, which is as far as a held-out row lay from the nearest other."""
 
 
 def time_column(examples: Examples) -> int | None:
@@ -31,8 +32,7 @@ def with_own_period(later: Ensemble, within: Ensemble, column: int) -> Ensemble:
     """Each list keeps half the weight, and has the whole vote where it serves."""
     dates = tamed(later.examples.cells[:, [column]])
     first, last = float(np.nanmin(dates)), float(np.nanmax(dates))
-    margin = (last - first) * min(_MARGIN_ROWS / len(dates), _WIDEST_MARGIN)
-    span = column, first - margin, last + margin
+    span = column, first, last, _FADE * (last - first)
     periods = {
         Period(*span, inside=False, smoothing=later.smoothing): later.members,
         Period(*span, inside=True, smoothing=within.smoothing): within.members,
