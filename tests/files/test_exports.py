@@ -86,6 +86,19 @@ def test_a_first_row_with_gaps_is_data(save, names, first):
     assert len(read_table(save(f"{names}\n{first}\n{text(ANSWERS)}"))) == 13
 
 
+def test_questions_above_a_table_of_words_are_no_row(save):
+    rows = [[MARKS[n % 3], ["ja", "nein"][n % 2]] for n in range(12)]
+    frame = read_table(save(text([["Q1", "Q2"], ["Rate the food", "Again?"], *rows])))
+    assert (list(frame), frame.to_numpy().tolist()) == (["Q1", "Q2"], rows)
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_decimal_commas_do_not_split_a_file_without_a_header(save, separator):
+    lines = (separator.join([f"{n},5", "ab"[n % 2], MARKS[n % 3], "x\n"]) for n in range(12))
+    frame = read_table(save("".join(lines)))
+    assert (frame.shape, frame["column1"][3]) == ((12, 4), 3.5)
+
+
 def test_response_may_be_a_category(save):
     assert len(read_table(save("arm,outcome\nA,Response\nB,Relapse\n"))) == 2
 
@@ -205,6 +218,7 @@ def test_times_are_numbers_in_a_frame_too(save):
         ("x", ["1:23.45", "2:05.10"]),
         ("x", ["4dr", "2dr", "5"]),
         ("version", ["3.9", "3.10", "3.1"]),
+        ("host", ["172.120.100.255", "192.168.178.101"]),
         ("AppVersion", ["10.11.12", "12.10.11", "2", "2.1-beta"]),
         ("python", ["3.10.12", "3.11.10", "3.9.18"]),
         ("x", ["1.2.10", "2.0.11", "4.1.3"]),

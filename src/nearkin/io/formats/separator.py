@@ -11,6 +11,7 @@ from nearkin.tables.parsing.kinds import FEW_CODES, is_value, is_word
 
 _SIGNS = "\t;,|"  # those least likely to stand inside a cell come first
 _MOST_WORDS = 5
+_BARE_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]+|"")*+(?:"|\Z)')
 
 
@@ -28,6 +29,13 @@ def find_separator(head: list[str], several_columns: bool) -> str:
     telling = [split for split in splits if any(split[sign] for sign in _SIGNS + " ")]
     scores = {sign: _score([split[sign] for split in telling]) for sign in _SIGNS + " "}
     best = max(scores, key=scores.__getitem__)
+    rival = max("\t;|", key=scores.__getitem__)
+    if (
+        best == ","
+        and scores[rival][:2] == scores[","][:2]
+        and not _BARE_COMMA.search("\n".join(lines))
+    ):
+        return rival  # The commas are decimal marks.
     if best != " ":
         return best if telling and not _are_lists([split[best] for split in splits]) else ","
     # A file of one column may have spaces in its name, in a few cells, or in all but its name.
