@@ -1,5 +1,8 @@
 """A dated model answers rows within its training period, and later ones, each in their own way."""
 
+from copy import copy
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,6 +52,29 @@ def test_later_rows_meet_only_what_a_forward_fold_fits(dated):
     assert_allclose(dated.predict(LATER), fold.predict(LATER))
     assert_allclose(dated.predict_interval(LATER), fold.predict_interval(LATER))
     assert not np.allclose(dated.predict(NEW), fold.predict(NEW))
+
+
+def test_the_next_days_of_a_wandering_series_are_covered():
+    days, hits = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=404)}), []
+    for seed in range(12):
+        level = np.random.default_rng(seed).normal(size=len(days)).cumsum()
+        model = nk.AutoKNNRegressor(0.1, guides=False).fit(days[:400], level[:400], time="day")
+        low, high = model.predict_interval(days[400:]).T
+        hits.append((low <= level[400:]) & (level[400:] <= high))
+    assert np.mean(hits) > 0.85
+
+
+def test_a_later_row_is_explained_by_the_members_that_answered_it(dated):
+    def resigned(member):
+        """Later rows get the mean, whatever their cells."""
+        period = member.period
+        return member if period.inside else replace(member, period=replace(period, smoothing=1.0))
+
+    model = copy(dated)
+    model.ensemble_ = replace(dated.ensemble_, members=tuple(map(resigned, dated.members_)))
+    within, later = (why.reasons()["contribution"] for why in model.explain(MIXED.iloc[[0, 3]]))
+    assert within.abs().min() > 0.1
+    assert_allclose(later, 0, atol=1e-9)
 
 
 def test_a_mixed_batch_is_answered_explained_and_saved_as_its_rows_are(dated, tmp_path):

@@ -58,6 +58,18 @@ class Ensemble:
         vars(other)["indexes"] = self.indexes
         return other
 
+    def at_date_of(self, cells: Floats) -> "Ensemble":
+        """With the members weighed as for this one row, whatever date a query has."""
+        shares = {p: s.item() for p, s in periods_of(self.members, cells[None, :]).items()}
+        if not shares:
+            return self
+        members = tuple(
+            replace(member, weight=member.weight * share, period=None)
+            for member in self.members
+            if (share := shares[member.period] if member.period else 1.0)
+        )
+        return self.with_members(members, sum(p.smoothing * s for p, s in shares.items()))
+
     def predict(self, queries: Queries, n_jobs: int | None) -> Floats:
         """Queries × classes probabilities; for regression, one column of predictions."""
         values = np.empty((len(queries), max(self.examples.n_classes, 1)))

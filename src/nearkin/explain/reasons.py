@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.explain.training_rows import TrainingRows
 
@@ -33,39 +34,55 @@ class Reasons:
 
 
 class _Rows(NamedTuple):
+    model: Ensemble
     cells: Floats
     steps: Ints
     outputs: Ints
     ends: Floats
 
     def take(self, rows: Ints) -> "_Rows":
-        return _Rows(self.cells[rows], self.steps[rows], self.outputs[rows], self.ends[rows])
+        model, cells, steps, outputs, ends = self
+        return _Rows(model, cells[rows], steps[rows], outputs[rows], ends[rows])
 
 
 def find_reasons(training: TrainingRows, cells: Floats, values: Floats, outputs: Ints) -> Reasons:
-    """`values` are the predictions for `cells`, and `outputs` say which of each to account for."""
+    """`values` are the predictions for `cells`, and `outputs` say which of each to account for.
+
+    A walk stays with the members that serve its query, though it starts at another date.
+    """
+    baselines, contributions = np.empty(len(cells)), np.empty(cells.shape)
+    period = training.predictor.members[0].period
+    shares = period.shares(cells) if period else np.ones(len(cells))
+    for rows in (shares == share for share in np.unique(shares)):
+        model = training.predictor.at_date_of(cells[rows.argmax()])
+        asked = cells[rows], values[rows], outputs[rows]
+        baselines[rows], contributions[rows] = _reasons(training, model, *asked)
+    return Reasons(baselines, contributions)
+
+
+def _reasons(
+    training: TrainingRows, model: Ensemble, cells: Floats, values: Floats, outputs: Ints
+) -> tuple[Floats, Floats]:
     rounds = training.profile.starts
     _, walks, width = rounds.shape
     count = min(int(training.profile.consulted.sum()), _MOST_STEPS)
     rounds = rounds[: _MOST_PREDICTIONS // (walks * max(count, 1))]
     ends = values[np.arange(len(cells)), outputs]
-    origins = np.stack(
-        [training.predictor.predict(Queries(s), training.n_jobs).T[outputs] for s in rounds]
-    )
+    origins = np.stack([model.predict(Queries(s), training.n_jobs).T[outputs] for s in rounds])
     baselines = (origins / (walks * len(rounds))).sum(axis=(0, 2))
     contributions = np.zeros(cells.shape)
     size = _BLOCK_CELLS // (walks * max(count * width, 1)) + 1
     for start in range(0, len(cells) if count else 0, size):
         block = slice(start, start + size)
         steps, shares = _steps(training, cells[block], count)
-        rows = _Rows(cells[block], steps, outputs[block], ends[block])
+        rows = _Rows(model, cells[block], steps, outputs[block], ends[block])
         changes = _mean_changes(training, rows, rounds, origins[:, block])
         # A row that stopped early saw only some of the starts, whose mean differs a little.
         gaps = ends[block] - baselines[block] - changes.sum(axis=1)
         sizes = np.abs(changes) + np.finfo(float).tiny
         changes += gaps[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
         contributions[block] = np.take_along_axis(changes, steps, axis=1) * shares
-    return Reasons(baselines, contributions + 0.0)
+    return baselines, contributions + 0.0
 
 
 def _mean_changes(training: TrainingRows, rows: _Rows, rounds: Floats, origins: Floats) -> Floats:
@@ -115,7 +132,7 @@ def _walk(
     training: TrainingRows, rows: _Rows, starts: Floats, orders: Ints, origins: Floats
 ) -> Floats:
     """Queries × walks × steps: the change that each makes on the way from `origins`."""
-    (cells, steps, outputs, ends), count = rows, orders.shape[1]
+    (model, cells, steps, outputs, ends), count = rows, orders.shape[1]
     turns = orders[:, steps].swapaxes(0, 1)  # queries × walks × columns: when each cell changes
     queries = cells[:, None]
     differs = (queries != starts) & ~(np.isnan(queries) & np.isnan(starts))
@@ -131,7 +148,7 @@ def _walk(
     for part in np.array_split(asked, len(asked) * width // _BLOCK_CELLS + 1):
         query, walk, turn = part.T
         mixed = np.where(turns[query, walk] <= turn[:, None], cells[query], starts[walk])
-        values = training.predictor.predict(Queries(mixed), training.n_jobs)
+        values = model.predict(Queries(mixed), training.n_jobs)
         reached[query, walk, made[query, walk, turn]] = values[np.arange(len(part)), outputs[query]]
     changes = np.diff(np.take_along_axis(reached, made, axis=2), prepend=origins[..., None])
     return np.take_along_axis(changes, orders[None], axis=2)

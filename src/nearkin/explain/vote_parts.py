@@ -29,7 +29,7 @@ class VotePart:
 
 def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     """The larger first. There are none without a guide, nor one in which no row voted."""
-    model, examples = training.predictor, training.examples
+    model, examples = training.predictor.at_date_of(cells), training.examples
     if not any(member.space.is_guide for member in model.members):
         return []
     query = Queries(cells[None, :])
