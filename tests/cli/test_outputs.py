@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.cli.running import refusal
+from tests.cli.running import refusal, run
 
 
 @pytest.mark.parametrize("link", [None, os.symlink, os.link])
@@ -43,3 +43,16 @@ def test_the_model_and_the_report_need_two_names(table, tmp_path):
 def test_an_output_is_checked_before_the_table_is_read(tmp_path, name, expected):
     os.mkfifo(tmp_path / "pipe")
     assert expected in refusal("fit", "no-table.csv", "--target", "last", "-o", tmp_path / name)
+
+
+@pytest.mark.parametrize("command", ["similar", "impute", "outliers"])
+def test_a_dash_is_standard_output_and_no_place_in_the_folder(command, table, monkeypatch):
+    monkeypatch.chdir(table.parent)
+    (table.parent / "-").mkdir()
+    assert run(command, table, "-o", "-").stdout == run(command, table).stdout != ""
+
+
+def test_donors_go_to_standard_output_only_if_the_table_does_not(table, tmp_path):
+    ran = run("impute", table, "-o", tmp_path / "filled.csv", "--donors", "-")
+    assert "donor" in ran.stdout
+    assert "cannot share" in refusal("impute", table, "--donors", "-")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from nearkin.cli.outputs import unless_dash
 from nearkin.errors import InputError
 from nearkin.io.options import ReadOptions
 
@@ -52,6 +53,7 @@ TableOutput = Annotated[
         "-o --output",
         "OUT",
         "Write here, not to standard output: CSV, or .tsv, .gz or .parquet by its name.",
+        callback=unless_dash,
     ),
 ]
 JsonOutput = Annotated[

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from nearkin.render.spreadsheet import Frames
 
 
+def unless_dash(output: Path | None) -> Path | None:
+    """A table's output is standard output if it is None, or was given as `-`."""
+    return None if output == Path("-") else output
+
+
 def check_inputs(*inputs: Path | None) -> None:
     for path in filter(None, inputs):
         if not (path.exists() or path.expanduser().exists()):
@@ -49,7 +54,7 @@ def write_output(frames: "Frames", output: Path | None) -> None:
     """Standard output is held in a temporary file until the last row has proved good."""
     from nearkin.render.spreadsheet import write_csv, write_table
 
-    if output is not None and output != Path("-"):
+    if output is not None:
         write_table(frames, output)
         return
     with tempfile.TemporaryFile() as spool:

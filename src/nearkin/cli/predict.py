@@ -66,7 +66,6 @@ def predict(
     ] = None,
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows."""
-    output = None if output == Path("-") else output
     check_outputs([output], inputs=[model, table])
 
     from nearkin.core.calibration import check_coverage

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from nearkin.cli.console import tell
 from nearkin.cli.options import Drop, Keep, Reading, TableOutput, TablePath, option
-from nearkin.cli.outputs import check_outputs, write_output
+from nearkin.cli.outputs import check_outputs, unless_dash, write_output
 from nearkin.errors import InputError
 from nearkin.render.terminal import format_facts
 from nearkin.render.text import counted, percent, printable
@@ -97,7 +97,9 @@ def impute(
     ] = None,
 ) -> None:
     """Fill a table's missing cells from similar rows, and leave the others as they were typed."""
-    check_outputs([output, donors], inputs=[table])
+    check_outputs([output, unless_dash(donors)], inputs=[table])
+    if donors and not (output or unless_dash(donors)):
+        raise InputError("The table and its donors cannot share standard output. Add -o OUT.")
 
     import pandas as pd
 
@@ -111,7 +113,7 @@ def impute(
         found = model.donors(read.X)
         lines = read.names(found["query"].to_numpy()) | {"column": found["column"]}
         lines |= read.names(found["row"].to_numpy(), "donor") | {"weight": found["weight"]}
-        write_output(pd.DataFrame(lines), donors)
+        write_output(pd.DataFrame(lines), unless_dash(donors))
     counts = filled.count() - read.X.count()
     tell(f"Filled {counted(counts.sum(), 'cell')} in {counted((counts > 0).sum(), 'column')}")
 
