@@ -166,7 +166,8 @@ class Ensemble:
             totals = (examples.totals[classes] - taken * (classes == own_class)) * (classes >= 0)
             mass = examples.total_mass - taken
             prior = np.maximum(totals, 0) / mass
-            background = self._background(self.members, part, prior, factors[classes])
+            periods = periods_of(self.members, part.cells)
+            background = Background(prior, part.blank, self.smoothing, factors[classes], periods)
             decision = decide(self.members, found, background)
             # The classes that were left out have their part of the prior too.
             everything = (weighted.sum() - taken * factors[own_class]) / mass
@@ -190,14 +191,9 @@ class Ensemble:
         n_classes = self.examples.n_classes
         for block, found in self._searches(members, queries, n_jobs, n_classes, share):
             part = queries[block]
-            prior = self.prior(part.own)
-            yield block, found, self._background(members, part, prior, self.class_weights)
-
-    def _background(
-        self, members: Sequence[Member], queries: Queries, prior: Floats, factors: Floats | None
-    ) -> Background:
-        periods = periods_of(members, queries.cells)
-        return Background(prior, queries.blank, self.smoothing, factors, periods)
+            prior, periods = self.prior(part.own), periods_of(members, part.cells)
+            background = Background(prior, part.blank, self.smoothing, self.class_weights, periods)
+            yield block, found, background
 
     def _searches(
         self,

@@ -9,7 +9,7 @@ from nearkin.estimators.single import SingleMemberModel
 from nearkin.rules import InverseDistance, Rule, Uniform
 from nearkin.rules.adaptive import GaussianCCW, LocalGaussian, MeanDistance, point_radii
 from nearkin.tables.examples import Examples
-from nearkin.views.basis import fit_basis, sees_labels
+from nearkin.views.basis import fit_basis
 from nearkin.views.scaling import tame
 from nearkin.views.view import View
 
@@ -65,15 +65,15 @@ class AdaptiveKNNClassifier(NeighborClassifier, SingleMemberModel):
             raise InputError("m=1 is not valid. Use a number above 1.")
 
     def _member_sees_labels(self, examples: Examples) -> bool:
-        return self.rule in _RULES_THAT_SEE_LABELS or sees_labels(examples, self.encode)
+        return self.rule in _RULES_THAT_SEE_LABELS or super()._member_sees_labels(examples)
 
-    def _member(self, examples: Examples, k: int) -> Member:
+    def _member(self, examples: Examples) -> Member:
         view = View(fit_basis(examples, scale=self.scale, encode=self.encode))
         radii = None
         if self.rule == "point_radii":
             radii = point_radii(view.points(examples.cells), examples.targets, self.p, self.n_jobs)
         space = Space(view, p=float(self.p), radii=radii, name="all columns")
-        return Member(space, self._fit_rule(view, examples), k)
+        return Member(space, self._fit_rule(view, examples), 1)
 
     def _fit_rule(self, view: View, examples: Examples) -> Rule:
         labels, mass, n_classes = examples.targets, examples.mass, examples.n_classes

@@ -10,7 +10,7 @@ from nearkin.estimators.single import SingleMemberModel
 from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 from nearkin.rules import WEIGHTS
 from nearkin.tables.examples import Examples
-from nearkin.views.basis import fit_basis, sees_labels
+from nearkin.views.basis import fit_basis
 from nearkin.views.view import View
 
 
@@ -30,16 +30,13 @@ class _KNN(KNeighbors, SingleMemberModel):
         check_choice("metric", self.metric, METRICS)
         check_number("p", self.p, 1)
 
-    def _member(self, examples: Examples, k: int) -> Member:
+    def _member(self, examples: Examples) -> Member:
         view = View(fit_basis(examples, scale=self.scale, encode=self.encode))
         space = Space(view, self.metric, float(self.p), name="all columns")
-        return Member(space, WEIGHTS[self.weights], k)
+        return Member(space, WEIGHTS[self.weights], 1)
 
     def _has_views_to_keep(self) -> bool:
         return self.scale is not None or self.n_neighbors == "auto"
-
-    def _member_sees_labels(self, examples: Examples) -> bool:
-        return sees_labels(examples, self.encode)
 
 
 @dataclass(eq=False, repr=False)

@@ -15,6 +15,7 @@ from nearkin.errors import InputError, check_whole
 from nearkin.estimators.base import NeighborModel
 from nearkin.tables.examples import Examples
 from nearkin.views.scaling import tame_targets
+from nearkin.views.vectors import vector_columns
 
 _MOST_SCORED_ROWS = 4000
 _LARGEST_AUTO_K = 100
@@ -22,12 +23,15 @@ _LARGEST_AUTO_K = 100
 
 class SingleMemberModel(NeighborModel):
     n_neighbors: int | str
+    encode: str
 
-    def _member(self, examples: Examples, k: int) -> Member:
+    def _member(self, examples: Examples) -> Member:
+        """With any k, which is set afterwards."""
         raise NotImplementedError
 
     def _member_sees_labels(self, examples: Examples) -> bool:
-        raise NotImplementedError
+        n_categorical = int(np.count_nonzero(examples.levels)) - len(vector_columns(examples))
+        return self.encode == "vdm" and n_categorical > 0
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -37,7 +41,7 @@ class SingleMemberModel(NeighborModel):
         return self.n_neighbors == "auto" or self._member_sees_labels(self.ensemble_.examples)
 
     def _pick_members(self, examples: Examples) -> Choice:
-        member = self._member(examples, 1)
+        member = self._member(examples)
         k = self._best_k(examples, member) if self.n_neighbors == "auto" else int(self.n_neighbors)
         return Choice((replace(member, k=k),), attributes={"n_neighbors_": k})
 
@@ -63,17 +67,15 @@ class SingleMemberModel(NeighborModel):
         ks = np.arange(1, largest + 1)
         rows = examples.sample(_MOST_SCORED_ROWS, self._rng())
 
-        def losses(ensemble: Ensemble, queries: Queries) -> Floats:
+        def ask(ensemble: Ensemble, queries: Queries) -> Floats:
             return ensemble.predict_each_k(ks, queries, self.n_jobs)
 
         examples = tame_targets(examples)
         if self._member_sees_labels(examples) or examples.rows_are_related:
-            values = self._cross_fit(
-                examples, rows, lambda seen: Choice((self._member(seen, 1),)), losses
-            )
+            values = self._cross_fit(examples, rows, lambda e: Choice((self._member(e),)), ask)
         else:
             ensemble = Ensemble((member,), examples, self.class_weights_)
-            values = losses(ensemble, Queries(examples.cells[rows], rows))
+            values = ask(ensemble, Queries(examples.cells[rows], rows))
         return int(ks[self._ranked(values, examples.targets[rows], examples.mass[rows])[0]])
 
     def _ranked(self, values: Floats, targets: np.ndarray, mass: Floats) -> Ints:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 
 from nearkin.arrays import Ints
 from nearkin.core.ensemble import Ensemble
@@ -89,11 +89,6 @@ class TableEstimator(DataclassEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "ensemble_" in vars(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _fitted(self) -> Ensemble:
         if not self.__sklearn_is_fitted__():

@@ -18,7 +18,14 @@ from nearkin.tables.interning import is_interned, values_of
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import class_codes, read_targets, row_mass, target_numbers
-from nearkin.tables.training import RowFacts, RowNames, as_ids, index_labels, read_row_facts
+from nearkin.tables.training import (
+    RowFacts,
+    RowNames,
+    as_ids,
+    column_named,
+    index_labels,
+    read_row_facts,
+)
 from nearkin.tables.vectors import VectorColumn, learn_vectors
 
 ColumnCells = tuple[Column, Floats]
@@ -217,12 +224,8 @@ def _new_ids(names: RowNames, X: Any, table: InputTable, ids: Any) -> NDArray[An
     if ids is None and names.ids is None:
         return None
     if isinstance(ids := _or_column(ids, names.id_name, table), str):
-        found = match_names([ids], table.names or [], "The table")
-        if not found:
-            raise InputError(
-                f"ids={ids!r} is none of the columns {quoted_list(table.names or [])}."
-            )
-        ids = X[ids] if isinstance(X, pd.DataFrame) and ids in X else table.column(found[ids])
+        at = column_named(table, "ids", ids)
+        ids = X[ids] if isinstance(X, pd.DataFrame) and ids in X else table.column(at)
     if ids is not None and len(ids) != len(table.data):
         raise InputError(f"X has {len(table.data):,} rows but ids has {len(ids):,}.")
     return index_labels(X)[0] if ids is None else as_ids(ids)

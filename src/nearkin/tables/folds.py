@@ -167,7 +167,7 @@ def time_ranks(time: Floats) -> Ints:
 def stretches(time: np.ndarray) -> Ints:
     """Units for rows in time order, whose errors come in runs."""
     earlier = np.searchsorted(np.sort(time), time)
-    return np.unique(earlier * _STRETCHES // len(time), return_inverse=True)[1]
+    return _codes(earlier * _STRETCHES // len(time))
 
 
 def _one_column(values: Any, name: str) -> pd.Series:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
-from nearkin.tables.copies import cell_keys, mix, row_keys
+from nearkin.tables.copies import cell_keys, mix, row_keys, turns
 from nearkin.tables.schema import code_table
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_PAIRED = 30, 2_000, 500
@@ -44,8 +44,8 @@ def giveaway_columns(X: pd.DataFrame, y: Any, classify: bool) -> list[str]:
 
 def _sample(y: np.ndarray, classify: bool) -> Ints:
     """The first rows; of classes, as many of each, so that a rare one is seen."""
-    turns = pd.Series(y).groupby(y).cumcount().to_numpy() if classify else np.arange(len(y))
-    return np.sort(np.argsort(turns, kind="stable")[:_MOST_ROWS])
+    waits = turns(pd.factorize(y)[0]) if classify else np.arange(len(y))
+    return np.sort(np.argsort(waits, kind="stable")[:_MOST_ROWS])
 
 
 def _determination(cells: Floats, target: np.ndarray, is_category: bool, classify: bool) -> float:

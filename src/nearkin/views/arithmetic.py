@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Floats
@@ -112,11 +111,6 @@ class ArithmeticFeatures(OneToOneFeatureMixin, TransformerMixin, DataclassEstima
                     name += "'"
                 names[name] = None
         return np.array(list(names), dtype=object)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _combine(operands: Floats, operations: Sequence[str]) -> Floats:

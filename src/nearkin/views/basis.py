@@ -10,7 +10,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
 from nearkin.views.encodings import Encoding, Lookup, check_view_size, fit_one_hot, vdm_table
 from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians, tame_targets
-from nearkin.views.vectors import fit_whole_vector, vector_columns
+from nearkin.views.vectors import fit_whole_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +60,8 @@ def fit_basis(
     scale: str | None = "standard",
     encode: str = "vdm",
     columns: Sequence[int] | Ints | None = None,
-    clip: float | None = None,
 ) -> Basis:
-    """Learn a basis for `columns` (all by default). Scaled numbers are held within ±`clip`."""
+    """Learn a basis for `columns` (all by default)."""
     chosen = np.arange(len(examples.levels)) if columns is None else np.asarray(columns, np.int64)
     numeric = chosen[examples.levels[chosen] == 0]
     numbers = examples.cells.take(numeric, axis=1)
@@ -71,16 +70,10 @@ def fit_basis(
     np.copyto(numbers, fills, where=missing)
     categorical = chosen[examples.levels[chosen] > 0].tolist()
     encodings = tuple(_fit_encoding(examples, column, encode, scale) for column in categorical)
-    scaling = fit_scaling(numbers, examples.mass, scale, clip)
+    scaling = fit_scaling(numbers, examples.mass, scale)
     basis = Basis(numeric, fills, scaling, numeric[missing.any(axis=0)], encodings)
     check_view_size(len(examples), basis.width)
     return basis
-
-
-def sees_labels(examples: Examples, encode: str) -> bool:
-    return encode == "vdm" and int(np.count_nonzero(examples.levels)) > len(
-        vector_columns(examples)
-    )
 
 
 def _fit_encoding(examples: Examples, column: int, encode: str, scale: str | None) -> Encoding:

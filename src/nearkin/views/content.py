@@ -17,6 +17,7 @@ from nearkin.search import project
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.tables.interning import is_interned, transformed
 from nearkin.tables.vectors import VectorColumn
+from nearkin.views.mean_targets import category_sums
 from nearkin.views.ngrams import Ngrams, blocks, fit_ngrams, read_lengths
 
 _TEXT_AXES, _VECTOR_AXES = 16, 32
@@ -98,7 +99,7 @@ def fit_content(
     source, codes = examples.columns[column], examples.codes(column)
     values: Any = source.vectors if isinstance(source, VectorColumn) else source.levels
     levels, first = np.unique(codes, return_index=True)
-    levels, first = (part[(levels >= 0) & (levels < len(values))] for part in (levels, first))
+    levels, first = (part[levels < len(values)] for part in (levels, first))
     if len(levels) < 3:
         return None
     if isinstance(source, VectorColumn):
@@ -112,8 +113,8 @@ def fit_content(
         return None
     levels, first = levels[kept], first[kept]
     mass = examples.level_mass(column)[levels]
-    sums = [np.bincount(codes % (len(values) + 2), y * examples.mass) for y in outcomes.T]
-    means = np.column_stack(sums[:_MOST_SCORES])[levels] / mass[:, None]
+    sums = category_sums(codes, outcomes[:, :_MOST_SCORES] * examples.mass[:, None])
+    means = sums[levels] / mass[:, None]
     weights = np.sqrt(mass / examples.mass.mean())
     axes = _main_axes(rows, _VECTOR_AXES if ngrams is None else _TEXT_AXES, rng)
     slopes, scores = _cross_fitted_ridge(rows, means, weights, examples.folds(_FOLDS, rng)[first])

@@ -35,5 +35,5 @@ class MeanTargets:
         return totals[:, :-1] / (totals[:, -1:] + pull), held_out
 
 
-def category_sums(codes: Ints, values: Floats, size: int) -> Floats:
+def category_sums(codes: Ints, values: Floats, size: int = 0) -> Floats:
     return np.column_stack([np.bincount(codes, column, size) for column in values.T])

@@ -55,7 +55,7 @@ class Ranks:
 Scaling = Affine | Unscaled | Ranks
 
 
-def fit_scaling(numbers: Floats, mass: Floats, scale: str | None, clip: float | None) -> Scaling:
+def fit_scaling(numbers: Floats, mass: Floats, scale: str | None) -> Scaling:
     """`numbers` has no missing cell."""
     if scale == "rank":
         curves = [_rank_curve(column, mass) for column in numbers.T]
@@ -70,7 +70,7 @@ def fit_scaling(numbers: Floats, mass: Floats, scale: str | None, clip: float | 
     else:
         centers, spreads = mean_and_spread(numbers, mass)
     usable = varies & (spreads > np.finfo(float).tiny)
-    return Affine(centers, np.where(usable, spreads, np.inf), clip or _FARTHEST)
+    return Affine(centers, np.where(usable, spreads, np.inf), _FARTHEST)
 
 
 def tamed(numbers: Floats) -> Floats:

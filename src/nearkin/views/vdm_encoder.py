@@ -100,7 +100,6 @@ class VDMEncoder(TransformerMixin, DataclassEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.target_tags.required = True
         return tags
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
@@ -34,8 +34,6 @@ class _SharedLimit:
 _limits: dict[int, _SharedLimit] = {}
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> AbstractContextManager[None]:
     process = os.getpid()
-    with (_limits.get(process) or _limits.setdefault(process, _SharedLimit())).held():
-        yield
+    return (_limits.get(process) or _limits.setdefault(process, _SharedLimit())).held()

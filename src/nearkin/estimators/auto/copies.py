@@ -40,7 +40,7 @@ def with_copies(
     if examples.n_classes:
         outcomes = outcomes == np.arange(examples.n_classes)
     outcomes = np.column_stack([outcomes, np.ones(len(examples))])
-    sums = category_sums(examples.groups, outcomes * examples.mass[:, None], 0)
+    sums = category_sums(examples.groups, outcomes * examples.mass[:, None])
     one_row = examples.mass / np.bincount(rows.merged_into)
     others = (sums[examples.groups] - outcomes * one_row[:, None])[scored].T
     counts, prior = np.maximum(others[-1], 0), examples.prior[:, None]

@@ -121,7 +121,7 @@ class AutoModel(NeighborModel):
 
     def _serve_own_period(self, column: int) -> None:
         undated = replace(self.ensemble_.examples, time=None)
-        within = copy(self)._adopt(self._pick(undated, self._rng().spawn(1)[0]), undated)
+        within = copy(self)._adopt(self._pick_members(undated, self._rng().spawn(1)[0]), undated)
         self.period_calibration_ = within._calibration()
         self.ensemble_ = with_own_period(self.ensemble_, within.ensemble_, column)
 
@@ -138,12 +138,9 @@ class AutoModel(NeighborModel):
     def _recast(self, training: Training) -> Training:
         return with_texts(training, self.text, self.categorical)
 
-    def _pick_members(self, examples: Examples) -> Choice:
-        return self._pick(examples, self._rng())
-
-    def _pick(self, examples: Examples, rng: np.random.Generator) -> Choice:
+    def _pick_members(self, examples: Examples, rng: np.random.Generator | None = None) -> Choice:
         return pick_members(
-            examples, self.class_weights_, self.effort, self.guides, rng, self.n_jobs
+            examples, self.class_weights_, self.effort, self.guides, rng or self._rng(), self.n_jobs
         )
 
 

@@ -49,7 +49,7 @@ def fit_guide(
     keys, equal, counts = np.unique(keys, return_inverse=True, return_counts=True)
     sites = choose_sites(scores, _SITES if scores.shape[1] == 1 else _SITES_FOR_MANY_CLASSES)
     # Rows with equal cells stand together, even if they were in different folds.
-    placed = nearest_sites(sites, category_sums(equal, scores, 0) / counts[:, None])
+    placed = nearest_sites(sites, category_sums(equal, scores) / counts[:, None])
     score = Score(_weighted([fit.scorer for fit in fits], weights), task.baseline, task.classify)
     view = GuideView(
         features.basis,

@@ -22,7 +22,7 @@ VIEWS: tuple[ViewLearner, ...] = (
         "linear map", p=1, steps=50, head_start=0.25, curve_rate=0.1, outputs=16, dropout=0.2
     ),
     Components("curves", p=1, steps=30, head_start=0.25, curve_rate=0.3, dropout=0.15),
-    Whitening("discriminants", rest=0.5),
+    Whitening("discriminants"),
 )
 
 NEIGHBORS = 64

@@ -10,6 +10,8 @@ from nearkin.views.view import Project, View
 
 _MOST_COORDINATES = 128
 _MOST_AXES = 32
+_REST = 0.5
+"""How much all whitened coordinates together count, beside one discriminant axis."""
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,6 @@ class Whitening:
     """Linear discriminant analysis with shrinkage, and the whitened coordinates beside it."""
 
     name: str
-    rest: float
-    """How much all whitened coordinates together count, beside one discriminant axis."""
     p: int = 2
 
     def learn(self, training: TrainingPoints, pace: float, rng: np.random.Generator) -> View:
@@ -29,9 +29,8 @@ class Whitening:
         centred *= roots
         explained = centred @ _orthonormal(training.outcomes * roots[:, None])
         whiten = _whitener(centred @ centred.T - explained @ explained.T, len(training))
-        axes = np.linalg.svd(whiten.T @ explained, full_matrices=bool(self.rest))[0]
-        axes = axes[:, :_MOST_AXES]
-        lengths = np.full(axes.shape[1], self.rest / np.sqrt(max(axes.shape[1], 1)))
+        axes = np.linalg.svd(whiten.T @ explained)[0][:, :_MOST_AXES]
+        lengths = np.full(axes.shape[1], _REST / np.sqrt(max(axes.shape[1], 1)))
         lengths[: explained.shape[1]] = 1.0
         return training.view(coordinates, Project(whiten @ axes * lengths))
 
