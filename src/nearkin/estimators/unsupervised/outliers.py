@@ -28,7 +28,6 @@ from nearkin.views.view import Stretch, View
 _MOST_WHITENED = 512
 _SAMPLE_ROWS, _SAMPLE_NEIGHBORS = 256, 16
 _FENCE, _SPARSER = 3.0, 12
-_CLOSE = 0.75  # deviations
 _LARGE_LEVEL, _RARE_ROWS = 0.1, 0.1  # shares of the rows
 _RARER = 5  # Small counts differ this many times by chance.
 _ROWS_BEHIND_THE_LIMIT = 10_000
@@ -160,10 +159,11 @@ class NeighborOutliers(UnsupervisedModel):
 
 def _automatic_limit(distances: Floats, n_columns: int) -> float:
     """In one or two columns most rows lie so close that any ordinary tail passes the fence. So a
-    row that is close to its neighbours must also lie where rows are far sparser."""
-    low, high = np.quantile(distances, [0.25, 0.75])
+    row within one deviation of its neighbours must also lie where rows are far sparser, or in the
+    farthest hundredth."""
+    low, high, far = np.quantile(distances, [0.25, 0.75, 0.99])
     sparse = np.minimum(distances, 1).mean() * _SPARSER ** (1 / max(n_columns, 1))
-    return max(high + _FENCE * (high - low), min(sparse, _CLOSE))
+    return max(high + _FENCE * (high - low), min(sparse, far, 1))
 
 
 def _with_rarity(encoding: Encoding, examples: Examples) -> tuple[Encoding, ...]:
