@@ -23,6 +23,11 @@ def main() -> None:
         gc.freeze()
 
 
+# CPython keeps frames in small chunks, and maps and unmaps one each time that a call crosses their
+# edge, as deep imports do 17,000 times. One large frame gets a chunk with room for all above it.
+main.__code__ = main.__code__.replace(co_stacksize=2**15)
+
+
 def _spare_modules_from_collection() -> None:
     """Searching what imports made for garbage, again and again, would take a fifth of a short run.
     So whatever is alive after an import is set aside."""
