@@ -151,7 +151,7 @@ def _beats_tree(sample: Floats, n_points: int, p: float) -> bool:
         return True
     # At other orders the tree scores so slowly that it must skip nearly all of very many rows.
     blurred = np.mean(apart < 4 * sample.shape[1])
-    return p not in (2, 3) and n_points <= _MOST_POINTS_ANYWAY and bool(blurred < _MOST_BLURRED)
+    return p not in (2, 3, 4) and n_points <= _MOST_POINTS_ANYWAY and bool(blurred < _MOST_BLURRED)
 
 
 def _longest_gap(sample: Floats, p: float) -> float:

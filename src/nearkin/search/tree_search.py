@@ -38,7 +38,7 @@ class TreeSearch(Engine):
         self._idle: dict[tuple[int, int], Workspace] = {}
         # Large packets pay only when the codes are too many for the cache.
         self.packet = 128 if len(order) * self._width > 100_000 else 16
-        slowness = 1 if metric.p in (1, 2, np.inf) else 4 if metric.p == 3 else 16
+        slowness = 1 if metric.p in (1, 2, np.inf) else 4 if metric.p in (3, 4) else 16
         self.query_work = slowness * len(order) * (self._width + 4)
         self.point_work = slowness * self._width + 40
 

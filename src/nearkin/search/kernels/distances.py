@@ -77,6 +77,7 @@ _NORMS: list[tuple[Callable[[Lanes], Lanes], Callable[[Lanes, Lanes], Lanes]]] =
 ]
 _sum_gaps, _sum_squares, _sum_cubes, largest_gap = (_row_norm(*norm) for norm in _NORMS)
 _box_gaps, _box_squares, _box_cubes, _box_largest = (_box_norm(*norm) for norm in _NORMS)
+_box_fourths = _box_norm(lambda gap: (gap * gap) * (gap * gap), Lanes.__add__)
 
 
 @vectorised(types.float64)
@@ -151,6 +152,8 @@ def share_to_box(row: Floats, low: Floats, high: Floats, radius: float, p: float
         return _box_squares(row, low, high, 1 / radius)
     if p <= 3:
         return _box_cubes(row, low, high, 1 / radius)
+    if p <= 4:
+        return _box_fourths(row, low, high, 1 / radius)
     return np.inf if _box_largest(row, low, high, 1 / radius) > 1 else 0.0
 
 

@@ -16,7 +16,15 @@ from nearkin.search.kernels.lanes import (
     fold_columns,
     vectorised,
 )
-from nearkin.search.kernels.screening import GRID_STEPS, PANEL, Codes, encode, put_in_panel
+from nearkin.search.kernels.screening import (
+    GRID_STEPS,
+    PANEL,
+    RUN_PAIRS,
+    RUN_STEPS,
+    Codes,
+    encode,
+    put_in_panel,
+)
 from nearkin.search.kernels.tree import Records, Tree, prefetch_row
 
 # A radius counts in screening as at least this share of the widest in its leaf.
@@ -56,7 +64,7 @@ def fill_leaves(points: Cells, tree: Tree, first: int, last: int, p: float, code
             zero += _widen(points[rows[slot]], low, high)
         grid_low, grid_high = tree.grid_lows[index], tree.grid_highs[index]
         _place_grid(points, rows, low, high, grid_low, grid_high)
-        leaf.scale, leaf.widest = _grid_scale(grid_low, grid_high), 1.0
+        leaf.scale, leaf.widest = _grid_scale(grid_low, grid_high, p), 1.0
         for slot in range((size + PANEL - 1) // PANEL * PANEL):
             # The last point fills the rest of its panel, which leaves the lowest score true.
             point = points[rows[min(slot, size - 1)]]
@@ -91,15 +99,20 @@ def _place_grid(
 
 
 @inlined
-def _grid_scale(low: Floats, high: Floats) -> float:
+def _grid_scale(low: Floats, high: Floats, p: float) -> float:
     longest = largest_gap(low, high)
     if not 0 < longest < np.inf:
         return 0.0
-    total = 0.0
+    total = in_run = in_other_run = longest_run = 0.0
     for column in range(len(low)):
         side = (high[column] - low[column]) / longest
         total += side * side
-    return min(GRID_STEPS / math.sqrt(total) / longest, 1e308)
+        if column % (2 * RUN_PAIRS) == 0:
+            in_run = in_other_run = 0.0
+        in_run, in_other_run = in_other_run + side, in_run  # Even and odd columns take turns.
+        longest_run = max(longest_run, in_run)
+    steps = min(GRID_STEPS / math.sqrt(total), RUN_STEPS / longest_run if p == 1 else np.inf)
+    return min(steps / longest, 1e308)
 
 
 @kernel

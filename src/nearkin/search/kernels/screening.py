@@ -45,6 +45,8 @@ GROUP = 4
 WORD = 64
 # Steps along a box's diagonal. Codes then fit 15 bits, and squared distances 31.
 GRID_STEPS = 32000.0
+# At order 1 the even columns of a run, and the odd ones, are summed in 16 bits.
+RUN_PAIRS, RUN_STEPS = 32, 65500.0
 # Above this order powers leave float32's range, and the largest gap alone is a close bound.
 _HIGHEST_POWER = 32.0
 # Other orders score (gap / 2 ** 15) ** p * 2 ** 100, which spends most of that range.
@@ -91,7 +93,7 @@ def _gaps(a: Lanes, b: Lanes) -> list[Lanes]:
 
 def _add_minima(total: Lanes, a: Lanes, b: Lanes, _: Lanes) -> Lanes:
     """|a − b| = a + b − 2 min(a, b)."""
-    return total + _add_pairs(a.minimum(b).to(I32))
+    return (_halves(total) + a.minimum(b)).view(I32, PANEL)
 
 
 def _add_products(total: Lanes, a: Lanes, b: Lanes, _: Lanes) -> Lanes:
@@ -102,6 +104,12 @@ def _add_products(total: Lanes, a: Lanes, b: Lanes, _: Lanes) -> Lanes:
 def _add_cubes(total: Lanes, a: Lanes, b: Lanes, _: Lanes) -> Lanes:
     for gap in _gaps(a, b):
         total = (gap * gap).call("fmuladd", gap, total)
+    return total
+
+
+def _add_fourths(total: Lanes, a: Lanes, b: Lanes, _: Lanes) -> Lanes:
+    for gap in _gaps(a, b):
+        total = (gap * gap).squared_plus(total)
     return total
 
 
@@ -159,7 +167,15 @@ def _scanner(n_queries: int, add: Callable[..., Lanes], finish: Callable[..., La
                     add(total, points, one, p) for total, one in zip(totals, asked, strict=True)
                 ]
 
-            totals = fold(n_pairs, 1, zeros, add_pair)
+            def add_run(start: Lanes, *totals: Lanes) -> list[Lanes]:
+                length = (n_pairs - start).minimum(RUN_PAIRS)
+                sums = fold(length, 1, zeros, lambda pair, *some: add_pair(start + pair, *some))
+                return [t + (s & 0xFFFF) + (s >> 16) for t, s in zip(totals, sums, strict=True)]
+
+            if add is _add_minima:
+                totals = fold(n_pairs, RUN_PAIRS, zeros, add_run)
+            else:
+                totals = fold(n_pairs, 1, zeros, add_pair)
             norms = panels.load((first + n_pairs) * PANEL, PANEL)
             lower = []
             for query, total in enumerate(totals):
@@ -181,6 +197,7 @@ def _scanner_of_any_order(n_queries: int) -> Any:
     gaps = _scanner(n_queries, _add_minima, _from_norms)
     squares = _scanner(n_queries, _add_products, _from_norms)
     cubes = _scanner(n_queries, _add_cubes, None)
+    fourths = _scanner(n_queries, _add_fourths, None)
     largest = _scanner(n_queries, _keep_largest, _larger_half)
     powers = _scanner(n_queries, _add_powers, None)
 
@@ -195,6 +212,8 @@ def _scanner_of_any_order(n_queries: int) -> Any:
                 gaps(panels, queries, order, scores, lowest)
         elif p == 3:
             cubes(panels, queries, order, scores, lowest)
+        elif p == 4:
+            fourths(panels, queries, order, scores, lowest)
         elif p > _HIGHEST_POWER:
             largest(panels, queries, order, scores, lowest)
         else:
@@ -224,8 +243,8 @@ def score_bound(steps: float, width: int, p: float) -> float:
     if p == 2:
         return steps * steps * (1 + 1e-6)
     float32_drift = 1.002 + width * 2.0**-22
-    if p == 3:
-        return steps * steps * steps * float32_drift
+    if p == 3 or p == 4:
+        return steps * steps * steps * (steps if p == 4 else 1.0) * float32_drift
     return math.pow(steps * 2.0**-_CODE_BITS, p) * 2.0**_HEADROOM_BITS * float32_drift
 
 
