@@ -99,6 +99,24 @@ def test_decimal_commas_do_not_split_a_file_without_a_header(save, separator):
     assert (frame.shape, frame["column1"][3]) == ((12, 4), 3.5)
 
 
+@pytest.mark.parametrize("line", ["{}.5,1.25,1\t\n", "{},1,1;\n"])
+def test_a_sign_that_ends_each_line_does_not_outvote_its_commas(save, line):
+    assert read_table(save("".join(map(line.format, range(12))))).shape == (12, 3)
+
+
+def test_addresses_show_no_decimal_mark(save):
+    hosts = ["", "192.168.178.1", *(f"192.168.178.{n}" for n in range(101, 120))]
+    frame = read_table(save("host;n\n" + "".join(f"{host};2.126\n" for host in hosts)))
+    assert (frame["host"][1:].tolist(), frame["n"][0]) == (hosts[1:], 2.126)
+
+
+@pytest.mark.parametrize(
+    "content", ["tree,note\nAsh,dead?\n" + "Oak,\nElm,\n" * 9, "answer\nmaybe?\n" + "yes\nno\n" * 9]
+)
+def test_one_doubtful_cell_does_not_make_a_row_a_header(save, content):
+    assert len(read_table(save(content))) == 19
+
+
 def test_response_may_be_a_category(save):
     assert len(read_table(save("arm,outcome\nA,Response\nB,Relapse\n"))) == 2
 

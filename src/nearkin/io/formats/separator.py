@@ -11,7 +11,7 @@ from nearkin.tables.parsing.kinds import FEW_CODES, is_value, is_word
 
 _SIGNS = "\t;,|"  # those least likely to stand inside a cell come first
 _MOST_WORDS = 5
-_BARE_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
+_BARE_COMMA = re.compile(r"(?<!\d),|,(?!\d)|,\d+[.,]")
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]+|"")*+(?:"|\Z)')
 
 

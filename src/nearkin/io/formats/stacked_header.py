@@ -42,7 +42,8 @@ def continues_names(
         fillers = len(list(filter(FILLER.fullmatch, notes)))
         alike = len(set(notes)) < len(notes) and all(map(is_word, notes))
         asked = [own.endswith("?", 1) and "?" not in "".join(rest) for _, own, *rest in alone]
-        apart = all(_stands_out(own, rest) for _, own, *rest in alone)
+        unlike = [any(rest) and _stands_out(own, rest) for _, own, *rest in alone]
+        apart = len(unlike) > 1 and all(unlike)
         return fillers + alike + unlike_data > 1 or sum(asked) + apart > 1
     if any(is_value(own) for own, *_ in parts):
         periods = all(_YEAR.fullmatch(own) and own not in rest for own, *rest in parts) or all(

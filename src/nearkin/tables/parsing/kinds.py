@@ -33,7 +33,7 @@ _PADDED = re.compile(r"0\d\d+")
 _BRACKETED = re.compile(r"\(\d\d?\)")
 _SHEET_ERROR = re.compile(r"#[A-Z][A-Z/0]+[!?]|#{3,}|Err:\d+")
 _DOTTED = re.compile(r"\d+(?:\.\d+)+")
-_IP_ADDRESS = re.compile(r"(?:(?:1\d\d|2[0-4]\d|25[0-5])\.?\b){4}")  # or else billions
+_IP_ADDRESS = re.compile(r"(?:(?:[1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\.?\b){4}")
 _MONTH_AND_NUMBER = re.compile(r"(\D+)(\d\d)")
 _VERSION_NAME = re.compile(
     r"(?:(?:^|[\W_])(?i:versi[oó]ne?|ver|firmware)|Version)(?i:\W?n[or]\.?|.number)?$"
@@ -89,7 +89,7 @@ def are_versions(words: list[str], name: str) -> bool:
     parts = [word.split(".") for word in words if _DOTTED.fullmatch(word)]
     if not parts or _VERSION_NAME.search(name):
         return bool(parts)
-    if all(map(_IP_ADDRESS.fullmatch, words)):
+    if all(map(_IP_ADDRESS.fullmatch, filter(None, words))):
         return True
     if any(one[1] == "11" for one in parts) and _counts_past_nine(words):
         return True
