@@ -55,6 +55,13 @@ def test_an_ordinary_tail_passes_in_few_columns(n_columns, step):
     assert marked[:2].all() and marked.mean() < 0.015
 
 
+def test_common_patterns_of_a_few_flags_pass():
+    X = 1.0 * (np.random.default_rng(0).random((3000, 4)) < 0.2)
+    model = nk.NeighborOutliers().fit(X)
+    assert (model.predict() == -1).mean() < 0.03
+    assert model.predict([[1, 1, 1, 1]]) == -1
+
+
 def test_a_row_just_off_a_tight_curve_or_between_tight_clusters_is_odd():
     x, noise = np.linspace(-1, 1, 1000), np.random.default_rng(0).normal(0, 0.01, 1000)
     assert nk.NeighborOutliers().fit(np.c_[x, x**2 + noise]).predict([[0, 0.2]]) == -1

@@ -162,6 +162,8 @@ def _automatic_limit(distances: Floats, n_columns: int) -> float:
     row within one deviation of its neighbours must also lie where rows are far sparser, or in the
     farthest hundredth."""
     low, high, far = np.quantile(distances, [0.25, 0.75, 0.99])
+    if high == low:  # Most rows have copies, which leaves the fence no width.
+        return max(high, min(far, 1))
     sparse = np.minimum(distances, 1).mean() * _SPARSER ** (1 / max(n_columns, 1))
     return max(high + _FENCE * (high - low), min(sparse, far, 1))
 
