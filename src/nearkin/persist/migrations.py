@@ -20,13 +20,25 @@ _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {
 }
 
 
+_FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {}
+_PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {}
+
+
 def _from_format_1(manifest: Manifest) -> None:
-    manifest["parameters"] |= _PARAMETERS_ADDED_IN_2.get(manifest["estimator"], {})
+    _add(manifest, _FIELDS_ADDED_IN_2, _PARAMETERS_ADDED_IN_2)
+
+
+def _from_format_2(manifest: Manifest) -> None:
+    _add(manifest, _FIELDS_ADDED_IN_3, _PARAMETERS_ADDED_IN_3)
+
+
+def _add(manifest: Manifest, fields: dict[str, Any], parameters: dict[str, Any]) -> None:
+    manifest["parameters"] |= parameters.get(manifest["estimator"], {})
     for record in manifest["records"]:
-        record["fields"] |= _FIELDS_ADDED_IN_2.get(record["type"], {})
+        record["fields"] |= fields.get(record["type"], {})
 
 
-_MIGRATIONS: dict[int, Callable[[Manifest], None]] = {1: _from_format_1}
+_MIGRATIONS: dict[int, Callable[[Manifest], None]] = {1: _from_format_1, 2: _from_format_2}
 
 FORMAT_VERSION = max(_MIGRATIONS) + 1
 
