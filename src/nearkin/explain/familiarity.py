@@ -10,9 +10,9 @@ import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.explain.usual_cells import UsualCells
-from nearkin.explain.yardstick import by_column, fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.examples import Examples
+from nearkin.views.yardstick import by_column, fit_yardstick, stretch_factors
 
 DEFAULT_QUANTILE = 0.99
 

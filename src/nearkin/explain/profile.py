@@ -15,7 +15,6 @@ from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity
 from nearkin.explain.relevance import draw_rows, most_rows, relevance_shares
 from nearkin.explain.similarity import differences
 from nearkin.explain.usual_cells import with_calendar_numbers
-from nearkin.explain.yardstick import fit_yardstick, stretch_factors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
@@ -26,6 +25,7 @@ from nearkin.views.calendar import Cycle
 from nearkin.views.content import Content
 from nearkin.views.encodings import Encoding
 from nearkin.views.view import Select, View
+from nearkin.views.yardstick import fit_yardstick, stretch_factors
 
 _TYPICAL_ROWS, _DATED_ROWS = 128, 5000
 _WALKS_A_ROUND, _MOST_ROUNDS, _TRIED_SETS = 32, 8, 1000

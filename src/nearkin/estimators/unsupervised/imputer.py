@@ -16,7 +16,6 @@ from nearkin.core.members import Space
 from nearkin.errors import InputError, notify
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.estimators.unsupervised.donors import Donors, holds_names, with_gaps
-from nearkin.explain.yardstick import yardstick_basis
 from nearkin.limits import MAX_IMPUTED_COORDINATES
 from nearkin.render.text import quoted_list
 from nearkin.tables.examples import Examples
@@ -26,6 +25,7 @@ from nearkin.tables.training import Training
 from nearkin.views.covariance import COVARIANCE_ROWS, Covariance, fit_covariance
 from nearkin.views.scaling import tame
 from nearkin.views.view import View
+from nearkin.views.yardstick import yardstick_basis
 
 _donors: WeakKeyDictionary[Ensemble, Donors] = WeakKeyDictionary()
 

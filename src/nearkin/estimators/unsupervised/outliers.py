@@ -15,7 +15,6 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
 from nearkin.errors import check_number
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
-from nearkin.explain.yardstick import by_column, yardstick_basis
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
@@ -24,6 +23,7 @@ from nearkin.views.covariance import COVARIANCE_ROWS, Whitened, fit_covariance, 
 from nearkin.views.encodings import Encoding, Lookup, OneHot
 from nearkin.views.scaling import tame
 from nearkin.views.view import Stretch, View
+from nearkin.views.yardstick import by_column, yardstick_basis
 
 _MOST_WHITENED = 512
 _SAMPLE_ROWS, _SAMPLE_NEIGHBORS = 256, 16
