@@ -70,7 +70,7 @@ def test_a_wide_table_gets_them_in_few_steps_and_alike_in_any_batch(monkeypatch)
     assert (found["x140"] < -0.6).all()
     values = model.predict(queries)
     batch = reasons.find_reasons(
-        model._training_rows(), model._queries(queries).cells, values[:, None], np.zeros(3, int)
+        model.training_rows(), model._queries(queries).cells, values[:, None], np.zeros(3, int)
     )
     np.testing.assert_allclose(batch.contributions, found[[c.name for c in model.schema_.used]])
     np.testing.assert_allclose(batch.baselines + found.sum(axis=1), values, atol=1e-8)

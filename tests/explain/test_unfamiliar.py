@@ -115,7 +115,7 @@ def warning(model, row):
 def test_healthy_rows_are_seldom_marked_and_no_column_has_drifted(model):
     new = sales(500, 1)[0]
     assert model.unfamiliar(new).mean() < 0.04
-    assert drifted_columns(model._training_rows(), new) == []
+    assert drifted_columns(model.training_rows(), new) == []
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_the_most_relevant_column_emptied_or_in_another_unit(model, factor, kind
     assert model.unfamiliar(new).mean() > 0.97
     assert "income" in warning(model, new[:1])
     assert "noise" not in warning(model, new[:1])
-    (drift,) = drifted_columns(model._training_rows(), new)
+    (drift,) = drifted_columns(model.training_rows(), new)
     assert (drift.column, drift.kind) == ("income", kind)
 
 
@@ -135,14 +135,14 @@ def test_the_most_relevant_column_emptied_or_in_another_unit(model, factor, kind
 def test_a_column_that_is_far_off_in_only_some_rows_has_drifted(model, column, factor):
     new = sales(200, 1)[0]
     new.loc[:19, column] *= factor
-    (drift,) = drifted_columns(model._training_rows(), new)
+    (drift,) = drifted_columns(model.training_rows(), new)
     assert (drift.column, drift.kind, drift.share) == (column, "shifted", 0.1)
 
 
 def test_drifted_columns_come_most_relevant_first(model):
     new = sales(200, 1)[0]
     new = new.assign(town="Hull", income=2.2 * new["income"], age=new["age"].mask(new.index < 60))
-    found = drifted_columns(model._training_rows(), new)
+    found = drifted_columns(model.training_rows(), new)
     expected = [("income", "other unit"), ("age", "emptied"), ("town", "new categories")]
     assert [(drift.column, drift.kind) for drift in found] == expected
     assert "about 2." in found[0].text
@@ -175,7 +175,7 @@ def test_the_next_month_is_familiar_and_another_century_is_not():
     X["week"] = X.index // 35
     model = nk.KNNRegressor().fit(X[:750], (y + X.index / 50)[:750])
     assert model.unfamiliar(X[750:]).mean() < 0.04
-    assert drifted_columns(model._training_rows(), X[750:]) == []
+    assert drifted_columns(model.training_rows(), X[750:]) == []
     assert "day (1924-01-01)" in warning(model, X[:1].assign(day=pd.Timestamp("1924-01-01")))
 
 

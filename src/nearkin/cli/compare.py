@@ -48,7 +48,7 @@ Models = Annotated[
 
 
 @dataclass(frozen=True)
-class FileColumns(Columns):
+class ComparedColumns(Columns):
     """As for `fit`, but the target may be left to a suite's catalog, or else is the last column."""
 
     target: Annotated[
@@ -58,7 +58,7 @@ class FileColumns(Columns):
 
 def compare(
     sources: Sources,
-    columns: FileColumns,
+    columns: ComparedColumns,
     reading: Reading,
     cluster: Cluster,
     models: Models = None,
@@ -95,7 +95,7 @@ def compare(
     from nearkin.search import thread_count
 
     named = _parse_models(models or [])
-    untouched = columns == FileColumns(shuffle=columns.shuffle) and reading == Reading()
+    untouched = columns == ComparedColumns(shuffle=columns.shuffle) and reading == Reading()
     targeted = replace(columns, target=columns.target or "last")
     read = partial(targeted.read, reading=reading, text=[])
     tables = load_datasets(sources, None if untouched else read)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from nearkin.cli.console import show
 from nearkin.cli.options import ModelPath, Reading, TablePath, option
@@ -11,6 +11,7 @@ from nearkin.errors import InputError
 from nearkin.render.text import counted, printable
 
 if TYPE_CHECKING:
+    from nearkin.estimators.fitted import FittedModel
     from nearkin.io.queries import QueryBlock
 
 
@@ -48,7 +49,7 @@ def explain(
         show(f"{brief}\n\nWrote the explanation to {printable(output)}")
 
 
-def _block_with(row: int, fitted: Any, table: Path, reading: Reading) -> "QueryBlock":
+def _block_with(row: int, fitted: "FittedModel", table: Path, reading: Reading) -> "QueryBlock":
     """It carries the identifier and the target, if the file has them."""
     from nearkin.io.queries import QueryFile
 

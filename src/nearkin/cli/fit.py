@@ -14,6 +14,7 @@ from nearkin.render.parts import Facts
 from nearkin.render.text import printable
 
 if TYPE_CHECKING:
+    from nearkin.estimators.base import NeighborModel
     from nearkin.io.training import TrainingTable
 
 
@@ -131,7 +132,7 @@ def _make_model(
     return make_model(name, training.task, **parameters)
 
 
-def _fit_model(model: Any, training: "TrainingTable") -> None:
+def _fit_model(model: "NeighborModel", training: "TrainingTable") -> None:
     with working("Fitting"):
         model.fit(training.X, training.y, groups=training.groups, time=training.time)
     group_name, time_name = (getattr(s, "name", None) for s in (training.groups, training.time))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from nearkin.cli.console import tell
 from nearkin.cli.options import Cluster, ModelPath, Reading, TableOutput, TablePath, option
@@ -21,6 +21,7 @@ from nearkin.render.text import counted, printable
 if TYPE_CHECKING:
     import pandas as pd
 
+    from nearkin.estimators.fitted import FittedModel
     from nearkin.io.queries import QueryBlock
 
 
@@ -81,7 +82,7 @@ def predict(
     options = {"top": top, "reasons": reasons, "coverage": coverage, "threshold": flagging}
     if coverage is not None:
         check_coverage(coverage)
-        fitted._calibration()  # once, and not on every worker
+        fitted.calibration()  # once, and not on every worker
     totals: Counter[str] = Counter()
     with cluster.connect() as client, _one_notice_of_unseen_categories():
         if client is not None:
@@ -94,7 +95,7 @@ def predict(
     tell(f"Predicted {counted(totals['rows'], 'row')} ({totals['unfamiliar']:,} unfamiliar){place}")
 
 
-def _threshold(text: str | None, model: Any, top: int | None) -> tuple[int, float] | None:
+def _threshold(text: str | None, model: "FittedModel", top: int | None) -> tuple[int, float] | None:
     if text is None:
         return None
     from nearkin.evaluate.scorecard.thresholds import sought_class
@@ -107,7 +108,9 @@ def _threshold(text: str | None, model: Any, top: int | None) -> tuple[int, floa
     return sought, least
 
 
-def _read(table: Path, model: Any, reading: Reading, carry: list[str]) -> Iterator["QueryBlock"]:
+def _read(
+    table: Path, model: "FittedModel", reading: Reading, carry: list[str]
+) -> Iterator["QueryBlock"]:
     from nearkin.io.queries import read_queries
 
     stored = getattr(model, "table_format_", None)

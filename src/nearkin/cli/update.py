@@ -90,7 +90,7 @@ def update(
         if refit:
             with working("Fitting"):
                 fitted.remove_rows([], refit=True)
-                fitted._calibration()  # or each `predict --coverage` and `score` would make one
+                fitted.calibration()  # or each `predict --coverage` and `score` would make one
             show("Fitted the model again")
         elif erasing:
             tell("The rows no longer vote, but what was learned from them stays until --refit.")

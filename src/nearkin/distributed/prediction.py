@@ -29,7 +29,6 @@ def predict(client: Client, model: NeighborModel, table: Any) -> dd.DataFrame:
     if not isinstance(model, NeighborModel):
         raise InputError(f"Expected one of nearkin's estimators, not a {type(model).__name__}.")
     frame = as_dask_frame(table)
-    model._fitted()
     if (index := frame.index.name) in model.column_kinds_ and index not in frame.columns:
         frame = frame.assign(**{index: frame.index})
     found = InputTable(frame._meta, [str(name) for name in frame.columns])

@@ -20,6 +20,7 @@ from nearkin.distributed.sampling import sample_rows
 from nearkin.distributed.shards import WEIGHT, Blueprint, Shard, Shards
 from nearkin.errors import InputError, check_choice, check_whole
 from nearkin.estimators.base import NeighborModel
+from nearkin.estimators.table_estimator import generator
 from nearkin.explain.explaining import explain
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
@@ -61,20 +62,20 @@ class ShardedModel:
     def predict(self, X: Any) -> np.ndarray:
         if not is_classifier(self.sample_model):
             return self._values(X)[:, 0]
-        codes, _ = self.ensemble.likeliest(self.sample_model._queries(X), 1, None)
+        codes, _ = self.ensemble.likeliest(self.sample_model.training_rows().queries(X), 1, None)
         return self.classes_[codes[:, 0].astype(np.int64)]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Calibrated on the sample, whose errors are larger, so it errs on the wide side."""
         if is_classifier(self.sample_model):
             raise InputError("A classification has no intervals. Use predict_set.")
-        return self.sample_model._cover(X, coverage, self.ensemble)
+        return self.sample_model.cover(X, coverage, self.ensemble)
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
         """Calibrated on the sample, as `predict_interval` is."""
         if not is_classifier(self.sample_model):
             raise InputError("A regression has no sets. Use predict_interval.")
-        return self.sample_model._cover(X, coverage, self.ensemble)
+        return self.sample_model.cover(X, coverage, self.ensemble)
 
     def unfamiliar(self, X: Any, quantile: float = DEFAULT_QUANTILE) -> Bools:
         """Judged against the sample."""
@@ -86,7 +87,7 @@ class ShardedModel:
         Only the rows that voted are fetched. Where smoothing gives every row a little weight, the
         position −1 stands for the rest of a class.
         """
-        rows, blueprint = self.sample_model._training_rows(), self.ensemble.blueprint
+        rows, blueprint = self.sample_model.training_rows(), self.ensemble.blueprint
         names = replace(rows.names, positions=self.sample_positions, n_given=blueprint.n_rows)
         weights = names.weights
         mass = rows.examples.mass if weights is None else weights / blueprint.mean_weight
@@ -94,7 +95,7 @@ class ShardedModel:
         return explain(sharded, X, quantile)
 
     def _values(self, X: Any) -> Floats:
-        return self.ensemble.predict(self.sample_model._queries(X), None)
+        return self.ensemble.predict(self.sample_model.training_rows().queries(X), None)
 
 
 def fit_sharded(
@@ -134,7 +135,7 @@ def fit_sharded(
             raise InputError("The table has no rows" + (" with a weight." if parts else "."))
         parts = [part for part, (length, _) in zip(parts, sizes, strict=True) if length]
         n_present, total_weight = sizes.sum(axis=0)
-        seed = int(estimator._rng().integers(2**31))
+        seed = int(generator(estimator.random_state).integers(2**31))
         classes_in = target if is_classifier(estimator) else None
         sample = sample_rows(client, parts, sample_size / n_present, seed, classes_in)
         positions, rows = sample.index.to_numpy(), sample.reset_index(drop=True)

@@ -42,7 +42,7 @@ class Blueprint:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates(Neighbors):
+class ShardNeighbors(Neighbors):
     """Neighbours that can travel: each entry is its own point, with the site that it came from."""
 
     origins: Ints
@@ -94,9 +94,9 @@ class Shard:
         spaces = list(self.blueprint.ks)
         return {spaces[number]: value for number, value in numbered.content.items()}
 
-    def _candidates(self, neighbors: Neighbors) -> Candidates:
+    def _candidates(self, neighbors: Neighbors) -> ShardNeighbors:
         sites, width = neighbors.found.points, None if self.blueprint.needs_points else 0
-        return Candidates(
+        return ShardNeighbors(
             replace(neighbors.found, points=np.arange(len(sites))),
             neighbors.targets,
             neighbors.n_classes,
@@ -150,7 +150,7 @@ def _merge_searches(ks: Sequence[int], *searches: Parcel) -> Parcel:
     return Parcel([_merge(parts, k) for parts, k in zip(by_space, ks, strict=True)])
 
 
-def _merge(parts: Sequence[Candidates], k: int) -> Candidates:
+def _merge(parts: Sequence[ShardNeighbors], k: int) -> ShardNeighbors:
     offsets = np.cumsum([0] + [len(part.targets) for part in parts[:-1]])
     renumbered = [
         replace(part.found, points=part.found.points + offset)

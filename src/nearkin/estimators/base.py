@@ -110,7 +110,7 @@ class NeighborModel(EditableRows, TableEstimator):
 
     def explain(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> list[Explanation]:
         """For each row, the training rows behind its prediction. `quantile` is `unfamiliar`'s."""
-        return explaining.explain(self._training_rows(), X, quantile)
+        return explaining.explain(self.training_rows(), X, quantile)
 
     def row_weights(self, X: Any) -> tuple[csr_array, Floats, Floats]:
         """Every training row's weight in every prediction: `neighbors`, `spread` and `shares`.
@@ -132,13 +132,13 @@ class NeighborModel(EditableRows, TableEstimator):
         """Whether each row lies further from the training rows than `quantile` of them do from
         the rest, or has a cell that matters out of range, missing or new. Columns count by their
         relevance to the model."""
-        return explaining.unfamiliar(self._training_rows(), X, quantile)
+        return explaining.unfamiliar(self.training_rows(), X, quantile)
 
     def disputed(self, n: int | None = None) -> pd.DataFrame:
         """The `n` training rows (all by default) whose labels their neighbours most dispute."""
         check_whole("n", n, also=[None])
         votes = self._answer(None, lambda fit, rows: disputes.jury_votes(fit, rows, self.n_jobs))
-        return disputes.disputed(self._training_rows(), votes, n)
+        return disputes.disputed(self.training_rows(), votes, n)
 
     def _values(self, X: Any) -> Floats:
         return self._answer(X, lambda ensemble, queries: ensemble.predict(queries, self.n_jobs))
@@ -160,8 +160,8 @@ class NeighborModel(EditableRows, TableEstimator):
     def _must_cross_fit(self) -> bool:
         return self._learns_from_labels() or self.ensemble_.examples.rows_are_related
 
-    def _cover(self, X: Any, coverage: float, whole: Ensemble | None = None) -> np.ndarray:
-        """`whole` predicts in place of this model, if this was fitted on a sample of it."""
+    def cover(self, X: Any, coverage: float, whole: Ensemble | None = None) -> np.ndarray:
+        """Intervals, or sets. `whole` predicts in place of a model fitted on a sample of it."""
         check_coverage(coverage)
         if X is None:
             raise InputError("X is None. Intervals and sets are for new rows; give some.")
@@ -170,9 +170,9 @@ class NeighborModel(EditableRows, TableEstimator):
         return self._calibrated(answers, queries.cells, coverage)
 
     def _calibrated(self, answers: Floats, cells: Floats, coverage: float) -> np.ndarray:
-        return self._calibration().cover(answers, cells, coverage)
+        return self.calibration().cover(answers, cells, coverage)
 
-    def _calibration(self) -> Calibration:
+    def calibration(self) -> Calibration:
         """Made on first use, and then kept and saved with the model."""
         if "calibration_" not in vars(self):
             rows, answers = self._held_out_forecasts()
@@ -269,7 +269,7 @@ class NeighborClassifier(ClassifierMixin, NeighborModel):
 
         A set is empty where no class is likely enough, which is as rare as `coverage` allows.
         """
-        return self._cover(X, coverage)
+        return self.cover(X, coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. X=None is leave-one-out, against the y that was given to `fit`."""
@@ -283,7 +283,7 @@ class NeighborRegressor(RegressorMixin, NeighborModel):
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Rows × (low, high): intervals that hold the true value for that share of new rows."""
-        return self._cover(X, coverage)
+        return self.cover(X, coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². X=None is leave-one-out, against the y that was given to `fit`."""

@@ -82,7 +82,7 @@ class TableEstimator(DataclassEstimator):
         self.row_names_ = replace(names, target_name=target_name or names.target_name)
         return self
 
-    def _training_rows(self) -> TrainingRows:
+    def training_rows(self) -> TrainingRows:
         ensemble, classes = self._fitted(), getattr(self, "classes_", None)
         name = type(self).__name__
         return TrainingRows(self.schema_, ensemble, self.row_names_, classes, name, self.n_jobs)
@@ -96,11 +96,14 @@ class TableEstimator(DataclassEstimator):
         return self.ensemble_
 
     def _rng(self) -> np.random.Generator:
-        seed = self.random_state
-        if not is_whole(seed, at_least=0):
-            seed = check_random_state(seed).randint(2**31)
-        return np.random.default_rng(seed)
+        return generator(self.random_state)
 
     def _queries(self, X: Any) -> Queries:
         self._fitted()
         return Queries(self.schema_.cells(X, type(self).__name__))
+
+
+def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
+    if not is_whole(random_state, at_least=0):
+        random_state = check_random_state(random_state).randint(2**31)
+    return np.random.default_rng(random_state)

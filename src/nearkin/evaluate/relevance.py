@@ -23,7 +23,7 @@ def column_relevance(model: Any, X: pd.DataFrame, y: Any) -> pd.DataFrame:
     """
     if len(X) != len(y):
         raise InputError(f"X has {len(X):,} rows and y has {len(y):,}. Give a target for each row.")
-    training = model._training_rows()
+    training = model.training_rows()
     schema, columns = training.schema, np.flatnonzero(training.profile.consulted)
     if len(schema.names) > MAX_COLUMNS:
         raise InputError(f"Relevance is measured for at most {MAX_COLUMNS:,} columns.")
@@ -34,7 +34,7 @@ def column_relevance(model: Any, X: pd.DataFrame, y: Any) -> pd.DataFrame:
     truth = np.asarray(y)[np.tile(rows, shuffles), None]
     wanted = (truth if training.classes is None else truth == training.classes).astype(np.float64)
     with warnings.catch_warnings(action="ignore", category=Notice):
-        cells = model._queries(pd.DataFrame(X).iloc[np.tile(rows, shuffles)]).cells
+        cells = model.training_rows().queries(pd.DataFrame(X).iloc[np.tile(rows, shuffles)]).cells
     each = skill_lost(training.ensemble, cells, wanted, list(columns[:, None]), model.n_jobs)
     lost = np.zeros((len(schema.names), len(rows)))
     lost[schema.positions[columns]] = each.reshape(len(columns), shuffles, len(rows)).mean(axis=1)

@@ -8,7 +8,7 @@ import pandas as pd
 from nearkin.arrays import Bools, Floats
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_number
-from nearkin.explain.explanation import Explanation, Query, Vote
+from nearkin.explain.explanation import Explanation, Query, RowVote
 from nearkin.explain.reasons import find_reasons
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.progress import track
@@ -28,7 +28,7 @@ def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation
     for run in training.predictor.row_weights(Queries(cells), training.n_jobs):
         rows, weights = training.holding(run.neighbors)
         for at, values in enumerate(run.values):
-            vote = Vote.of(weights, at, run.prior_weight[at])
+            vote = RowVote.of(weights, at, run.prior_weight[at])
             kept = vote if always_kept or len(vote.rows) <= _MOST_KEPT_ROWS else None
             explanations.append(Explanation(rows, next(queries), values, kept, quantile))
     return explanations

@@ -30,7 +30,7 @@ _MOST_TIED = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Vote:
+class RowVote:
     """The weights behind one prediction, before class weights."""
 
     rows: Ints
@@ -40,7 +40,7 @@ class Vote:
     """Spread over all rows by mass, on top of `weights`."""
 
     @classmethod
-    def of(cls, weights: csr_array, query: int, prior_weight: float) -> "Vote":
+    def of(cls, weights: csr_array, query: int, prior_weight: float) -> "RowVote":
         own = slice(*weights.indptr[query : query + 2])
         return cls(weights.indices[own].astype(np.int64), weights.data[own].copy(), prior_weight)
 
@@ -77,7 +77,7 @@ class Explanation:
     query: Query
     values: Floats
     """The class probabilities; for regression, the prediction alone."""
-    kept_vote: Vote | None
+    kept_vote: RowVote | None
     """None for a vote too large to keep for every row of a batch. It is then taken again."""
     quantile: float
 
@@ -190,11 +190,11 @@ class Explanation:
         return int(self.values.argmax())
 
     @property
-    def vote(self) -> Vote:
+    def vote(self) -> RowVote:
         if self.kept_vote is not None:
             return self.kept_vote
         (run,) = self.training.ensemble.row_weights(Queries(self.query.cells[None, :]), 1)
-        return Vote.of(run.neighbors, 0, run.prior_weight[0])
+        return RowVote.of(run.neighbors, 0, run.prior_weight[0])
 
     @cached_property
     def plain_shares(self) -> Floats:
@@ -289,13 +289,13 @@ class Explanation:
         query, columns = self.query, self.training.schema.used
         return [query.unseen.get(j, c.value(query.cells[j])) for j, c in enumerate(columns)]
 
-    def _whole(self, vote: Vote, rows: Ints, as_neighbors: Floats) -> Floats:
+    def _whole(self, vote: RowVote, rows: Ints, as_neighbors: Floats) -> Floats:
         """These rows' weights as neighbours, with smoothing and class weights."""
         examples, factors = self.training.examples, self.training.ensemble.class_weights
         weights = as_neighbors + examples.mass[rows] * (vote.prior_weight / examples.total_mass)
         return weights if factors is None else weights * factors[examples.targets[rows]]
 
-    def _ranked(self, vote: Vote, rows: Ints, as_neighbors: Floats) -> tuple[Ints, Floats]:
+    def _ranked(self, vote: RowVote, rows: Ints, as_neighbors: Floats) -> tuple[Ints, Floats]:
         weights = self._whole(vote, rows, as_neighbors)
         order = np.lexsort((self.training.names.positions[rows], -weights))
         order = order[: np.count_nonzero(weights)]

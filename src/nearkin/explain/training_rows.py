@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
 from nearkin.explain.profile import TrainingProfile, profile_of
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
@@ -51,6 +52,9 @@ class TrainingRows:
     @property
     def predictor(self) -> Ensemble:
         return self.whole or self.ensemble
+
+    def queries(self, X: Any) -> Queries:
+        return Queries(self.schema.cells(X, self.model_name))
 
     def holding(self, voters: csr_array) -> tuple["TrainingRows", csr_array]:
         """Rows that include those of `predictor` with a weight, and the weights by these rows."""

@@ -14,7 +14,7 @@ _NEGLIGIBLE = 0.1  # of the largest contribution
 
 
 @dataclass(frozen=True)
-class Step:
+class Reason:
     column: str
     value: str
     change: float
@@ -29,12 +29,14 @@ class Waterfall:
         order = explanation.column_reasons.main_columns(len(changes))[0].tolist()
         shown = order if len(order) <= _SHOWN + 1 else order[:_SHOWN]
         self._named = [
-            Step(printable(wording.columns[j].name, 40), query_text(explanation, j, 32), changes[j])
+            Reason(
+                printable(wording.columns[j].name, 40), query_text(explanation, j, 32), changes[j]
+            )
             for j in shown
         ]
         self.steps = list(self._named)
         if rest := order[len(shown) :]:
-            self.steps.append(Step(counted(len(rest), "other column"), "", changes[rest].sum()))
+            self.steps.append(Reason(counted(len(rest), "other column"), "", changes[rest].sum()))
         self.levels = np.cumsum([self._start, *(step.change for step in self.steps)])
         self.quantity = wording.target or "the target"
         if self._classify:

@@ -1,10 +1,9 @@
 """Reading a table for a fitted model, with its target and other columns that `fit` was given."""
 
-from typing import Any
-
 import pandas as pd
 from sklearn.base import is_classifier
 
+from nearkin.estimators.fitted import FittedModel
 from nearkin.io.options import ReadOptions
 from nearkin.io.queries import QueryFile
 from nearkin.io.sources import FilePath
@@ -15,7 +14,7 @@ from nearkin.io.training import read_target
 class LabelledFile(QueryFile):
     """The model's columns are read as `predict` reads them, and the others as `fit` does."""
 
-    def __init__(self, path: FilePath, model: Any, options: ReadOptions) -> None:
+    def __init__(self, path: FilePath, model: FittedModel, options: ReadOptions) -> None:
         super().__init__(path, model.column_kinds_, getattr(model, "table_format_", None), options)
         self.model, self.X = model, self.frame()
 

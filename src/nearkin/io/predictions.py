@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import notify
+from nearkin.estimators.fitted import FittedModel
 from nearkin.explain.explaining import main_reasons
 from nearkin.io.queries import QueryBlock
 from nearkin.tables.schema import UnseenCategories
@@ -22,7 +23,7 @@ Frames = Iterable[pd.DataFrame]
 
 
 def prediction_table(
-    model: Any,
+    model: FittedModel,
     X: pd.DataFrame,
     top: int | None = None,
     reasons: int | None = None,
@@ -53,16 +54,14 @@ def prediction_table(
             table = table.assign(**_covering(model, X, coverage))
         table = table.assign(unfamiliar=model.unfamiliar(X))
         if reasons:
-            table = table.join(
-                main_reasons(model._training_rows(), X, table["prediction"], reasons)
-            )
+            table = table.join(main_reasons(model.training_rows(), X, table["prediction"], reasons))
     return table
 
 
-def _covering(model: Any, X: pd.DataFrame, coverage: float) -> dict[str, Any]:
+def _covering(model: FittedModel, X: pd.DataFrame, coverage: float) -> dict[str, Any]:
     if not is_classifier(model):
-        return dict(zip(("low", "high"), model.predict_interval(X, coverage).T, strict=True))
-    sets, labels = model.predict_set(X, coverage), model.classes_.astype(str)
+        return dict(zip(("low", "high"), model.cover(X, coverage).T, strict=True))
+    sets, labels = model.cover(X, coverage), model.classes_.astype(str)
     return {"set": [" | ".join(labels[inside]) for inside in sets], "set_size": sets.sum(axis=1)}
 
 
@@ -80,12 +79,12 @@ def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def predict_here(model: Any, frames: Frames, **options: Any) -> Frames:
+def predict_here(model: FittedModel, frames: Frames, **options: Any) -> Frames:
     return (prediction_table(model, X, **options) for X in frames)
 
 
 def answer_blocks(
-    model: Any, blocks: Iterable[QueryBlock], predict: Callable[..., Frames], **options: Any
+    model: FittedModel, blocks: Iterable[QueryBlock], predict: Callable[..., Frames], **options: Any
 ) -> Iterator[pd.DataFrame]:
     """Yield the blocks' carried columns beside their predictions. `predict` may read ahead.
 

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, notify
+from nearkin.estimators.fitted import FittedModel
 from nearkin.io.labelled import LabelledFile
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
@@ -34,7 +35,7 @@ def rows_with_ids(names: RowNames, ids: Iterable[str]) -> Ints:
     return np.array([row for _, row in sorted(pairs)], np.int64)
 
 
-def rows_of_groups(model: Any, groups: list[str]) -> Ints:
+def rows_of_groups(model: FittedModel, groups: list[str]) -> Ints:
     keys, wanted = model.ensemble_.examples.groups, group_keys([text.strip() for text in groups])
     if groups and keys is None:
         raise InputError("The model has no groups. Name the rows with --remove.")
@@ -44,7 +45,7 @@ def rows_of_groups(model: Any, groups: list[str]) -> Ints:
     return model.row_names_.positions[np.isin(keys, wanted)] if groups else np.arange(0)
 
 
-def disputed_table(model: Any) -> pd.DataFrame:
+def disputed_table(model: FittedModel) -> pd.DataFrame:
     """The rows whose neighbours favour another class; for numbers, the furthest twentieth."""
     names, table = model.row_names_, model.disputed()
     if is_classifier(model):
@@ -58,7 +59,9 @@ def disputed_table(model: Any) -> pd.DataFrame:
     return table[front + rest].rename(columns={_LABEL: target})
 
 
-def read_corrections(path: FilePath, model: Any, options: ReadOptions) -> tuple[Ints, np.ndarray]:
+def read_corrections(
+    path: FilePath, model: FittedModel, options: ReadOptions
+) -> tuple[Ints, np.ndarray]:
     """The rows whose labels a table changes, and their new labels."""
     names = model.row_names_
     source = open_source(path, replace(options, header=options.header is not False))
@@ -92,7 +95,7 @@ def read_corrections(path: FilePath, model: Any, options: ReadOptions) -> tuple[
     return rows[changed], labels[changed]
 
 
-def read_additions(path: FilePath, model: Any, options: ReadOptions) -> dict[str, Any]:
+def read_additions(path: FilePath, model: FittedModel, options: ReadOptions) -> dict[str, Any]:
     """The arguments of `add_rows`."""
     names, file = model.row_names_, LabelledFile(path, model, options)
     X, y, layout = file.X, file.target(), file.layout
@@ -172,7 +175,7 @@ def _with_labels(y: pd.Series, file: str) -> np.ndarray:
     return known
 
 
-def _as_labels(model: Any, y: pd.Series) -> np.ndarray:
+def _as_labels(model: FittedModel, y: pd.Series) -> np.ndarray:
     """A file's text as the model's classes, which may be numbers or have been written escaped."""
     if not is_classifier(model):
         return y.to_numpy()

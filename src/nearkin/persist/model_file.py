@@ -129,14 +129,14 @@ def _rebuild(manifest: dict[str, Any], arrays: list[np.ndarray]) -> TableEstimat
     check_model(model)
     if (relevance := unpacker.unpack(manifest.get("relevance"))) is not None:
         check_relevance(relevance, model)
-        model._training_rows().profile.relevance = relevance
+        model.training_rows().profile.relevance = relevance
     return model
 
 
 def _relevance(model: TableEstimator) -> np.ndarray | None:
     """`unfamiliar` needs it, and would otherwise make thousands of predictions in every process."""
     shows_it = hasattr(type(model), "column_relevance_")
-    return model._training_rows().profile.relevance if shows_it else None
+    return model.training_rows().profile.relevance if shows_it else None
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

@@ -46,7 +46,7 @@ class AutoModel(NeighborModel):
     @property
     def column_relevance_(self) -> dict[str, float]:
         """Each column's share of the change in the predictions when each in turn is shuffled."""
-        return self._training_rows().relevance
+        return self.training_rows().relevance
 
     @property
     def text_columns_(self) -> list[str]:
@@ -122,7 +122,7 @@ class AutoModel(NeighborModel):
     def _serve_own_period(self, column: int) -> None:
         undated = replace(self.ensemble_.examples, time=None)
         within = copy(self)._adopt(self._pick_members(undated, self._rng().spawn(1)[0]), undated)
-        self.period_calibration_ = within._calibration()
+        self.period_calibration_ = within.calibration()
         self.ensemble_ = with_own_period(self.ensemble_, within.ensemble_, column)
 
     def _calibrated(self, answers: Floats, cells: Floats, coverage: float) -> np.ndarray:

@@ -81,8 +81,8 @@ class InterpretableModel(NeighborModel):
 
         draw_heaviest_space(self, axes, cells, target_name)
 
-    def _training_rows(self) -> TrainingRows:
-        return replace(super()._training_rows(), own_spaces=copy(self))
+    def training_rows(self) -> TrainingRows:
+        return replace(super().training_rows(), own_spaces=copy(self))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

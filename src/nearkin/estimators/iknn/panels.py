@@ -42,7 +42,7 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Query:
+class PanelQuery:
     cells: Floats
     values: Floats
     """Its neighbours' class shares in this space, or their mean target."""
@@ -95,11 +95,11 @@ class Panel:
         (lookup,) = (e for e in basis.encodings if isinstance(e, Lookup) and e.column == index)
         return Axis(column, index, cells, lookup.table[:, 0], np.nan)
 
-    def _query(self, cells: Floats) -> Query:
+    def _query(self, cells: Floats) -> PanelQuery:
         points = self._member.space.view.points(cells[None, :])
         decision = self._decide(points, blank=bool(np.isnan(cells).all()))
         weights = self._ensemble.indexes.row_weights(decision.site_weights(slice(0, 1)), 1)
-        return Query(cells, decision.values[0], weights.indices)
+        return PanelQuery(cells, decision.values[0], weights.indices)
 
     def _decide(self, points: Floats, blank: bool = False) -> Decision:
         """The space's own vote, before class weights."""

@@ -44,5 +44,5 @@ class UnsupervisedModel(TableEstimator):
 
     def _named(self, rows: Ints, /, **figures: Any) -> pd.DataFrame:
         """`figures`, then these rows of the examples by their positions, names and values."""
-        frame = self._training_rows().frame(rows, **figures).drop(columns="label")
+        frame = self.training_rows().frame(rows, **figures).drop(columns="label")
         return frame.rename(columns={"label (column)": "label"})

@@ -27,7 +27,7 @@ class Named:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Entrant:
     """What is fitted once a fold, and the names of the models that the fit answers for."""
 
     names: tuple[str, ...]
@@ -49,31 +49,31 @@ class Candidate:
         return contender(self.model.name, task, **self.model.params)
 
 
-def as_candidates(models: Any, baseline: Any) -> tuple[list[Candidate], str]:
+def as_entrants(models: Any, baseline: Any) -> tuple[list[Entrant], str]:
     """The models, and the name of the baseline, which is put first if it is not among them."""
     if isinstance(models, str | Named | Variants) or hasattr(models, "fit"):
         models = [models]
     pairs = list(models.items()) if isinstance(models, Mapping) else _numbered(models)
-    candidates = [_candidate(str(name), model) for name, model in pairs]
-    if not candidates:
+    entrants = [_entrant(str(name), model) for name, model in pairs]
+    if not entrants:
         raise InputError("There is no model to compare. Give estimators, or names such as 'knn'.")
-    names = [name for each in candidates for name in each.names]
+    names = [name for each in entrants for name in each.names]
     if baseline is None:
         baseline = names[0]
     elif listed := [str(name) for name, model in pairs if model is baseline]:
         baseline = listed[0]
     elif not isinstance(baseline, str):
-        candidates.insert(0, _candidate("baseline", baseline))
+        entrants.insert(0, _entrant("baseline", baseline))
         baseline = "baseline"
     elif baseline not in names:
         try:
-            candidates.insert(0, _candidate(baseline, baseline))
+            entrants.insert(0, _entrant(baseline, baseline))
         except InputError:
             raise InputError(
                 f"baseline={baseline!r} is not one of the models. Use one of: {', '.join(names)}."
             ) from None
-    _check_distinct("models", [name for each in candidates for name in each.names])
-    return candidates, baseline
+    _check_distinct("models", [name for each in entrants for name in each.names])
+    return entrants, baseline
 
 
 def as_datasets(datasets: Any) -> list[Dataset]:
@@ -159,19 +159,19 @@ def _name_of(model: Any) -> str:
     return type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__
 
 
-def _candidate(name: str, model: Any) -> Candidate:
+def _entrant(name: str, model: Any) -> Entrant:
     if isinstance(model, Variants):
-        return Candidate(tuple(model.settings), model)
+        return Entrant(tuple(model.settings), model)
     if isinstance(model, str | Named):
         named = Named(model) if isinstance(model, str) else model
-        return Candidate((name,), replace(named, name=known_name(named.name)))
+        return Entrant((name,), replace(named, name=known_name(named.name)))
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
         raise InputError(
             f"{name} is not an estimator. Give one such as KNNClassifier(), or a name."
         )
     if type(model).__name__ == "FrozenEstimator":
         raise InputError(f"{name} is frozen, so it may have seen the test rows. Give it unfitted.")
-    return Candidate((name,), model)
+    return Entrant((name,), model)
 
 
 def _check_distinct(what: str, names: list[str]) -> None:

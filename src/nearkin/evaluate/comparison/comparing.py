@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from nearkin.errors import notify
-from nearkin.evaluate.comparison.arguments import Candidate, as_candidates, as_datasets, as_metrics
+from nearkin.evaluate.comparison.arguments import Entrant, as_datasets, as_entrants, as_metrics
 from nearkin.evaluate.comparison.checkpoint import Checkpoint, fingerprint, open_checkpoint
 from nearkin.evaluate.comparison.result import Comparison
 from nearkin.evaluate.comparison.runs import Run, Scoring, Variants, record_fold
@@ -95,18 +95,18 @@ def compare(
     """
     check_test(test, alpha)
     recorded = Scoring(as_metrics(scoring), details)
-    candidates, baseline = as_candidates(models, baseline)
+    entrants, baseline = as_entrants(models, baseline)
     check_shuffle(shuffle, groups, time)
     related = {name: v for name, v in (("groups", groups), ("time", time)) if v is not None}
     given = [replace(dataset, **related) for dataset in as_datasets(datasets)]
-    tables = _tables(given, candidates, cv, shuffle, recorded)
+    tables = _tables(given, entrants, cv, shuffle, recorded)
     with open_checkpoint(resume) as checkpoint:
         keys = {} if resume is None else _keys(tables, recorded)
         outcomes = _run_all(tables, recorded, checkpoint, keys, n_jobs, client)
 
     def gathered(shuffled: bool) -> Comparison:
         chosen = {t: table for t, table in enumerate(tables) if table.shuffled == shuffled}
-        scores, curves = _collect(chosen, candidates, outcomes)
+        scores, curves = _collect(chosen, entrants, outcomes)
         return Comparison(scores, _facts(chosen.values(), recorded), curves, baseline, test, alpha)
 
     result = gathered(shuffled=False)
@@ -118,10 +118,10 @@ def compare(
 
 
 def _tables(
-    datasets: list[Dataset], candidates: list[Candidate], cv: Any, shuffle: bool, scoring: Scoring
+    datasets: list[Dataset], entrants: list[Entrant], cv: Any, shuffle: bool, scoring: Scoring
 ) -> list[SplitTable]:
     cv = DefaultFolds() if cv is None else list(cv) if isinstance(cv, Iterator) else cv
-    estimators = [each.estimator for each in candidates if each.estimator is not None]
+    estimators = [each.estimator for each in entrants if each.estimator is not None]
     # Times are comparable only if every model reads the table as it was given.
     read = partial(as_problem, estimators=estimators, read_once=not scoring.details)
     tables = []
@@ -133,7 +133,7 @@ def _tables(
                 metric.check_task(problem.task)
             splits = problem.splits(cv)
             second = problem.shuffled().splits(replace(cv, n_repeats=1)) if problem.found else None
-        models = [each.build(problem.task) for each in candidates]
+        models = [each.build(problem.task) for each in entrants]
         tables.append(SplitTable(given.name, problem, splits, models))
         if second is not None:
             tables.append(SplitTable(given.name, problem, second, models, shuffled=True))
@@ -208,13 +208,13 @@ def _unfitted(model: Any) -> Any:
 
 
 def _collect(
-    tables: dict[int, SplitTable], candidates: list[Candidate], outcomes: Outcomes
+    tables: dict[int, SplitTable], entrants: list[Entrant], outcomes: Outcomes
 ) -> tuple[pd.DataFrame, dict[tuple[str, str], np.ndarray]]:
     """The frame of runs, and each model's mean ROC curve on each table where it never failed."""
     records, curves = [], defaultdict(list)
     for t, f, m in sorted(place for place in outcomes if place[0] in tables):
         outcome, dataset = outcomes[t, f, m], tables[t].name
-        for i, model in enumerate(candidates[m].names):
+        for i, model in enumerate(entrants[m].names):
             run: Run = {"failure": outcome} if isinstance(outcome, str) else dict(outcome[i])
             if "roc" in run:
                 curves[dataset, model].append(run.pop("roc"))

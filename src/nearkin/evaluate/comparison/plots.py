@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nearkin.errors import InputError, check_choice
+from nearkin.evaluate.comparison.standings import Standings
 from nearkin.render import style
 from nearkin.render.text import plot_text
-
-if TYPE_CHECKING:
-    from nearkin.evaluate import Comparison
 
 _MOST_ROC_PANELS = 60
 
 
-def plot_lines(result: "Comparison") -> Figure:
+def plot_lines(result: Standings) -> Figure:
     """Each model's score on each table, the tables in order of the baseline's."""
     metrics = result.datasets["metric"]
     width = float(np.clip(4 + 0.22 * len(metrics), 7.5, 18))
@@ -53,7 +51,7 @@ def _draw_lines(axes: Axes, values: pd.DataFrame, positions: np.ndarray) -> None
     axes.grid(axis="y", color=style.GRID)
 
 
-def plot_wins(result: "Comparison") -> Figure:
+def plot_wins(result: Standings) -> Figure:
     """How often each model beat each other one, and how often it beat them all."""
     counts = np.column_stack([result.head_to_head(), result.wins()])
     n_models, n_tables = len(result.models), len(result.datasets)
@@ -76,7 +74,7 @@ def plot_wins(result: "Comparison") -> Figure:
     return figure
 
 
-def plot_ranks(result: "Comparison") -> Figure:
+def plot_ranks(result: Standings) -> Figure:
     ranks = result.mean_ranks().sort_values()
     figure, axes = style.new_figure(size=(7, 1.1 + 0.32 * len(ranks)))
     axes.plot(ranks.to_numpy(), range(len(ranks)), "o", color=style.ACCENT)
@@ -90,7 +88,7 @@ def plot_ranks(result: "Comparison") -> Figure:
     return figure
 
 
-def plot_roc(result: "Comparison", datasets: Sequence[str] | None = None) -> Figure:
+def plot_roc(result: Standings, datasets: Sequence[str] | None = None) -> Figure:
     """Each model's ROC curve, averaged over the folds: a panel for each table."""
     available = list(dict.fromkeys(dataset for dataset, _ in result.curves))
     if not available:
@@ -111,7 +109,7 @@ def plot_roc(result: "Comparison", datasets: Sequence[str] | None = None) -> Fig
     return figure
 
 
-def _draw_roc(axes: Axes, result: "Comparison", dataset: str) -> None:
+def _draw_roc(axes: Axes, result: Standings, dataset: str) -> None:
     axes.plot([0, 1], [0, 1], color=style.GRID, linestyle="--")
     for i, model in enumerate(result.models):
         if (curve := result.curves.get((dataset, model))) is not None:

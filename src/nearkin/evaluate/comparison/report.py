@@ -1,16 +1,12 @@
 """The tables and plots of a comparison, as parts of a document."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
+from nearkin.evaluate.comparison.standings import Standings
 from nearkin.evaluate.statistics import TESTS
 from nearkin.render.document import MARKS, Document, Part, ResultTable, formatted, with_last_row
 from nearkin.render.parts import Note, Plot
 from nearkin.render.text import counted, fixed, listed, percent, printable
-
-if TYPE_CHECKING:
-    from nearkin.evaluate import Comparison
 
 _TITLES = {
     "error": "Error",
@@ -32,7 +28,7 @@ _TITLES = {
 }
 
 
-def comparison_document(result: "Comparison") -> Document:
+def comparison_document(result: Standings) -> Document:
     folds = sorted(set(result.datasets["folds"]))
     lead = (
         f"{counted(len(result.models), 'model')} on {counted(len(result.datasets), 'table')}, "
@@ -54,12 +50,12 @@ def comparison_document(result: "Comparison") -> Document:
     return Document("Comparison of models", lead, parts)
 
 
-def failures_note(result: "Comparison") -> list[Part]:
+def failures_note(result: Standings) -> list[Part]:
     lines = [f"{row.model} on {row.dataset}: {row.failure}" for row in result.failures.itertuples()]
     return [Note("Failures (left out of every average)", lines, warning=True)] if lines else []
 
 
-def error_table(result: "Comparison", name: str = "errors", about: str = "") -> ResultTable:
+def error_table(result: Standings, name: str = "errors", about: str = "") -> ResultTable:
     """Blue, green and red, and marked so that it reads without colour."""
     verdicts = result.verdicts()
     marks = verdicts.replace(MARKS)
@@ -80,12 +76,12 @@ def error_table(result: "Comparison", name: str = "errors", about: str = "") -> 
     return ResultTable(name, _titled(title, about), note, result.means(), cells, marked=True)
 
 
-def verdicts_table(result: "Comparison", name: str = "verdicts") -> ResultTable:
+def verdicts_table(result: Standings, name: str = "verdicts") -> ResultTable:
     return ResultTable(name, "Verdicts", "", result.verdicts(), reach="file")
 
 
 def reduction_table(
-    result: "Comparison", name: str = "error-reduction", about: str = ""
+    result: Standings, name: str = "error-reduction", about: str = ""
 ) -> ResultTable:
     reductions = result.error_reduction()
     values = with_last_row(reductions, "average", reductions.mean(skipna=False))
@@ -96,7 +92,7 @@ def reduction_table(
     return ResultTable(name, _titled("Error reduction", about), note, values, formatted(percent, 1))
 
 
-def summary_table(result: "Comparison", name: str = "summary", about: str = "") -> ResultTable:
+def summary_table(result: Standings, name: str = "summary", about: str = "") -> ResultTable:
     def cells(summary: pd.DataFrame) -> pd.DataFrame:
         text = summary.map(fixed)
         text["error_reduction"] = formatted(percent, 1)(summary[["error_reduction"]])
@@ -113,11 +109,11 @@ def summary_table(result: "Comparison", name: str = "summary", about: str = "") 
     return ResultTable(name, _titled("Summary", about), note, result.summary(), cells)
 
 
-def runs_table(result: "Comparison", name: str = "runs") -> ResultTable:
+def runs_table(result: Standings, name: str = "runs") -> ResultTable:
     return ResultTable(name, "Runs", "", result.scores, reach="file")
 
 
-def plots(result: "Comparison", prefix: str = "", about: str = "") -> list[Part]:
+def plots(result: Standings, prefix: str = "", about: str = "") -> list[Part]:
     lines = f"Tables are in order of the score of {result.baseline}."
     wins = "On how many tables the row's model had the better mean. A tie shares the win."
     return [
@@ -126,12 +122,12 @@ def plots(result: "Comparison", prefix: str = "", about: str = "") -> list[Part]
     ]
 
 
-def ranks_plot(result: "Comparison", name: str = "ranks", about: str = "") -> Plot:
+def ranks_plot(result: Standings, name: str = "ranks", about: str = "") -> Plot:
     note = "Each model's rank on each table, averaged. Tied models share their ranks."
     return Plot(name, _titled("Mean ranks", about), note, result.plot_ranks)
 
 
-def roc_plot(result: "Comparison") -> list[Part]:
+def roc_plot(result: Standings) -> list[Part]:
     note = "Averaged over the folds; with several classes, each against the rest, averaged."
     return [Plot("roc", "ROC curves", note, result.plot_roc)] if result.curves else []
 

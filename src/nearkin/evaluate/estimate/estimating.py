@@ -136,7 +136,7 @@ def _test_fold(
     fold = fit_fold(problem, model, *split)
     predictions, spread = fold.predict(split[1], outputs, with_scores=False), None
     if isinstance(model, NeighborRegressor):
-        queries = fold.model._queries(problem.rows_for(model, split[1]))
+        queries = fold.model.training_rows().queries(problem.rows_for(model, split[1]))
         spread = reaches(fold.model.ensemble_, queries, model.n_jobs)
     return fold.model if keep else None, predictions, spread
 

@@ -40,7 +40,7 @@ def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
     votes = np.zeros((len(estimate.rows), 1 if classes is None else len(classes)))
     for model, test in estimate.folds:
         with warnings.catch_warnings(action="ignore", category=Notice):
-            queries = model._queries(X.iloc[test])
+            queries = model.training_rows().queries(X.iloc[test])
         columns = np.arange(1) if classes is None else np.searchsorted(classes, model.classes_)
         places = np.ix_(np.searchsorted(estimate.rows, test), columns)
         votes[places] = jury_votes(model.ensemble_, queries, model.n_jobs)

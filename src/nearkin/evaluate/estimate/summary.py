@@ -37,7 +37,7 @@ def model_text(model: Any) -> str:
 
 
 def ranked_relevance(model: Any) -> list[tuple[str, float]]:
-    return sorted(model._training_rows().relevance.items(), key=lambda entry: -entry[1])
+    return sorted(model.training_rows().relevance.items(), key=lambda entry: -entry[1])
 
 
 def estimate_parts(estimates: Sequence[Estimate]) -> Iterator[Part]:

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from nearkin.evaluate.k_choice.scores import KScores
 from nearkin.evaluate.statistics import TESTS
 from nearkin.render.document import Document, Part, ResultTable, formatted, with_last_row
 from nearkin.render.parts import Note, Plot
 from nearkin.render.text import counted, fixed, listed, number, percent
-
-if TYPE_CHECKING:
-    from nearkin.evaluate import KChoice
 
 _MOST_KS_PRINTED = 40
 _MOST_CLASSES_PRINTED = 12
@@ -25,17 +22,17 @@ _SHARES = {
 }
 
 
-def k_document(choice: "KChoice") -> Document:
+def k_document(choice: KScores) -> Document:
     lead = (
         f"{counted(len(choice.ks), 'value')} of k, scored by {choice.scoring} on {choice.method}."
     )
     return Document("Choosing k", lead, k_parts(choice))
 
 
-def k_parts(choice: "KChoice") -> list[Part]:
+def k_parts(choice: KScores) -> list[Part]:
     spread = "Boxes hold the middle half of the splits; a notch is a rough 95% range of the median."
     parts: list[Part] = [
-        Note("Recommendation", [choice.reason], warning=not choice.constraint_met),
+        Note("Recommendation", [reason(choice)], warning=not choice.constraint_met),
         _summary_table(choice),
         Plot("scores", "Scores", "" if choice.method == "leave-one-out" else spread, choice.plot),
     ]
@@ -47,7 +44,7 @@ def k_parts(choice: "KChoice") -> list[Part]:
     return [*parts, _splits_table(choice)]
 
 
-def reason(choice: "KChoice") -> str:
+def reason(choice: KScores) -> str:
     best, top, means = choice.best_k, choice.top_k, choice.scores.dropna().mean()
     sentences = _constraint_sentences(choice)
     among = "The" if choice.constraint is None else "Among those, the"
@@ -73,13 +70,13 @@ def reason(choice: "KChoice") -> str:
     return " ".join([verdict, *sentences, caution]).strip()
 
 
-def tests_table(choice: "KChoice", name: str = "pairwise-tests") -> ResultTable:
+def tests_table(choice: KScores, name: str = "pairwise-tests") -> ResultTable:
     note = f"p-values of the {TESTS[choice.test]}, Holm-adjusted over all pairs of k."
     title = f"Pairwise tests: {TESTS[choice.test]}"
     return ResultTable(name, title, note, choice.p_values, formatted(fixed, 3), reach="page")
 
 
-def _constraint_sentences(choice: "KChoice") -> list[str]:
+def _constraint_sentences(choice: KScores) -> list[str]:
     if choice.constraint is None or choice.constraint_scores is None:
         return []
     values = choice.constraint_scores
@@ -90,7 +87,7 @@ def _constraint_sentences(choice: "KChoice") -> list[str]:
     return [f"The constraint, {choice.constraint}, is met by k = {listed(met, 8)}."]
 
 
-def _summary_table(choice: "KChoice") -> ResultTable:
+def _summary_table(choice: KScores) -> ResultTable:
     def cells(summary: pd.DataFrame) -> pd.DataFrame:
         if len(summary) > _MOST_KS_PRINTED:
             behind = (-choice.sign * summary["mean"]).mask(summary.index == choice.best_k, -np.inf)
@@ -114,7 +111,7 @@ def _summary_table(choice: "KChoice") -> ResultTable:
     return ResultTable("summary", f"Each k: {choice.scoring}", note, choice.summary(), cells)
 
 
-def _cross_tables(choice: "KChoice") -> Iterator[Part]:
+def _cross_tables(choice: KScores) -> Iterator[Part]:
     def with_totals(counts: pd.DataFrame) -> pd.DataFrame:
         counts = pd.concat([counts, counts.sum(axis=1).rename("total")], axis=1)
         return formatted(number)(with_last_row(counts, "total", counts.sum()))
@@ -130,7 +127,7 @@ def _cross_tables(choice: "KChoice") -> Iterator[Part]:
         yield ResultTable(name, heading, note, values, formatted(percent, 1), "page")
 
 
-def _splits_table(choice: "KChoice") -> ResultTable:
+def _splits_table(choice: KScores) -> ResultTable:
     def cells(values: pd.DataFrame) -> pd.DataFrame:
         text = values[choice.ks].map(lambda score: fixed(score, decimals=3))
         return text.assign(winners=[listed([*map(str, ks)], 4) for ks in choice.winners])

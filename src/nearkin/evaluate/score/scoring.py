@@ -59,7 +59,7 @@ def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) ->
         if values is not None and np.size(values) != len(unfamiliar):
             raise InputError(f"X has {len(unfamiliar):,} rows but {name} has {np.size(values):,}.")
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Told once above.
-        drift = drifted_columns(model._training_rows(), X)
+        drift = drifted_columns(model.training_rows(), X)
         card = None if y is None else _scorecard(model, X, y, groups)
     return ModelScore(card, drift, unfamiliar, model.row_names_.target_name or "the target")
 
@@ -90,8 +90,8 @@ def _scorecard(model: NeighborModel, X: Any, y: Any, groups: Any) -> Scorecard |
             predicted = pd.Index(classes).get_indexer(model.predict(X))
             outputs = Predictions(truth, predicted[None, known], classes)
     units, coverage = _units(model, X, groups, known), None
-    if keeps_probabilities(len(known), seen) and model._calibration().allows(SHOWN_COVERAGE):
-        coverage = Coverage.of(model._cover(X, SHOWN_COVERAGE)[known], truth, units)
+    if keeps_probabilities(len(known), seen) and model.calibration().allows(SHOWN_COVERAGE):
+        coverage = Coverage.of(model.cover(X, SHOWN_COVERAGE)[known], truth, units)
     guess = guessed(examples.targets, truth, classes, examples.mass)
     return Scorecard(outputs, guess, units, weights, focus, coverage=coverage)
 
