@@ -3,18 +3,15 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.explain.similarity import ALIKE
+from nearkin.explain.trace import Trace
 from nearkin.render.text import exact_number, percent, printable, short_name
 from nearkin.tables.columns import Column
 from nearkin.tables.training import RowNames
-
-if TYPE_CHECKING:
-    from nearkin.explain.explanation import Explanation
 
 _LONGEST_CELL = 80
 _NAMED_DIFFERENCES = 2
@@ -36,7 +33,7 @@ class Case:
     differs_in: str
 
 
-def cases(explanation: "Explanation", rows: Ints, weights: Floats) -> list[Case]:
+def cases(explanation: Trace, rows: Ints, weights: Floats) -> list[Case]:
     training = explanation.training
     profile, columns, cells = training.profile, training.schema.used, training.examples.cells[rows]
     apart = profile.differences(explanation.query.cells, cells)
@@ -80,7 +77,7 @@ def row_name(names: RowNames, row: int) -> str:
     return label if numbers is None else f"{label} ({place})"
 
 
-def query_text(explanation: "Explanation", j: int, limit: int = _LONGEST_CELL) -> str:
+def query_text(explanation: Trace, j: int, limit: int = _LONGEST_CELL) -> str:
     query = explanation.query
     if j in query.unseen:
         return f"{printable(query.unseen[j], limit)} (new)"

@@ -8,8 +8,9 @@ import pandas as pd
 from nearkin.arrays import Bools, Floats
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_number
-from nearkin.explain.explanation import Explanation, Query, RowVote
+from nearkin.explain.explanation import Explanation
 from nearkin.explain.reasons import find_reasons
+from nearkin.explain.trace import Query, RowVote
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.progress import track
 from nearkin.tables.columns import UNSEEN

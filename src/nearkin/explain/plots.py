@@ -47,7 +47,7 @@ def plot_explanation(wording: Wording) -> Figure:
     _draw_weights(left, wording)
     if wording.own_spaces:
         cells = wording.explanation.query.cells
-        wording.own_spaces._draw_heaviest_space(right, cells, wording.label_heading)
+        wording.own_spaces.draw_heaviest_space(right, cells, wording.label_heading)
     else:
         style.add_legend(figure, _draw_projection(right, wording))
     return figure
@@ -60,7 +60,7 @@ def draw_maps(wording: Wording) -> Gallery:
             "The model votes in these spaces. The star is this row, its neighbours are ringed, "
             "and the shading is what the space says at each place."
         )
-        gallery = wording.own_spaces._space_gallery(cells, wording.label_heading)
+        gallery = wording.own_spaces.space_gallery(cells, wording.label_heading)
         return replace(gallery, title=title, note=note)
     figure, axes = style.new_figure(size=(5.2, 4.1))
     style.add_legend(figure, _draw_projection(axes, wording))

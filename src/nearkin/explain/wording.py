@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Ints
 from nearkin.explain.cases import Case, cases, query_text, summary
+from nearkin.explain.trace import Trace
 from nearkin.explain.vote_parts import NEAR, VotePart
 from nearkin.render.text import (
     counted,
@@ -19,9 +19,6 @@ from nearkin.render.text import (
     printable,
     short_name,
 )
-
-if TYPE_CHECKING:
-    from nearkin.explain.explanation import Explanation
 
 _SHOWN_CLASSES = 5
 _CLASSES_WITH_OWN_COLOURS = 6
@@ -41,7 +38,7 @@ class Share:
 
 
 class Wording:
-    def __init__(self, explanation: "Explanation") -> None:
+    def __init__(self, explanation: Trace) -> None:
         self.explanation = explanation
         self.training = explanation.training
         self.classes = self.training.classes

@@ -83,7 +83,7 @@ RECORDS = {
     "WidthFactor": "core.widths:WidthFactor",
     "Widths": "core.widths:Widths",
     # What estimators show of their fit
-    "ChosenSpace": "estimators.iknn.estimators:ChosenSpace",
+    "ChosenSpace": "estimators.iknn.panels:ChosenSpace",
     "HeldOutVotes": "estimators.auto.picking:HeldOutVotes",
 }
 

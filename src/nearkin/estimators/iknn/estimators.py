@@ -11,6 +11,7 @@ from nearkin.arrays import Floats
 from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_choice
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
+from nearkin.estimators.iknn.panels import ChosenSpace
 from nearkin.estimators.iknn.picking import Picker, Settings
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
@@ -24,15 +25,6 @@ if TYPE_CHECKING:
     from nearkin.render.parts import Gallery
 
 _SETTINGS = [setting.name for setting in fields(Settings)]
-
-
-@dataclass(frozen=True)
-class ChosenSpace:
-    columns: tuple[str, ...]
-    score: float
-    """Its own out-of-sample macro F1, or R². It helped to choose the space, so it flatters."""
-    weight: float
-    """Its share of the vote."""
 
 
 @dataclass(eq=False, repr=False)
@@ -69,14 +61,15 @@ class InterpretableModel(NeighborModel):
         """
         from nearkin.estimators.iknn.plots.spaces import graph_spaces
 
+        self._fitted()
         return graph_spaces(self, row, row_idx, true_class, num_spaces_shown)
 
-    def _space_gallery(self, cells: Floats | None, target_name: str) -> "Gallery":
+    def space_gallery(self, cells: Floats | None, target_name: str) -> "Gallery":
         from nearkin.estimators.iknn.plots.figures import space_gallery
 
         return space_gallery(self, cells, target_name)
 
-    def _draw_heaviest_space(self, axes: "Axes", cells: Floats, target_name: str) -> None:
+    def draw_heaviest_space(self, axes: "Axes", cells: Floats, target_name: str) -> None:
         from nearkin.estimators.iknn.plots.figures import draw_heaviest_space
 
         draw_heaviest_space(self, axes, cells, target_name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -10,16 +10,28 @@ from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import Indexes
 from nearkin.core.members import Member
 from nearkin.core.voting import Background, Decision, decide
+from nearkin.estimators.fitted import FittedModel
 from nearkin.estimators.iknn.scores import draw_rows
 from nearkin.rules import Uniform
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import category_codes
 from nearkin.views.encodings import Lookup
 
-if TYPE_CHECKING:
-    from nearkin.estimators.iknn.estimators import InterpretableModel
-
 _BLOCK_NUMBERS = 2**22
+
+
+@dataclass(frozen=True)
+class ChosenSpace:
+    columns: tuple[str, ...]
+    score: float
+    """Its own out-of-sample macro F1, or R². It helped to choose the space, so it flatters."""
+    weight: float
+    """Its share of the vote."""
+
+
+class FittedSpaces(FittedModel, Protocol):
+    spaces_: tuple[ChosenSpace, ...]
+    n_spaces_tested_: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +65,7 @@ class Panel:
     """One space of a fitted ikNN. Rows are positions in the model's `Examples`."""
 
     def __init__(
-        self, model: "InterpretableModel", position: int, rows: Ints, cells: Floats | None
+        self, model: FittedSpaces, position: int, rows: Ints, cells: Floats | None
     ) -> None:
         member, self._ensemble = model.members_[position], model.ensemble_
         self._member = Member(member.space, Uniform(), member.k)
@@ -110,7 +122,7 @@ class Panel:
         return decide([self._member], {space: found}, background)
 
 
-def panels(model: "InterpretableModel", cells: Floats | None, count: int) -> list[Panel]:
+def panels(model: FittedSpaces, cells: Floats | None, count: int) -> list[Panel]:
     """The `count` heaviest spaces, with the query whose cells are given."""
     positions = range(min(count, len(model.members_)))
     rows = draw_rows(model.ensemble_.examples.nameless(), np.random.default_rng(0))

@@ -1,25 +1,20 @@
 """An ikNN's spaces for explanations and reports: a figure each, which a phone can stack."""
 
-from typing import TYPE_CHECKING
-
 from matplotlib.axes import Axes
 
 from nearkin.arrays import Floats
-from nearkin.estimators.iknn.panels import Panel, panels
+from nearkin.estimators.iknn.panels import FittedSpaces, Panel, panels
 from nearkin.estimators.iknn.plots.panel import add_key, draw_panel, keyed_labels
 from nearkin.render.parts import Gallery
 from nearkin.render.style import new_figure
 from nearkin.render.text import listed, percent
-
-if TYPE_CHECKING:
-    from nearkin.estimators.iknn.estimators import InterpretableModel
 
 _MOST_SPACES = 6
 _MOST_CLASSES_IN_A_LEGEND = 6
 
 
 def space_gallery(
-    model: "InterpretableModel", cells: Floats | None, target_name: str, *, own: bool = True
+    model: FittedSpaces, cells: Floats | None, target_name: str, *, own: bool = True
 ) -> Gallery:
     """The heaviest spaces. Unless they are the model's `own`, they only illustrate another's."""
     shown = [panel for panel in panels(model, cells, _MOST_SPACES) if panel.axes]
@@ -39,9 +34,7 @@ def space_gallery(
     return Gallery("", figures=figures, key=key)
 
 
-def draw_heaviest_space(
-    model: "InterpretableModel", axes: Axes, cells: Floats, target_name: str
-) -> None:
+def draw_heaviest_space(model: FittedSpaces, axes: Axes, cells: Floats, target_name: str) -> None:
     (panel,) = panels(model, cells, 1)
     _draw_space(axes, panel)
     axes.set_title(f"The model's own space (its heaviest)\n{axes.get_title()}", fontsize=10)

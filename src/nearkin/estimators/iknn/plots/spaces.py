@@ -14,8 +14,7 @@ from matplotlib.lines import Line2D
 from nearkin.arrays import Floats
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_whole, is_whole, notify
-from nearkin.estimators.iknn.estimators import InterpretableModel
-from nearkin.estimators.iknn.panels import Panel, panels
+from nearkin.estimators.iknn.panels import FittedSpaces, Panel, panels
 from nearkin.estimators.iknn.plots.panel import add_key, draw_panel
 from nearkin.render.style import INK, new_figure
 from nearkin.render.text import counted, listed, number, percent, plot_text
@@ -26,10 +25,9 @@ _LETTERS_AN_INCH = 15
 
 
 def graph_spaces(
-    model: InterpretableModel, row: Any, row_idx: Any, true_class: Any, count: int
+    model: FittedSpaces, row: Any, row_idx: Any, true_class: Any, count: int
 ) -> Figure:
     """The `count` heaviest spaces (-1 for all that fit), with a row as users give it."""
-    model._fitted()
     check_whole("num_spaces_shown", count, also=[-1])
     if row is None:
         if row_idx is not None or true_class is not None:
@@ -74,7 +72,7 @@ def _as_table(row: Any, names: list[str]) -> Any:
     return np.array(row, dtype=object).reshape(1, -1)
 
 
-def _truth(model: InterpretableModel, given: Any) -> Any:
+def _truth(model: FittedSpaces, given: Any) -> Any:
     """The class that has this value or, failing that, this index."""
     if given is None:
         return None
@@ -98,12 +96,12 @@ def _standing(panel: Panel) -> str:
     return f"weight {percent(panel.space.weight)}, {measure} alone {panel.space.score:.2f}"
 
 
-def _summary(model: InterpretableModel) -> str:
+def _summary(model: FittedSpaces) -> str:
     used, tested = counted(len(model.spaces_), "space"), model.n_spaces_tested_
     return f"The model uses {used} of {tested:,} tested, with k = {model.members_[0].k}"
 
 
-def _outcome(model: InterpretableModel, cells: Floats, name: str | None, truth: Any) -> str:
+def _outcome(model: FittedSpaces, cells: Floats, name: str | None, truth: Any) -> str:
     values = model.ensemble_.predict(Queries(cells[None, :]), model.n_jobs)[0]
     start = f"{plot_text(name or 'This row')}: predicted"
     if not hasattr(model, "classes_"):
@@ -120,7 +118,7 @@ def _outcome(model: InterpretableModel, cells: Floats, name: str | None, truth: 
     return f"{text}, which is wrong: the true class is {plot_text(truth)}"
 
 
-def _notes(model: InterpretableModel, shown: Sequence[Panel]) -> list[str]:
+def _notes(model: FittedSpaces, shown: Sequence[Panel]) -> list[str]:
     first, weights = shown[0], model.class_weights_
     share = percent(sum(panel.space.weight for panel in shown))
     notes = {
