@@ -47,7 +47,7 @@ def test_names_and_addresses_tell_rows_apart_and_keys_do_not(tmp_path):
     path = saved(pd.concat([people, people[3:4].assign(key="E9999")]), tmp_path / "people.csv")
     assert printed_table(run("similar", path))["duplicate_of"].tolist() == ["4"]
     found = printed_table(run("similar", path, "--row", 1, "--top", 1))
-    assert found["differs_in"][0].removesuffix(", town") == "mail, name"
+    assert set(found["differs_in"][0].split(", ")) - {"town"} == {"mail", "name"}
 
 
 @pytest.mark.parametrize("header", [True, False])

@@ -1,6 +1,6 @@
 """A plain distance between rows, which any table has whatever its model measures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,11 +16,20 @@ _MOST_SLOTS = 12
 _LEAST_FACTOR = 0.03
 
 
-def yardstick_basis(examples: Examples) -> Basis:
-    """Standardised numbers and one-hot categories."""
-    numbers = np.flatnonzero(examples.levels == 0)
-    encodings = tuple(_encoding(examples, j) for j in np.flatnonzero(examples.levels).tolist())
-    basis = replace(fit_basis(examples, columns=numbers), encodings=encodings)
+def yardstick_basis(
+    examples: Examples,
+    scale: str | None = "standard",
+    encode: Callable[[Examples, int], Encoding] | None = None,
+) -> Basis:
+    """Scaled numbers and vectors, and categories one-hot or as `encode` has them."""
+    encodings = tuple(
+        fit_whole_vector(examples, j, scale)
+        if examples.kind(j) == "vector"
+        else (encode or _pooled)(examples, j)
+        for j in np.flatnonzero(examples.levels).tolist()
+    )
+    numbers = fit_basis(examples, scale=scale, columns=np.flatnonzero(examples.levels == 0))
+    basis = replace(numbers, encodings=encodings)
     check_view_size(len(examples), basis.width)
     return basis
 
@@ -46,18 +55,11 @@ def by_column(squares: Floats, sources: Ints, n_columns: int) -> Floats:
     return totals
 
 
-def _encoding(examples: Examples, column: int) -> Encoding:
-    kind = examples.kind(column)
-    if kind == "vector":
-        return fit_whole_vector(examples, column, "standard")
-    pooled = _pooled(examples, column)
-    if kind == "text":  # A new text is as ordinary as a rare one.
-        pooled.slots[-1] = pooled.slots[:-2].max()
-    return pooled
-
-
 def _pooled(examples: Examples, column: int) -> OneHot:
     """New categories get a coordinate of their own or, among many, share that of the rarest."""
     mass = examples.level_mass(column)
     ranks = np.argsort(np.argsort(-mass, kind="stable"))
-    return OneHot(column, np.minimum(ranks, min(int(np.count_nonzero(mass)), _MOST_SLOTS - 1)))
+    slots = np.minimum(ranks, min(int(np.count_nonzero(mass)), _MOST_SLOTS - 1))
+    if examples.kind(column) == "text":  # A new text is as ordinary as a rare one.
+        slots[-1] = slots[:-2].max()
+    return OneHot(column, slots)

@@ -1,6 +1,6 @@
 """The rows most like a given one, and a table's near-duplicates."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,14 @@ from nearkin.errors import check_whole
 from nearkin.estimators.kneighbors import KNeighbors
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.estimators.unsupervised.duplicates import near_duplicates
-from nearkin.explain.similarity import differences
+from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_rows
 from nearkin.tables.texts import FEWEST_TEXTS, TextColumn
 from nearkin.tables.training import Training
-from nearkin.views.basis import fit_basis
-from nearkin.views.encodings import check_view_size
-from nearkin.views.scaling import mean_and_spread, medians
+from nearkin.views.encodings import Encoding, fit_one_hot
 from nearkin.views.spelling import fit_spelling
 from nearkin.views.view import View
+from nearkin.views.yardstick import by_column, yardstick_basis
 
 
 @dataclass(eq=False, repr=False)
@@ -86,25 +85,19 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         )
 
     def _space(self, training: Training) -> Space:
-        examples = training.examples
-        texts = [j for j in range(len(examples.levels)) if examples.kind(j) == "text"]
-        others = np.setdiff1d(np.arange(len(examples.levels)), texts)
-        basis = fit_basis(examples, scale=self.scale, encode="onehot", columns=others)
-        spellings = (fit_spelling(examples, j) for j in texts)
-        view = View(replace(basis, encodings=(*basis.encodings, *spellings)))
-        check_view_size(len(examples), view.basis.width)
+        view = View(yardstick_basis(training.examples, self.scale, _spelt_or_one_hot))
         return Space(view, self.metric, float(self.p), name="all columns")
 
     def _pairs(
         self, cells: Floats, positions: Ints, distances: Floats, **first: Ints
     ) -> pd.DataFrame:
-        examples, used = self.ensemble_.examples, self.schema_.used
-        rows = np.argsort(self.row_names_.positions)[positions]
-        fills = medians(examples.cells, examples.mass)
-        complete = np.where(np.isnan(examples.cells), fills, examples.cells)
-        spreads = mean_and_spread(complete, examples.mass)[1] * (examples.levels == 0)
-        apart = differences(cells, examples.cells[rows], spreads)
-        order = np.argsort(-apart, axis=1, kind="stable")
+        rows, used = np.argsort(self.row_names_.positions)[positions], self.schema_.used
+        view, found = self.members_[0].space.view, self.ensemble_.examples.cells[rows]
+        parts = by_column(
+            (view.points(cells) - view.points(found)) ** 2, view.basis.sources, len(used)
+        )
+        apart = (cells != found) & ~(np.isnan(cells) & np.isnan(found))
+        order = np.lexsort((-parts.round(9), ~apart))
         differs_in = pd.Series(
             [
                 [used[j].name for j in ranked[:count]]
@@ -113,3 +106,7 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
             dtype=object,
         )
         return self._named(rows, **first, distance=distances, differs_in=differs_in)
+
+
+def _spelt_or_one_hot(examples: Examples, column: int) -> Encoding:
+    return (fit_spelling if examples.kind(column) == "text" else fit_one_hot)(examples, column)
