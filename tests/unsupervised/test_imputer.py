@@ -1,4 +1,5 @@
-from datetime import date, time
+from datetime import date, datetime, time
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,8 @@ def test_order_and_batch_play_no_part(imputer):
         ([time(8, 30), time(17)], object),
         (pd.period_range("2024", periods=2, freq="M"), None),
         (pd.cut([1, 9], 2), "category"),
+        ([Decimal("1.25"), Decimal("7.50")], object),
+        (pd.to_datetime(["2024-01-01", "2024-06-01"]).tz_localize("dateutil/Europe/Oslo"), None),
     ],
 )
 def test_a_filled_cell_has_its_columns_type(values, dtype):
@@ -95,6 +98,30 @@ def test_polars_and_arrow_tables_come_back_as_they_went_in(imputer):
         filled = imputer.transform(table)
         assert type(filled) is type(table) and filled["joined"].to_numpy().dtype.kind == "M"
         assert_allclose(filled["pay"], imputer.transform(GAPPY)["pay"])
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "details"),
+    [
+        ([10**18 + 1, 2 * 10**18 + 3], "int64", ()),
+        ([2**63 + 1, 2**63 + 10**9], "uint64", ()),
+        ([Decimal("1.25"), Decimal("7.50")], "decimal128", (9, 2)),
+        ([b"\xff\x00", b"ab"], "binary", ()),
+        (["a", "b"], "string_view", ()),
+        ([datetime(2020, 1, 1), datetime(2021, 1, 1)], "timestamp", ("ns", "+05:00")),
+    ],
+)
+def test_every_type_of_arrow_and_polars_is_filled_in_kind(values, kind, details, tmp_path):
+    polars, arrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    whole, gappy = (
+        arrow.table({"side": [0, 1] * 15, "v": arrow.array(cells, getattr(arrow, kind)(*details))})
+        for cells in (values * 15, [None, None, *values * 14])
+    )
+    nk.save(nk.NeighborImputer().fit(gappy), tmp_path / "m")
+    for convert in (arrow.table, polars.from_arrow):
+        filled = nk.load(tmp_path / "m").transform(convert(gappy))
+        assert filled[2:].equals(convert(whole)[2:]) and None not in list(filled["v"])
+        assert "int" in kind or filled.equals(convert(whole))
 
 
 def test_a_constant_fills_its_column_and_an_empty_column_stays_empty():

@@ -39,6 +39,8 @@ class Packer:
             if id(value) not in self._packed:
                 self._packed[id(value)] = value, self._store(value)
             return self._packed[id(value)][1]
+        if isinstance(value, bytes):
+            return {"bytes": value.hex()}
         if isinstance(value, Mapping):
             return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
         if isinstance(value, tuple):
@@ -82,6 +84,7 @@ class Unpacker:
             "array": self._arrays.__getitem__,
             "record": self._records.__getitem__,
             "float": float,
+            "bytes": bytes.fromhex,
             "tuple": lambda items: tuple(self.unpack(items)),
             "dict": lambda pairs: dict(self.unpack(pairs)),
             "carrying": lambda parts: carrying(*self.unpack(parts)),

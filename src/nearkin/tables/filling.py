@@ -1,6 +1,7 @@
 """Writing values into the gaps of a user's table, in the types that its columns have."""
 
 from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -18,7 +19,7 @@ Fills = dict[int, tuple[Ints, np.ndarray]]
 
 def typed_levels(table: InputTable, schema: Schema) -> dict[int, list[Any]]:
     """By position, a value as it was given for each distinct cell, ascending: of categories that
-    were numbers or booleans, and of dates and times that were text."""
+    were numbers, booleans or bytes, and of dates and times that were text."""
     typed = {}
     for at, column in enumerate(schema.columns):
         given, is_category = table.column(at), column.shown_kind == "category"
@@ -32,7 +33,8 @@ def typed_levels(table: InputTable, schema: Schema) -> dict[int, list[Any]]:
             present = ~np.isnan(cells)
             first = np.unique(cells[present], return_index=True)[1]
             values = distinct[present].iloc[first].tolist()
-            if values and all(isinstance(v, int | float if is_category else str) for v in values):
+            kept = int | float | bytes if is_category else str
+            if values and all(isinstance(value, kept) for value in values):
                 typed[at] = values
     return typed
 
@@ -64,7 +66,7 @@ def with_fills(X: Any, schema: Schema, fills: Fills) -> Any:
         result = pd.concat(columns, axis=1)
         return result.to_numpy() if table.names is None else result
     given = nw.from_native(X, eager_only=True)
-    changed = [_like(given[:, sources[at]], columns[at]) for at in fills]
+    changed = [_scattered(given[:, sources[at]], fills[at][0], columns[at]) for at in fills]
     return given.with_columns(*changed)[:, sources].to_native()
 
 
@@ -72,7 +74,7 @@ def filled(column: pd.Series, kind: str, rows: Ints, values: np.ndarray) -> pd.S
     dtype, column = column.dtype, column.copy()
     new: Any = pd.Series(values).infer_objects()
     if new.dtype.kind == "f":
-        new = _from_seconds(new, column, kind)
+        new = _typed_like(new, column, kind)
     if isinstance(dtype, pd.CategoricalDtype):
         if kind == "category":  # The bins of `pandas.cut` are known by their text.
             spelt = {str(level): level for level in dtype.categories}
@@ -88,9 +90,11 @@ def filled(column: pd.Series, kind: str, rows: Ints, values: np.ndarray) -> pd.S
     return column
 
 
-def _from_seconds(numbers: pd.Series, column: pd.Series, kind: str) -> pd.Series:
-    """Dates, times and durations of the type that `column` holds. Other numbers stay."""
+def _typed_like(numbers: pd.Series, column: pd.Series, kind: str) -> pd.Series:
+    """Decimals, dates, times and durations of the type that `column` holds. Other numbers stay."""
     example = next(iter(column.dropna()[:1]), None)
+    if isinstance(example, Decimal):
+        return numbers.map(lambda number: Decimal(number).quantize(example))
     if column.dtype.kind == "m" or isinstance(example, timedelta):
         return pd.to_timedelta(numbers.round(), unit="s")
     if kind != "date" and not isinstance(example, time):
@@ -104,6 +108,16 @@ def _from_seconds(numbers: pd.Series, column: pd.Series, kind: str) -> pd.Series
     return moments.dt.date if type(example) is date else moments
 
 
-def _like(given: nw.Series[Any], column: pd.Series) -> nw.Series[Any]:
-    values = (column.round() if given.dtype.is_integer() else column).tolist()
-    return nw.new_series(given.name, values, backend=given.implementation).cast(given.dtype)
+def _scattered(given: nw.Series[Any], rows: Ints, column: pd.Series) -> nw.Series[Any]:
+    """Only the fills come from pandas, which would not give every other cell back as it was."""
+    whole, native = given.dtype.is_integer(), given.to_native()
+    values = [round(value) if whole else value for value in column.iloc[rows].tolist()]
+    if not given.implementation.is_pyarrow():
+        new = nw.new_series(given.name, values, backend=given.implementation)
+        return given.scatter(rows.tolist(), new.cast(given.dtype))
+    # Arrow cannot scatter into every type.
+    arrow, cells = nw.get_native_namespace(given), np.array(given.to_list(), dtype=object)
+    cells[rows] = values if whole else arrow.array(values).cast(native.type).to_pylist()
+    return nw.from_native(arrow.chunked_array([cells], native.type), series_only=True).alias(
+        given.name
+    )
