@@ -138,7 +138,7 @@ def compiling(folder: Path) -> Iterator[list[object]]:
         with tempfile.TemporaryDirectory() as cache:
             run = partial(_run, command, folder, NUMBA_CACHE_DIR=cache)
             first, later = in_turns([run, run], 1, _children_time)
-            yield [name, len(list(Path(cache).rglob("*.nbc"))), f"{first - later:.1f} s"]
+            yield [name, len(list(Path(cache).rglob("*.kernel"))), f"{first - later:.1f} s"]
 
 
 def main() -> None:

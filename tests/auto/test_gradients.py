@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from nearkin.search.soft_votes import FAR, Batch, curve_gradient, curve_values, vote_gradient
+from nearkin.numerics.metric_gradients import (
+    FAR,
+    Batch,
+    curve_gradient,
+    curve_values,
+    vote_gradient,
+)
 from nearkin.tables.examples import Examples
 from nearkin.views.learned import encode_training_points
 from nearkin.views.learned.layers import Curves, Mixer, Parameter, RectifiedMixer

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
-from nearkin.search.guides import Networks, Ramps, tilt
+from nearkin.numerics.networks import Networks, Ramps
+from nearkin.numerics.tilting import tilt
 from nearkin.tables.examples import Examples
 from nearkin.views.guides.boosting import read_trees
 from nearkin.views.guides.networks import NetworkTraining, _Trainer

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from nearkin import AutoKNNRegressor, InputError, KNNRegressor
-from nearkin.search import project
-from nearkin.search.projection import Interpolator
+from nearkin.numerics.projection import Interpolator, project
 from nearkin.tables.frames import FEW_ROWS
 
 COLUMNS = {

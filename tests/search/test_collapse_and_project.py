@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin.errors import InputError
-from nearkin.search import collapse, project
+from nearkin.numerics.projection import project
+from nearkin.search import collapse
 
 
 @given(n_rows=st.integers(0, 300), width=st.integers(0, 5), kind=st.sampled_from([None, 1, 0.5]))

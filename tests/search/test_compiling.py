@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import nearkin
-from nearkin.search.kernels.shortcuts import CHECKED
+from nearkin.jit.compiling import CHECKED
 
 SCRIPT = """
 from nearkin.progress import on_compile
-from nearkin.search import project
+from nearkin.numerics.projection import project
 with on_compile(lambda: print("compiling")):
     print(project([[2.0]], [[3.0]]).item())
 """
@@ -27,7 +27,8 @@ def install(tmp_path):
 
 def run(install, script=SCRIPT, **variables):
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
-    environment |= {"PYTHONPATH": str(install.parent), **variables}
+    environment |= {"PYTHONPATH": str(install.parent), "HOME": str(install.parent / "home")}
+    environment |= {"XDG_CACHE_HOME": str(install.parent / "home"), **variables}
     return subprocess.check_output(
         [sys.executable, "-c", script], env=environment, text=True
     ).split()
@@ -36,7 +37,7 @@ def run(install, script=SCRIPT, **variables):
 def test_later_processes_reuse_the_cache_until_a_callee_changes(install):
     assert run(install) == ["compiling", "6.0"]
     assert run(install) == ["6.0"]
-    with (install / "search/kernels/lanes.py").open("a") as callee:
+    with (install / "jit/lanes.py").open("a") as callee:
         callee.write("\n")
     assert run(install) == ["compiling", "6.0"]
 
@@ -69,6 +70,41 @@ def test_a_users_own_numba_code_keeps_its_lists_and_errors(install):
 
 def test_it_runs_where_no_cache_can_be_written(install):
     # A file in a folder's place stops even the superuser, whom permissions do not.
-    blocked = install / "search/kernels/__pycache__"
+    blocked = install / "jit/__pycache__"
     blocked.touch()
     assert run(install, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["compiling", "6.0"]
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_damaged_file_is_compiled_again_and_mended(install, kept):
+    run(install)
+    (path,) = install.rglob("*.kernel")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: int(kept * len(whole))].ljust(len(whole) if kept else 0, b"\0"))
+    assert run(install) == ["compiling", "6.0"]
+    assert run(install) == ["6.0"]
+
+
+FULL_DISK = """
+import resource, signal
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no limit on the size of files.")
+def test_a_full_disk_costs_only_the_cache(install):
+    assert run(install, FULL_DISK + SCRIPT, PYTHONDONTWRITEBYTECODE="1") == ["compiling", "6.0"]
+    assert not list(install.parent.rglob("*.kernel*"))
+
+
+def test_a_warmed_cache_serves_another_install_without_being_written(install, tmp_path):
+    warmed = tmp_path / "warmed"
+    run(install, "import os; os.umask(0o022)" + SCRIPT, NUMBA_CACHE_DIR=str(warmed))
+    (path,) = warmed.iterdir()
+    assert path.stat().st_mode & 0o004
+    written = warmed.stat().st_mtime_ns
+    # An image's layers keep neither the place nor the exact times of files.
+    moved = shutil.copytree(install, tmp_path / "image" / "nearkin", copy_function=shutil.copy)
+    assert run(moved, NUMBA_CACHE_DIR=str(warmed)) == ["6.0"]
+    assert warmed.stat().st_mtime_ns == written

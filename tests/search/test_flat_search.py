@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin.errors import InputError
+from nearkin.jit.target import HAS_BYTES
 from nearkin.search import PointIndex, engine, flat_search
 from nearkin.search.flat_search import FlatSearch
-from nearkin.search.kernels.target import HAS_BYTES
 from tests.search.tables import KINDS, points_and_queries
 from tests.search.test_point_index import assert_as_naive, assert_same
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from nearkin import InputError
-from nearkin.search.joint_votes import SoftF1
+from nearkin.numerics.soft_f1 import SoftF1
 
 
 def one_hot(labels, n_classes):

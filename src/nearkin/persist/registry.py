@@ -56,11 +56,11 @@ RECORDS = {
     # Guides
     "CategoryPairs": "views.guides.view:CategoryPairs",
     "GuideView": "views.guides.view:GuideView",
-    "Networks": "search.guides:Networks",
+    "Networks": "numerics.networks:Networks",
     "NumberPairs": "views.guides.view:NumberPairs",
-    "Ramps": "search.guides:Ramps",
+    "Ramps": "numerics.networks:Ramps",
     "Score": "views.guides.view:Score",
-    "Trees": "search.guides:Trees",
+    "Trees": "numerics.trees:Trees",
     "Whitened": "views.covariance:Whitened",
     # Rules
     "Band": "rules.band:Band",

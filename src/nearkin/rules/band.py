@@ -6,8 +6,8 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.errors import check_number
+from nearkin.numerics.tilting import tilt
 from nearkin.rules.neighbors import Neighbors, ratio
-from nearkin.search.guides import tilt
 
 _MARGIN = 1.05  # The band's last rows keep some weight, as they may be its only ones.
 

@@ -15,7 +15,6 @@ from nearkin.search.duplicates import collapse
 from nearkin.search.neighbor_index import NeighborIndex
 from nearkin.search.neighborhoods import Neighborhoods, TooManyTies, merge
 from nearkin.search.point_index import PointIndex
-from nearkin.search.projection import project
 from nearkin.search.threads import map_threads, thread_count
 
 __all__ = [
@@ -26,6 +25,5 @@ __all__ = [
     "collapse",
     "map_threads",
     "merge",
-    "project",
     "thread_count",
 ]

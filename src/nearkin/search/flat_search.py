@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.jit.target import HAS_BYTES, HAS_VNNI
 from nearkin.search.boundary import at_unit_length, frozen
 from nearkin.search.engine import Engine, Room, aligned_codes
 from nearkin.search.kernels.byte_codes import (
@@ -23,7 +24,6 @@ from nearkin.search.kernels.scan import SCANNER, Flat, Workspace, scan_rows
 from nearkin.search.kernels.screening import PANEL, WORD
 from nearkin.search.kernels.shortlists import Request
 from nearkin.search.kernels.strands import runs_for
-from nearkin.search.kernels.target import HAS_BYTES, HAS_VNNI
 from nearkin.search.kernels.tree import Records
 from nearkin.search.threads import map_threads, spans
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.jit.lanes import COLUMN_LANES
 from nearkin.search.boundary import at_unit_length, check_finite
 from nearkin.search.engine import Engine, Room, aligned_codes
 from nearkin.search.kernels.distances import Cells, Metric, Points
 from nearkin.search.kernels.entries import ENTRY
-from nearkin.search.kernels.lanes import COLUMN_LANES
 from nearkin.search.kernels.leaves import LEAST_RADIUS_SHARE, fill_leaves, join_boxes, weigh_radii
 from nearkin.search.kernels.levels import FIRST_LEVEL, MOST_LEVELS, note_levels
 from nearkin.search.kernels.screening import GROUP, PANEL, WORD, rounding_steps, score_power

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from nearkin.arrays import Floats, Ints, Singles
-from nearkin.search import project
+from nearkin.numerics.projection import project
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.tables.interning import is_interned, transformed
 from nearkin.tables.vectors import VectorColumn

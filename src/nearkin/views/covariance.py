@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
-from nearkin.search import project
+from nearkin.numerics.projection import project
 from nearkin.views.scaling import softened
 
 COVARIANCE_ROWS = 5_000

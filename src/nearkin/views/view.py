@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.projection import Projector
+from nearkin.numerics.projection import Projector
 from nearkin.views.basis import Basis
 
 _BLOCK_CELLS = 2**19

@@ -12,8 +12,9 @@ from nearkin.core.members import Member, Space
 from nearkin.estimators.auto import recipe
 from nearkin.estimators.auto.cross_fitting import Candidate, Split
 from nearkin.estimators.auto.normalising import NormalisedRows
+from nearkin.numerics.networks import Networks
+from nearkin.numerics.trees import Trees
 from nearkin.progress import track
-from nearkin.search.guides import Networks, Trees
 from nearkin.views.guides.boosting import Boosting, sum_trees
 from nearkin.views.guides.features import Features, make_features
 from nearkin.views.guides.networks import NetworkTraining

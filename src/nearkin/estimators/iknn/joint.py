@@ -12,8 +12,8 @@ import numpy as np
 
 from nearkin.arrays import Floats, Singles
 from nearkin.estimators.iknn.scores import Sample, r_squared
+from nearkin.numerics.soft_f1 import SoftF1
 from nearkin.progress import track
-from nearkin.search.joint_votes import SoftF1
 
 Judge = Callable[[Singles, float, Singles], Floats]
 """The score of `base + part * answer` for each of `answers`, given (answers, part, base)."""

@@ -14,8 +14,8 @@ from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
+from nearkin.numerics.projection import project
 from nearkin.rules import InverseDistance, Rank, Rule
-from nearkin.search import project
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.tables.texts import FEWEST_TEXTS
 from nearkin.views.basis import Basis

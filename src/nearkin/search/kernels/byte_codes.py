@@ -19,13 +19,11 @@ from itertools import cycle
 from typing import TypeAlias
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.distances import Cells, Points, unit_factor
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined, kernel
+from nearkin.jit.lanes import (
     F32,
     I8,
     I16,
@@ -38,11 +36,10 @@ from nearkin.search.kernels.lanes import (
     constant,
     fold,
     fold_rows,
+    types,
     vectorised,
 )
-from nearkin.search.kernels.screening import PANEL, WORD, Codes, put_in_panel
-from nearkin.search.kernels.strands import RUN_WORDS, least_step
-from nearkin.search.kernels.target import (
+from nearkin.jit.target import (
     HAS_VNNI,
     N_REGISTERS,
     VECTOR_WORDS,
@@ -53,6 +50,9 @@ from nearkin.search.kernels.target import (
     paired_products,
     widened,
 )
+from nearkin.search.kernels.distances import Cells, Points, unit_factor
+from nearkin.search.kernels.screening import PANEL, WORD, Codes, put_in_panel
+from nearkin.search.kernels.strands import RUN_WORDS, least_step
 from nearkin.search.kernels.tree import prefetch_row, prefetch_whole, rows_ahead
 
 # None at order 2. A kernel is compiled for one case or the other.

@@ -1,13 +1,10 @@
 """Identical rows: finding them by hashing, and listing them again after a search."""
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.distances import Cells
-from nearkin.search.kernels.entries import sort_entries
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined, kernel
+from nearkin.jit.lanes import (
     F64,
     I64,
     Builder,
@@ -16,8 +13,11 @@ from nearkin.search.kernels.lanes import (
     Operand,
     fold_rows,
     multiples,
+    types,
     vectorised,
 )
+from nearkin.search.kernels.distances import Cells
+from nearkin.search.kernels.entries import sort_entries
 from nearkin.search.kernels.tree import Records
 
 # 2 ** 64 divided by the golden ratio: odd, and without pattern in its bits.

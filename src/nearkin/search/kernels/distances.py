@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Floats, Singles
-from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined, kernel
+from nearkin.jit.lanes import (
     COLUMN_LANES,
     F64,
     Builder,
@@ -17,6 +16,7 @@ from nearkin.search.kernels.lanes import (
     Memory,
     fold_columns,
     fold_rows,
+    types,
     vectorised,
 )
 

@@ -1,11 +1,10 @@
 """Lists of neighbours: sorting them, cutting them at k units of mass, and grouping their ties."""
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined, kernel
+from nearkin.jit.lanes import (
     I64,
     Builder,
     Lanes,
@@ -13,6 +12,7 @@ from nearkin.search.kernels.lanes import (
     constant,
     fold,
     multiples,
+    types,
     vectorised,
 )
 from nearkin.search.kernels.tree import Records

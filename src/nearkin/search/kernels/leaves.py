@@ -3,19 +3,19 @@
 import math
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.distances import Cells, largest_gap
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined, kernel
+from nearkin.jit.lanes import (
     COLUMN_LANES,
     Builder,
     Lanes,
     Memory,
     fold_columns,
+    types,
     vectorised,
 )
+from nearkin.search.kernels.distances import Cells, largest_gap
 from nearkin.search.kernels.screening import (
     GRID_STEPS,
     PANEL,

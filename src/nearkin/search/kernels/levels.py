@@ -7,7 +7,7 @@ one column's gap, so the next distance down is known, and ties can be ruled out 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
+from nearkin.jit.compiling import inlined, kernel
 from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.screening import Scores
 

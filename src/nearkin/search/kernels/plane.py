@@ -10,11 +10,10 @@ from operator import add, gt, le
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Bools, Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined, kernel
+from nearkin.jit.lanes import (
     F64,
     I64,
     Builder,
@@ -22,6 +21,7 @@ from nearkin.search.kernels.lanes import (
     Memory,
     constant,
     fold,
+    types,
     vectorised,
 )
 

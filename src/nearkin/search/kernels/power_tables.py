@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.search.kernels.compiling import inlined
-from nearkin.search.kernels.target import HAS_VNNI, TABLE_SIZE, least_keys
+from nearkin.jit.compiling import inlined
+from nearkin.jit.target import HAS_VNNI, TABLE_SIZE, least_keys
 
 _LARGEST_ENTRY = 127 if HAS_VNNI else 63
 _N_TABLES = 12

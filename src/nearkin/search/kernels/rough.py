@@ -1,8 +1,6 @@
 """Rough distances: close enough to choose among rows, and far quicker than exact ones."""
 
-from numba import types
-
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.lanes import (
     F32,
     F64,
     I32,
@@ -10,6 +8,7 @@ from nearkin.search.kernels.lanes import (
     Lanes,
     Memory,
     fold_rows,
+    types,
     vectorised,
 )
 

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
+from nearkin.jit.compiling import called, inlined, kernel
+from nearkin.jit.target import HAS_VNNI
 from nearkin.search.kernels.byte_codes import (
     GROUP,
     N_TERMS,
@@ -24,7 +26,6 @@ from nearkin.search.kernels.byte_codes import (
     scan_tile,
     set_table,
 )
-from nearkin.search.kernels.compiling import called, inlined, kernel
 from nearkin.search.kernels.distances import Points, unit_factor
 from nearkin.search.kernels.entries import RANKED, TOLERANCE
 from nearkin.search.kernels.power_tables import choose_table
@@ -33,7 +34,6 @@ from nearkin.search.kernels.screening import WORD, Codes, Scores, blank_from, lo
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
 from nearkin.search.kernels.shortlists import Request, measure_shortlist
 from nearkin.search.kernels.strands import fill_run_starts
-from nearkin.search.kernels.target import HAS_VNNI
 from nearkin.search.kernels.tree import Records, prefetch_row, prefetch_whole, rows_ahead
 
 # The state of one query of the packet.

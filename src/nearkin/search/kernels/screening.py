@@ -15,11 +15,10 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-from nearkin.search.kernels.compiling import inlined
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined
+from nearkin.jit.lanes import (
     F32,
     I8,
     I16,
@@ -32,6 +31,7 @@ from nearkin.search.kernels.lanes import (
     constant,
     fold,
     fold_columns,
+    types,
     vectorised,
 )
 

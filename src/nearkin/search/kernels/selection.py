@@ -1,11 +1,10 @@
 """Choosing the lowest of some scores by bisection, which takes no branch on any one of them."""
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined
-from nearkin.search.kernels.lanes import (
+from nearkin.jit.compiling import inlined
+from nearkin.jit.lanes import (
     F32,
     F64,
     I32,
@@ -14,6 +13,7 @@ from nearkin.search.kernels.lanes import (
     Memory,
     constant,
     fold,
+    types,
     vectorised,
 )
 from nearkin.search.kernels.screening import PANEL, Scores, blank_from, halfway

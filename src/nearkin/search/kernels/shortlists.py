@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import called
+from nearkin.jit.compiling import called
 from nearkin.search.kernels.distances import Metric, Points, distance
 from nearkin.search.kernels.entries import cut_at_mass, sort_entries
 from nearkin.search.kernels.tree import Records

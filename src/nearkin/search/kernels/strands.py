@@ -6,14 +6,13 @@ coarse enough that the lengths of two strands multiply to under 2 ** 15, and so 
 """
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Floats
-from nearkin.search.kernels.compiling import inlined
+from nearkin.jit.compiling import inlined
+from nearkin.jit.lanes import Builder, Lanes, Memory, fold_rows, types, vectorised
+from nearkin.jit.target import VECTOR_WORDS
 from nearkin.search.kernels.distances import Cells
-from nearkin.search.kernels.lanes import Builder, Lanes, Memory, fold_rows, vectorised
 from nearkin.search.kernels.screening import Codes
-from nearkin.search.kernels.target import VECTOR_WORDS
 
 RUN_WORDS = 8
 # In steps. Rounding adds up to 2 to the length of a strand, and 1 to a pair.

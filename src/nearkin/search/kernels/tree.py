@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba import types
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
+from nearkin.jit.compiling import inlined, kernel
+from nearkin.jit.lanes import Builder, Lanes, Memory, fold, types, vectorised
 from nearkin.search.kernels.distances import Cells
-from nearkin.search.kernels.lanes import Builder, Lanes, Memory, fold, vectorised
 from nearkin.search.kernels.screening import PANEL, Codes, Scores
 
 # A structured array. Inside a kernel its fields are attributes.

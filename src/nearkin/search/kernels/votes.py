@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import kernel
+from nearkin.jit.compiling import kernel
 from nearkin.search.kernels.entries import TOLERANCE
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.compiling import inlined, kernel
+from nearkin.jit.compiling import inlined, kernel
 from nearkin.search.kernels.distances import Points, ball_radius, share_to_box
 from nearkin.search.kernels.entries import RANKED
 from nearkin.search.kernels.levels import drop_later, next_below

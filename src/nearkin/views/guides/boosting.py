@@ -9,8 +9,8 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
+from nearkin.numerics.trees import Trees
 from nearkin.search import map_threads
-from nearkin.search.guides import Trees
 from nearkin.views.guides.features import Features
 from nearkin.views.guides.task import CrossFitted, Task
 

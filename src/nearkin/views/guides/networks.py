@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Ints, Singles
+from nearkin.numerics.networks import Networks, Ramps
 from nearkin.search import map_threads
-from nearkin.search.guides import Networks, Ramps
 from nearkin.views.guides.features import Features
 from nearkin.views.guides.task import CrossFitted, Task
 

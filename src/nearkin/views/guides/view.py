@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from nearkin.arrays import Floats, Ints
+from nearkin.numerics.networks import Networks
+from nearkin.numerics.trees import Trees
 from nearkin.search import PointIndex
-from nearkin.search.guides import Networks, Trees
 from nearkin.views.basis import Basis
 from nearkin.views.view import View
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearkin.arrays import Ints
-from nearkin.search.soft_votes import FAR, ROW_LANES, Batch
+from nearkin.numerics.metric_gradients import FAR, ROW_LANES, Batch
 from nearkin.views.learned.training_points import TrainingPoints
 
 _BALANCE = 0.5

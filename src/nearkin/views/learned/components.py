@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
-from nearkin.search.soft_votes import Batch, vote_gradient
+from nearkin.numerics.metric_gradients import Batch, vote_gradient
 from nearkin.views.learned.batches import batches
 from nearkin.views.learned.layers import Curves, Mixer, RectifiedMixer
 from nearkin.views.learned.starts import start_curves, start_linear_map, start_network

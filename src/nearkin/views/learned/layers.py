@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
-from nearkin.search.soft_votes import curve_gradient, curve_values
+from nearkin.numerics.metric_gradients import curve_gradient, curve_values
 from nearkin.views.learned.steps import Network, Warp
 from nearkin.views.view import Project
 

@@ -6,7 +6,7 @@ A penalty is the precision of a Gaussian prior, so it counts for less as the row
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
-from nearkin.search.soft_votes import curve_values
+from nearkin.numerics.metric_gradients import curve_values
 from nearkin.views.learned.layers import Curves, Mixer, Parameter, RectifiedMixer
 from nearkin.views.learned.training_points import TrainingPoints
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.search.projection import Interpolator, Projector
+from nearkin.numerics.projection import Interpolator, Projector
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ same features, and `NUMBA_CPU_FEATURES` narrows them.
 from numba import config
 from numba.core.codegen import get_host_cpu_features
 
-from nearkin.search.kernels.lanes import I8, I16, I32, Lanes, Memory, constant
+from nearkin.jit.lanes import I8, I16, I32, Lanes, Memory, constant
 
 _given = config.CPU_FEATURES  # type: ignore[attr-defined]
 _FEATURES = (get_host_cpu_features() if _given is None else _given).split(",")
