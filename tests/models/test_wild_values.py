@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import nearkin as nk
-from nearkin.views.scaling import tamed
+from nearkin.tables.wild import tamed
 from tests.models.estimators import CLASSIFIERS, each_classifier
 
 LOCAL = {name: model for name, model in CLASSIFIERS.items() if name not in ("auto", "fasbir")}

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from nearkin.arrays import Floats, Ints
 from nearkin.rules.neighbors import ratio
+from nearkin.tables.chance import chance_chi_squared
 from nearkin.tables.examples import Examples
 from nearkin.tables.folds import stretches, time_ranks
+from nearkin.tables.wild import tamed
 
 _FLOORS = (0.3, 1.0, 4.0, 1000.0)
 """In mean errors. With the last, the vote's quantiles no longer count."""
@@ -25,8 +26,6 @@ _CUTS = 200
 _TESTS_IN_A_NUMBER = 10  # Neighbouring cuts are nearly the same test.
 _PRIOR_ROWS = 10.0
 _LEAST_FACTOR = 0.02
-_FALSE_ALARMS = 0.02
-_CAPPED_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +105,7 @@ def fit_widths(held_out: Examples, forecasts: Floats, n_independent: int) -> Wid
 
 def _capped(sizes: Floats) -> Floats:
     """One wild target must not widen the intervals of its whole bin."""
-    return np.minimum(sizes, np.quantile(sizes, 1 - _CAPPED_SHARE, method="lower") or np.inf)
+    return tamed(sizes[:, None])[:, 0]
 
 
 def _within_periods(sizes: Floats, time: Floats | None) -> Floats:
@@ -153,7 +152,7 @@ def _best_factor(sources: list[_Source], sizes: Floats, rows: Floats) -> WidthFa
             edges, totals = edges[[cut]], cuts[:, cut]
         gain, factors = _gains(*totals)
         tests = len(sources) * (_TESTS_IN_A_NUMBER if ordered else 1)
-        chance = chdtri(max(np.count_nonzero(totals[0]) - 1, 1), _FALSE_ALARMS / tests)
+        chance = chance_chi_squared(np.count_nonzero(totals[0]) - 1, tests)
         if (excess := gain / dispersion - chance) > best_excess:
             best, best_excess = WidthFactor(at, edges, factors), excess
     return best

@@ -9,8 +9,8 @@ from nearkin.estimators.single import SingleMemberModel
 from nearkin.rules import InverseDistance, Rule, Uniform
 from nearkin.rules.adaptive import GaussianCCW, LocalGaussian, MeanDistance, point_radii
 from nearkin.tables.examples import Examples
+from nearkin.tables.wild import tame
 from nearkin.views.basis import fit_basis
-from nearkin.views.scaling import tame
 from nearkin.views.view import View
 
 RULES = (

@@ -14,7 +14,7 @@ from nearkin.core.members import Choice, Member
 from nearkin.errors import InputError, check_whole
 from nearkin.estimators.base import NeighborModel
 from nearkin.tables.examples import Examples
-from nearkin.views.scaling import tame_targets
+from nearkin.tables.wild import tame_targets
 from nearkin.views.vectors import vector_columns
 
 _MOST_SCORED_ROWS = 4000

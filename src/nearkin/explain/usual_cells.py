@@ -6,7 +6,8 @@ import pandas as pd
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.examples import Examples
-from nearkin.views.scaling import mean_and_spread, medians, tamed
+from nearkin.tables.wild import tamed
+from nearkin.views.scaling import mean_and_spread, medians
 
 # A column with all the relevance may pass its range by this part of the way from its median to
 # that end; one with a quarter of it by twice as much, and so on.

@@ -7,9 +7,9 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.tables.examples import Examples
+from nearkin.tables.wild import tame_targets
 from nearkin.views.basis import fit_basis
 from nearkin.views.encodings import Lookup, vdm_table
-from nearkin.views.scaling import tame_targets
 from nearkin.views.view import View
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
+from nearkin.tables.wild import tame_targets
 from nearkin.views.encodings import Encoding, Lookup, check_view_size, fit_one_hot, vdm_table
-from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians, tame_targets
+from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians
 from nearkin.views.vectors import fit_whole_vector
 
 

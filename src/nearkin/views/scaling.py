@@ -1,20 +1,17 @@
 """Numbers put on a common scale."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.tables.examples import Examples
+from nearkin.tables.wild import tamed
 
 SCALES = ("standard", "minmax", "rank", None)
 
 _FARTHEST = 1e150  # keeps an absurd query finite after scaling
 _SOFT_DEVIATIONS = 4.0
 _MOST_KNOTS = 1024
-_WILD_ONE_IN = 20
-_WILD_GAP = 5.0
-_CELLS_SORTED_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,55 +68,6 @@ def fit_scaling(numbers: Floats, mass: Floats, scale: str | None) -> Scaling:
         centers, spreads = mean_and_spread(numbers, mass)
     usable = varies & (spreads > np.finfo(float).tiny)
     return Affine(centers, np.where(usable, spreads, np.inf), _FARTHEST)
-
-
-def tamed(numbers: Floats) -> Floats:
-    """With each column's wild numbers pulled in to the nearest of the rest. It is for learning
-    scales and means; points are still made from the numbers as they are.
-
-    Wild numbers are at most a twentieth at either end, beyond a gap five times as wide as the
-    range of the rest. A long tail has no such gap, and stays.
-    """
-    step = _CELLS_SORTED_AT_ONCE // len(numbers) + 1
-    result = numbers
-    for start in range(0, numbers.shape[1] if len(numbers) >= _WILD_ONE_IN else 0, step):
-        ordered = numbers[:, start : start + step].T.copy()
-        ordered.sort()
-        present = len(numbers) - np.isnan(ordered).sum(axis=1)
-        tail, each = present // _WILD_ONE_IN, np.arange(len(ordered))
-        with np.errstate(over="ignore"):
-            core = ordered[each, present - 1 - tail] - ordered[each, tail]
-            spread_out = ordered[each, present - 1] - ordered[:, 0] > _WILD_GAP * core
-        for j in np.flatnonzero(spread_out & (core > 0)).tolist():
-            values = ordered[j, : present[j]]
-            low, high = -_last_tame(-values[::-1]), _last_tame(values)
-            if low > values[0] or high < values[-1]:
-                result = numbers.copy() if result is numbers else result
-                result[:, start + j] = numbers[:, start + j].clip(low, high)
-    return result
-
-
-def _last_tame(ascending: Floats) -> float:
-    tail = len(ascending) // _WILD_ONE_IN
-    top = ascending[-tail - 1 :]
-    with np.errstate(over="ignore"):
-        leaps = np.diff(top) > _WILD_GAP * (top[:-1] - ascending[tail])
-    return float(top[np.append(leaps, True).argmax()])
-
-
-def tame(examples: Examples) -> Examples:
-    """With its numbers, and a numeric target, `tamed`."""
-    cells, numeric = examples.cells.copy(), examples.levels == 0
-    cells[:, numeric] = tamed(cells[:, numeric])
-    return tame_targets(replace(examples, cells=cells))
-
-
-def tame_targets(examples: Examples) -> Examples:
-    if examples.n_classes:
-        return examples
-    given = examples.targets[:, None]
-    targets = tamed(given)
-    return examples if targets is given else replace(examples, targets=targets[:, 0])
 
 
 def softened(scaled: Floats) -> Floats:

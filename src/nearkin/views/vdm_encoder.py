@@ -17,8 +17,8 @@ from nearkin.tables.frames import as_table
 from nearkin.tables.schema import Categorical
 from nearkin.tables.targets import CLASSIFICATION, TASKS, guess_task, read_targets
 from nearkin.tables.training import Training, read_training
+from nearkin.tables.wild import tame_targets
 from nearkin.views.encodings import Lookup, check_view_size, vdm_table
-from nearkin.views.scaling import tame_targets
 from nearkin.views.vectors import vector_columns
 
 

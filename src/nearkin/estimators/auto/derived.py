@@ -13,6 +13,7 @@ import numpy as np
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.estimators.auto.plan import even_sample
 from nearkin.rules.neighbors import ratio
+from nearkin.tables.chance import beyond_chance
 from nearkin.tables.examples import Examples
 from nearkin.tables.texts import TEXT, are_phrases
 from nearkin.views.calendar import date_gaps, visible_cycles
@@ -27,10 +28,8 @@ _MOST_COORDINATES = 48
 _MOST_OUTCOMES = 16
 _MOST_DATES = 16
 _FOLDS = 3
-_STANDARD_ERRORS = 2.0
 _LEAST_GAIN_OF_CODES = 0.05
 """Spelling tells any codes apart, which helps the forest a little even where it means nothing."""
-_CLIP = 5.0
 
 
 def derived_encodings(
@@ -118,11 +117,8 @@ class _Trial:
 
     def is_clear(self, gains: Floats, least: float = 0.0) -> bool:
         """The rows of a group gain or lose together, so they are one piece of evidence."""
-        swings, units = gains - gains.mean(), self.examples.units
-        if self.examples.groups is not None and units is not None:
-            swings = np.bincount(units, swings).astype(np.float64)
-        chance = _STANDARD_ERRORS * np.linalg.norm(swings) / len(gains)
-        return bool(gains.mean() > max(chance, least, 1e-9))
+        units = None if self.examples.groups is None else self.examples.units
+        return gains.mean() > max(least, 1e-9) and beyond_chance(gains, units)
 
     def _forests(self, points: Floats) -> Iterator[tuple[Bools, Any]]:
         from sklearn.ensemble import ExtraTreesRegressor  # Slow to import, and only fits need it.
@@ -155,7 +151,7 @@ def _corrected(errors: Floats, scores: Floats, weights: Floats) -> Floats:
 def _outcomes(examples: Examples) -> Floats:
     """Rows × centred columns: the target, or indicators of the commonest classes."""
     if not examples.n_classes:
-        return examples.targets[:, None].clip(-_CLIP, _CLIP)
+        return examples.targets[:, None]
     count = 1 if examples.n_classes == 2 else _MOST_OUTCOMES
     commonest = np.argsort(-examples.totals, kind="stable")[:count]
     return (examples.targets[:, None] == commonest) - examples.prior[commonest]

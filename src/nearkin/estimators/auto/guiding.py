@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.core.indexes import SpaceIndex
 from nearkin.core.members import Member, Space
+from nearkin.core.mixing import choose_mix, leaning_penalties
 from nearkin.estimators.auto import recipe
 from nearkin.estimators.auto.cross_fitting import Candidate, Split
 from nearkin.estimators.auto.normalising import NormalisedRows
@@ -27,8 +29,6 @@ from nearkin.views.mean_targets import category_sums
 _MOST_LEARNERS = 5
 _THOROUGH_PACE = 0.5
 _MOST_ROWS_FOR_SPARSE, _FEWEST_ROWS_FOR_DEEP, _ROWS_FOR_MORE_LEAVES = 10_000, 2000, 6000
-_PICKS = 10
-_SPREADING = 30.0
 _SITES, _SITES_FOR_MANY_CLASSES = 64, 128
 
 
@@ -105,15 +105,12 @@ def _with_pairs(
 
 
 def _blend(task: Task, held_out: list[Floats]) -> Floats:
-    """Greedy picks of learners, with a penalty on leaning on one, as for members."""
-    spreading = _SPREADING * min(map(task.loss, held_out)) / len(task.folds)
-    picks, total = np.zeros(len(held_out)), np.zeros(held_out[0].shape)
-    for count in range(1, _PICKS + 1):
-        losses = [task.loss((total + sums) / count) for sums in held_out]
-        best = np.argmin(losses + spreading * 2 * picks / count**2)
-        picks[best] += 1
-        total += held_out[best]
-    return picks / _PICKS
+    def losses(answers: Floats, part: float, base: Floats) -> Floats:
+        return np.array([task.loss(base + part * sums) for sums in answers])
+
+    row_loss = min(map(task.loss, held_out)) / len(task.folds)
+    penalties = partial(leaning_penalties, row_loss=row_loss)
+    return choose_mix(np.array(held_out), losses, penalties, 2 * len(held_out))
 
 
 def _weighted(scorers: list[Scorer], weights: Floats) -> tuple[Scorer, ...]:

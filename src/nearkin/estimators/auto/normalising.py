@@ -8,8 +8,9 @@ from nearkin.arrays import Floats, Ints
 from nearkin.search import collapse
 from nearkin.tables.copies import cell_keys, has_copied_rows, row_keys
 from nearkin.tables.examples import Examples
+from nearkin.tables.wild import tame_targets
 from nearkin.views.encodings import Encoding
-from nearkin.views.scaling import mean_and_spread, tame_targets
+from nearkin.views.scaling import mean_and_spread
 
 _MOST_WILD = 3
 """More targets than this, far beyond the rest, are a kind of row and no mistake."""

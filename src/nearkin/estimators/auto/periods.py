@@ -13,7 +13,7 @@ import numpy as np
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Member, Period
 from nearkin.tables.examples import Examples
-from nearkin.views.scaling import tamed
+from nearkin.tables.wild import period
 
 _FADE = 0.1
 """Of the period: half a block, which is as far as a held-out row lay from the nearest other."""
@@ -30,16 +30,15 @@ def time_column(examples: Examples) -> int | None:
 
 def with_own_period(later: Ensemble, within: Ensemble, column: int) -> Ensemble:
     """Each list keeps half the weight, and has the whole vote where it serves."""
-    dates = tamed(later.examples.cells[:, [column]])
-    first, last = float(np.nanmin(dates)), float(np.nanmax(dates))
+    first, last = period(later.examples.cells[:, column])
     span = column, first, last, _FADE * (last - first)
     periods = {
         Period(*span, inside=False, smoothing=later.smoothing): later.members,
         Period(*span, inside=True, smoothing=within.smoothing): within.members,
     }
     members = tuple(
-        replace(member, weight=member.weight / 2, period=period)
-        for period, own in periods.items()
+        replace(member, weight=member.weight / 2, period=served)
+        for served, own in periods.items()
         for member in own
     )
     return replace(later, members=members)

@@ -22,16 +22,14 @@ from nearkin.estimators.auto.selection import (
 )
 from nearkin.rules.exponential import ExponentialKernel, FencedKernel
 from nearkin.tables.examples import Examples
+from nearkin.tables.wild import WIDE_GAP, tame_targets
 from nearkin.views.basis import fit_basis
-from nearkin.views.scaling import tame_targets
 from nearkin.views.view import View
 
 _FEWEST_ROWS = 6
 _UNLEARNED_BANDWIDTH = 0.25
 _GUIDE_LEANING = 0.1
 """A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
-_FENCE = 2.0
-"""Where targets count as wild: this many times the range of the others beyond them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +120,8 @@ def _targets(rows: NormalisedRows, split: Split) -> HeldOutTargets:
 def _fence(given: Examples) -> tuple[float, float]:
     usual = tame_targets(given).targets
     low, high = float(usual.min()), float(usual.max())
-    return low - _FENCE * (high - low), high + _FENCE * (high - low)
+    margin = WIDE_GAP / 2 * (high - low)  # halfway across the gap
+    return low - margin, high + margin
 
 
 def _fenced(member: Member, low: float, high: float) -> Member:

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
+from nearkin.core.mixing import choose_mix, leaning_penalties
 
-_PICKS = 30
-_SPREADING = 30.0
-"""Leaning wholly on one view must gain as much as this many rows' loss."""
 _LUCK = 2.0
 """The log-likelihood that the best of many useless members gains over the prior by chance."""
 _SMOOTHINGS = np.concatenate([[0.0], np.geomspace(0.001, 0.3, 15), np.linspace(0.4, 0.95, 12)])
@@ -53,30 +51,32 @@ class Costs:
 
 
 def choose_weights(votes: Singles, views: Ints, targets: HeldOutTargets, costs: Costs) -> Floats:
-    """Greedy picks, with replacement, for the least squared error of the mixed vote.
+    """The mix of members with the least squared error.
 
     `votes` is members × classes × rows, and `views` has the number of each member's view.
     """
     votes, totals = targets.weighted(votes)
     # A mix's error is the sum of its members' errors over the sum of their totals.
-    errors = votes - targets.truth * totals[:, None].astype(np.float32)
+    sums = totals[:, None].astype(np.float32)
+    errors = votes - targets.truth * sums
     squares = np.einsum("mcr,mcr->mr", errors, errors)
-    least = (squares / totals**2 @ targets.shares).min()
-    spreading = _SPREADING * least * targets.one_row * costs.leaning
-    picks, widths = np.zeros(len(votes)), costs.widths
-    error, total = np.zeros_like(targets.truth), np.zeros(len(targets.shares))
-    for count in range(1, _PICKS + 1):
+    row_loss = (squares / totals**2 @ targets.shares).min() * targets.one_row
+
+    def losses(_: Singles, part: float, base: Singles) -> Floats:
+        error, total = base[:-1] / part, base[-1] / part
         products = np.einsum("mcr,cr->mr", errors, error)
-        losses = ((error**2).sum(axis=0) + 2 * products + squares) / (total + totals) ** 2
+        mixed = (error**2).sum(axis=0) + 2 * products + squares
+        return mixed / (total + totals) ** 2 @ targets.shares
+
+    def penalties(picks: Floats) -> Floats:
         by_view = np.bincount(views, picks)
-        penalties = spreading * 2 * by_view / count**2
-        if count > 1:
-            room = costs.most_width - widths @ (by_view > 0)
-            penalties[(by_view == 0) & (widths > room)] = np.inf
-        best = np.argmin(losses @ targets.shares + penalties[views])
-        picks[best] += 1
-        error, total = error + errors[best], total + totals[best]
-    return picks / _PICKS
+        prices = leaning_penalties(by_view, row_loss) * costs.leaning
+        if picks.any():
+            room = costs.most_width - costs.widths @ (by_view > 0)
+            prices[(by_view == 0) & (costs.widths > room)] = np.inf
+        return prices[views]
+
+    return choose_mix(np.hstack([errors, sums]), losses, penalties)
 
 
 def choose_smoothing(vote: Singles, prior: Floats, targets: HeldOutTargets, least: float) -> float:

@@ -11,9 +11,10 @@ from nearkin.search import map_threads, thread_count
 from nearkin.search.plane import Line, PlaneSearch
 from nearkin.tables.copies import turns
 from nearkin.tables.examples import Examples
+from nearkin.tables.wild import tame_targets
 from nearkin.views.axes import category_ranks, scaled_ranks
 from nearkin.views.basis import fit_basis
-from nearkin.views.scaling import standardised, tame_targets
+from nearkin.views.scaling import standardised
 
 Columns = tuple[int, ...]
 

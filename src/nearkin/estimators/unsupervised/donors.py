@@ -18,9 +18,10 @@ from nearkin.numerics.projection import project
 from nearkin.rules import InverseDistance, Rank, Rule
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.tables.texts import FEWEST_TEXTS
+from nearkin.tables.wild import tame_targets
 from nearkin.views.basis import Basis
 from nearkin.views.covariance import Covariance
-from nearkin.views.scaling import Unscaled, softened, tame_targets
+from nearkin.views.scaling import Unscaled, softened
 from nearkin.views.view import Select, Stretch, View
 
 _MOST_COORDINATES = 20

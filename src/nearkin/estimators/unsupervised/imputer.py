@@ -22,8 +22,8 @@ from nearkin.tables.examples import Examples
 from nearkin.tables.filling import Fills, as_values, typed_levels, with_fills
 from nearkin.tables.frames import as_table
 from nearkin.tables.training import Training
+from nearkin.tables.wild import tame
 from nearkin.views.covariance import COVARIANCE_ROWS, Covariance, fit_covariance
-from nearkin.views.scaling import tame
 from nearkin.views.view import View
 from nearkin.views.yardstick import yardstick_basis
 

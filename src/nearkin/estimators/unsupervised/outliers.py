@@ -19,9 +19,9 @@ from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
 from nearkin.tables.training import Training
+from nearkin.tables.wild import tame
 from nearkin.views.covariance import COVARIANCE_ROWS, Whitened, fit_covariance, split_flags
 from nearkin.views.encodings import Encoding, Lookup, OneHot
-from nearkin.views.scaling import tame
 from nearkin.views.view import Stretch, View
 from nearkin.views.yardstick import by_column, yardstick_basis
 

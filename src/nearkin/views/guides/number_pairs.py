@@ -3,9 +3,9 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.special import chdtri
 
 from nearkin.arrays import Floats, Ints
+from nearkin.tables.chance import chance_chi_squared
 from nearkin.views.guides.task import Task
 from nearkin.views.guides.view import combine
 
@@ -17,8 +17,6 @@ _BLOCK_CELLS = 2**17
 _EDGE_ROWS = 512
 _MOST_PAIRS = 12
 _FEWEST_VALUES = 9
-_FALSE_FINDS = 0.5
-"""How many useless pairs a fold is expected to take."""
 
 
 def find_pairs(
@@ -57,7 +55,7 @@ def find_pairs(
     ).T
     pairs = np.vstack([np.insert(couples, 2, divide, axis=1) for divide in (0, 1)])
     used = np.zeros((len(task.splits), len(pairs)), bool)
-    least = chdtri((_BINS - 1) * errors.shape[1], _FALSE_FINDS / len(pairs))
+    least = chance_chi_squared((_BINS - 1) * errors.shape[1], len(pairs))
     for mine, gain in zip(used, gains, strict=False):
         best = np.argsort(-gain, kind="stable")[: min(_MOST_PAIRS, len(columns))]
         mine[best] = gain[best] > least

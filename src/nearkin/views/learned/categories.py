@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.tables.chance import chance_errors
 from nearkin.tables.examples import Examples
 from nearkin.views.encodings import Lookup
 from nearkin.views.mean_targets import MOST_INDICATORS, MeanTargets, category_sums
@@ -10,7 +11,6 @@ from nearkin.views.mean_targets import MOST_INDICATORS, MeanTargets, category_su
 _MOST_MEANS = 8
 
 _COMMON_SHARE = 0.02
-_SIGNIFICANT_ERRORS = 2.0
 
 
 def encode_column(
@@ -63,6 +63,6 @@ def _prior_rows(codes: Ints, outcomes: Floats) -> float:
     between = explained / (n_groups - 1)
     within = max((outcomes**2).sum() - explained, 0.0) / (n_rows - n_groups)
     error = np.sqrt(2 / (n_groups - 1) + 2 / (n_rows - n_groups))
-    if between <= within * (1 + _SIGNIFICANT_ERRORS * error):
+    if between <= within * (1 + chance_errors() * error):
         return np.inf
     return max(within * n_rows / n_groups / (between - within), 0.01)

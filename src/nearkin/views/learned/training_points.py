@@ -22,9 +22,6 @@ MOST_OUTCOMES = 128
 _MOST_COORDINATES = 1024
 _SMALLEST_RANGE = 1e-9
 _TAIL_START = 5.0
-_TAIL_ONE_IN = 20
-_FENCE = 5.0
-"""A number is wild if it lies this many times the range between the tails beyond them."""
 _TARGET_BANDS = 4
 
 
@@ -96,7 +93,7 @@ def encode_training_points(
     columns = _screened(examples, targets)
     has_levels = examples.levels[columns] > 0
     numeric, categorical = columns[~has_levels], columns[has_levels]
-    basis = fit_basis(_fenced(examples, numeric), columns=numeric)
+    basis = fit_basis(examples, columns=numeric)
     basis = replace(basis, encodings=derived)
     numbers = basis.encode(examples.cells)[:, : len(basis.sources)]
     means = MeanTargets(outcomes, known.mass, known.folds(INNER_FOLDS, rng))
@@ -117,24 +114,6 @@ def encode_training_points(
         importance=importance / (importance.mean() or 1.0),
         regression=class_weights is None,
     )
-
-
-def _fenced(examples: Examples, columns: Ints) -> Examples:
-    """Wild numbers pulled in, so that one of them cannot set its column's scale."""
-    cells = examples.cells.copy()
-    ordered = np.sort(cells[:, columns], axis=0)
-    present = np.count_nonzero(~np.isnan(ordered), axis=0)
-    tail, each = present // _TAIL_ONE_IN, np.arange(len(columns))
-    low, high = ordered[tail, each], ordered[present - 1 - tail, each]
-    for j in np.flatnonzero(low == high):  # Mostly one value: go by the others.
-        others = ordered[: present[j], j][ordered[: present[j], j] != low[j]]
-        if len(others) > 2:
-            trim = 1 + len(others) // _TAIL_ONE_IN
-            low[j], high[j] = min(others[trim], low[j]), max(others[-1 - trim], high[j])
-    with np.errstate(over="ignore"):
-        margins = np.where(high > low, _FENCE * (high - low), np.inf)
-        cells[:, columns] = cells[:, columns].clip(low - margins, high + margins)
-    return replace(examples, cells=cells)
 
 
 def _screened(examples: Examples, targets: Floats) -> Ints:
