@@ -124,7 +124,7 @@ def _predict_commands(folder: Path) -> dict[str, list[Any]]:
 
 def starting(folder: Path) -> Iterator[list[object]]:
     commands = _predict_commands(folder)
-    runs = {name: (partial(_run, command, folder), 1.2) for name, command in commands.items()}
+    runs = {name: (partial(_run, command, folder), 1.35) for name, command in commands.items()}
     for typed in ("predict knn.nearkin nwe.csv", "fit nwe.csv --target y"):
         runs[f"`{typed}`"] = partial(_run, [*NEARKIN, *typed.split()], folder, True), 0.3
     turns = [partial(_run, IMPORTS, folder), *(run for run, _ in runs.values())]

@@ -35,7 +35,9 @@ def refusal(*arguments):
 
 
 def fit_knn(table, *options):
-    return run("fit", table, "--target", "last", "--model", "knn", *options)
+    target = [] if "--target" in options else ["--target", "last"]
+    model = [] if "--model" in options else ["--model", "knn"]
+    return run("fit", table, *target, *model, *options)
 
 
 def printed_error(result):

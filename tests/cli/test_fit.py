@@ -132,7 +132,8 @@ def test_a_class_weight_halves_the_missed_deaths(tmp_path):
     ],
 )
 def test_a_mistake_gets_one_message_and_no_file(table, tmp_path, options, expected):
-    command = ["fit", table, "--target", "last", "--model", "knn", "-o", tmp_path / "model"]
+    target = [] if "--target" in options else ["--target", "last"]
+    command = ["fit", table, *target, "--model", "knn", "-o", tmp_path / "model"]
     assert expected in refusal(*command, *options)
     assert list(tmp_path.iterdir()) == [table]
 

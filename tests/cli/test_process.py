@@ -1,5 +1,6 @@
 """What only a new process can show."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -114,3 +115,13 @@ def test_a_command_stopped_while_writing_damages_nothing(tmp_path, name, how):
     assert outcome.stopped
     assert not outcome.damaged
     assert how == signal.SIGKILL or not outcome.leftovers
+
+
+def test_help_prints_into_a_pipe_whose_code_page_lacks_its_signs():
+    result = subprocess.run(
+        [*NEARKIN, "choose-k", "--help"],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert b"--target" in result.stdout

@@ -3,10 +3,12 @@
 import dataclasses
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from nearkin.cli.choose_k import choose_k
 from nearkin.cli.compare import compare
@@ -64,6 +66,17 @@ def _nearkin(
     """
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that has one value and is given two, of which Typer takes the last."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and isinstance(option, TyperOption) and not option.multiple:
+                flags = "/".join([*option.opts, *option.secondary_opts])
+                ctx.fail(f"{flags} is given {count} times. Give it once.")
+        return super().parse_args(ctx, args)
+
+
 def _as_command(function: Callable[..., None]) -> Callable[..., None]:
     """Run `function` in a session, with each dataclass parameter spread into a group of options."""
     groups: dict[str, Any] = {}
@@ -90,4 +103,4 @@ def _as_command(function: Callable[..., None]) -> Callable[..., None]:
 
 
 for _function in COMMANDS:
-    app.command()(_as_command(_function))
+    app.command(cls=_Command)(_as_command(_function))

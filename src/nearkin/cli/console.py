@@ -49,6 +49,4 @@ def working(description: str) -> Iterator[None]:
 
 
 def _write(text: str, stream: TextIO) -> None:
-    safe = "\n".join(printable(line) for line in text.split("\n"))
-    encoding = stream.encoding or "utf-8"
-    print(safe.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print("\n".join(map(printable, text.split("\n"))), file=stream, flush=True)

@@ -13,8 +13,12 @@ WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 
 def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
     """Read `--set`: numbers, true, false, none, ranges such as `3,9`, and otherwise text."""
-    split = (_split(pair, "--set", "n_neighbors=7") for pair in pairs or ())
-    return {name.replace("-", "_"): _value(text) for name, text in split}
+    settings = {}
+    for name, text in (_split(pair, "--set", "n_neighbors=7") for pair in pairs or ()):
+        if (name := name.replace("-", "_")) in settings:
+            raise InputError(f"--set names '{name}' twice. Give it one value.")
+        settings[name] = _value(text)
+    return settings
 
 
 def parse_class_weights(pairs: Sequence[str], classes: Sequence[Any]) -> dict[Any, float] | str:
