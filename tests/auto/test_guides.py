@@ -103,6 +103,16 @@ def test_a_saved_model_needs_no_boosting_library_and_a_fit_says_that_it_does(
         AutoKNNClassifier(0.1).fit(X, CLASSES)
 
 
+def test_a_missing_openmp_library_is_named_before_any_distance_is_learned(monkeypatch, tmp_path):
+    (tmp_path / "lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open it')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.delattr("nearkin.estimators.auto.picking.cross_fit")
+    with pytest.raises(InputError, match="apt install libgomp1"):
+        AutoKNNClassifier(0.1).fit(X, CLASSES)
+
+
 def test_random_labels_with_many_valued_columns_score_at_chance():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(300, size=(1500, 3)).astype(str)).assign(x=rng.random(1500))

@@ -24,6 +24,7 @@ from nearkin.rules.exponential import ExponentialKernel, FencedKernel
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import WIDE_GAP, tame_targets
 from nearkin.views.basis import fit_basis
+from nearkin.views.guides.boosting import load_lightgbm
 from nearkin.views.view import View
 
 _FEWEST_ROWS = 6
@@ -51,6 +52,8 @@ def pick_members(
     if len(rows.examples) < _FEWEST_ROWS or not len(examples.levels):
         return _without_learning(rows)
     plan = make_plan(rows.examples, effort, guides)
+    if plan.guide_rows:
+        load_lightgbm()  # If it is to fail, it does so before the distances are learned.
     split = split_rows(rows.examples, plan, rng)
     if not split.folds.any():
         return _without_learning(rows)

@@ -1,6 +1,7 @@
 """Boosted trees: grown by LightGBM, and then kept as arrays."""
 
 import re
+import sys
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,10 @@ _TREES_A_ROUND = 2
 """Each of many classes needs a tree. They get fewer rounds, to take no longer than this many."""
 _ROWS_A_BIN, _FEWEST_BINS = 50, 96
 _LEAST_GAIN = 3e-4
+_OPENMP = {
+    "linux": "Install the system's OpenMP library: 'apt install libgomp1' or 'dnf install libgomp'",
+    "darwin": "Install the system's OpenMP library: 'brew install libomp'",
+}
 _SETTINGS = {
     "verbose": -1,
     "num_threads": 1,
@@ -88,19 +93,20 @@ class Boosting:
         }
 
 
-def _lightgbm() -> Any:
+def load_lightgbm() -> Any:
     try:
         import lightgbm
     except (ImportError, OSError) as error:
+        advice = _OPENMP.get(sys.platform, "") if isinstance(error, OSError) else ""
         raise InputError(
-            f"Fitting guides needs LightGBM, which did not load ({error}). On macOS, run "
-            "'brew install libomp'. Or fit with guides=False."
+            f"Fitting guides needs LightGBM, which did not load ({error}). "
+            f"{advice or 'Install it again'}. Or fit with guides=False (--set guides=false)."
         ) from error
     return lightgbm
 
 
 def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]) -> Any:
-    lightgbm = _lightgbm()
+    lightgbm = load_lightgbm()
 
     def dataset(rows: Ints, reference: Any = None) -> Any:
         start = np.tile(task.baseline, (len(rows), 1))
@@ -124,7 +130,8 @@ def _grow(boosters: list[Any], most: int, patience: int, n_jobs: int | None) -> 
 
     def advance(booster: Any) -> float:
         if not hasattr(thread, "silencer"):  # LightGBM is quiet only on threads that told it so.
-            thread.silencer = _lightgbm().Dataset(np.zeros((1, 1)), params=_SETTINGS).construct()
+            thread.silencer = load_lightgbm().Dataset(np.zeros((1, 1)), params=_SETTINGS)
+            thread.silencer.construct()
         for _ in range(_ROUNDS_A_CHECK):
             booster.update()
         return booster.eval_valid()[0][2]
