@@ -323,9 +323,6 @@ def test_an_offset_belongs_to_its_own_cell(save):
         ("cp1254", ["Şehir", "İzmir", "Diyarbakır", "Muğla"]),
         ("cp1257", ["miestas", "Klaipėda", "Šiauliai", "Panevėžys"]),
         ("mac_roman", ["Größe", "München", "Düsseldorf", "Köln"]),
-        ("cp1252", ["(µg/l)", "20°", "m³", "José"]),
-        ("cp1252", ["país", "González", "Núñez", "Martín"]),
-        ("cp1252", ["price", "£5–£10", "££", "créé"]),
         ("cp1252", ["Größe", "Conceição", "España", "l’été"]),
     ],
 )
@@ -337,11 +334,20 @@ def test_encodings(save, encoding, words):
     assert queries(one_row, read_training(path, "y"))[words[0]].tolist() == words[1:2]
 
 
-def test_an_encoding_in_doubt_is_asked_for(save):
-    path = save("name,n\n国立市,1\n川崎市中原区,2\n南房総市,3\n".encode("euc_jp"))
-    with pytest.raises(InputError, match=r"may be in .*euc_jis.*--encoding"):
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("euc_jp", ["name", "国立市", "川崎市中原区", "南房総市"]),
+        ("cp1252", ["(µg/l)", "20°", "m³", "José"]),
+        ("cp1252", ["país", "González", "Núñez", "Martín"]),
+        ("cp1252", ["price", "£5–£10", "££", "créé"]),
+    ],
+)
+def test_a_guess_at_a_code_page_is_shown_since_few_words_can_mislead_it(save, encoding, words):
+    path = save(text([[word, n or "n"] for n, word in enumerate(words)]).encode(encoding))
+    with pytest.warns(Notice, match=r"is read as \S+, with '.*--encoding"):
         read_table(path)
-    assert read_table(path, encoding="euc_jp")["name"][0] == "国立市"
+    assert read_table(path, encoding=encoding)[words[0]].tolist() == words[1:]
 
 
 def test_reading_does_not_load_scikit_learn(save):
@@ -360,18 +366,16 @@ def test_one_column_to_predict_keeps_its_blank_rows(save, kind, cell, blank, blo
     assert len(block.X) == 2
 
 
-def released(table):
-    """The record that release 0.1.0 kept of a training file."""
-    return {k: v for k, v in table.table_format.items() if k not in ("code_page", "ledger")}
-
-
-def test_a_released_model_reads_its_files_as_it_did(save):
+def test_a_model_of_format_1_reads_its_files_as_it_did(save):
     path = save("城市,x,y\n北京,(1.5),a\n上海,2.5,b\n".encode("gbk"))
     table = read_training(path, "y", ReadOptions(encoding="cp1252", numeric=["x"]))
-    (block,) = read_queries(path, table.kinds, released(table))
+    record = {k: v for k, v in table.table_format.items() if k not in ("code_page", "ledger")}
+    (block,) = read_queries(path, table.kinds, record)
     assert list(block.X) == ["³ÇÊÐ", "x"]
     assert block.X["x"].isna().tolist() == [True, False]
 
+
+def test_the_model_settles_how_a_header_and_a_column_are_read(save):
     path = save("id,Rate,,Again?\n,Bed,Food,Response\n" + text(SCORES))
     (block,) = read_queries(path, {"column1": "number", "Bed": "number", "Food": "number"})
     assert plain(block.X).to_numpy().tolist() == [row[:3] for row in SCORES]
@@ -444,6 +448,27 @@ def test_months_with_a_point_are_dates(save, form):
 )
 def test_decimals_that_resemble_months_or_versions_are_numbers(save, cells):
     assert read_table(save(column(*cells)))["x"].tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("name", ["acc_ver", "version", "firmware"])
+@pytest.mark.parametrize("cells", [["-0.5", "1.25", "0.75"], [f"9.{n}" for n in range(60, 90)]])
+def test_measurements_are_numbers_under_any_name(save, name, cells):
+    assert read_table(save(name + column(*cells)[1:]))[name].tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [("version", ["1.0", "2.1"], "versions"), ("day", ["25.3.22", "25.4.23"], "dates")],
+)
+def test_a_name_breaks_a_tie_aloud(save, name, cells, kind):
+    with pytest.warns(Notice, match=f"By its name, they are taken for {kind}"):
+        found = read_table(save(name + column(*cells)[1:]))[name]
+    assert (found.tolist() == cells) == (kind == "versions")
+
+
+def test_a_name_does_not_override_dates_or_versions(save):
+    assert read_table(save("version\n25.03.2022\n26.04.2022\n"))["version"].dtype.kind == "M"
+    assert read_table(save("update\n3.10.12\n3.11.0\n"))["update"].tolist() == ["3.10.12", "3.11.0"]
 
 
 @pytest.mark.parametrize("repeats", [1, 1_200])

@@ -31,7 +31,7 @@ from nearkin.tables.parsing.kinds import (
     is_padded,
     kind_of,
 )
-from nearkin.tables.parsing.numbers import NumberCells, Spelling
+from nearkin.tables.parsing.numbers import NumberCells, Numeral
 from nearkin.tables.schema import Categorical, categorical_positions
 from nearkin.tables.targets import CLASSIFICATION, REGRESSION, TASKS, guess_task
 from nearkin.tables.texts import TEXT
@@ -222,7 +222,7 @@ def _classes(columns: FileColumns, at: int) -> pd.Series:
     text = columns.text(at)
     numbers, absent = NumberCells(text), EMPTY | NOT_AVAILABLE
     labels = numbers.spellings[~text.among(absent)]
-    numbered = len(labels) and (labels >= Spelling.WHOLE).all() and not are_codes(numbers)
+    numbered = len(labels) and (labels >= Numeral.WHOLE).all() and not are_codes(numbers)
     classes = text.categories(absent if numbered and at not in columns.categorical else EMPTY)
     _notify_lookalikes(classes.categories, "classes")
     # Rows of a class share one string, which they would not in pandas' own text type.

@@ -36,7 +36,7 @@ from nearkin.render.text import counted, quoted
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
 from nearkin.tables.parsing.kinds import FEW_CODES, only_look_like_numbers
-from nearkin.tables.parsing.numbers import MAY_SHOW, SHOWS, NumberCells, Spelling, shared_mark
+from nearkin.tables.parsing.numbers import MAY_SHOW, SHOWS, NumberCells, Numeral, shared_mark
 
 _BLOCK_CHARACTERS = 2**23
 _HEAD_CHARACTERS = 2**18
@@ -100,8 +100,8 @@ def _separator(head: list[str], expected: Expected) -> str:
 
 def _is_plain(column: NumberCells, mark: str) -> bool:
     """Whether pandas may parse a column as numbers. A few that recur may prove to be codes."""
-    agreeing = {Spelling.GAP, Spelling.WHOLE, SHOWS[mark], MAY_SHOW[mark]}
-    fractions = (column.spellings > Spelling.WHOLE).any()
+    agreeing = {Numeral.GAP, Numeral.WHOLE, SHOWS[mark], MAY_SHOW[mark]}
+    fractions = (column.spellings > Numeral.WHOLE).any()
     few = min(FEW_CODES, len(column.text) // 2) if fractions else FEW_CODES
     return bool(column.numbers.sum() > few) and agreeing.issuperset(column.spellings.tolist())
 

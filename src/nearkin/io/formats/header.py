@@ -114,7 +114,7 @@ def _names_row(head: "_Head", header: int, expected: Expected) -> tuple[Row, int
         if titled or len(set(both.filled)) <= len(own):
             break
         row = both
-    # A model of release 0.1.0 knows its columns by one of the rows.
+    # A frame that pandas read, and so a model that was fitted on it, has the names of one row.
     choices = [row, *rows[max(header - 1, 0) : last + 1]]
     return max(choices, key=lambda one: expected.count(one.cells)), last
 

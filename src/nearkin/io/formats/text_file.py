@@ -15,7 +15,7 @@ from typing import IO, Any
 import chardet
 import numpy as np
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 from nearkin.io.formats.source import too_large, too_many_cells
 from nearkin.limits import (
     MAX_CELL_CHARACTERS,
@@ -23,6 +23,7 @@ from nearkin.limits import (
     MAX_TABLE_CELLS,
     MAX_UNPACKED_TABLE_BYTES,
 )
+from nearkin.render.text import quoted_list
 
 _CHUNK = 2**16
 # Enough of a file to judge how large the whole is.
@@ -32,9 +33,6 @@ CODE_PAGES = [
     *(f"cp{number}" for number in (*range(1250, 1258), 866, 874, 932, 949)),
     *("iso8859-2", "iso8859-5", "mac-roman", "koi8-r", "gb18030", "big5hkscs", "euc_jis_2004"),
 ]
-# Of chardet's scores: how many times the usual code page's, or a rival's, a winner must have, and
-# what any code page may score by chance.
-_LEAD_OVER_USUAL, _LEAD_OVER_RIVAL, _CHANCE_SCORE = 2, 1.5, 0.01
 
 
 @dataclass(frozen=True)
@@ -116,27 +114,17 @@ def open_text(
 def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
     # The library scores prose: figures and repeats would drown a table's few foreign words.
     words = dict.fromkeys(word for word in re.split(rb"[\s,;]+", sample) if not word.isascii())
-    guesses = chardet.detect_all(
-        sample if b"\0" in sample else b"_".join(words),
-        ignore_threshold=True,
+    encoding = chardet.detect(
+        sample if b"\0" in sample else b" ".join(words),
         include_encodings=_UNICODE + ([code_page] if code_page else CODE_PAGES),
-        no_match_encoding=None,
         compat_names=False,
-    )
-    # A lone £ or é fits every code page, so the usual one holds unless another is clearly better.
-    usual, best = code_page or "cp1252", guesses[0]
-    own = sum(guess["confidence"] for guess in guesses if guess["encoding"] == usual)
-    if best["confidence"] <= _LEAD_OVER_USUAL * own + _CHANCE_SCORE:
-        return usual
-    if best["encoding"] is None:
+    )["encoding"]
+    if encoding is None:
         raise _undecodable(path, "not text in a common encoding, nor a workbook or Parquet file")
-    for rival in guesses:
-        close = best["confidence"] < _LEAD_OVER_RIVAL * rival["confidence"]
-        if close and rival["language"] != best["language"] and rival["encoding"] != usual:
-            raise _undecodable(
-                path, f"text that may be in {best['encoding']} or in {rival['encoding']}"
-            )
-    return best["encoding"]
+    if encoding not in (*_UNICODE, code_page):
+        shown = quoted_list(word.decode(encoding, "replace") for word in islice(words, 3))
+        notify(f"{path} is read as {encoding}, with {shown}. If that is wrong, give --encoding.")
+    return encoding
 
 
 def count_byte(data: bytes, character: str) -> int:

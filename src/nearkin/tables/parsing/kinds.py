@@ -12,11 +12,11 @@ from nearkin.errors import notify
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.names import tidy
 from nearkin.tables.parsing.cells import EMPTY, GAPS, Cells, Location, TextCells
-from nearkin.tables.parsing.dates import DateCells, dates_among, is_moment
+from nearkin.tables.parsing.dates import DateCells, dates_among, is_date, is_moment
 from nearkin.tables.parsing.numbers import (
     FEWEST_WITH_A_UNIT,
     NumberCells,
-    Spelling,
+    Numeral,
     shared_unit,
     signed,
     spelling,
@@ -56,7 +56,7 @@ def parse_column(cells: Cells, location: Location) -> ParsedCells:
         return cells
     if _counts_past_nine(filled):
         _refuse_merging(cells, location)
-    wordy = len(filled) > 100 and all(spelling(signed(word)) == Spelling.WORD for word in filled)
+    wordy = len(filled) > 100 and all(spelling(signed(word)) == Numeral.WORD for word in filled)
     if not wordy or shared_unit(filled):
         numbers = NumberCells.of(cells)
         if cells.among(EMPTY).all():
@@ -81,25 +81,43 @@ def as_dates(cells: TextCells, location: Location) -> DateCells | None:
 
 def only_look_like_numbers(words: list[str], name: str) -> bool:
     """Whether these may be versions or months, whose points are no decimal marks."""
-    return are_versions(words, name) or _counts_past_nine(words) or bool(dates_among(words[:20]))
+    return _are_versions(words, name) or _counts_past_nine(words) or bool(dates_among(words[:20]))
 
 
 def are_versions(words: list[str], name: str) -> bool:
     """Whether cells such as 3.10 or 3.10.12 number releases or hosts, not amounts or days."""
+    versions = _are_versions(words, name)
+    if versions != _are_versions(words, ""):
+        kind, option = ("versions", "--numeric") if versions else ("dates", "--categorical")
+        notify(
+            f"The cells of {quoted(name)}, such as {quoted(words[0])}, can be read in two ways. By "
+            f"its name, they are taken for {kind}. If that is wrong, rename it or use {option}."
+        )
+    return versions
+
+
+def _are_versions(words: list[str], name: str) -> bool:
+    """The name counts only where the cells would fit numbers or dates as well."""
     parts = [word.split(".") for word in words if _DOTTED.fullmatch(word)]
-    if not parts or _VERSION_NAME.search(name):
-        return bool(parts)
-    if all(map(_IP_ADDRESS.fullmatch, filter(None, words))):
-        return True
-    if any(one[1] == "11" for one in parts) and _counts_past_nine(words):
-        return True
-    triples = [one for one in parts if len(one) == 3 and len(one[0]) < 3 and len(one[2]) < 3]
-    padded = all(len(part) == 2 for one in triples for part in one)
-    if padded or 5 * len(triples) <= len(words) or _DATE_NAME.search(name):
+    if not parts or any(word.startswith(("-", "+", "−")) and is_value(word) for word in words):
         return False
+    counts = _counts_past_nine(words)
+    if all(map(_IP_ADDRESS.fullmatch, filter(None, words))) or (
+        counts and any(one[1] == "11" for one in parts)
+    ):
+        return True
+    named = bool(_VERSION_NAME.search(name))
+    triples = [one for one in parts if len(one) == 3 and len(one[0]) < 3 and len(one[2]) < 3]
+    if 5 * len(triples) <= len(words):
+        measured = len(words) > FEW_CODES and not counts and all(len(one) == 2 for one in parts)
+        return named and not measured and not all(map(is_date, words))
+    if any(len(one[2]) < 2 or "0" in one for one in triples):  # No day is written so.
+        return True
+    if named or _DATE_NAME.search(name):
+        return named
     # Dates share their last part, the year, and versions their first.
     majors, _, patches = map(set, zip(*triples, strict=True))
-    return len(majors) < len(patches) or any(len(one[2]) < 2 or "0" in one for one in triples)
+    return len(majors) < len(patches) and any(len(part) < 2 for one in triples for part in one)
 
 
 def _counts_past_nine(words: list[str]) -> bool:
@@ -145,11 +163,11 @@ def _are_long_codes(numbers: NumberCells) -> bool:
 def is_value(cell: str) -> bool:
     """Whether one cell, on its own, is a number, a date or a time."""
     amount = signed(cell).removeprefix("-").strip("$€£¥₹% ")
-    return spelling(amount or cell) > Spelling.WORD or is_moment(cell)
+    return spelling(amount or cell) > Numeral.WORD or is_moment(cell)
 
 
 def is_word(cell: str) -> bool:
-    return spelling(cell) != Spelling.GAP and not is_value(cell)
+    return spelling(cell) != Numeral.GAP and not is_value(cell)
 
 
 def _glance(cells: TextCells) -> list[str]:
@@ -185,7 +203,7 @@ def are_codes(numbers: NumberCells) -> bool:
 
 def is_padded(numbers: NumberCells) -> bool:
     """Whether the numbers are whole, and one at least is written like 007."""
-    whole = bool((numbers.spellings <= Spelling.WHOLE).all())
+    whole = bool((numbers.spellings <= Numeral.WHOLE).all())
     return whole and any(map(_PADDED.fullmatch, numbers.words))
 
 

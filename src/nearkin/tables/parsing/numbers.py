@@ -15,7 +15,7 @@ from nearkin.tables.parsing.cells import GAPS, Location, TextCells
 from nearkin.tables.parsing.dates import clock_seconds
 
 
-class Spelling(IntEnum):
+class Numeral(IntEnum):
     GAP = 0
     WORD = 1
     WHOLE = 2
@@ -25,8 +25,8 @@ class Spelling(IntEnum):
     COMMA_OR_GROUP = 6  # 1,234
 
 
-SHOWS = {".": Spelling.POINT, ",": Spelling.COMMA}
-MAY_SHOW = {".": Spelling.POINT_OR_GROUP, ",": Spelling.COMMA_OR_GROUP}
+SHOWS = {".": Numeral.POINT, ",": Numeral.COMMA}
+MAY_SHOW = {".": Numeral.POINT_OR_GROUP, ",": Numeral.COMMA_OR_GROUP}
 MARK_NAMES = {".": "point", ",": "comma"}
 OTHER_MARK = {".": ",", ",": "."}
 # Programs that separate cells with commas or spaces do not group thousands with points.
@@ -65,7 +65,7 @@ _LEDGER_SIGN = re.compile(r"[(]|.[-−–+]|^[-–] ")
 _CREDIT_OR_DEBIT = re.compile(r"(.{0,40}[\d€$£](?= )|.{0,40}[.,]\d\d) ?(CR|DR)\.?", re.IGNORECASE)
 NEGATIVE_MARKS = ("-CR", "-DR")  # end the unit of a column in which that mark is a minus sign
 CLOCK = "hh:mm"  # the unit of times of day, which are read as seconds
-_SPELLINGS = {spelling.name: spelling.value for spelling in Spelling}
+_SPELLINGS = {spelling.name: spelling.value for spelling in Numeral}
 # A letter after a few different numbers is more often a code (1a, 2a) than a unit.
 FEWEST_WITH_A_UNIT = 11
 
@@ -74,7 +74,7 @@ def spelling(word: str) -> int:
     match = _NUMBER.fullmatch(word if word.isascii() else word.translate(_LOOKALIKES))
     if match:
         return _SPELLINGS[match.lastgroup or ""]
-    return Spelling.GAP if word.lower() in GAPS else Spelling.WORD
+    return Numeral.GAP if word.lower() in GAPS else Numeral.WORD
 
 
 def signed(word: str) -> str:
@@ -101,11 +101,11 @@ class NumberCells:
 
     @property
     def numbers(self) -> Bools:
-        return self.spellings > Spelling.WORD
+        return self.spellings > Numeral.WORD
 
     @property
     def strays(self) -> Bools:
-        return self.spellings == Spelling.WORD
+        return self.spellings == Numeral.WORD
 
     def own_mark(self) -> str | None:
         """The decimal mark that most of the cells which show one have."""
@@ -133,7 +133,7 @@ class NumberCells:
 
     def assumed_mark(self, separator: str | None, name: str) -> str | None:
         """The likely decimal mark, where numbers are like 1.234 or 1,234 and none shows it."""
-        plain = [self.words[at] for at in np.flatnonzero(self.spellings == Spelling.WHOLE)]
+        plain = [self.words[at] for at in np.flatnonzero(self.spellings == Numeral.WHOLE)]
         digits = max((len(word.lstrip("+-")) for word in plain), default=0)
         for sign in ",.":
             doubtful = [self.words[at] for at in np.flatnonzero(self.spellings == MAY_SHOW[sign])]
