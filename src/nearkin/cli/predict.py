@@ -98,7 +98,7 @@ def predict(
 def _threshold(text: str | None, model: "FittedModel", top: int | None) -> tuple[int, float] | None:
     if text is None:
         return None
-    from nearkin.evaluate.scorecard.thresholds import sought_class
+    from nearkin.core.decisions import sought_class
 
     if len(getattr(model, "classes_", ())) != 2 or top is not None:
         raise InputError("--threshold needs a model of two classes, and no --top. Leave it out.")

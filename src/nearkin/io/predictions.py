@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from nearkin.arrays import Bools, Floats
+from nearkin.core.decisions import flagged
 from nearkin.errors import notify
 from nearkin.estimators.fitted import FittedModel
 from nearkin.explain.explaining import main_reasons
@@ -63,11 +63,6 @@ def _covering(model: FittedModel, X: pd.DataFrame, coverage: float) -> dict[str,
         return dict(zip(("low", "high"), model.cover(X, coverage).T, strict=True))
     sets, labels = model.cover(X, coverage), model.classes_.astype(str)
     return {"set": [" | ".join(labels[inside]) for inside in sets], "set_size": sets.sum(axis=1)}
-
-
-def flagged(probabilities: Floats, threshold: float) -> Bools:
-    # Three votes in five may add up to a hair under 0.6.
-    return np.round(probabilities, 8) >= threshold
 
 
 def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:

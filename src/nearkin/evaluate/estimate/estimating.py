@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.decisions import sought_class
 from nearkin.core.forecasts import reaches
 from nearkin.estimators.base import NeighborRegressor
 from nearkin.evaluate import metrics
@@ -22,7 +23,6 @@ from nearkin.evaluate.scorecard.result import (
     model_outputs,
     records,
 )
-from nearkin.evaluate.scorecard.thresholds import sought_class
 from nearkin.evaluate.tasks import in_order, run_tasks
 from nearkin.render.text import counted, exact_number
 from nearkin.tables.folds import Folds, stretches

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Bools, Ints
+from nearkin.core.decisions import sought_class
 from nearkin.errors import InputError, notify
 from nearkin.estimators.base import NeighborModel
 from nearkin.evaluate.predictions import Predictions, from_outputs
@@ -18,7 +19,6 @@ from nearkin.evaluate.scorecard.result import (
     keeps_probabilities,
     model_outputs,
 )
-from nearkin.evaluate.scorecard.thresholds import sought_class
 from nearkin.explain.drift import drifted_columns
 from nearkin.render.text import counted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column

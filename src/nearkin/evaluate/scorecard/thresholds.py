@@ -4,16 +4,11 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Bools, Floats
-from nearkin.io.predictions import flagged
+from nearkin.core.decisions import flagged
 
 # The table aims to flag these multiples of the class's own share.
 _MULTIPLES = np.array([0.2, 0.5, 1, 1.5, 2, 4, 8])
 _MOST_FLAGGED = 0.8
-
-
-def sought_class(frequencies: Floats, class_weights: Floats) -> int:
-    """The class that people look for: the most heavily weighted, else the rarest, else the last."""
-    return int(np.lexsort((-np.arange(len(frequencies)), frequencies, -class_weights))[0])
 
 
 def threshold_table(inside: Bools, probabilities: Floats) -> pd.DataFrame:
