@@ -25,7 +25,7 @@ Scorer = Callable[[Any, Any, Any], float]
 
 
 @dataclass(frozen=True)
-class Metric:
+class Measure:
     """One of our formulas, or else a scikit-learn scorer."""
 
     name: str
@@ -172,9 +172,9 @@ def _negative(formula: Formula, given: Predictions) -> Floats:
     return -formula(given)
 
 
-def _by_name() -> dict[str, Metric]:
-    classes = partial(Metric, task="classification")
-    numbers = partial(Metric, task="regression")
+def _by_name() -> dict[str, Measure]:
+    classes = partial(Measure, task="classification")
+    numbers = partial(Measure, task="regression")
     losses = {
         "neg_log_loss": classes("log_loss", log_loss, sign=-1, row_wise=True, needs_scores=True),
         "neg_mean_squared_error": numbers("mse", mse, sign=-1, row_wise=True),
@@ -202,12 +202,12 @@ PER_CLASS = {"f1": class_f1, "precision": class_precision, "recall": class_recal
 METRICS = _by_name()
 
 
-def as_metric(scoring: str | Scorer, name: str | None = None) -> Metric:
+def as_metric(scoring: str | Scorer, name: str | None = None) -> Measure:
     if callable(scoring):
         made = re.match(r"make_scorer\((\w+)", repr(scoring))
         own = made[1] if made else getattr(scoring, "__name__", "")
         name = name or (own if own.isidentifier() else "score")
-        return Metric(name, scorer=scoring, needs_scores=True)
+        return Measure(name, scorer=scoring, needs_scores=True)
     if isinstance(scoring, str) and scoring in METRICS:
         return replace(METRICS[scoring], name=name or scoring)
     if isinstance(scoring, str) and scoring in get_scorer_names():

@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
 from nearkin.estimators.base import NeighborModel
-from nearkin.evaluate.metrics import Metric
+from nearkin.evaluate.metrics import Measure
 from nearkin.evaluate.predictions import Predictions, StoredPredictor, from_estimator, from_outputs
 from nearkin.evaluate.problem import Problem
 from nearkin.tables.schema import code_table
@@ -56,7 +56,7 @@ def fit_fold(problem: Problem, estimator: Any, train: Ints, test: Ints | None = 
 
 def score_rows(
     problem: Problem,
-    metric: Metric,
+    metric: Measure,
     predictions: Predictions,
     rows: Ints,
     *,

@@ -1,4 +1,8 @@
-"""Telling columns that only label rows from measurements."""
+"""Telling columns that only label rows from measurements.
+
+Such a column differs in nearly every row. Text that does so is a label, and so are numbers that
+were handed out in turn. Other whole numbers may be either, and only then does the name count.
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -8,23 +12,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import pdtr
 
+from nearkin.arrays import Floats
 from nearkin.errors import notify
 from nearkin.io.layout import unnamed
 from nearkin.limits import MAX_LEVELS
 from nearkin.render.text import quoted, quoted_list
+from nearkin.tables.chance import chance_level
+from nearkin.tables.copies import MIN_DISTINCT_ROWS
 from nearkin.tables.names import names_an_identifier
+from nearkin.tables.periods import may_be_periods
 from nearkin.tables.texts import are_phrases
 
 _COUNTER_NAME = re.compile(
     r"(?:row|line|obs|observation|serial|s|sl|sr)?[\W_]*"
-    r"(?:no|nr|num|number|index|idx|#)\.?|row|rownames|case|record|obs|unnamed: 0|",
+    r"(?:no|nr|num|number|index|idx|#)\.?|row|rownames|case|record|obs|unnamed: 0",
     re.IGNORECASE,
 )
 _NEARLY_ALL = 0.9
-_MANY_ROWS = 30
-_MOST_COPIES = 5
-_GLANCE = 10_000
+# In a handful of rows, any column may happen to differ in each.
+_HANDFUL = 8
+# A column may have this many rows to a value, or values in its span to a row.
+_SPARSEST = 5
+_OLDEST = 120
 
 
 def left_out_identifiers(X: pd.DataFrame, kept: Collection[str], header: bool) -> dict[str, str]:
@@ -49,71 +60,51 @@ def find_phrases(X: pd.DataFrame) -> set[str]:
     return {
         name
         for name, texts in levels.items()
-        if len(texts) <= MAX_LEVELS and not names_an_identifier(name) and are_phrases(sorted(texts))
+        if len(texts) <= MAX_LEVELS and are_phrases(sorted(texts))
     }
 
 
 def _reason(name: str, column: pd.Series, distinct_rows: Callable[[], int]) -> str | None:
-    is_text = isinstance(column.dtype, pd.CategoricalDtype)
-    filled = column.dropna()
-    if 2 * len(filled) < len(column) or not (is_text or _are_varied_and_whole(filled.to_numpy())):
+    is_text, filled = isinstance(column.dtype, pd.CategoricalDtype), column.dropna()
+    if 2 * len(filled) < len(column) or not (is_text or _are_whole(filled.to_numpy())):
         return None
-    judge = _text_reason if is_text else _number_reason
     distinct = filled.drop_duplicates()
-    if len(distinct) >= _NEARLY_ALL * len(filled):
-        return judge(name, filled.to_numpy())
-    # Where whole rows were copied, their identifiers were copied with them.
-    if len(distinct) < max(_MANY_ROWS, len(filled) / _MOST_COPIES):
+    if len(distinct) < _NEARLY_ALL * len(filled):
+        # Where whole rows were copied, their identifiers were copied with them.
+        few = len(distinct) < max(MIN_DISTINCT_ROWS, len(filled) / _SPARSEST)
+        if few or len(distinct) < _NEARLY_ALL * distinct_rows():
+            return None
+        filled = distinct
+    if len(filled) < 3:
         return None
-    reason = judge(name, distinct.to_numpy())
-    return reason if reason and len(distinct) >= _NEARLY_ALL * distinct_rows() else None
-
-
-def _are_varied_and_whole(values: NDArray[Any]) -> bool:
-    glance = values[:_GLANCE]
-    return bool(
-        values.dtype.kind == "f"
-        and (glance == glance.round()).all()
-        and _MOST_COPIES * len(pd.unique(glance)) >= len(glance)
-        and (values == values.round()).all()
-    )
-
-
-def _text_reason(name: str, values: NDArray[Any]) -> str | None:
-    # In a handful of rows, any category may happen to differ in each.
-    enough = len(values) >= (3 if names_an_identifier(name) else 8)
-    return "an identifier whose text differs in nearly every row" if enough else None
-
-
-def _number_reason(name: str, values: NDArray[Any]) -> str | None:
-    if len(values) < 3:
-        return None
-    if _counts_rows(name, values):
+    if is_text and len(filled) >= _HANDFUL:
+        return "an identifier whose text differs in nearly every row"
+    values = filled.to_numpy()
+    if not is_text and _counts_rows(values):
         return "a row number"
-    named = names_an_identifier(name) or (not name and len(values) >= _MANY_ROWS)
-    return "an identifier whose number differs in nearly every row" if named else None
+    if not name or names_an_identifier(name):
+        return "an identifier, by its name, that differs in nearly every row"
+    counts = not is_text and ((np.diff(values) > 0).all() or _are_dense(values))
+    return "a row number, by its name" if counts and _COUNTER_NAME.fullmatch(name) else None
 
 
-def _counts_rows(name: str, values: NDArray[Any]) -> bool:
-    """Whether whole numbers that nearly all differ were handed out in turn, and not measured."""
-    rows, low, span = len(values), values.min(), np.ptp(values) + 1
-    steps, named = np.diff(values), bool(_COUNTER_NAME.fullmatch(name))
-    rising, hinted = bool((steps > 0).all()), named or name == unnamed(0)
-    if named and rising and rows >= _MANY_ROWS:
+def _are_whole(values: NDArray[Any]) -> bool:
+    return values.dtype.kind == "f" and not any((part % 1).any() for part in (values[:9], values))
+
+
+def _are_dense(values: Floats) -> bool:
+    return bool(np.ptp(values) < _SPARSEST * len(values))
+
+
+def _counts_rows(values: Floats) -> bool:
+    """Whether so many measurements in so short a span would have had more repeats."""
+    distinct, rows, span = np.unique(values), len(values), np.ptp(values) + 1
+    # Doses, ages and periods may be set out at even steps.
+    ages = distinct[0] > _SPARSEST and distinct[-1] <= _OLDEST
+    if not _are_dense(values) or np.diff(distinct).min() > 1 or ages or may_be_periods(values):
+        return False
+    if rows >= _HANDFUL and values[0] in (0, 1) and (np.diff(values) == 1).all():
         return True
-    if low >= 1500 and low + span <= 2200:  # years
-        return False
-    # The less the name says, the more rows it takes to rule out a measurement that rises by ones.
-    if span == rows and low in (0, 1):
-        return rows >= (5 if hinted and rising else 12 if rising or hinted else _MANY_ROWS)
-    if span == rows:
-        return rows >= (8 if hinted else 12 if rising and low >= 1000 else 100)
-    # Some rows of a numbered table. So many measurements in so short a span would have repeats.
-    if np.mean(steps == 1) >= 0.7:
-        return rows >= (_MANY_ROWS if hinted or low <= 5 else 100)
-    if rows < _MANY_ROWS or span > 4 * rows or len(pd.unique(values)) < rows:
-        return False
-    if hinted:
-        return bool(rising or rows**2 >= 16 * span)
-    # A dose or a time may have been set at even steps.
-    return bool(rows**2 >= 40 * span and np.ptp(np.diff(np.sort(values))) > 0)
+    expected = rows - span * (1 - (1 - 1 / span) ** rows)
+    # Stricter than most tests, since a measurement that is left out costs accuracy.
+    return bool(pdtr(rows - len(distinct), expected) < chance_level(rows))

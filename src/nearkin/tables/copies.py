@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.arrays import Bools, Ints
+from nearkin.tables.chance import chance_errors
 from nearkin.tables.frames import to_pandas
 from nearkin.tables.vectors import holds_lists, vector_digests
 
@@ -84,7 +85,7 @@ def _beyond_chance(columns: Iterator[Keys], rows: Keys, negligible: float) -> bo
     shuffled = (random.permutation(np.sort(cells)) for cells in columns)
     by_chance = len(pd.unique(reduce(mix, shuffled, np.zeros_like(rows))))
     noise = np.sqrt(min(by_chance, len(rows) - by_chance))
-    return bool(by_chance - len(pd.unique(rows)) > max(2 * noise, negligible))
+    return bool(by_chance - len(pd.unique(rows)) > max(chance_errors() * noise, negligible))
 
 
 def _repetitive_classes(rows: Keys, targets: Keys) -> Iterator[tuple[Bools, float]]:

@@ -9,13 +9,13 @@ from nearkin.errors import InputError
 from nearkin.render.text import quoted, quoted_list
 
 _THINGS = (
-    "account|applicant|application|case|client|customer|employee|invoice|loan|member|order|"
-    "participant|passenger|patient|person|policy|record|respondent|row|sample|student|subject|"
-    "ticket|transaction|user"
+    "account|applicant|application|case|client|customer|employee|household|invoice|loan|member|"
+    "order|participant|passenger|patient|person|policy|record|respondent|row|sample|student|"
+    "subject|ticket|transaction|user"
 )
 _ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|identifier|key|serial)$|^id[\W_])|[a-z]I[dD]$"
-    rf"|(?i:^(?:{_THINGS})[\W_]*(?:id|code|no\.?|nr\.?|num|number|#)$)"
+    r"(?:^| )(?:id|uuid|guid|identifier|key|serial)$|^id |\w n[or]$"
+    rf"|^(?:{_THINGS}) ?(?:id|code|no|nr|num|number|#)$"
 )
 
 
@@ -47,19 +47,19 @@ def class_named(typed: object, classes: Iterable[object], option: str) -> int:
     raise InputError(f"{option}: there is no class {quoted(typed)}. The classes are {known}.")
 
 
+def words_of(name: str) -> list[str]:
+    """In small letters, however they were joined. They only break ties that contents leave."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def names_an_identifier(name: str) -> bool:
-    return bool(_ID_NAME.search(name))
-
-
-def names_a_thing(name: str) -> bool:
-    """Such as "patient" or "loan", which may head an identifier, or else a fact about the row."""
-    return bool(re.fullmatch(_THINGS, name, re.IGNORECASE))
+    return bool(_ID_NAME.search(" ".join(words_of(name))))
 
 
 def things_identified(name: str) -> str | None:
-    """Such as "patients" for patient_id; None if the name does not say."""
-    thing = re.sub(r"[\W_]*(?:id|code|no|nr|num|number)$", "", name.lower())
-    if not names_a_thing(thing) or thing in ("row", "record"):
+    """Such as "patients" for patient_id or patient; None if the name does not say."""
+    thing = re.sub(r" ?(?:id|code|no|nr|num|number|#)$", "", " ".join(words_of(name)))
+    if not re.fullmatch(_THINGS, thing) or thing in ("row", "record"):
         return None
     return {"person": "people", "policy": "policies"}.get(thing, f"{thing}s")
 

@@ -20,7 +20,7 @@ from nearkin.tables.additive import binned, residuals, target_scores
 from nearkin.tables.columns import learn_column
 from nearkin.tables.copies import Keys, cell_keys, mix, row_keys
 from nearkin.tables.frames import as_table
-from nearkin.tables.names import names_a_thing, names_an_identifier, things_identified
+from nearkin.tables.names import names_an_identifier, things_identified
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 30, 20_000, 200, 8
 # Fewer values than this are the levels of a category, which new rows will have too.
@@ -122,7 +122,7 @@ def _strongest(columns: Sequence[_Column], shares: Sequence[float]) -> _Column |
 
 
 def _is_named(column: _Column) -> bool:
-    return names_an_identifier(column.name) or names_a_thing(column.name)
+    return names_an_identifier(column.name) or things_identified(column.name) is not None
 
 
 def _repeats(column: _Column, fewest: int) -> bool:

@@ -11,7 +11,7 @@ from sklearn.utils import Bunch
 from nearkin.errors import InputError
 from nearkin.evaluate.comparison.contenders import CLASSIFIERS_ONLY, contender, known_name
 from nearkin.evaluate.comparison.runs import Variants
-from nearkin.evaluate.metrics import METRICS, Metric, as_metric
+from nearkin.evaluate.metrics import METRICS, Measure, as_metric
 from nearkin.io.datasets import Dataset, load_datasets
 
 # Columns of a comparison's runs on which its tables rely.
@@ -95,7 +95,7 @@ def as_datasets(datasets: Any) -> list[Dataset]:
     return tables
 
 
-def as_metrics(scoring: Any) -> tuple[Metric, ...]:
+def as_metrics(scoring: Any) -> tuple[Measure, ...]:
     """From None, one `scoring`, or a list or dict of them."""
     if isinstance(scoring, Mapping):
         metrics = [as_metric(scorer, str(name)) for name, scorer in scoring.items()]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.evaluate.metrics import METRICS, Metric, roc_curve
+from nearkin.evaluate.metrics import METRICS, Measure, roc_curve
 from nearkin.evaluate.predictions import Predictions
 from nearkin.evaluate.problem import Problem
 from nearkin.evaluate.runner import FittedFold, fit_fold, score_rows
@@ -42,13 +42,13 @@ class Variants:
 class Scoring(NamedTuple):
     """What is recorded of each run. The first of `wanted` decides which model is best."""
 
-    wanted: tuple[Metric, ...]
+    wanted: tuple[Measure, ...]
     details: bool
 
-    def lead(self, task: str) -> Metric:
+    def lead(self, task: str) -> Measure:
         return self.wanted[0] if self.wanted else METRICS[_ALWAYS[task][0]]
 
-    def metrics(self, task: str) -> list[Metric]:
+    def metrics(self, task: str) -> list[Measure]:
         names = _ALWAYS[task] + (_DETAILED[task] if self.details else ())
         chosen = {name: METRICS[name] for name in names}
         return list((chosen | {metric.name: metric for metric in self.wanted}).values())
@@ -85,7 +85,7 @@ def _record(problem: Problem, model: Any, train: Ints, test: Ints, scoring: Scor
 
 
 def _test(
-    fold: FittedFold, model: Any, rows: Ints, metrics: list[Metric]
+    fold: FittedFold, model: Any, rows: Ints, metrics: list[Measure]
 ) -> tuple[Predictions, dict[str, Floats], float]:
     """The predictions of `rows`, each metric's values, and the seconds that predicting took."""
     outputs, fitted = (model.outputs, None) if isinstance(model, Variants) else (None, fold.model)

@@ -4,12 +4,12 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nearkin.errors import Notice
+from nearkin.estimators.fitted import FittedModel
 from nearkin.estimators.iknn.estimators import InterpretableModel, ikNNClassifier, ikNNRegressor
 from nearkin.estimators.iknn.plots.figures import space_gallery
 from nearkin.evaluate.estimate.estimating import Estimate
@@ -26,7 +26,9 @@ _DISPUTED_SHARE, _FEWEST_DISPUTED, _MOST_DISPUTED = 0.05, 10, 200
 _FEWEST_OF_A_CLASS, _ROWS_TO_A_LABEL = 20, 5
 
 
-def row_parts(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Iterator[Part]:
+def row_parts(
+    model: FittedModel, table: TrainingTable, estimate: Estimate, target: str
+) -> Iterator[Part]:
     """These need every row's vote for every class."""
     if keeps_probabilities(len(estimate.rows), estimate.classes):
         if model.schema_.used:
@@ -64,19 +66,23 @@ def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> Interpretable
         return model.fit(X, y)
 
 
-def _spaces(model: Any, table: TrainingTable, estimate: Estimate, target: str) -> Iterator[Part]:
-    own, note = hasattr(model, "spaces_"), "The model votes in these spaces."
-    if not own:
+def _spaces(
+    model: FittedModel, table: TrainingTable, estimate: Estimate, target: str
+) -> Iterator[Part]:
+    note = "The model votes in these spaces."
+    if isinstance(model, InterpretableModel):
+        pairs = model
+    else:
         # Sorted by their mean targets, labels that few rows share would draw a perfect slope.
         counts = table.X.iloc[estimate.rows].select_dtypes("category").nunique()
         sparse = counts.index[counts > max(FEWEST_TEXTS, len(estimate.rows) / _ROWS_TO_A_LABEL)]
         if {column.name for column in model.schema_.used} <= set(sparse):
             return
-        model = best_pairs(estimate, table.X.drop(columns=sparse), _PAIRS)
+        pairs = best_pairs(estimate, table.X.drop(columns=sparse), _PAIRS)
         note = "The pairs of columns that predict best by themselves. The model does not vote here."
         note += " The common classes are thinned, so that a rare one can win." * estimate.uneven
     note += " Each mark is a training row, and the shading is what the neighbours there say."
-    gallery = space_gallery(model, None, target, own=own)
+    gallery = space_gallery(pairs, None, target, own=pairs is model)
     yield replace(gallery, title="The best two-column spaces", note=note)
 
 

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
+from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate import findings, summary
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.estimate.member_table import member_table
@@ -19,7 +19,7 @@ _MOST_COLUMNS = 2_000
 
 def write_report(
     path: str | os.PathLike[str],
-    model: Any,
+    model: FittedModel,
     table: TrainingTable,
     estimates: Sequence[Estimate],
     *,
@@ -50,7 +50,7 @@ def write_report(
     Document(verdict, lead, parts, footer).write_page(path)
 
 
-def _relevance(model: Any) -> TextTable:
+def _relevance(model: FittedModel) -> TextTable:
     ranked = summary.ranked_relevance(model)[:_MOST_COLUMNS]
     rows: list[Row] = [
         [short_name(name), percent(share), Cell("", "long-bar", bar=length)]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
+from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.scorecard.summary import class_tables, figure_facts, verdict
 from nearkin.render.document import Part
@@ -13,7 +13,7 @@ from nearkin.render.text import fixed, number, percent, printable
 _NAMED_COLUMNS = 5
 
 
-def model_facts(model: Any) -> Facts:
+def model_facts(model: FittedModel) -> Facts:
     """The estimator, and what it chose for itself."""
     facts = []
     if len(model.members_) > 1:
@@ -25,18 +25,18 @@ def model_facts(model: Any) -> Facts:
         if shares := [f"{name} ({percent(share)})" for name, share in ranked if share]:
             facts.append(("Leans most on", ", ".join(shares)))
     if texts := [name for name, kind in model.column_kinds_.items() if kind == "text"]:
-        unread = [name for name in texts if name not in model.text_columns_]
-        lists = {"Words read in": model.text_columns_, "Words ignored in": unread}
+        read = getattr(model, "text_columns_", [])
+        lists = {"Words read in": read, "Words ignored in": [n for n in texts if n not in read]}
         facts += [(label, ", ".join(names)) for label, names in lists.items() if names]
     return Facts(f"Fitted {printable(model_text(model))}", facts)
 
 
-def model_text(model: Any) -> str:
+def model_text(model: FittedModel) -> str:
     """Its class and parameters, on one line."""
     return " ".join(repr(model).split())
 
 
-def ranked_relevance(model: Any) -> list[tuple[str, float]]:
+def ranked_relevance(model: FittedModel) -> list[tuple[str, float]]:
     return sorted(model.training_rows().relevance.items(), key=lambda entry: -entry[1])
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nearkin.arrays import Ints
 from nearkin.errors import notify
+from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.calibrating import calibrate_from
 from nearkin.evaluate.estimate.estimating import Estimate, estimate_error
 from nearkin.evaluate.estimate.summary import model_text
@@ -44,7 +45,12 @@ def with_found(table: TrainingTable, model: Any, wanted: Sequence[str]) -> Train
 
 
 def estimates_of(
-    model: Any, table: TrainingTable, folds: int | None, *, also_shuffled: bool, keep_models: bool
+    model: FittedModel,
+    table: TrainingTable,
+    folds: int | None,
+    *,
+    also_shuffled: bool,
+    keep_models: bool,
 ) -> list[Estimate]:
     """The cautious one first, from which the fitted `model` also takes its calibration."""
     X, y, groups, time = table.X, table.y, table.groups, table.time
@@ -63,7 +69,9 @@ def notify_giveaways(table: TrainingTable, rows: Ints) -> None:
         )
 
 
-def to_dict(model: Any, table: TrainingTable, estimates: Sequence[Estimate]) -> dict[str, Any]:
+def to_dict(
+    model: FittedModel, table: TrainingTable, estimates: Sequence[Estimate]
+) -> dict[str, Any]:
     return {
         "model": model_text(model),
         "target": table.target_name,

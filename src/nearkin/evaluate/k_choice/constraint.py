@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError, check_number
-from nearkin.evaluate.metrics import PER_CLASS, Metric, Scorer, as_metric
+from nearkin.evaluate.metrics import PER_CLASS, Measure, Scorer, as_metric
 from nearkin.evaluate.predictions import Predictions
 from nearkin.tables.names import class_named
 
@@ -50,7 +50,7 @@ class Constraint:
         short = np.maximum(self.at_least - values, values - self.at_most)
         return np.where(np.isnan(values), np.inf, np.where(short > 1e-12 * abs(values), short, 0.0))
 
-    def metric(self, classes: np.ndarray | None) -> Metric:
+    def metric(self, classes: np.ndarray | None) -> Measure:
         if self.label is None:
             return as_metric(self.scoring)
         if self.scoring not in PER_CLASS or classes is None:
@@ -58,7 +58,7 @@ class Constraint:
                 f"Cannot measure {self.subject}. Only a class's {', '.join(PER_CLASS)} can be."
             )
         position = class_named(self.label, classes, "The constraint")
-        return Metric(self.subject, partial(_of_class, str(self.scoring), position))
+        return Measure(self.subject, partial(_of_class, str(self.scoring), position))
 
 
 def as_constraint(constraint: Any) -> Constraint:

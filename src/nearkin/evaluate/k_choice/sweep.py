@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
 from nearkin.estimators.holdouts import Holdouts
-from nearkin.evaluate.metrics import Metric
+from nearkin.evaluate.metrics import Measure
 from nearkin.evaluate.predictions import Predictions, from_outputs, joined
 from nearkin.evaluate.problem import Problem, Split, is_ours
 from nearkin.evaluate.runner import fit_fold, score_rows
@@ -24,7 +24,7 @@ class Sweep:
     problem: Problem
     estimator: Any
     ks: tuple[int, ...]
-    metrics: tuple[Metric, ...]
+    metrics: tuple[Measure, ...]
 
     def score_splits(self, splits: Sequence[Split]) -> tuple[Floats, csr_array | None]:
         """Splits × metrics × k values, and the `confusions` of all these splits."""
