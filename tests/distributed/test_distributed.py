@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
 import nearkin as nk
-from nearkin.core.indexes import Queries
+from nearkin.core.indexes import Indexes, Queries
 from nearkin.distributed import cluster, connect, fit_sharded, predict, predict_blocks
 from nearkin.distributed.frames import as_dask_frame
 from nearkin.evaluate.scorecard.figures import Coverage
@@ -62,7 +62,9 @@ def on_one_machine(sharded, table, queries=QUERIES):
         mass=np.ones(len(table)),
     )
     ensemble = replace(model.ensemble_, examples=everything)
-    values = ensemble.predict(Queries(model.schema_.read(queries)), 1)
+    new = model.schema_.new_values(table, everything.cells)
+    vars(ensemble)["indexes"] = Indexes(everything, new)
+    values = ensemble.predict(Queries.of(model.schema_, queries, "test"), 1)
     return values if is_classifier(model) else values[:, 0]
 
 

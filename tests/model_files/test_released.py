@@ -61,7 +61,7 @@ def test_a_released_file_can_be_saved_again(path, tmp_path):
 def test_a_migration_names_every_new_parameter(path):
     with zipfile.ZipFile(path) as archive:
         manifest = json.loads(archive.read("model.json"))
-    migrate(manifest)
+    migrate(manifest, [])
     assert manifest["parameters"].keys() == nk.load(path).get_params().keys()
 
 
@@ -89,7 +89,7 @@ def test_no_released_tag_or_field_changes_without_a_migration(path):
                 for tag, names in released["records"].items()
             ],
         }
-        migrate(manifest)
+        migrate(manifest, [])
         assert sorted(manifest["parameters"]) == present["estimators"][manifest["estimator"]]
         for record in manifest["records"]:
             assert sorted(record["fields"]) == present["records"][record["type"]]

@@ -1,4 +1,3 @@
-import gc
 import pickle
 import uuid
 import zipfile
@@ -14,7 +13,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import nearkin as nk
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, Notice
-from nearkin.tables import interning
 from nearkin.tables.schema import code_table
 from nearkin.tables.texts import are_phrases
 from nearkin.views.content import Content
@@ -51,7 +49,6 @@ def test_new_texts_are_read_and_give_no_notice(model):
 
 def test_an_explanation_shows_texts_as_typed(model):
     (explanation,) = model.explain(NEW[:1].assign(comment="Superb  POOL"))
-    gc.collect()
     assert "Superb" in str(explanation)
     assert set(explanation.to_frame()["comment"]) <= set(X["comment"])
 
@@ -90,15 +87,14 @@ def test_a_fit_keeps_no_word_of_rows_without_weight(tmp_path):
     assert b"xylophone" not in stored
 
 
-def test_cells_carry_their_texts_and_then_let_them_go(model):
-    gc.collect()
-    before = len(interning._alive)
-    cells = model.schema_.read(NEW.assign(comment=NEW["comment"] + " today"))
-    expected, sent = model.ensemble_.predict(Queries(cells[[3, 1]]), 1), pickle.dumps(cells[[3, 1]])
-    del cells
-    gc.collect()
-    assert len(interning._alive) == before
-    np.testing.assert_array_equal(model.ensemble_.predict(Queries(pickle.loads(sent)), 1), expected)
+def test_cells_may_be_mixed_freely_but_need_the_table_of_their_texts(model):
+    X = NEW.assign(comment=NEW["comment"] + " today")
+    queries, expected = model.training_rows().queries(X), model.predict_proba(X)[[3, 1]]
+    cells = np.where(True, queries.cells[[3, 1]], 0.0)
+    with pytest.raises(LookupError, match="without its table"):
+        model.ensemble_.predict(Queries(cells), 1)
+    sent = pickle.dumps(Queries(cells, new=queries.new.only(cells)))
+    np.testing.assert_array_equal(model.ensemble_.predict(pickle.loads(sent), 1), expected)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +177,6 @@ def test_ngrams_are_scikit_learns_tf_idf():
 def test_added_rows_keep_their_new_texts_until_they_are_removed(model, tmp_path):
     added = NEW[:1].assign(comment="superb xylophone")
     nk.save(copy(model).add_rows(added, ["good"]), tmp_path / "m.nearkin")
-    gc.collect()
     grown = nk.load(tmp_path / "m.nearkin")
     voters = grown.explain(added)[0].to_frame().set_index("row")
     assert voters["comment"][len(X)] == "superb xylophone"

@@ -13,6 +13,9 @@ from nearkin.core.members import Space
 from nearkin.rules import Neighbors
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.examples import Examples
+from nearkin.tables.frames import as_table
+from nearkin.tables.new_values import NONE_NEW, NewValues
+from nearkin.tables.schema import Schema
 from nearkin.views.view import points_in_each
 
 
@@ -98,6 +101,14 @@ class Queries:
     cells: Floats
     own: Ints | None = None
     """For leave-one-out, the training row that each query is."""
+    new: NewValues = NONE_NEW
+    """What the cells of new texts and vectors stand for."""
+
+    @classmethod
+    def of(cls, schema: Schema, X: Any, owner: str) -> "Queries":
+        table = as_table(X)
+        cells = schema.cells(table, owner)
+        return cls(cells, new=schema.new_values(table, cells))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -106,8 +117,8 @@ class Queries:
     def blank(self) -> Bools:
         return np.asarray(np.isnan(self.cells).all(axis=1))
 
-    def __getitem__(self, block: slice) -> "Queries":
-        return Queries(self.cells[block], None if self.own is None else self.own[block])
+    def __getitem__(self, block: slice | Ints) -> "Queries":
+        return Queries(self.cells[block], None if self.own is None else self.own[block], self.new)
 
 
 class Searcher(Protocol):
@@ -128,12 +139,12 @@ class Indexes:
     There is no lock, which a fork could inherit while held: racing threads build equal indexes.
     """
 
-    def __init__(self, examples: Examples) -> None:
-        self._examples = examples
+    def __init__(self, examples: Examples, new: NewValues = NONE_NEW) -> None:
+        self._examples, self._new = examples, new
         self._built: dict[Space, SpaceIndex] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Indexes, (self._examples,)
+        return Indexes, (self._examples, self._new)
 
     def __getitem__(self, space: Space) -> SpaceIndex:
         self.build([space], 1)
@@ -143,7 +154,7 @@ class Indexes:
         self, ks: Mapping[Space, int], queries: Queries, n_jobs: int | None, most: int | None = None
     ) -> dict[Space, Neighbors]:
         self.build(list(ks), n_jobs)
-        points, found = points_in_each([space.view for space in ks], queries.cells), {}
+        points, found = points_in_each([space.view for space in ks], queries.cells, queries.new), {}
         for space, k in ks.items():
             index = self._built[space]
             if queries.own is None:
@@ -167,9 +178,10 @@ class Indexes:
 
     def build(self, spaces: list[Space], n_jobs: int | None) -> None:
         absent = [space for space in spaces if space not in self._built]
-        points = points_in_each([s.view for s in absent if not s.is_guide], self._examples.cells)
+        rows = self._examples.cells, self._new
+        points = points_in_each([s.view for s in absent if not s.is_guide], *rows)
         for space in absent:
-            placed = None if space.is_guide else next(points)
+            placed = space.view.training_points(*rows) if space.is_guide else next(points)
             self._built[space] = SpaceIndex(space, self._examples, placed, n_jobs)
 
 

@@ -1,6 +1,8 @@
 """The part of a sharded table that explanations need: the sample, and the rows that voted."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import cast
 
 import numpy as np
@@ -26,7 +28,8 @@ class ShardedRows(TrainingRows):
     def holding(self, voters: csr_array) -> tuple[TrainingRows, csr_array]:
         sample, whole = replace(self.examples, mass=self.mass), self.predictor
         others = np.setdiff1d(voters.indices, self.names.positions)
-        known = sample.joined(*cast(Shards, whole.indexes).gather(Shard.take, others))
+        parts, values = zip(*cast(Shards, whole.indexes).gather(Shard.take, others), strict=True)
+        known, new = sample.joined(*parts), reduce(or_, values, self.new)
         left = whole.examples.total_mass - known.total_mass
         rest = stand_ins(
             sample, whole.examples.totals - known.totals, left, _ROUNDING * known.total_mass
@@ -34,7 +37,7 @@ class ShardedRows(TrainingRows):
         ensemble = Ensemble(whole.members, known.joined(rest), whole.class_weights, whole.smoothing)
         positions = np.concatenate([self.names.positions, others, np.full(len(rest), _THE_REST)])
         names = replace(self.names, positions=positions)
-        excerpt = replace(self, ensemble=ensemble, names=names, sample=self.ensemble)
+        excerpt = replace(self, ensemble=ensemble, names=names, sample=self.ensemble, new=new)
         return excerpt, voters[:, positions[: len(known)]].sorted_indices()
 
 

@@ -200,7 +200,7 @@ def _shard(
     fitted = model.ensemble_
     sent = send_to_all(client, blueprint)
     futures = [client.submit(Shard, part, sent, pure=False) for part in parts]
-    shards = Shards(client, futures, blueprint.schema.levels, list(blueprint.ks))
+    shards = Shards(client, futures, list(blueprint.ks))
     summary = stand_ins(fitted.examples, np.sum(shards.gather(Shard.totals), axis=0), mass)
     weights = fitted.class_weights
     if weights is not None:

@@ -19,7 +19,7 @@ from nearkin.errors import InputError
 from nearkin.rules import Neighbors
 from nearkin.search import merge
 from nearkin.tables.examples import Examples
-from nearkin.tables.interning import carrying_own
+from nearkin.tables.new_values import NewValues
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import read_targets, target_numbers
 
@@ -60,10 +60,10 @@ class Shard:
         self.positions = part.index.to_numpy(np.int64)
         self.start = start = int(self.positions[0])
         try:
-            self.examples = _read(part, self.blueprint)
+            self.examples, self.new = _read(part, self.blueprint)
         except InputError as error:
             raise InputError(f"In the partition that starts at row {start:,}: {error}") from error
-        self.indexes = Indexes(self.examples)
+        self.indexes = Indexes(self.examples, self.new)
 
     def __sizeof__(self) -> int:
         """Tells Dask to bring tasks to a shard, and not the shard to them."""
@@ -72,8 +72,8 @@ class Shard:
     def totals(self) -> Floats:
         return self.examples.totals
 
-    def search(self, cells: Parcel, numbered_ks: Parcel) -> Parcel:
-        found = self.indexes.search(self._by_space(numbered_ks), Queries(cells.content), None)
+    def search(self, queries: Parcel, numbered_ks: Parcel) -> Parcel:
+        found = self.indexes.search(self._by_space(numbered_ks), queries.content, None)
         return Parcel([self._candidates(neighbors) for neighbors in found.values()])
 
     def row_weights(self, voted: Parcel, n_queries: int) -> csr_array:
@@ -86,9 +86,10 @@ class Shard:
         entries = found.data, self.positions[found.indices], found.indptr
         return csr_array(entries, shape=(n_queries, self.blueprint.n_rows))
 
-    def take(self, positions: Ints) -> Examples:
+    def take(self, positions: Ints) -> tuple[Examples, NewValues]:
         """Those of the table's rows that lie here."""
-        return self.examples.take(np.isin(self.positions, positions)).self_contained()
+        examples = self.examples.take(np.isin(self.positions, positions))
+        return examples, self.new.only(examples.cells)
 
     def _by_space(self, numbered: Parcel) -> dict[Space, Any]:
         spaces = list(self.blueprint.ks)
@@ -112,8 +113,6 @@ class Shards:
 
     client: Client
     futures: Sequence[Future]
-    levels: Ints
-    """The number of categories in each column."""
     spaces: list[Space]
     """As in the workers' blueprint. They are named by their places here."""
 
@@ -122,10 +121,9 @@ class Shards:
     ) -> dict[Space, Neighbors]:
         submit = self.client.submit
         require_workers(self.client)
-        # A worker knows only those new texts and vectors that the cells themselves carry.
-        cells = Parcel(carrying_own(queries.cells, np.flatnonzero(self.levels)))
+        sent = Parcel(replace(queries, new=queries.new.only(queries.cells)))
         asked = self._numbered(ks)
-        found = [submit(Shard.search, shard, cells, asked, pure=False) for shard in self.futures]
+        found = [submit(Shard.search, shard, sent, asked, pure=False) for shard in self.futures]
         while len(found) > 1:
             groups = [found[i : i + _MERGED_AT_ONCE] for i in range(0, len(found), _MERGED_AT_ONCE)]
             found = [submit(_merge_searches, list(ks.values()), *group) for group in groups]
@@ -164,7 +162,7 @@ def _merge(parts: Sequence[ShardNeighbors], k: int) -> ShardNeighbors:
     return replace(parts[0], found=replace(found, points=np.arange(len(found.points))), **kept)
 
 
-def _read(part: pd.DataFrame, blueprint: Blueprint) -> Examples:
+def _read(part: pd.DataFrame, blueprint: Blueprint) -> tuple[Examples, NewValues]:
     schema, classes = blueprint.schema, blueprint.classes
     targets = read_targets(part[blueprint.target], len(part))
     if classes is None:
@@ -175,8 +173,8 @@ def _read(part: pd.DataFrame, blueprint: Blueprint) -> Examples:
             raise InputError(f"The model was fitted without the class {targets[codes.argmin()]!r}.")
         targets = codes
     mass = part[WEIGHT].to_numpy() if WEIGHT in part else np.ones(len(part))
-    cells = schema.read(part.drop(columns=[blueprint.target]))
+    X = part.drop(columns=[blueprint.target])
+    cells, mass = schema.read(X), mass / blueprint.mean_weight
     n_classes = 0 if classes is None else len(classes)
-    return Examples(
-        cells, schema.levels, targets, n_classes, mass / blueprint.mean_weight, schema.used
-    )
+    examples = Examples(cells, schema.levels, targets, n_classes, mass, schema.used)
+    return examples, schema.new_values(X, cells)

@@ -165,7 +165,7 @@ def _members(model: Any, rows: EditedRows) -> tuple[Member, ...]:
 
     @cache
     def basis(old: Basis) -> Basis:
-        encodings = tuple(with_levels(encoding, examples.levels) for encoding in old.encodings)
+        encodings = tuple(with_levels(encoding, examples.columns) for encoding in old.encodings)
         return replace(old, encodings=encodings)
 
     @cache

@@ -38,8 +38,9 @@ class KNeighbors(TableEstimator):
         if X is None:
             distances, found = index.query(None, k)
         else:
-            cells = self._queries(X).cells
-            distances, found = index.query(member.space.view.points(cells), k)
+            queries = self._queries(X)
+            cells = queries.cells
+            distances, found = index.query(member.space.view.points(cells, queries.new), k)
             distances = member.space.with_absences(distances, cells, np.arange(len(cells))[:, None])
         return (distances, positions[found]) if return_distance else positions[found]
 

@@ -100,7 +100,7 @@ class TableEstimator(DataclassEstimator):
 
     def _queries(self, X: Any) -> Queries:
         self._fitted()
-        return Queries(self.schema_.cells(X, type(self).__name__))
+        return Queries.of(self.schema_, X, type(self).__name__)
 
 
 def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:

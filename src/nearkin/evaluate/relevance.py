@@ -34,8 +34,8 @@ def column_relevance(model: Any, X: pd.DataFrame, y: Any) -> pd.DataFrame:
     truth = np.asarray(y)[np.tile(rows, shuffles), None]
     wanted = (truth if training.classes is None else truth == training.classes).astype(np.float64)
     with warnings.catch_warnings(action="ignore", category=Notice):
-        cells = model.training_rows().queries(pd.DataFrame(X).iloc[np.tile(rows, shuffles)]).cells
-    each = skill_lost(training.ensemble, cells, wanted, list(columns[:, None]), model.n_jobs)
+        queries = training.queries(pd.DataFrame(X).iloc[np.tile(rows, shuffles)])
+    each = skill_lost(training.ensemble, queries, wanted, list(columns[:, None]), model.n_jobs)
     lost = np.zeros((len(schema.names), len(rows)))
     lost[schema.positions[columns]] = each.reshape(len(columns), shuffles, len(rows)).mean(axis=1)
     table = {"relevance": lost.mean(axis=1), "error": lost.std(axis=1) / np.sqrt(len(rows))}

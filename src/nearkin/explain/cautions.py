@@ -38,7 +38,9 @@ def _strange_cells(wording: Wording) -> list[str]:
     found, order = wording.explanation.unfamiliarity, np.argsort(-profile.relevance, kind="stable")
     apart = np.zeros(len(order), dtype=bool)
     if found.far[0]:
-        shares = profile.familiarity.distance_shares(query.cells[None, :], None)[0]
+        shares = profile.familiarity.distance_shares(
+            query.cells[None, :], None, wording.training.new
+        )[0]
         order, apart = np.argsort(-shares, kind="stable"), shares >= shares.max() / 3
     unseen = profile.familiarity.usual.new(query.cells) & (found.lost[0] | apart)
     unseen[list(query.unseen)] = True

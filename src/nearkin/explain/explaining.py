@@ -23,10 +23,10 @@ _ROWS_AT_ONCE = 128
 
 def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation]:
     X = as_rows(X)
-    cells = _cells(training, X, quantile)
+    training, cells = _asked(training, X, quantile)
     queries, explanations = iter(_name_queries(X, cells, training.schema)), []
     always_kept = len(cells) == 1 or training.whole is not None
-    for run in training.predictor.row_weights(Queries(cells), training.n_jobs):
+    for run in training.predictor.row_weights(Queries(cells, new=training.new), training.n_jobs):
         rows, weights = training.holding(run.neighbors)
         for at, values in enumerate(run.values):
             vote = RowVote.of(weights, at, run.prior_weight[at])
@@ -37,7 +37,7 @@ def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation
 
 def main_reasons(training: TrainingRows, X: Any, predictions: Any, count: int) -> pd.DataFrame:
     """For each row: the `baseline`, then `reason_1` (a column), `contribution_1` and so on."""
-    cells = training.schema.cells(X, training.model_name)
+    training, cells = training.asked(X)
     names = np.array([column.name for column in training.schema.used], dtype=object)
     outputs = np.zeros(len(cells), int)
     if training.classes is not None:
@@ -45,7 +45,7 @@ def main_reasons(training: TrainingRows, X: Any, predictions: Any, count: int) -
     size, frames = _ROWS_AT_ONCE, []
     for start in track(range(0, len(cells), size), "Finding reasons", -(-len(cells) // size)):
         block = cells[start : start + size]
-        values = training.predictor.predict(Queries(block), training.n_jobs)
+        values = training.predictor.predict(Queries(block, new=training.new), training.n_jobs)
         found = find_reasons(training, block, values, outputs[start : start + size])
         table: dict[str, Any] = {"baseline": found.baselines}
         for place, columns in enumerate(found.main_columns(count).T, 1):
@@ -56,8 +56,9 @@ def main_reasons(training: TrainingRows, X: Any, predictions: Any, count: int) -
 
 
 def unfamiliar(training: TrainingRows, X: Any, quantile: float) -> Bools:
-    cells = _cells(training, as_rows(X), quantile)
-    return training.profile.familiarity.assess(cells, quantile, training.n_jobs).unfamiliar
+    training, cells = _asked(training, as_rows(X), quantile)
+    familiarity = training.profile.familiarity
+    return familiarity.assess(cells, quantile, training.n_jobs, training.new).unfamiliar
 
 
 def _name_queries(X: Any, cells: Floats, schema: Schema) -> list[Query]:
@@ -77,8 +78,8 @@ def _name_queries(X: Any, cells: Floats, schema: Schema) -> list[Query]:
     return queries
 
 
-def _cells(training: TrainingRows, X: Any, quantile: float) -> Floats:
+def _asked(training: TrainingRows, X: Any, quantile: float) -> tuple[TrainingRows, Floats]:
     check_number("quantile", quantile, 0, 1)
     if X is None:
         raise InputError("X is None. Give the rows to look at; for training rows, see `disputed`.")
-    return training.schema.cells(X, training.model_name)
+    return training.asked(X)

@@ -97,4 +97,7 @@ class Explanation(Trace):
 
     def _given_values(self) -> list[Any]:
         query, columns = self.query, self.training.schema.used
-        return [query.unseen.get(j, c.value(query.cells[j])) for j, c in enumerate(columns)]
+        return [
+            query.unseen.get(j, c.value(query.cells[j], self.training.new))
+            for j, c in enumerate(columns)
+        ]

@@ -12,6 +12,7 @@ from nearkin.arrays import Bools, Floats, Ints
 from nearkin.explain.usual_cells import UsualCells
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.examples import Examples
+from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.views.yardstick import by_column, fit_yardstick, stretch_factors
 
 DEFAULT_QUANTILE = 0.99
@@ -90,12 +91,15 @@ class Familiarity:
         ]
         self._limits: dict[float, tuple[float, float]] = {}
 
-    def assess(self, cells: Floats, quantile: float, n_jobs: int | None) -> Unfamiliarity:
+    def assess(
+        self, cells: Floats, quantile: float, n_jobs: int | None, new: NewValues = NONE_NEW
+    ) -> Unfamiliarity:
         farthest, most_unknown = self.limits(quantile, n_jobs)
         distances, unknown = np.empty(len(cells)), np.empty(len(cells), dtype=np.int64)
         outside, lost = np.zeros((2, *cells.shape), dtype=bool)
         for block in self._blocks(len(cells)):
-            distances[block] = self.nearest(self._view.points(cells[block]), farthest, n_jobs)
+            points = self._view.points(cells[block], new)
+            distances[block] = self.nearest(points, farthest, n_jobs)
             unknown[block] = self.usual.count_unknown(cells[block])
             outside[block] = self.usual.out_of_range(cells[block]) & self._used
             if unknown[block].any():
@@ -103,14 +107,15 @@ class Familiarity:
         far = np.flatnonzero(distances > farthest)
         for block in self._blocks(len(far)):
             rows = far[block]
-            distances[rows] = self._rescan(cells[rows], distances[rows], farthest, n_jobs)
+            points = self._view.points(cells[rows], new)
+            distances[rows] = self._rescan(points, distances[rows], farthest, n_jobs)
         blank = (unknown == cells.shape[1]) & (unknown > 0)
         mostly_unknown = (unknown > most_unknown) | blank
         return Unfamiliarity(distances / farthest, unknown, mostly_unknown, outside, lost)
 
-    def distance_shares(self, cells: Floats, n_jobs: int | None) -> Floats:
+    def distance_shares(self, cells: Floats, n_jobs: int | None, new: NewValues) -> Floats:
         """Rows × columns: each one's share of the squared distance to the nearest indexed row."""
-        points, gaps = self._view.points(cells), np.full(len(cells), np.inf)
+        points, gaps = self._view.points(cells, new), np.full(len(cells), np.inf)
         nearest = np.zeros(len(cells), dtype=np.int64)
         for tier, index in self._tiers:
             found = index.search(points, 1, n_jobs=n_jobs)
@@ -172,7 +177,7 @@ class Familiarity:
         return distances
 
     def _rescan(
-        self, cells: Floats, distances: Floats, enough: float, n_jobs: int | None
+        self, points: Floats, distances: Floats, enough: float, n_jobs: int | None
     ) -> Floats:
         """Lower `distances` by going through the whole table, in pieces that are not kept."""
         for piece in self._blocks(len(self._unindexed)):
@@ -180,7 +185,7 @@ class Familiarity:
             if not len(pending):
                 break
             index = PointIndex(self._view.points(self._unindexed[piece]))
-            found = index.search(self._view.points(cells[pending]), 1, n_jobs=n_jobs)
+            found = index.search(points[pending], 1, n_jobs=n_jobs)
             np.minimum.at(distances, pending[found.queries], found.distances)
         return distances
 

@@ -19,7 +19,6 @@ from nearkin.render import style
 from nearkin.render.parts import Gallery
 from nearkin.render.text import counted, percent, plot_text
 from nearkin.tables.examples import Examples
-from nearkin.views.view import View
 
 _BACKDROP_ROWS = 500
 _BINS = 24
@@ -169,10 +168,10 @@ def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
     drawn = examples.take(np.append(rows, np.setdiff1d(sample, rows)))
     side, across = _sides(wording, drawn.targets)
     telling = ~np.isnan(side)
-    yardstick = wording.training.profile.yardstick
-    directions = _fit_projection(yardstick, drawn.take(telling), side[telling])
+    yardstick, new = wording.training.profile.yardstick, wording.training.new
+    directions = _fit_projection(yardstick.points(drawn.cells[telling], new), side[telling])
     cells = np.vstack([wording.explanation.query.cells, drawn.cells])
-    (own,), places = np.split(yardstick.points(cells) @ directions, [1])
+    (own,), places = np.split(yardstick.points(cells, new) @ directions, [1])
 
     weights = np.array([case.weight for case in shown])
     sizes = 38 + 70 * weights / (weights.max(initial=0) or 1)
@@ -187,10 +186,10 @@ def _draw_projection(axes: Axes, wording: Wording) -> list[Artist]:
     return [*handles, style.star_handle()]
 
 
-def _fit_projection(yardstick: View, examples: Examples, side: Floats) -> Floats:
+def _fit_projection(points: Floats, side: Floats) -> Floats:
     """Coordinates of the yardstick × 2: across, the direction in which `side` grows; up, the widest
     spread that remains."""
-    points = yardstick.points(examples.cells).clip(-_CLIP, _CLIP)
+    points = points.clip(-_CLIP, _CLIP)
     points -= points.mean(axis=0)
     side = side / (np.abs(side).max() or 1.0)
     rising = (side - side.mean()) @ points

@@ -18,6 +18,7 @@ from nearkin.explain.usual_cells import with_calendar_numbers
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
+from nearkin.tables.new_values import NewValues
 from nearkin.tables.schema import Schema
 from nearkin.tables.texts import TextColumn
 from nearkin.tables.vectors import VECTOR, VectorColumn
@@ -119,13 +120,15 @@ class TrainingProfile:
         best = np.argsort(bias.round(9), kind="stable")[:_MOST_ROUNDS]
         return rows[sets[best].nonzero()[1].reshape(_MOST_ROUNDS, _WALKS_A_ROUND)]
 
-    def nearest_of_other_classes(self, cells: Floats, code: int, count: int) -> Ints:
+    def nearest_of_other_classes(
+        self, cells: Floats, code: int, count: int, new: NewValues
+    ) -> Ints:
         """The `count` nearest distinct rows that are not of class `code`, nearest first.
 
         Classes are the leaves of a binary tree. All but one lie in a branch beside the path to
         that one, so a few indexes serve however many classes there are.
         """
-        point = self._rival_space.view.points(cells[None, :])
+        point = self._rival_space.view.points(cells[None, :], new)
         rows, distances = [np.arange(0)], [np.empty(0)]
         for level in range((self._examples.n_classes - 1).bit_length()):
             branch_rows, index = self._branch(level, (code >> level) ^ 1)
@@ -135,17 +138,17 @@ class TrainingProfile:
         candidates = np.concatenate(rows)
         return candidates[np.lexsort((candidates, np.concatenate(distances)))[:count]]
 
-    def distances(self, cells: Floats, examples: Examples, rows: Ints) -> Floats:
+    def distances(self, cells: Floats, examples: Examples, rows: Ints, new: NewValues) -> Floats:
         """From one query to a few training rows, as `nearest_of_other_classes` measures them."""
         space = self._rival_space
-        points = space.view.points(np.concatenate([cells[None, :], examples.cells[rows]]))
+        points = space.view.points(np.concatenate([cells[None, :], examples.cells[rows]]), new)
         options = {"p": space.p} if space.metric == "minkowski" else {}
         distances = cdist(points[:1], points[1:], space.metric, **options)[0]
         return distances if space.radii is None else distances / space.radii[rows]
 
-    def differences(self, query: Floats, cells: Floats) -> Floats:
+    def differences(self, query: Floats, cells: Floats, new: NewValues) -> Floats:
         cycles = [encoding for encoding in self._derived if isinstance(encoding, Cycle)]
-        return differences(query, cells, self.spreads, self._contents, cycles)
+        return differences(query, cells, self.spreads, self._contents, cycles, new)
 
     def sample(self, most: int) -> Examples:
         examples = self._examples

@@ -117,7 +117,7 @@ def _steps(training: TrainingRows, cells: Floats, count: int) -> tuple[Ints, Flo
         return steps, shares
     view, own = profile.yardstick, count - _SHARED_STEPS
     typical = view.points(profile.starts[0])
-    moves = (view.points(cells) - typical.mean(axis=0)) ** 2 + typical.var(axis=0)
+    moves = (view.points(cells, training.new) - typical.mean(axis=0)) ** 2 + typical.var(axis=0)
     places = np.arange(len(used))
     ranked_steps = np.where(places < own, places, own + places % _SHARED_STEPS)
     for at, row in enumerate(moves):
@@ -148,7 +148,7 @@ def _walk(
     for part in np.array_split(asked, len(asked) * width // _BLOCK_CELLS + 1):
         query, walk, turn = part.T
         mixed = np.where(turns[query, walk] <= turn[:, None], cells[query], starts[walk])
-        values = model.predict(Queries(mixed), training.n_jobs)
+        values = model.predict(Queries(mixed, new=training.new), training.n_jobs)
         reached[query, walk, made[query, walk, turn]] = values[np.arange(len(part)), outputs[query]]
     changes = np.diff(np.take_along_axis(reached, made, axis=2), prepend=origins[..., None])
     return np.take_along_axis(changes, orders[None], axis=2)

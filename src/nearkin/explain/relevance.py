@@ -21,7 +21,7 @@ _BLOCK_CELLS = 2**21
 
 def skill_lost(
     ensemble: Ensemble,
-    cells: Floats,
+    queries: Queries,
     truth: Floats | None,
     groups: Sequence[Ints],
     n_jobs: int | None,
@@ -30,7 +30,7 @@ def skill_lost(
 
     `truth` is shaped as the predictions are.
     """
-    intact = ensemble.predict(Queries(cells), n_jobs)
+    cells, intact = queries.cells, ensemble.predict(queries, n_jobs)
     truth = intact if truth is None else truth
     costs = 1.0 if ensemble.class_weights is None else truth @ ensemble.class_weights
     unit = np.abs(truth).max() or 1.0  # keeps the squares of huge targets finite
@@ -46,7 +46,7 @@ def skill_lost(
         shuffled = np.tile(cells, (len(block), 1, 1))
         for copy, columns in zip(shuffled, block, strict=True):
             copy[:, columns] = donors[:, columns]
-        values = ensemble.predict(Queries(np.concatenate(shuffled)), n_jobs)
+        values = ensemble.predict(Queries(np.concatenate(shuffled), new=queries.new), n_jobs)
         lost[start : start + size] = losses(values.reshape(len(block), len(cells), -1))
     return (lost - losses(intact)) / (losses(ensemble.prior()).mean() or 1.0)
 
@@ -64,7 +64,7 @@ def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> F
     probes = _probes(ensemble, columns, min(_PREDICTIONS // len(groups), most_rows(ensemble)))
     waiting: list[Ints] = []
     for _ in range(_MOST_ROUNDS):
-        lost = skill_lost(ensemble, probes, None, groups, n_jobs).mean(axis=1)
+        lost = skill_lost(ensemble, Queries(probes), None, groups, n_jobs).mean(axis=1)
         for group, amount in zip(groups, lost, strict=True):
             shares[group] = amount / len(group)
         ordinary = _STANDING_OUT * np.median(shares[columns])

@@ -137,7 +137,10 @@ def _side_by_side(wording: Wording) -> TextTable:
         [Cell(wording.column_name(j), "" if consulted[j] else "unused")]
         + [query_text(wording.explanation, j)]
         + [
-            Cell(cell_text(wording.columns[j], case.cells[j]), shade=-0.7 * apart * (apart > 0.1))
+            Cell(
+                cell_text(wording.columns[j], case.cells[j], wording.training.new),
+                shade=-0.7 * apart * (apart > 0.1),
+            )
             for case in beside
             for apart in [case.differences[j] * consulted[j]]
         ]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.tables.texts import TextColumn
 from nearkin.tables.vectors import VectorColumn
 from nearkin.views.calendar import Cycle
@@ -48,6 +49,7 @@ def differences(
     spreads: Floats,
     contents: Iterable[tuple[int, TextColumn | VectorColumn]] = (),
     cycles: Sequence[Cycle] = (),
+    new: NewValues = NONE_NEW,
 ) -> Floats:
     """Rows × columns, from 0 to 1. A missing cell is like only another missing cell. Dates differ
     by the mean of how far apart they are in time and on each of their `cycles`. `contents` are
@@ -61,6 +63,7 @@ def differences(
     for j, column in contents:
         if not np.isnan(query[j]):
             present = ~np.isnan(cells[:, j])
-            apart[present, j] = np.maximum(column.differences(query[j], cells[present, j]), _SLIGHT)
+            measured = column.differences(query[j], cells[present, j], new)
+            apart[present, j] = np.maximum(measured, _SLIGHT)
     same = (cells == query) | (np.isnan(cells) & np.isnan(query))
     return np.where(same, 0.0, np.fmin(apart, 1.0))

@@ -107,7 +107,8 @@ class Trace:
     def vote(self) -> RowVote:
         if self.kept_vote is not None:
             return self.kept_vote
-        (run,) = self.training.ensemble.row_weights(Queries(self.query.cells[None, :]), 1)
+        asked = Queries(self.query.cells[None, :], new=self.training.new)
+        (run,) = self.training.ensemble.row_weights(asked, 1)
         return RowVote.of(run.neighbors, 0, run.prior_weight[0])
 
     @cached_property
@@ -121,7 +122,7 @@ class Trace:
     @cached_property
     def unfamiliarity(self) -> Unfamiliarity:
         familiarity = self.training.profile.familiarity
-        return familiarity.assess(self.query.cells[None, :], self.quantile, None)
+        return familiarity.assess(self.query.cells[None, :], self.quantile, None, self.training.new)
 
     @cached_property
     def column_reasons(self) -> Reasons:
@@ -163,8 +164,8 @@ class Trace:
         opposed = self._heaviest[1]
         if len(opposed) == _RIVALS or len(self.values) == 1 or np.isnan(self.query.cells).all():
             return opposed
-        profile = self.training.profile
-        nearest = profile.nearest_of_other_classes(self.query.cells, self.winner, _RIVALS)
+        profile, new = self.training.profile, self.training.new
+        nearest = profile.nearest_of_other_classes(self.query.cells, self.winner, _RIVALS, new)
         return np.array(list(dict.fromkeys([*opposed, *nearest]))[:_RIVALS], dtype=np.int64)
 
     @cached_property
@@ -174,7 +175,7 @@ class Trace:
         others = self._opposed(typical.targets)
         others |= not others.any()
         rows = np.concatenate([self.training.examples.cells[supporters], typical.cells[others]])
-        apart = profile.differences(self.query.cells, rows)
+        apart = profile.differences(self.query.cells, rows, self.training.new)
         near, far, mass = apart[: len(supporters)], apart[len(supporters) :], typical.mass[others]
         # Each supporter counts alike, so that a reader can check this against the rows shown.
         to_supporters = near.mean(axis=0) if len(near) else np.full(apart.shape[1], np.nan)
@@ -194,7 +195,8 @@ class Trace:
         kept = np.where(opposed, opposed.cumsum(), (~opposed).cumsum()) <= _MOST_TIED
         rows, weights, opposed = rows[kept], weights[kept].round(12), opposed[kept]
         if (weights[1:] == weights[:-1]).any():
-            distances = self.training.profile.distances(self.query.cells, examples, rows)
+            profile, new = self.training.profile, self.training.new
+            distances = profile.distances(self.query.cells, examples, rows, new)
             order = np.lexsort((distances, -weights))
             rows, opposed = rows[order], opposed[order]
         return rows[~opposed][:_SUPPORTERS], rows[opposed][:_RIVALS]

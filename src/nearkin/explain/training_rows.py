@@ -1,6 +1,6 @@
 """A model's training rows as people know them: by name, label and original value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from nearkin.core.indexes import Queries
 from nearkin.explain.profile import TrainingProfile, profile_of
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
+from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
 
@@ -48,13 +49,20 @@ class TrainingRows:
     """Where `ensemble` is an excerpt of a sharded table: its first rows, a sample of the whole."""
     whole: Ensemble | None = None
     """The ensemble of that sharded table."""
+    new: NewValues = NONE_NEW
+    """The texts and vectors, of the queries or of an excerpt, that are not among the levels."""
 
     @property
     def predictor(self) -> Ensemble:
         return self.whole or self.ensemble
 
     def queries(self, X: Any) -> Queries:
-        return Queries(self.schema.cells(X, self.model_name))
+        return Queries.of(self.schema, X, self.model_name)
+
+    def asked(self, X: Any) -> tuple["TrainingRows", Floats]:
+        """The cells of X, and these rows with the table of its new values."""
+        queries = self.queries(X)
+        return replace(self, new=queries.new), queries.cells
 
     def holding(self, voters: csr_array) -> tuple["TrainingRows", csr_array]:
         """Rows that include those of `predictor` with a weight, and the weights by these rows."""
@@ -102,7 +110,9 @@ class TrainingRows:
             table["row_number"] = names.numbers[rows]
         theirs = [] if names.ids is None else [(str(names.id_name), names.ids[rows])]
         cells, columns = self.examples.cells[rows], self.schema.used
-        theirs += [(columns[j].name, _values(columns[j], cells[:, j])) for j in self.column_order]
+        theirs += [
+            (columns[j].name, _values(columns[j], cells[:, j], self.new)) for j in self.column_order
+        ]
         for name, values in theirs:
             while name in table:
                 name += " (column)"
@@ -110,8 +120,8 @@ class TrainingRows:
         return pd.DataFrame(table)
 
 
-def _values(column: Column, cells: Floats) -> Any:
+def _values(column: Column, cells: Floats, new: NewValues) -> Any:
     if column.kind == "number":
         return cells
     distinct, inverse = np.unique(cells, return_inverse=True)
-    return pd.Series([column.value(cell) for cell in distinct]).array[inverse]
+    return pd.Series([column.value(cell, new) for cell in distinct]).array[inverse]

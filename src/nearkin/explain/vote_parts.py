@@ -32,7 +32,7 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
     model, examples = training.predictor.at_date_of(cells), training.examples
     if not any(member.space.is_guide for member in model.members):
         return []
-    query = Queries(cells[None, :])
+    query = Queries(cells[None, :], new=training.new)
     ((_, found, background),) = model.blocks(model.members, query, training.n_jobs)
     voted = decide(model.members, found, background).site_weights(slice(0, 1))
     parts = []
@@ -54,7 +54,7 @@ def vote_parts(training: TrainingRows, cells: Floats) -> list[VotePart]:
         # A near row's weight says how near it is. A score says nothing of resemblance.
         listed = rows[:_MOST_COMPARED]
         if guided:
-            distances = training.profile.distances(cells, examples, listed)
+            distances = training.profile.distances(cells, examples, listed, training.new)
             listed = listed[np.argsort(distances, kind="stable")]
         parts.append(VotePart(name, len(rows), float(share), outcome, listed[:_LISTED]))
     return sorted(parts, key=lambda part: -part.share)

@@ -179,7 +179,9 @@ class Wording:
             (
                 self.column_name(j),
                 query_text(self.explanation, j, 32),
-                summary(self.columns[j], [case.cells[j] for case in self.supporters]),
+                summary(
+                    self.columns[j], [case.cells[j] for case in self.supporters], self.training.new
+                ),
             )
             for j in columns[:_SHOWN_LIKENESSES].tolist()
         ]

@@ -11,7 +11,6 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Space, searches
 from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.tables.examples import Examples
-from nearkin.tables.interning import carried, is_interned
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
 from nearkin.tables.vectors import VectorColumn
@@ -56,12 +55,9 @@ def _check_examples(examples: Examples, schema: Schema) -> None:
     _require(np.array_equal(levels, schema.levels), "categories")
     _require(n_rows > 0 and examples.cells.shape == (n_rows, len(levels)), "training rows")
     _require(not np.isinf(examples.cells).any(), "training rows")
-    digests = np.concatenate([[], *(keys for keys, _ in carried(examples.cells))])
     for column in np.flatnonzero(levels):
         cells = examples.cells[:, column]
-        new = is_interned(cells)
-        _require(_within(cells[~np.isnan(cells) & ~new], levels[column]), "categories")
-        _require(np.isin(cells[new], digests).all(), "texts")
+        _require(_within(cells[~np.isnan(cells)], levels[column]), "categories")
     _require(examples.mass.shape == examples.targets.shape == (n_rows,), "targets")
     _require(np.isfinite(examples.mass).all() and examples.mass.min() > 0, "sample weights")
     _require(examples.targets.dtype == (np.int64 if examples.n_classes else np.float64), "targets")

@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from nearkin.persist.carried_values import carried_values_as_levels
+
 Manifest = dict[str, Any]
 
 # By tag, what format 2 added, with the packed values under which older models answer as they did.
@@ -43,6 +47,8 @@ _MIGRATIONS: dict[int, Callable[[Manifest], None]] = {1: _from_format_1, 2: _fro
 FORMAT_VERSION = max(_MIGRATIONS) + 1
 
 
-def migrate(manifest: Manifest) -> None:
+def migrate(manifest: Manifest, arrays: list[np.ndarray]) -> None:
     for version in range(manifest["version"], FORMAT_VERSION):
         _MIGRATIONS[version](manifest)
+    if manifest["version"] == 2:
+        carried_values_as_levels(manifest["records"], arrays)

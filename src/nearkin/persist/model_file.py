@@ -114,7 +114,7 @@ def _read(archive: zipfile.ZipFile, path: object, size: int) -> TableEstimator:
     arrays = [_read_array(archive, f"{number}.npy") for number in range(manifest["arrays"])]
     if archive.read(_CHECKSUM) != _digest(text, arrays):
         raise ValueError("its checksum does not match")
-    migrate(manifest)
+    migrate(manifest, arrays)
     return _rebuild(manifest, arrays)
 
 

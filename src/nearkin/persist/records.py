@@ -15,7 +15,6 @@ import numpy as np
 
 from nearkin.errors import InputError
 from nearkin.persist.registry import RECORDS, class_of, tag_of
-from nearkin.tables.interning import carried, carrying
 
 _annotations = cache(get_type_hints)
 
@@ -53,11 +52,6 @@ class Packer:
         if isinstance(value, np.ndarray):
             if value.dtype.kind in "OT":
                 return {"objects": self.pack(value.tolist())}
-            if contents := carried(value):
-                stacked = [
-                    (keys, v if isinstance(v[0], str) else np.array(v)) for keys, v in contents
-                ]
-                return {"carrying": self.pack([value.view(np.float64), stacked])}
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
         tag = tag_of(value, RECORDS)
@@ -87,7 +81,6 @@ class Unpacker:
             "bytes": bytes.fromhex,
             "tuple": lambda items: tuple(self.unpack(items)),
             "dict": lambda pairs: dict(self.unpack(pairs)),
-            "carrying": lambda parts: carrying(*self.unpack(parts)),
             "objects": lambda items: np.array(self.unpack(items), dtype=object),
         }
         ((tag, content),) = value.items()

@@ -22,6 +22,7 @@ from nearkin.arrays import Bools, Floats
 from nearkin.errors import InputError, check_choice
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import folded
+from nearkin.tables.new_values import NONE_NEW, NewValues, is_new
 from nearkin.tables.parsing.cells import EMPTY, Location, TextCells
 from nearkin.tables.parsing.dates import (
     DAY_FIRST,
@@ -89,12 +90,12 @@ class Column:
             return self._codes.get(str(value), np.inf)
         return np.inf
 
-    def value(self, cell: float) -> float | str | pd.Timestamp | None:
+    def value(self, cell: float, new: NewValues = NONE_NEW) -> float | str | pd.Timestamp | None:
         """A cell as the user gave it; None if it is missing or an unseen category."""
         if np.isnan(cell):
             return None
         if self.kind == "category":
-            return None if cell == UNSEEN else self.levels[int(cell)]
+            return new[cell] if is_new(cell) else None if cell == UNSEEN else self.levels[int(cell)]
         if self.kind == "date":
             return moment_in(cell, self.zone)
         return float(cell)
@@ -110,6 +111,18 @@ class Column:
             return cells
         codes = np.where(np.isnan(cells), -1, cells).astype(np.int64)
         return self._category_cells(codes, list(source.levels))
+
+    def contents(self, values: Values) -> list[Any]:
+        """Categories that are all present, as this column would hold them."""
+        codes, texts = _distinct_texts(values)
+        return [texts[code] for code in codes.tolist()]
+
+    def contents_at(self, cells: Floats) -> list[Any]:
+        return [self.value(cell) for cell in cells]
+
+    def with_more(self, contents: list[Any]) -> Self:
+        """With these values, which it does not have, as its last levels."""
+        return replace(self, levels=self.levels + tuple(sorted(set(contents))))
 
     def with_only(self, kept: Bools) -> Self:
         return replace(self, levels=tuple(compress(self.levels, kept)))

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, notify
 from nearkin.render.text import quoted, quoted_list
-from nearkin.tables.columns import UNSEEN, Column, Values, learn_column
+from nearkin.tables.columns import Column, Values, learn_column
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import NO_GROUP
 from nearkin.tables.frames import CodedTable, InputTable, as_table
-from nearkin.tables.interning import is_interned, values_of
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import class_codes, read_targets, row_mass, target_numbers
@@ -50,7 +49,7 @@ class EditedRows:
         stays[self._find(rows)] = False
         if not stays.any():
             raise InputError("That would remove every row. A model needs at least one.")
-        examples = self.examples.take(stays).self_contained()
+        examples = self.examples.take(stays)
         return self._with(examples, self.names.take(stays), kept=self.kept[stays])
 
     def relabelled(self, rows: Any, y: Any) -> Self:
@@ -232,19 +231,16 @@ def _new_ids(names: RowNames, X: Any, table: InputTable, ids: Any) -> NDArray[An
 
 
 def _with_new_levels(schema: Schema, table: InputTable, sources: Ints, rows: Ints) -> Schema:
-    """Texts and vectors need none: a cell can stand for a new one."""
     columns = list(schema.columns)
     for at in schema.positions.tolist():
-        if type(column := columns[at]) is Column and column.levels:
+        if (column := columns[at]).levels:
             columns[at] = _extended(column, pd.Series(table.column(sources[at])).iloc[rows])
     return replace(schema, columns=tuple(columns))
 
 
 def _extended(column: Column, values: pd.Series) -> Column:
-    if not len(unseen := values[column.cells(values) == UNSEEN]):
-        return column
-    new = learn_column(column.name, unseen, categorical=True)[0].levels
-    return replace(column, levels=column.levels + new)
+    unseen = values[column.cells(values) < 0]
+    return column.with_more(column.contents(unseen)) if len(unseen) else column
 
 
 def _constant(schema: Schema, at: int, n_rows: int) -> ColumnCells:
@@ -284,11 +280,9 @@ def _read_again(column: Column, cells: Floats) -> ColumnCells:
     if column.kind != "category":
         return column, cells
     distinct, inverse = np.unique(cells, return_inverse=True)
+    contents = pd.Series(column.contents_at(distinct), dtype=object)
     if isinstance(column, VectorColumn):
-        new = is_interned(distinct)  # They sort first.
-        vectors = [*values_of(distinct[new]), *column.vectors_at(distinct[~new])]
-        learned: ColumnCells = learn_vectors(column.name, pd.Series(vectors, dtype=object))
+        learned: ColumnCells = learn_vectors(column.name, contents)
     else:
-        texts = pd.Series([column.value(cell) for cell in distinct], dtype=object)
-        learned = learn_column(column.name, texts, categorical=True)
+        learned = learn_column(column.name, contents, categorical=True)
     return learned[0], learned[1][inverse]

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.columns import Column
 from nearkin.tables.folds import inner_folds, related_units
-from nearkin.tables.interning import carrying_own
 
 _BY_ROW = ("cells", "targets", "mass", "groups", "time")
 
@@ -57,7 +56,7 @@ class Examples:
         return "category" if self.levels[column] else "number"
 
     def codes(self, column: int) -> Ints:
-        """None is negative: an added row's new text or vector has the last, that of unseen ones."""
+        """None is negative: a shard's new text or vector has the last, that of unseen ones."""
         codes = category_codes(self.cells[:, column], self.levels[column])
         return np.where(codes < 0, self.levels[column] + 1, codes)
 
@@ -84,14 +83,10 @@ class Examples:
         parts = [self._by_row(), *(other._by_row() for other in others)]
         shared = [name for name in _BY_ROW if all(name in part for part in parts)]
         arrays: Any = {name: np.concatenate([part[name] for part in parts]) for name in shared}
-        return replace(self, **dict.fromkeys(_BY_ROW) | arrays).self_contained()
+        return replace(self, **dict.fromkeys(_BY_ROW) | arrays)
 
     def _by_row(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _BY_ROW if getattr(self, name) is not None}
-
-    def self_contained(self) -> Self:
-        """Carrying just its own rows' new texts and vectors, wherever the rows came from."""
-        return replace(self, cells=carrying_own(self.cells, np.flatnonzero(self.levels)))
 
     def sample(self, most: int, rng: np.random.Generator) -> Ints:
         """At most `most` rows, drawn at random, in order."""

@@ -57,7 +57,7 @@ class CodedTable(InputTable):
 
 
 def as_table(X: Any) -> InputTable:
-    if isinstance(X, CodedTable):
+    if isinstance(X, InputTable):
         return X
     if isinstance(X, pd.DataFrame):
         table = _from_pandas(X)

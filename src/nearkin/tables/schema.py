@@ -16,8 +16,8 @@ from nearkin.errors import InputError, Notice
 from nearkin.render.text import quoted_list
 from nearkin.tables.columns import UNSEEN, Column, Values, infinity_error, learn_column
 from nearkin.tables.frames import FEW_ROWS, CodedTable, InputTable, as_table
-from nearkin.tables.interning import filled
 from nearkin.tables.names import match_names
+from nearkin.tables.new_values import NewValues, is_new
 from nearkin.tables.vectors import holds_lists, learn_vectors
 
 Categorical = Iterable[str | int | bool] | str | None
@@ -80,12 +80,10 @@ class Schema:
         sources = self.locate(table, owner)[self.positions]
         if isinstance(table, CodedTable):
             cells = table.data.take(sources, axis=1)
-            recoded = (
-                (j, self.used[j].recoded(cells[:, j], table.columns[sources[j]]))
-                for j in range(len(sources))
-                if table.columns[sources[j]].levels
-            )
-            return filled(cells, recoded)
+            for j, source in enumerate(table.columns[at] for at in sources):
+                if source.levels:
+                    cells[:, j] = self.used[j].recoded(cells[:, j], source)
+            return cells
         if isinstance(table.data, np.ndarray) and self._is_all_numbers:
             cells = table.data.take(sources, axis=1).astype(np.float64, copy=False)
             if np.isinf(cells).any():
@@ -97,7 +95,27 @@ class Schema:
             unread: Iterable[int] = np.flatnonzero(np.isinf(cells).any(axis=0)).tolist()
         else:
             cells, unread = np.empty((len(table.data), len(sources))), range(len(sources))
-        return filled(cells, ((j, self.used[j].cells(table.column(sources[j]))) for j in unread))
+        for j in unread:
+            cells[:, j] = self.used[j].cells(table.column(sources[j]))
+        return cells
+
+    def new_values(self, X: Any, cells: Floats) -> NewValues:
+        """The texts and vectors of X that training did not have, given its `cells`."""
+        found: dict[float, Any] = {}
+        for j in self._texts_and_vectors:
+            if len(rows := np.flatnonzero(is_new(cells[:, j]))):
+                X = table = as_table(X)
+                at = self.locate(table)[self.positions[j]]
+                if isinstance(table, CodedTable):
+                    contents = table.columns[at].contents_at(table.data[rows, at])
+                else:
+                    contents = self.used[j].contents(table.column(at).take(rows))
+                found.update(zip(cells[rows, j].tolist(), contents, strict=True))
+        return NewValues(found)
+
+    @cached_property
+    def _texts_and_vectors(self) -> list[int]:
+        return [j for j, c in enumerate(self.used) if c.levels and type(c) is not Column]
 
     def _plain_cells(self, frame: pd.DataFrame, sources: Ints) -> Floats:
         rows = frame.to_numpy(object)[:, sources].tolist()

@@ -11,8 +11,8 @@ from nearkin.errors import InputError
 from nearkin.tables.columns import UNSEEN, Column
 from nearkin.tables.copies import row_keys
 from nearkin.tables.examples import Examples
-from nearkin.tables.interning import carrying, digest, is_interned, values_of
 from nearkin.tables.names import folded, names_an_identifier
+from nearkin.tables.new_values import NewValues, digest
 from nearkin.tables.schema import Categorical
 from nearkin.tables.training import Training
 
@@ -39,23 +39,18 @@ class TextColumn(Column):
     def shown_kind(self) -> str:
         return TEXT
 
-    def value(self, cell: float) -> str | None:
-        if is_interned(cell):
-            return values_of(np.array([cell]))[0]
-        return None if np.isnan(cell) else self.levels[int(cell)]
-
-    def differences(self, cell: float, cells: Floats) -> Floats:
+    def differences(self, cell: float, cells: Floats, new: NewValues) -> Floats:
         """From 0 for the same words to 1 for none in common. A few shared words count for much."""
-        own, *others = (set(_ANY_WORD.findall(folded(str(self.value(c))))) for c in (cell, *cells))
+        texts = (folded(str(self.value(each, new))) for each in (cell, *cells))
+        own, *others = (set(_ANY_WORD.findall(text)) for text in texts)
         shared = [2 * len(own & other) / max(len(own) + len(other), 1) for other in others]
         return 1 - np.sqrt(np.array(shared))
 
     def _category_cells(self, codes: np.ndarray, texts: list[str]) -> Floats:
         cells = np.array([*map(self._code, texts), np.nan])
         new = np.intersect1d(np.flatnonzero(cells == UNSEEN), codes)
-        values = [texts[at] for at in new.tolist()]
-        cells[new] = [digest(text.encode(errors="surrogatepass")) for text in values]
-        return carrying(cells[codes], [(cells[new], values)])
+        cells[new] = [digest(texts[at].encode(errors="surrogatepass")) for at in new.tolist()]
+        return cells[codes]
 
 
 def with_texts(training: Training, text: Text, categorical: Categorical) -> Training:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import InputError
 from nearkin.tables.columns import Column, Values, infinity_error
-from nearkin.tables.interning import carrying, digest, is_interned, values_of
+from nearkin.tables.new_values import NONE_NEW, NewValues, digest, is_new
 
 VECTOR = "vector"
 
@@ -37,41 +37,47 @@ class VectorColumn(Column):
     def cells(self, values: Values) -> Floats:
         return self._cells_of(_read(values, self.name, self.vectors.shape[1]))
 
-    def value(self, cell: float) -> str | None:
+    def value(self, cell: float, new: NewValues = NONE_NEW) -> str | None:
         """The first numbers stand for the vector."""
         if np.isnan(cell):
             return None
-        vector = self._vector(cell)
+        vector = self._vector(cell, new)
         shown = [f"{number:.3g}" for number in vector[:_SHOWN_NUMBERS]]
         return f"[{', '.join(shown + ['…'] * (len(vector) > _SHOWN_NUMBERS))}]"
 
-    def differences(self, cell: float, cells: Floats) -> Floats:
+    def differences(self, cell: float, cells: Floats, new: NewValues) -> Floats:
         """Squared distances, over that between two training vectors on average."""
-        own, usual = self._vector(cell), self.vectors[:: len(self.vectors) // _GLANCE + 1]
+        own, usual = self._vector(cell, new), self.vectors[:: len(self.vectors) // _GLANCE + 1]
         with np.errstate(all="ignore"):
             unit = np.abs(usual).max()  # keeps the squares within range
-            squares = [np.sum(((self._vector(other) - own) / unit) ** 2) for other in cells]
+            squares = [np.sum(((self._vector(other, new) - own) / unit) ** 2) for other in cells]
             return np.array(squares) / (2 * (usual / unit).var(axis=0).sum())
 
     def recoded(self, cells: Floats, source: Any) -> Floats:
-        return self._cells_of(source.vectors_at(cells))
+        return self._cells_of(source.contents_at(cells))
 
-    def vectors_at(self, cells: Floats) -> list[Any]:
+    def contents(self, values: Values) -> list[Any]:
+        return [vector.copy() for vector in _read(values, self.name, None)]
+
+    def contents_at(self, cells: Floats) -> list[Any]:
         return [None if np.isnan(cell) else self.vectors[int(cell)] for cell in cells]
+
+    def with_more(self, contents: list[Any]) -> Self:
+        more = learn_vectors(self.name, pd.Series(contents, dtype=object))[0]
+        vectors = np.vstack([self.vectors, more.vectors])
+        return replace(self, levels=self.levels + more.levels, vectors=vectors)
 
     def with_only(self, kept: Bools) -> Self:
         levels = tuple(np.array(self.levels, dtype=object)[kept])
         return replace(self, levels=levels, vectors=self.vectors[kept])
 
-    def _vector(self, cell: float) -> NDArray[Any]:
-        return values_of(np.array([cell]))[0] if is_interned(cell) else self.vectors[int(cell)]
+    def _vector(self, cell: float, new: NewValues) -> NDArray[Any]:
+        return new[cell] if is_new(cell) else self.vectors[int(cell)]
 
     def _cells_of(self, vectors: list[Any]) -> Floats:
         digests = _digests(vectors)
         places = self._digests.get_indexer(digests)
-        new = np.flatnonzero((places < 0) & ~np.isnan(digests))
-        cells = np.where(places < 0, digests, places)
-        return carrying(cells, [(digests[new], [np.array(vectors[row]) for row in new.tolist()])])
+        return np.where(places < 0, digests, places)
 
     @cached_property
     def _digests(self) -> pd.Index:
@@ -92,7 +98,7 @@ class VectorAxis(Column):
         return self._places(_read(values, self.name, len(self.direction)))
 
     def recoded(self, cells: Floats, source: Any) -> Floats:
-        return self._places(source.vectors_at(cells))
+        return self._places(source.contents_at(cells))
 
     def _places(self, vectors: list[Any]) -> Floats:
         return np.array([np.nan if v is None else np.sum(v * self.direction) for v in vectors])

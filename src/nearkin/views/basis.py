@@ -8,8 +8,16 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
+from nearkin.tables.new_values import NONE_NEW, NewValues, is_new
 from nearkin.tables.wild import tame_targets
-from nearkin.views.encodings import Encoding, Lookup, check_view_size, fit_one_hot, vdm_table
+from nearkin.views.encodings import (
+    Encoding,
+    Lookup,
+    Reading,
+    check_view_size,
+    fit_one_hot,
+    vdm_table,
+)
 from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians
 from nearkin.views.vectors import fit_whole_vector
 
@@ -39,7 +47,7 @@ class Basis:
     def unflagged(self) -> Ints:
         return np.setdiff1d(self.numbers, self.flagged, assume_unique=True)
 
-    def encode(self, cells: Floats) -> Floats:
+    def encode(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
         numbers = cells.take(self.numbers, axis=1)
         np.copyto(numbers, self.fills, where=np.isnan(numbers))
         scaled = self.scaling.apply(numbers)
@@ -50,7 +58,10 @@ class Basis:
         points[:, : len(self.numbers)] = scaled
         points[:, len(self.numbers) : start] = np.isnan(cells[:, self.flagged])
         for encoding in self.encodings:
-            encoding.fill(cells, points[:, start : start + encoding.width])
+            own, out = cells[:, encoding.column], points[:, start : start + encoding.width]
+            encoding.fill(cells, out)
+            if isinstance(encoding, Reading) and (rows := is_new(own)).any():
+                out[rows] = new.coordinates(own[rows], encoding.read)
             start += encoding.width
         return points
 

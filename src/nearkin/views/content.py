@@ -15,7 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.numerics.projection import project
 from nearkin.tables.examples import Examples, category_codes
-from nearkin.tables.interning import is_interned, transformed
+from nearkin.tables.new_values import Reader
 from nearkin.tables.vectors import VectorColumn
 from nearkin.views.mean_targets import category_sums
 from nearkin.views.ngrams import Ngrams, blocks, fit_ngrams, read_lengths
@@ -63,12 +63,12 @@ class Content:
     def width(self) -> int:
         return self.table.shape[1]
 
+    @property
+    def read(self) -> Reader:
+        return self.projection
+
     def fill(self, cells: Floats, out: Floats) -> None:
-        own = cells[:, self.column]
-        out[:] = self.table[category_codes(own, len(self.table) - 2)]
-        new = is_interned(own)
-        if new.any():
-            out[new] = transformed(own[new], self.projection, self.width)
+        out[:] = self.table[category_codes(cells[:, self.column], len(self.table) - 2)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Categories as coordinates. A missing category is a category, and an unseen one is neutral."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError
 from nearkin.limits import MAX_VIEW_CELLS
+from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.views.calendar import Cycle, DateGap
 from nearkin.views.content import Content
@@ -47,7 +49,9 @@ class OneHot:
         out[:] = slots[:, None] == np.arange(self.width)
 
 
-Encoding = Lookup | OneHot | WholeVector | Content | Cycle | DateGap | Spelling
+Reading = WholeVector | Content | Spelling
+"""These can `read` a value that training did not have."""
+Encoding = Lookup | OneHot | Cycle | DateGap | Reading
 
 
 def fit_one_hot(examples: Examples, column: int) -> OneHot:
@@ -55,16 +59,20 @@ def fit_one_hot(examples: Examples, column: int) -> OneHot:
     return OneHot(int(column), np.where(seen, np.cumsum(seen) - 1, -1))
 
 
-def with_levels(encoding: Encoding, levels: Ints) -> Encoding:
-    """For a column that has gained levels since, each of which stays as neutral as when unseen."""
-    if not isinstance(encoding, Lookup | OneHot):
+def with_levels(encoding: Encoding, columns: Sequence[Column]) -> Encoding:
+    """For a column that has gained levels since, each of which stands where it did as a query."""
+    column: Any = columns[encoding.column]
+    if isinstance(encoding, WholeVector):
+        return replace(encoding, source=column)
+    if isinstance(encoding, Cycle | DateGap):
         return encoding
-    rows = encoding.table if isinstance(encoding, Lookup) else encoding.slots
-    had = len(rows) - 2
-    if had == levels[encoding.column]:
+    name = "slots" if isinstance(encoding, OneHot) else "table"
+    rows = getattr(encoding, name)
+    if not len(added := np.arange(len(rows) - 2, len(column.levels))):
         return encoding
-    grown: Any = np.insert(rows, np.full(levels[encoding.column] - had, had), rows[-1], axis=0)
-    return type(encoding)(encoding.column, grown)
+    more = encoding.read(column.contents_at(added)) if isinstance(encoding, Reading) else rows[-1]
+    grown: Any = {name: np.insert(rows, np.full(len(added), added[0]), more, axis=0)}
+    return replace(encoding, **grown)
 
 
 def vdm_table(examples: Examples, column: int, smoothing: float = 1.0) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Singles
 from nearkin.tables.examples import Examples, category_codes
-from nearkin.tables.interning import is_interned, transformed
+from nearkin.tables.new_values import Reader
 from nearkin.views.ngrams import blocks, hashed_ngrams
 
 _WIDTH = 32
@@ -27,11 +27,12 @@ class Spelling:
     def width(self) -> int:
         return _WIDTH
 
+    @property
+    def read(self) -> Reader:
+        return _points
+
     def fill(self, cells: Floats, out: Floats) -> None:
-        own = cells[:, self.column]
-        out[:] = self.table[category_codes(own, len(self.table) - 2)]
-        if (new := is_interned(own)).any():
-            out[new] = transformed(own[new], _points, _WIDTH)
+        out[:] = self.table[category_codes(cells[:, self.column], len(self.table) - 2)]
 
 
 def fit_spelling(examples: Examples, column: int) -> Spelling:

@@ -1,13 +1,14 @@
 """A vector's own numbers as coordinates, scaled together so that it counts as one column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from nearkin.arrays import Floats
 from nearkin.tables.examples import Examples
-from nearkin.tables.interning import is_interned, values_of
 from nearkin.tables.training import Training
 from nearkin.tables.vectors import VectorAxis, VectorColumn
 
@@ -33,15 +34,20 @@ class WholeVector:
 
     def fill(self, cells: Floats, out: Floats) -> None:
         own, numbers = cells[:, self.column], out[:, : len(self.mean)]
-        known, new = own >= 0, is_interned(own)
         numbers[:] = self.mean
-        numbers[known] = self.source.vectors[own[known].astype(np.int64)]
-        if new.any():
-            numbers[new] = values_of(own[new])
-        if self.unit is not None:
-            with np.errstate(over="ignore"):
-                numbers[:] = ((numbers - self.mean) / self.unit).clip(-_FARTHEST, _FARTHEST)
+        numbers[own >= 0] = self.source.vectors[own[own >= 0].astype(np.int64)]
+        numbers[:] = self._scaled(numbers)
         out[:, len(self.mean) :] = np.isnan(own)[:, None]
+
+    def read(self, vectors: Sequence[Any]) -> Floats:
+        scaled = self._scaled(np.array(vectors, np.float64))
+        return np.pad(scaled, [(0, 0), (0, int(self.flagged))])
+
+    def _scaled(self, numbers: Floats) -> Floats:
+        if self.unit is None:
+            return numbers
+        with np.errstate(over="ignore"):
+            return ((numbers - self.mean) / self.unit).clip(-_FARTHEST, _FARTHEST)
 
 
 def fit_whole_vector(examples: Examples, column: int, scale: str | None) -> WholeVector:

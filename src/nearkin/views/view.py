@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.numerics.projection import Projector
+from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.views.basis import Basis
 
 _BLOCK_CELLS = 2**19
@@ -53,21 +54,21 @@ class View:
     basis: Basis
     steps: tuple[Step, ...] = ()
 
-    def points(self, cells: Floats) -> Floats:
+    def points(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
         size = _block_rows(self.basis)
-        first = self.after_basis(self.basis.encode(cells[:size]))
+        first = self.after_basis(self.basis.encode(cells[:size], new))
         if len(cells) <= size:
             return first
         points = np.empty((len(cells), first.shape[1]))
         points[:size] = first
         for start in range(size, len(cells), size):
             block = slice(start, start + size)
-            points[block] = self.after_basis(self.basis.encode(cells[block]))
+            points[block] = self.after_basis(self.basis.encode(cells[block], new))
         return points
 
-    def training_points(self, cells: Floats) -> Floats:
+    def training_points(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
         """Where rows stand as voters. Only a guide puts them elsewhere than as queries."""
-        return self.points(cells)
+        return self.points(cells, new)
 
     def after_basis(self, points: Floats) -> Floats:
         for step in self.steps:
@@ -75,7 +76,7 @@ class View:
         return points
 
 
-def points_in_each(views: Sequence[View], cells: Floats) -> Iterator[Floats]:
+def points_in_each(views: Sequence[View], cells: Floats, new: NewValues) -> Iterator[Floats]:
     """The points in every view. A basis that views share is encoded once, if that is small."""
     encoded: dict[Basis, Floats] = {}
     last_use = {view.basis: view for view in views}
@@ -83,9 +84,9 @@ def points_in_each(views: Sequence[View], cells: Floats) -> Iterator[Floats]:
         basis = view.basis
         if basis not in encoded:
             if last_use[basis] is view or len(cells) > 16 * _block_rows(basis):
-                yield view.points(cells)
+                yield view.points(cells, new)
                 continue
-            encoded[basis] = basis.encode(cells)
+            encoded[basis] = basis.encode(cells, new)
         yield view.after_basis(encoded.pop(basis) if last_use[basis] is view else encoded[basis])
 
 

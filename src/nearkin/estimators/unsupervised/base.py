@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
 from nearkin.errors import check_whole
 from nearkin.estimators.table_estimator import TableEstimator
@@ -36,11 +37,11 @@ class UnsupervisedModel(TableEstimator):
     def _space(self, training: Training) -> Space:
         raise NotImplementedError
 
-    def _cells(self, X: Any) -> Floats:
-        """Of new rows or, for X=None, of the training rows in the order given."""
+    def _rows(self, X: Any) -> Queries:
+        """New rows or, for X=None, the training rows in the order given."""
         if X is None:
-            return self._fitted().examples.cells[np.argsort(self.row_names_.positions)]
-        return self._queries(as_rows(X)).cells
+            return Queries(self._fitted().examples.cells[np.argsort(self.row_names_.positions)])
+        return self._queries(as_rows(X))
 
     def _named(self, rows: Ints, /, **figures: Any) -> pd.DataFrame:
         """`figures`, then these rows of the examples by their positions, names and values."""

@@ -17,6 +17,7 @@ from nearkin.core.members import Member, Space
 from nearkin.numerics.projection import project
 from nearkin.rules import InverseDistance, Rank, Rule
 from nearkin.tables.examples import Examples, category_codes
+from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.tables.texts import FEWEST_TEXTS
 from nearkin.tables.wild import tame_targets
 from nearkin.views.basis import Basis
@@ -36,11 +37,11 @@ _SMOOTHING = 0.9
 """The share of the column's mean, where that beats every vote of near rows."""
 
 
-def with_gaps(view: View, cells: Floats) -> tuple[Floats, Bools]:
+def with_gaps(view: View, cells: Floats, new: NewValues = NONE_NEW) -> tuple[Floats, Bools]:
     """Points, and which of their coordinates come from missing cells."""
     sources = view.basis.sources
     missing = np.isnan(cells[:, sources]) if len(sources) else np.zeros((len(cells), 1), bool)
-    return softened(view.points(cells)), missing
+    return softened(view.points(cells, new)), missing
 
 
 def holds_names(examples: Examples, column: int) -> bool:
@@ -54,8 +55,8 @@ class Donors:
         self._examples, self._view, self._covariance, self._k = examples, view, covariance, k
         self._chosen: dict[int, tuple[tuple[Member, ...], float]] = {}
 
-    def completed(self, cells: Floats) -> Floats:
-        return self._covariance.completed(*with_gaps(self._view, cells))
+    def completed(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
+        return self._covariance.completed(*with_gaps(self._view, cells, new))
 
     def ballot(
         self, column: int, asked: Floats, points: Floats, n_jobs: int | None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space
@@ -78,7 +78,7 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
         and the rest is spread evenly over all rows that have the column.
         """
         parts = [(np.arange(0), np.arange(0), np.arange(0), np.empty(0))]
-        for column, gaps, rows, ensemble, queries in self._ballots(self._cells(X)):
+        for column, gaps, rows, ensemble, queries in self._ballots(self._rows(X)):
             done = 0
             for run in ensemble.row_weights(queries, self.n_jobs):
                 voters = run.neighbors.tocoo()
@@ -103,7 +103,7 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
     def _fills(self, X: Any) -> Fills:
         """By the position of each column, the rows that lack it and their values."""
         schema, table, voted = self.schema_, as_table(X), {}
-        for j, gaps, _, ensemble, queries in self._ballots(self._queries(X).cells):
+        for j, gaps, _, ensemble, queries in self._ballots(self._queries(X)):
             if ensemble.examples.n_classes:
                 cells = ensemble.likeliest(queries, 1, self.n_jobs)[0, :, 0]
             else:
@@ -125,14 +125,14 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
             notify(f"Other rows cannot tell {quoted_list(unfilled)}, so the gaps there stay.")
         return fills
 
-    def _ballots(self, cells: Floats) -> Iterator[tuple[int, Ints, Ints, Ensemble, Queries]]:
+    def _ballots(self, asked: Queries) -> Iterator[tuple[int, Ints, Ints, Ensemble, Queries]]:
         """For each column with gaps: those rows, the rows that may fill them, and how they vote."""
-        ensemble, missing = self.ensemble_, np.isnan(cells)
+        ensemble, cells, missing = self.ensemble_, asked.cells, np.isnan(asked.cells)
         if ensemble not in _donors:
             view, k = ensemble.members[0].space.view, ensemble.members[0].k
             _donors[ensemble] = Donors(ensemble.examples, view, self.covariance_, k)
         donors = _donors[ensemble]
-        points = donors.completed(cells)
+        points = donors.completed(cells, asked.new)
         for column in np.flatnonzero(missing.any(axis=0)).tolist():
             if _can_be_filled(ensemble.examples, column):
                 gaps = np.flatnonzero(missing[:, column])

@@ -131,8 +131,8 @@ class NeighborOutliers(UnsupervisedModel):
         return Space(view, name="all columns")
 
     def _asked(self, X: Any) -> Queries:
-        cells = self._cells(X)
-        return Queries(cells, np.argsort(self.row_names_.positions) if X is None else None)
+        rows = self._rows(X)
+        return replace(rows, own=np.argsort(self.row_names_.positions)) if X is None else rows
 
     def _distances(self, queries: Queries) -> Floats:
         distances = np.zeros(len(queries))
@@ -147,7 +147,7 @@ class NeighborOutliers(UnsupervisedModel):
         rows = whole.examples.sample(_SAMPLE_ROWS, np.random.default_rng(0))
         wide = Member(member.space, member.rule, min(_SAMPLE_NEIGHBORS, len(rows) // 4 + 2))
         sample = Ensemble((wide,), whole.examples.take(rows), None)
-        for ensemble, asked in ((whole, queries), (sample, Queries(queries.cells))):
+        for ensemble, asked in ((whole, queries), (sample, replace(queries, own=None))):
             for block, found, _ in ensemble.blocks(ensemble.members, asked, self.n_jobs):
                 neighbors = found[member.space]
                 shares = neighbors.shares(ensemble.members[0].k)

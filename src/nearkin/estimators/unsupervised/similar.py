@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.indexes import Queries
 from nearkin.core.members import Space
 from nearkin.errors import check_whole
 from nearkin.estimators.kneighbors import KNeighbors
@@ -64,16 +65,16 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         k = min(k, max(len(self._fitted().examples) - (X is None), 1))
         distances, found = self.kneighbors(None if X is None else as_rows(X), k)
         queries = np.repeat(np.arange(len(found)), k)
-        return self._pairs(self._cells(X)[queries], found.ravel(), distances.ravel(), query=queries)
+        return self._pairs(self._rows(X)[queries], found.ravel(), distances.ravel(), query=queries)
 
     def duplicates(self) -> pd.DataFrame:
         """The training rows that repeat an earlier one, exactly or more nearly than chance would.
 
         A line has the later `row`, the row that it is a `duplicate_of`, and the rest as `similar`.
         """
-        cells, space = self._cells(None), self.members_[0].space
+        cells, space = self._rows(None).cells, self.members_[0].space
         later, earlier, gaps = near_duplicates(cells, self.row_names_.positions, space, self.n_jobs)
-        return self._pairs(cells[earlier], later, gaps, duplicate_of=earlier)
+        return self._pairs(Queries(cells[earlier]), later, gaps, duplicate_of=earlier)
 
     def _recast(self, training: Training) -> Training:
         return training.recast(
@@ -89,14 +90,13 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         return Space(view, self.metric, float(self.p), name="all columns")
 
     def _pairs(
-        self, cells: Floats, positions: Ints, distances: Floats, **first: Ints
+        self, asked: Queries, positions: Ints, distances: Floats, **first: Ints
     ) -> pd.DataFrame:
         rows, used = np.argsort(self.row_names_.positions)[positions], self.schema_.used
         view, found = self.members_[0].space.view, self.ensemble_.examples.cells[rows]
-        parts = by_column(
-            (view.points(cells) - view.points(found)) ** 2, view.basis.sources, len(used)
-        )
-        apart = (cells != found) & ~(np.isnan(cells) & np.isnan(found))
+        offsets = view.points(asked.cells, asked.new) - view.points(found)
+        parts = by_column(offsets**2, view.basis.sources, len(used))
+        apart = (asked.cells != found) & ~(np.isnan(asked.cells) & np.isnan(found))
         order = np.lexsort((-parts.round(9), ~apart))
         differs_in = pd.Series(
             [

@@ -9,6 +9,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.numerics.networks import Networks
 from nearkin.numerics.trees import Trees
 from nearkin.search import PointIndex
+from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.views.basis import Basis
 from nearkin.views.view import View
 
@@ -106,13 +107,13 @@ class GuideView(View):
         if not (fits and len(keys) and sites.min() >= 0 and sites.max() < len(self.sites)):
             raise ValueError("a guide's sites are inconsistent")
 
-    def training_points(self, cells: Floats) -> Floats:
+    def training_points(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
         keys = cell_hashes(cells, self.basis)
         places = np.minimum(self.seen_keys.searchsorted(keys), len(self.seen_keys) - 1)
         sites, unseen = self.seen_sites[places], np.flatnonzero(self.seen_keys[places] != keys)
         for start in range(0, len(unseen), _BLOCK_ROWS):
             rows = unseen[start : start + _BLOCK_ROWS]
-            sites[rows] = nearest_sites(self.sites, self.points(cells[rows]))
+            sites[rows] = nearest_sites(self.sites, self.points(cells[rows], new))
         return self.sites[sites]
 
 
