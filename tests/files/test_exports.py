@@ -5,6 +5,7 @@ import datetime
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from nearkin import InputError, KNNRegressor, Notice, read_table
+from nearkin import InputError, KNNRegressor, Notice, load, read_table
 from nearkin.io.options import ReadOptions
 from nearkin.io.queries import read_queries
 from nearkin.io.training import read_training
@@ -367,10 +368,14 @@ def test_one_column_to_predict_keeps_its_blank_rows(save, kind, cell, blank, blo
 
 
 def test_a_model_of_format_1_reads_its_files_as_it_did(save):
+    record = load(
+        Path(__file__).parents[1] / "model_files/released/1/from-file.nearkin"
+    ).table_format_
     path = save("城市,x,y\n北京,(1.5),a\n上海,2.5,b\n".encode("gbk"))
     table = read_training(path, "y", ReadOptions(encoding="cp1252", numeric=["x"]))
-    record = {k: v for k, v in table.table_format.items() if k not in ("code_page", "ledger")}
-    (block,) = read_queries(path, table.kinds, record)
+    habits = {name: record[name] for name in ("code_page", "ledger")}
+    assert habits == {"code_page": "cp1252", "ledger": False}
+    (block,) = read_queries(path, table.kinds, table.table_format | habits)
     assert list(block.X) == ["³ÇÊÐ", "x"]
     assert block.X["x"].isna().tolist() == [True, False]
 

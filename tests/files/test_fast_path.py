@@ -64,7 +64,7 @@ def test_both_parsers_give_one_table_or_one_message(tmp_path_factory, tail):
 
 
 def test_a_late_change_of_kind_is_seen_in_every_row(save, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 8_000)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 8_000)
     early = "".join(f"{n}.50,{n}.5,,a\n" for n in range(1_200))
     late = "".join(f'w{n},"1,{n:03}.5",2024-01-31,007\n' for n in range(1_000))
     with pytest.warns(match="column 'a'.*read as categories"):

@@ -112,7 +112,7 @@ def test_parquet_past_the_limits(tmp_path, monkeypatch):
 
 
 def test_blocks_stay_small_however_long_the_file(save, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 10_000)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 10_000)
     blocks = read_queries(save("x,y\n" + "1.5,abcde\n" * 20_000), {"x": "number"})
     sizes = [len(block.X) for block in blocks]
     assert sum(sizes) == 20_000

@@ -109,10 +109,7 @@ class Reading:
 
     @property
     def options(self) -> ReadOptions:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        for name in ("missing", "categorical", "numeric"):
-            given[name] = tuple(given.get(name, ()))
-        return ReadOptions(**given)
+        return ReadOptions(**vars(self))
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,6 @@ from nearkin.io.tables import LoadedTable
 from nearkin.tables.parsing.dates import DAY_FIRST, MONTH_FIRST
 from nearkin.tables.parsing.kinds import NUMBER
 
-# What the records of that release lack, so that its models read their files as they did.
-_AS_IN_0_1_0 = {"code_page": "cp1252", "ledger": False}
-
 
 @dataclass(frozen=True)
 class TableFormat:
@@ -75,8 +72,7 @@ class TableFormat:
     def from_json(cls, stored: Mapping[str, Any] | None) -> "TableFormat":
         known = {one.name for one in fields(cls)}
         try:
-            given = {**_AS_IN_0_1_0, **stored} if stored else {}
-            loaded = cls(**{key: value for key, value in given.items() if key in known})
+            loaded = cls(**{key: value for key, value in (stored or {}).items() if key in known})
             if loaded._is_sound():
                 return loaded
         except (AttributeError, TypeError, ValueError):

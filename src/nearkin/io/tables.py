@@ -1,6 +1,6 @@
 """Reading a whole table file into a frame."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DateCells
 from nearkin.tables.parsing.kinds import ParsedCells, is_padded, kind_of, parse_column
-from nearkin.tables.parsing.numbers import CLOCK, NEGATIVE_MARKS, NumberCells, shared_mark
+from nearkin.tables.parsing.numbers import CLOCK, NEGATIVE_MARKS, NumberCells, agreed, shared_mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +86,6 @@ def frame_column(cells: Cells, options: ReadOptions, layout: Layout, location: L
     return cells
 
 
-def _agreed(choices: Iterable[str | None]) -> str | None:
-    made = set(choices) - {None}
-    return made.pop() if len(made) == 1 else None
-
-
 class FileColumns:
     """Chosen columns of a source, gathered from its blocks but not yet typed."""
 
@@ -146,7 +141,7 @@ class FileColumns:
         dates = {at: one for at, one in parsed.items() if isinstance(one, DateCells)}
         mark = self.layout.decimal or shared_mark(numbers.values())
         own_orders = {at: one.own_order() for at, one in dates.items()}
-        order = _agreed(own_orders.values())
+        order = agreed(own_orders.values())
         orders = {at: self.options.dates or own or order for at, own in own_orders.items()}
         separator, names = self.layout.separator, self.layout.names
         marks = {at: self.options.decimal or one.own_mark() or mark for at, one in numbers.items()}
@@ -166,7 +161,7 @@ class FileColumns:
         return LoadedTable(
             pd.DataFrame(columns, copy=False),
             {names[at]: kind_of(cells) for at, cells in parsed.items()},
-            replace(self.layout, decimal=mark or _agreed(marks.values())),
+            replace(self.layout, decimal=mark or agreed(marks.values())),
             self.rows,
             self.lines,
             {names[at]: one.unit for at, one in numbers.items() if one.unit},

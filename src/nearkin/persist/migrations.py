@@ -34,6 +34,9 @@ def _from_format_1(manifest: Manifest) -> None:
 
 def _from_format_2(manifest: Manifest) -> None:
     _add(manifest, _FIELDS_ADDED_IN_3, _PARAMETERS_ADDED_IN_3)
+    # Format 1's record of a training file lacks these, even if it was saved again as format 2.
+    if record := manifest["fitted"].get("table_format_"):
+        record["dict"] = [["code_page", "cp1252"], ["ledger", False], *record["dict"]]
 
 
 def _add(manifest: Manifest, fields: dict[str, Any], parameters: dict[str, Any]) -> None:

@@ -8,19 +8,9 @@ from itertools import islice
 from typing import Any
 
 from nearkin.errors import InputError, notify
-from nearkin.io.formats.source import (
-    LARGEST_EXACT,
-    Block,
-    Request,
-    Source,
-    batches,
-    block_of_rows,
-    block_rows,
-    long_cell,
-)
+from nearkin.io.formats.source import LARGEST_EXACT, Source, stored_source
 from nearkin.io.formats.text_file import TextFile
 from nearkin.io.layout import Layout, check_width, column_names
-from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.render.text import quoted
 from nearkin.tables.parsing.dates import ZONE_HOURS, full_year
 
@@ -55,43 +45,35 @@ def open_arff(file: TextFile, decimal: str | None) -> Source:
     layout = replace(layout, names=column_names([one.name for one in attributes], layout.file))
     weighted = False
 
-    def rows() -> Iterator[tuple[list[Any], int, int]]:
-        """Each row's values, line and length in characters."""
+    def rows() -> Iterator[tuple[int, list[Any]]]:
         nonlocal weighted
-        for line, tokens, length in _statements(file, layout, header_lines):
+        for line, tokens in _statements(file, header_lines):
             if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
                 if not weighted:
                     notify(f"{layout.where(line)} ends in a weight. Row weights are not used.")
                 tokens, weighted = tokens[:-3], True
             try:
-                yield _values(tokens, attributes), line, length
+                yield line, _values(tokens, attributes)
             except ValueError as error:
                 raise _invalid(layout, line, error) from None
 
-    def blocks(request: Request) -> Iterator[Block]:
-        count = block_rows(request, len(attributes))
-        for batch in batches(rows(), count, lambda row: row[2], 2**23):
-            yield block_of_rows([row[0] for row in batch], [row[1] for row in batch], request)
-
-    nominal = frozenset(at for at, one in enumerate(attributes) if one.nominal)
-    return Source(layout, blocks, file.line_count, nominal)
+    nominal = (at for at, one in enumerate(attributes) if one.nominal)
+    return stored_source(layout, rows, file.line_count, nominal)
 
 
-def _statements(file: TextFile, layout: Layout, skip: int) -> Iterator[tuple[int, list[str], int]]:
-    """The number, tokens and length of each line that holds more than a comment."""
+def _statements(file: TextFile, skip: int) -> Iterator[tuple[int, list[str]]]:
+    """The number and tokens of each line that holds more than a comment."""
     for line, text in islice(enumerate(file.lines(), start=1), skip, None):
         tokens = _TOKEN.findall(text)
         if tokens and tokens[-1].startswith("%"):
             tokens.pop()
-        if len(text) > MAX_CELL_CHARACTERS and any(len(t) > MAX_CELL_CHARACTERS for t in tokens):
-            raise long_cell(layout.where(line))
         if tokens:
-            yield line, tokens, len(text)
+            yield line, tokens
 
 
 def _header(file: TextFile, layout: Layout) -> tuple[list[_Attribute], int]:
     attributes: list[_Attribute] = []
-    for line, (keyword, *tokens), _ in islice(_statements(file, layout, 0), 1, None):
+    for line, (keyword, *tokens) in islice(_statements(file, 0), 1, None):
         if keyword.lower() == "@data" and attributes:
             return attributes, line
         try:

@@ -17,6 +17,7 @@ from nearkin.io.formats.fast_path import Numeric, fast_block, fast_numbers
 from nearkin.io.formats.header import Row, find_start
 from nearkin.io.formats.separator import find_separator
 from nearkin.io.formats.source import (
+    BLOCK_CHARACTERS,
     SAMPLE_ROWS,
     Block,
     Expected,
@@ -38,7 +39,6 @@ from nearkin.tables.parsing.cells import Cells, TextCells
 from nearkin.tables.parsing.kinds import FEW_CODES, only_look_like_numbers
 from nearkin.tables.parsing.numbers import MAY_SHOW, SHOWS, NumberCells, Numeral, shared_mark
 
-_BLOCK_CHARACTERS = 2**23
 _HEAD_CHARACTERS = 2**18
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 _SPACES = re.compile(r"[ \t]+")
@@ -228,11 +228,11 @@ class _Reader:
 
     def _batches(self, stream: IO[str], request: Request) -> Iterator[str]:
         if request.rows:
-            return map("".join, batches(whole_lines(stream), request.rows, len, _BLOCK_CHARACTERS))
+            return map("".join, batches(whole_lines(stream), request.rows, len))
         characters = (
             block_rows(request, self.layout.row_length) * self.file.size // self.file.line_count
         )
-        return whole_lines(stream, min(characters, _BLOCK_CHARACTERS))
+        return whole_lines(stream, min(characters, BLOCK_CHARACTERS))
 
     def _block(self, rows: list[Row], numeric: Numeric, request: Request) -> Block:
         def cells(at: int, texts: Sequence[str]) -> Cells:

@@ -14,7 +14,15 @@ from pyarrow.parquet import ParquetFile
 
 from nearkin.errors import InputError
 from nearkin.io.formats.parquet_cells import cells_of
-from nearkin.io.formats.source import Block, Request, Source, block_rows, long_cell, too_large
+from nearkin.io.formats.source import (
+    Block,
+    Request,
+    Source,
+    block_rows,
+    long_cell,
+    refusing_damage,
+    too_large,
+)
 from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.io.parts import partition_values, table_parts
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_TABLE_BYTES
@@ -177,14 +185,12 @@ class _Part:
     def _opened(self, **settings: Any) -> Iterator[Any]:
         # No row group is fetched whole. In nanoseconds, INT96 dates wrap outside 1677 to 2262.
         settings |= {"buffer_size": 2**16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
-        try:
-            with ParquetFile(self.path, **settings) as file:
-                yield file
-        except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
-            raise InputError(
-                f"{self.path} is a damaged or incomplete Parquet file ({quoted(error)}). "
-                "Fetch or write it again."
-            ) from None
+        faults = pa.ArrowException, OSError, UnicodeError, OverflowError
+        with (
+            refusing_damage(self.path, "Parquet file", *faults),
+            ParquetFile(self.path, **settings) as file,
+        ):
+            yield file
 
 
 def _leaves(field: Any) -> list[Any]:

@@ -51,12 +51,5 @@ def _text(array: Any) -> TextCells:
         codes, used = pd.factorize(coded.indices.cast("int64").fill_null(-1).to_numpy())
         values = coded.dictionary.take(pa.array(used, mask=used < 0)).to_pylist()
     except pa.ArrowNotImplementedError:  # lists, maps, views and extension types
-        return TextCells.of(list(map(_spelt, array.to_pylist())))
-    return TextCells.coded(map(_spelt, values), codes)
-
-
-def _spelt(value: object) -> str:
-    if isinstance(value, bytes):  # Hive and Impala store text without saying that it is text.
-        text = value.decode(errors="replace")
-        return value.hex() if "\ufffd" in text or "\0" in text else text
-    return ", ".join(map(_spelt, value)) if isinstance(value, list) else spell(value)
+        return TextCells.of(list(map(spell, array.to_pylist())))
+    return TextCells.coded(map(spell, values), codes)

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,10 +14,12 @@ from nearkin.errors import InputError
 from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_TABLE_CELLS
 from nearkin.render.spreadsheet import Records
+from nearkin.render.text import quoted
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
 
 SAMPLE_ROWS = 1_000
+BLOCK_CHARACTERS = 2**23
 LARGEST_EXACT = 2**53  # a float cannot tell larger whole numbers from their neighbours
 Item = TypeVar("Item")
 
@@ -95,16 +98,14 @@ def block_rows(request: Request, width: int) -> int:
     return request.rows or min(max(1_000_000 // max(width, 1), 200), 100_000)
 
 
-def batches(
-    items: Iterator[Item], count: int, size: Callable[[Item], int], most_size: int
-) -> Iterator[list[Item]]:
-    """Lists of `count` items, or of fewer where their sizes add up to `most_size`."""
+def batches(items: Iterable[Item], count: int, size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of `count` items, or of fewer where their characters fill a block."""
     batch: list[Item] = []
     total = 0
     for item in items:
         batch.append(item)
         total += size(item)
-        if len(batch) >= count or total >= most_size:
+        if len(batch) >= count or total >= BLOCK_CHARACTERS:
             yield batch
             batch, total = [], 0
     if batch:
@@ -115,6 +116,11 @@ def spell(value: object) -> str:
     """A stored value as a spreadsheet would show it."""
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):  # Hive and Impala store text without saying that it is text.
+        text = value.decode(errors="replace")
+        return value.hex() if "\ufffd" in text or "\0" in text else text
+    if isinstance(value, list):
+        return ", ".join(map(spell, value))
     if value is None or value is pd.NaT or value != value:
         return ""
     if isinstance(value, float):
@@ -133,28 +139,62 @@ def is_totals(cells: Iterable[object]) -> bool:
     return bool(figures) and not any(word[0].isalpha() for word in figures)
 
 
+def stored_source(
+    layout: Layout,
+    rows: Callable[[], Iterable[tuple[int, Sequence[Any]]]],
+    most_rows: int,
+    categorical: Iterable[int] = (),
+) -> Source:
+    """The source of a format that gives each row's number, and its values in their own types."""
+
+    def characters(row: tuple[int, Sequence[Any]]) -> int:
+        lengths = [len(value) for value in row[1] if type(value) in (str, bytes, list)]
+        if max(lengths, default=0) > MAX_CELL_CHARACTERS:
+            raise long_cell(layout.where(row[0]))
+        return sum(lengths)
+
+    def blocks(request: Request) -> Iterator[Block]:
+        def cells(at: int, values: Sequence[Any]) -> Cells:
+            if at not in request.as_text and {float, type(None)}.issuperset(map(type, values)):
+                return np.array(values, dtype=np.float64)
+            if layout.decimal == ",":  # A stored number has no points between its thousands.
+                values = [spell(v).replace(".", ",") if type(v) is float else v for v in values]
+            return TextCells.of(list(map(spell, values)))
+
+        for batch in batches(rows(), block_rows(request, len(layout.names)), characters):
+            lines, values = zip(*batch, strict=True)
+            yield block_of_rows(values, lines, request, cells)
+
+    return Source(layout, blocks, most_rows, frozenset(categorical))
+
+
 def block_of_rows(
     rows: Sequence[Sequence[Any]],
     lines: Sequence[int],
     request: Request,
-    convert: Callable[[int, Sequence[Any]], Cells] | None = None,
+    convert: Callable[[int, Sequence[Any]], Cells],
 ) -> Block:
-    """A block from rows of equal length. Unless `convert` is given, they hold stored values."""
-
-    def stored(at: int, values: Sequence[Any]) -> Cells:
-        if at not in request.as_text and {float, type(None)}.issuperset(map(type, values)):
-            return np.array(values, dtype=np.float64)
-        return TextCells.of([spell(value) for value in values])
-
     columns = list(zip(*rows, strict=True))
     bare = np.array([not any(spell(cell).strip() for cell in row) for row in rows])
     return Block(
-        {at: (convert or stored)(at, columns[at]) for at in request.columns},
+        {at: convert(at, columns[at]) for at in request.columns},
         np.array(lines, dtype=np.int64),
         bare,
         any(is_totals(rows[last]) for last in np.flatnonzero(~bare)[-1:]),
         {at: TextCells.of([spell(cell) for cell in columns[at]]) for at in request.carried},
     )
+
+
+@contextmanager
+def refusing_damage(file: object, kind: str, *faults: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except faults as error:
+        raise InputError(
+            f"{file} is a damaged or incomplete {kind} ({quoted(error)}). Fetch or save it again."
+        ) from None
 
 
 def long_cell(place: str) -> InputError:

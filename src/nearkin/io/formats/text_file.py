@@ -16,7 +16,7 @@ import chardet
 import numpy as np
 
 from nearkin.errors import InputError, notify
-from nearkin.io.formats.source import too_large, too_many_cells
+from nearkin.io.formats.source import refusing_damage, too_large, too_many_cells
 from nearkin.limits import (
     MAX_CELL_CHARACTERS,
     MAX_LINE_BYTES,
@@ -138,10 +138,6 @@ def _undecodable(path: Path, what: str) -> InputError:
 
 @contextmanager
 def _unpacked(path: Path, gzipped: bool) -> Iterator[tuple[IO[bytes], Any]]:
-    with path.open("rb") as file:
-        try:
-            yield file, gzip.GzipFile(fileobj=file) if gzipped else file
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(
-                f"{path} is a damaged or incomplete gzip file ({error}). Fetch or pack it again."
-            ) from None
+    faults = gzip.BadGzipFile, EOFError, zlib.error
+    with path.open("rb") as file, refusing_damage(path, "gzip file", *faults):
+        yield file, gzip.GzipFile(fileobj=file) if gzipped else file

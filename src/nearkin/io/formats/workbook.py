@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -23,16 +24,13 @@ from nearkin.io.formats.source import (
     Expected,
     Request,
     Source,
-    batches,
-    block_of_rows,
-    block_rows,
-    long_cell,
+    refusing_damage,
     spell,
+    stored_source,
 )
 from nearkin.io.formats.xlsx_archive import check_archive
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
-from nearkin.limits import MAX_CELL_CHARACTERS
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
@@ -59,6 +57,8 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
         if top + 1 == layout.header_line and bottom - top < _TALLEST_HEADER:
             above = max(above, bottom + 1)
 
+    source = stored_source(layout, partial(_table_rows, sheet, above, layout), sheet.height)
+
     def blocks(request: Request) -> Iterator[Block]:
         for at in request.columns:
             if (line := uncalculated.get(left + at + 1, 0)) > above:
@@ -67,10 +67,7 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
                     "as scripts write them. Open the workbook in a spreadsheet program and save "
                     "it, so that its formulas are calculated, or leave the column out with --drop."
                 )
-        count = block_rows(request, len(layout.names))
-        for batch in batches(_unmerged(sheet, above, len(layout.names)), count, len, count * 2):
-            cells = [_values(values, line, layout) for line, values in batch]
-            block = block_of_rows(cells, [line for line, _ in batch], request)
+        for block in source.blocks(request):
             for at, text in block.cells.items():
                 if not isinstance(text, TextCells):
                     continue
@@ -81,7 +78,7 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
                     layout.location(at, block.lines).refuse(text, broken, "is an error", advice)
             yield block
 
-    return Source(layout, blocks, sheet.height)
+    return replace(source, blocks=blocks)
 
 
 def refuse_rounded_codes(cells: Cells, location: Location) -> None:
@@ -113,9 +110,9 @@ def _plain(value: Any) -> Any:
     return "" if value == "#N/A" else value
 
 
-def _unmerged(sheet: Any, skip: int, width: int) -> Iterator[tuple[int, list[Any]]]:
+def _table_rows(sheet: Any, skip: int, layout: Layout) -> Iterator[tuple[int, list[Any]]]:
     """`_rows`, with a merged cell's value in all that it covers, unless it spans the table."""
-    left, spans = sheet.start[1], defaultdict(list)
+    left, width, spans = sheet.start[1], len(layout.names), defaultdict(list)
     covering: list[tuple[int, range, Any]] = []
     for (top, first), (bottom, last) in sheet.merged_cell_ranges:
         if 0 <= first - left < width and last - first + 1 < max(width, 2):
@@ -127,29 +124,20 @@ def _unmerged(sheet: Any, skip: int, width: int) -> Iterator[tuple[int, list[Any
         covering += [(end, columns, values[columns[0]]) for end, columns in spans.get(line, ())]
         for _, columns, value in covering:
             values[columns.start : columns.stop] = [value] * len(columns)
-        yield line, values
-
-
-def _values(values: list[Any], line: int, layout: Layout) -> list[Any]:
-    width = len(layout.names)
-    if any(spell(value).strip() for value in values[width:]):
-        raise InputError(
-            f"{layout.where(line)} has a cell to the right of the last column, "
-            f"{quoted(layout.names[-1])}. Name its column, or delete it."
-        )
-    if any(type(value) is str and len(value) > MAX_CELL_CHARACTERS for value in values):
-        raise long_cell(layout.where(line))
-    if layout.decimal == ",":
-        # Stored numbers must not be taken for text with points between the thousands.
-        values = [spell(one).replace(".", ",") if type(one) is float else one for one in values]
-    return [None if value == "" else value for value in values[:width]]
+        if any(spell(value).strip() for value in values[width:]):
+            raise InputError(
+                f"{layout.where(line)} has a cell to the right of the last column, "
+                f"{quoted(layout.names[-1])}. Name its column, or delete it."
+            )
+        yield line, [None if value == "" else value for value in values[:width]]
 
 
 def _chosen_sheet(path: Path, zipped: bool, wanted: str | int | None) -> tuple[Any, dict]:
     """The sheet, and its formulas that have no value."""
     calamine = import_extra("python_calamine", "excel", "Reading Excel workbooks")
     uncalculated = {}
-    try:
+    kind = "workbook, or one with a password"
+    with refusing_damage(path, kind, calamine.CalamineError, *_ARCHIVE_FAULTS):
         if zipped:
             with ZipFile(path) as archive:
                 uncalculated = check_archive(archive)
@@ -161,11 +149,6 @@ def _chosen_sheet(path: Path, zipped: bool, wanted: str | int | None) -> tuple[A
         names = shown if wanted is None else [_named(book.sheet_names, wanted, path)]
         name = names[0] if len(names) == 1 else _main(map(load, names), path)
         return load(name), uncalculated.get(name, {})
-    except (calamine.CalamineError, *_ARCHIVE_FAULTS) as error:
-        raise InputError(
-            f"{path} is a damaged or password-protected workbook ({quoted(error)}). "
-            "Open it in a spreadsheet program, and save it again as .xlsx or CSV."
-        ) from None
 
 
 def _main(sheets: Iterator[Any], path: Path) -> str:

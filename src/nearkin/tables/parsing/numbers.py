@@ -177,8 +177,12 @@ class NumberCells:
 
 def shared_mark(columns: Iterable[NumberCells]) -> str | None:
     """The decimal mark of a file, if its columns of numbers show one and agree on it."""
-    marks = {one.own_mark() for one in columns if one.numbers.sum() > one.strays.sum()} - {None}
-    return marks.pop() if len(marks) == 1 else None
+    return agreed(one.own_mark() for one in columns if one.numbers.sum() > one.strays.sum())
+
+
+def agreed(choices: Iterable[str | None]) -> str | None:
+    made = set(choices) - {None}
+    return made.pop() if len(made) == 1 else None
 
 
 def unit_of(word: str) -> str:
