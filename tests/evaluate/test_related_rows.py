@@ -95,7 +95,7 @@ def test_time_may_be_a_number_that_is_not_learned_from():
     assert "day" not in nearkin.load("t.nearkin").column_kinds_
 
 
-def test_an_unrelated_date_and_code_seldom_raise_an_alarm():
+def test_unrelated_dates_years_and_codes_seldom_raise_an_alarm():
     alarms = 0
     for seed in range(200):
         random = np.random.default_rng(seed)
@@ -103,9 +103,11 @@ def test_an_unrelated_date_and_code_seldom_raise_an_alarm():
         frame = pd.DataFrame(random.normal(size=(rows, 2)), columns=["a", "b"])
         frame["day"] = pd.to_datetime(random.integers(rows // 2, size=rows), unit="D")
         frame["customer_id"] = random.integers(rows // 3, size=rows)
+        frame["c"], frame["d"] = random.integers(1990, 2020, rows), random.integers(50, size=rows)
         y = frame["a"] * frame["b"] + frame["a"] + random.standard_t(2, rows)
         classify = bool(seed % 2)
         alarms += bool(found_in(frame.assign(y=y > y.quantile(0.9) if classify else y), classify))
+    print(alarms)
     assert alarms <= 4
 
 
@@ -120,9 +122,118 @@ def test_copies_are_not_time():
     assert found_in(pd.concat([unrelated] * 3), False) is None
 
 
-@pytest.mark.parametrize("name", ["date_of_birth", "date_first_hired", "HireDate", "Built"])
-def test_a_date_that_gives_an_age_is_not_time(name):
-    assert found_in(random_walk().rename(columns={"day": name}), False) is None
+@pytest.mark.parametrize("name", ["car_hire_start", "airborne_date", "date_of_birth"])
+def test_a_random_walk_is_time_under_any_name(name):
+    assert found_in(random_walk().rename(columns={"day": name}), False) == (name, "time")
+
+
+def test_the_name_tells_an_age_from_a_trend_and_says_so():
+    frame = random_walk().assign(level=np.arange(600) / 100 + random_walk(seed=1)["level"].diff())
+    assert found_in(frame[1:].rename(columns={"day": "airborne"}), False) == ("airborne", "time")
+    with pytest.warns(Notice, match="by its name gives an age"):
+        assert found_in(frame[1:].rename(columns={"day": "DateOfBirth"}), False) is None
+
+
+def spelt(frequency, spell):
+    return lambda n: spell(pd.date_range("1985-01-01", periods=n, freq=frequency))
+
+
+SPELLINGS = {
+    "20200131": spelt("D", lambda days: days.strftime("%Y%m%d").astype(int)),
+    "2020013109": spelt("h", lambda hours: hours.strftime("%Y%m%d%H").astype(int)),
+    "202001": spelt("MS", lambda months: months.strftime("%Y%m").astype(int)),
+    "202053": spelt("W-MON", lambda weeks: weeks.strftime("%G%V").astype(int)),
+    "20204": spelt("QS", lambda quarters: quarters.year * 10 + quarters.quarter),
+    "2020Q1": spelt("QS", lambda quarters: quarters.to_period().astype(str)),
+    "Q1 2020": spelt("QS", lambda quarters: quarters.to_period().strftime("Q%q %Y")),
+    "2020-W05": spelt("W-MON", lambda weeks: weeks.strftime("%G-W%V")),
+    "year": lambda n: 1880 + np.arange(n),
+    "serial": lambda n: 43831 + np.arange(n),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_period_in_any_spelling_is_found_and_evenly_spaced(spelling):
+    frame = random_walk(150).assign(day=SPELLINGS[spelling](150)).rename(columns={"day": "a"})
+    assert fitted(frame[:140], "--folds", 0)[1]["time"] == "a"
+    model = nearkin.load("t.nearkin")
+    at = [column.name for column in model.schema_.used].index("a")
+    steps = np.diff(model.schema_.cells(frame)[:, at])
+    assert steps.max() < 1.11 * steps.min()
+    from_file = printed_table(run("predict", "t.nearkin", saved(frame[149:], "new.csv")))
+    assert float(from_file["prediction"].iloc[0]) == pytest.approx(model.predict(frame[149:])[0])
+
+
+def test_digits_that_spell_no_date_are_refused_and_gaps_are_filled_with_digits():
+    frame = random_walk(60).assign(day=SPELLINGS["20200131"](60))
+    model = KNNRegressor().fit(frame[["day", "x"]], frame["level"])
+    as_text = frame.assign(day=pd.to_datetime(frame["day"].astype(str)).astype(str))
+    assert model.predict(as_text) == pytest.approx(model.predict(frame))
+    with pytest.raises(InputError, match="19850231 in column 'day'"):
+        model.predict(frame.assign(day=19850231))
+    filled = nearkin.NeighborImputer().fit_transform(frame.mask(np.eye(60, 3, dtype=bool)))
+    assert filled["day"].isin(frame["day"]).all()
+
+
+def test_dates_with_gaps_are_time_and_a_count_is_by_its_name():
+    frame = random_walk()
+    gappy = frame.assign(day=frame["day"].mask(np.random.default_rng(0).random(600) < 0.3))
+    assert found_in(gappy, False) == ("day", "time")
+    counted = frame.assign(day=np.arange(600) // 10)
+    assert "going by its name" in str(find_related_rows(counted[["day"]], frame["level"], False))
+
+
+def test_shops_that_each_wander_in_their_own_way_are_time():
+    shops = [random_walk(40, seed).assign(shop=f"s{seed}") for seed in range(60)]
+    frame = pd.concat(shops)[["day", "shop", "level"]]
+    frame["level"] -= frame.groupby("day")["level"].transform("mean")
+    assert found_in(frame, False) == ("day", "time")
+
+
+def test_one_mistyped_year_is_read_as_missing_with_a_notice():
+    frame = random_walk()
+    blank = fitted(frame.assign(day=frame["day"].mask(frame.index == 500)))[1]
+    frame.loc[500, "day"] += pd.DateOffset(years=9)
+    result, figures = fitted(frame)
+    assert "'day' holds 2030-05-15" in result.stderr
+    assert figures["estimates"][0]["folds"][-1]["to"] == "2021-08-22"
+    assert leads(figures, "rmse")[0] == pytest.approx(leads(blank, "rmse")[0], rel=0.02)
+
+
+def people(name, label, seed=0):
+    """Uneven numbers of rows, a strong effect each, and no column that describes them."""
+    random = np.random.default_rng(seed)
+    who = np.repeat(np.arange(350), random.geometric(0.25, 350))
+    x, noise = random.normal(size=(2, len(who))).round(3)
+    y = 0.3 * x + 2 * random.normal(size=350)[who] + 0.5 * noise
+    codes = random.choice(np.arange(10**6, 10**7), 350, replace=False)[who]
+    return pd.DataFrame({name: list(map(label, codes.tolist())), "x": x, "y": y})
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "learned"),
+    [
+        ("cust_no", int, False),
+        ("contact", "u{}@example.org".format, False),
+        ("household", "H{}".format, False),
+        ("mrn", int, True),
+        ("zone", "Z{}".format, True),
+    ],
+)
+def test_people_are_held_out_under_any_name_and_a_possible_predictor_stays(name, label, learned):
+    result, figures = fitted(people(name, label), "--folds", 3)
+    new, known = leads(figures, "r2")
+    assert figures["group"] == name
+    assert new < 0.1
+    assert (name in nearkin.load("t.nearkin").column_kinds_) == learned
+    assert ("may be an identifier or a predictor" in result.stderr) == learned
+    assert name != "zone" or known > 0.5
+
+
+def test_words_that_repeat_lead_with_the_ordinary_estimate():
+    frame = people("town", lambda code: "".join("abcdefghij"[int(n)] for n in str(code)))
+    known, new = leads(fitted(frame, "--folds", 3)[1], "r2")
+    assert new < 0.1 < 0.5 < known
 
 
 def test_a_date_that_describes_the_row_costs_little_when_taken_for_time():

@@ -76,8 +76,8 @@ def fit(
         model = _make_model(model_name, training, parameters, class_weights)
         training = training.with_categorical(getattr(model, "categorical", None))
         wanted = [*(columns.keep or ()), *(text or ())]
-        found = None if columns.shuffle else training_table.with_found(training, model, wanted)
-        training = found or training
+        found = None if columns.shuffle else training_table.related_rows_of(training)
+        training = training_table.with_found(training, found, model, wanted)
         if reads_text and (text or reading.categorical):
             model.text = _text_parameter(training)
         show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
@@ -88,7 +88,7 @@ def fit(
             notify("A table of one row leaves none to test on, so there is no estimate.")
         elif folds != 0:
             estimates = training_table.estimates_of(
-                model, training, folds, also_shuffled=bool(found), keep_models=bool(report)
+                model, training, folds, found=found, keep_models=bool(report)
             )
             show(laid_out(*estimate_parts(estimates)))
             training_table.notify_giveaways(training, estimates[0].rows)
@@ -98,7 +98,7 @@ def fit(
             save(model, output)
             show(f"Saved the model to {printable(output)}")
         if json_file is not None:
-            figures = training_table.to_dict(model, training, estimates)
+            figures = training_table.to_dict(model, training, estimates, found)
             write_json(json_file, figures | {"notices": notices_so_far()})
             show(f"Wrote the figures to {printable(json_file)}")
         if report is not None:

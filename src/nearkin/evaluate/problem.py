@@ -23,6 +23,7 @@ from nearkin.tables.related_rows import find_related_rows
 from nearkin.tables.schema import code_table
 from nearkin.tables.targets import TASKS, guess_task, read_targets
 from nearkin.tables.training import column_named
+from nearkin.tables.wild import slips
 
 Split = tuple[Ints, Ints]
 
@@ -80,13 +81,18 @@ class Problem:
         if cv is not None and not isinstance(cv, DefaultFolds):
             return self
         found = find_related_rows(self.X, self.y, self.classes is not None)
-        if found is None:
+        if found is None or found.worded:
             return self
         notify(f"{found}. If the rows are independent, use --shuffle (in Python, shuffle=True).")
         if found.groups is None:
-            return replace(self, found=True, time=found.time, dated=True)
+            return replace(self.with_time(_column(self.X, "time", found.name)[1]), found=True)
         grouped = replace(self, groups=found.groups, group_name=found.name)
-        return replace(grouped, found=True, groups_in_X=True)
+        return replace(grouped, found=True, groups_in_X=not found.may_predict)
+
+    def with_time(self, time: Any) -> "Problem":
+        cells = time_cells(time)
+        kind = learn_column("time", pd.Series(np.ravel(time)).infer_objects(), False)[0].kind
+        return replace(self, time=cells, dated=kind == "date")
 
     def splits(self, cv: Any) -> list[Split]:
         """Our default folds, or those of a scikit-learn `cv`, as `cross_validate` takes it."""
@@ -112,7 +118,8 @@ class Problem:
 
     def folds(self, **options: Any) -> Folds:
         X, y, stratify = self.X, self.y, self.classes is not None
-        return default_folds(X, y, stratify=stratify, groups=self.groups, time=self.time, **options)
+        time = None if self.time is None else np.where(slips(self.time), np.nan, self.time)
+        return default_folds(X, y, stratify=stratify, groups=self.groups, time=time, **options)
 
     def shuffled(self) -> "Problem":
         """To be split as if the rows were independent."""
@@ -179,9 +186,7 @@ def as_problem(
         name = name if isinstance(name, str) else None
         problem = replace(problem, groups=np.asarray(groups), group_name=name)
     if time is not None:
-        cells = time_cells(time)
-        kind = learn_column("time", pd.Series(np.ravel(time)).infer_objects(), False)[0].kind
-        problem = replace(problem, time=cells, dated=kind == "date")
+        problem = problem.with_time(time)
     for name, values in (("groups", problem.groups), ("time", problem.time)):
         if values is not None and np.shape(values)[:1] != (n_rows,):
             raise InputError(f"X has {n_rows} rows but {name} has {np.size(values)}.")

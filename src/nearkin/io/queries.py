@@ -1,5 +1,6 @@
 """Reading a table to be predicted, block by block, with the column kinds that a model has."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,8 @@ from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DATE_TYPE, DateCells
 from nearkin.tables.parsing.kinds import CATEGORY, DATE, NUMBER, kind_of
 from nearkin.tables.parsing.numbers import CLOCK, MAY_SHOW, OTHER_MARK, NumberCells, shared_unit
+
+_DIGITS = re.compile(r"(?:19|20)\d{3,12}(?:\.0)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +105,9 @@ class _ColumnReader:
     def __init__(self, file: QueryFile, at: int, name: str, kind: str, sample: TextCells) -> None:
         self.file, self.at, self.name = file, at, name  # the model's name
         self.kind = kind if kind in (NUMBER, DATE) else CATEGORY
+        filled = [word for word in sample.words if word[-1:].isdigit()] if kind == DATE else []
+        if filled and all(map(_DIGITS.fullmatch, filled)):
+            kind = self.kind = NUMBER  # The model knows whether they spell dates, as 20200131 does.
         self.unit = file.trained.units.get(name, "")
         self.mark: str | None = None
         self.order: str | None = None

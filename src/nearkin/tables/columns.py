@@ -32,6 +32,7 @@ from nearkin.tables.parsing.dates import (
     dates_among,
 )
 from nearkin.tables.parsing.kinds import are_versions, as_dates
+from nearkin.tables.periods import DIGIT_DATES, digit_seconds, digit_spelling
 from nearkin.tables.zones import local_seconds, moment_in, zone_named, zone_of
 
 UNSEEN = -1
@@ -55,13 +56,13 @@ class Column:
     kind: str
     levels: tuple[str, ...] = ()
     date_order: str | None = None
-    """Whether dates that came as text had the day or the month first."""
+    """Whether dates that came as text had the day or the month first; or how digits spelt them."""
     zone: str | None = None
     """The time zone that training's dates had."""
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, ("number", "date", "category"))
-        check_choice("date_order", self.date_order, (DAY_FIRST, MONTH_FIRST, None))
+        check_choice("date_order", self.date_order, (DAY_FIRST, MONTH_FIRST, *DIGIT_DATES, None))
         if self.zone is not None and zone_named(self.zone) is None:
             raise InputError(f"Column {self.name!r} has the unknown time zone {self.zone!r}.")
 
@@ -139,6 +140,8 @@ class Column:
         given = pd.Series(values)
         if isinstance(given.dtype, pd.PeriodDtype):
             given = given.dt.to_timestamp()
+        if self.date_order in DIGIT_DATES:
+            return self._spelt_in_digits(given, self.date_order)
         if given.dtype.kind in "iufb":
             # As text, pandas would take 20240131 or 2024 for a date.
             given = ("number " + given.astype(str)).where(given.notna())
@@ -152,6 +155,17 @@ class Column:
             read = dates.read(self.date_order or dates.own_order(), place)[unread]
             seconds[unread] = (read - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         return seconds
+
+    def _spelt_in_digits(self, given: pd.Series, spelling: str) -> Floats:
+        """New rows may as well spell their dates in another way."""
+        numbers = pd.to_numeric(given.astype(object), errors="coerce").to_numpy(float, True, np.nan)
+        seconds, spelt = digit_seconds(numbers, spelling), ~np.isnan(numbers)
+        for row in np.flatnonzero(spelt & np.isnan(seconds)):
+            raise InputError(
+                f"Row {row} (counting from 0) holds {given.iloc[row]} in column {self.name!r}, "
+                f"which needs a date as {spelling}. Correct the cell."
+            )
+        return np.where(spelt, seconds, replace(self, date_order=None)._seconds(given.mask(spelt)))
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -169,7 +183,10 @@ def learn_column(name: str, values: Values, categorical: bool) -> tuple[Column, 
     kind = "category" if categorical else _kind(name, values)
     if kind != "category":
         column = Column(name, kind, zone=zone_of(values))
-        return column, column.cells(values)
+        cells = column.cells(values)
+        if kind == "number" and (spelling := digit_spelling(cells)):
+            return Column(name, "date", date_order=spelling), digit_seconds(cells, spelling)
+        return column, cells
     codes, texts = _distinct_texts(values)
     if not categorical and not isinstance(values.dtype, pd.CategoricalDtype):
         if dates := _as_dates(name, codes, texts):

@@ -11,6 +11,7 @@ import pandas as pd
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.columns import Column, learn_column
 from nearkin.tables.frames import InputTable, as_table
+from nearkin.tables.periods import DIGIT_DATES
 from nearkin.tables.schema import Schema
 
 Fills = dict[int, tuple[Ints, np.ndarray]]
@@ -19,11 +20,12 @@ Fills = dict[int, tuple[Ints, np.ndarray]]
 
 def typed_levels(table: InputTable, schema: Schema) -> dict[int, list[Any]]:
     """By position, a value as it was given for each distinct cell, ascending: of categories that
-    were numbers, booleans or bytes, and of dates and times that were text."""
+    were numbers, booleans or bytes, and of dates and times that were text or digits."""
     typed = {}
     for at, column in enumerate(schema.columns):
         given, is_category = table.column(at), column.shown_kind == "category"
-        if is_category or (column.kind != "category" and given.dtype.kind in "OU"):
+        as_given = is_category or column.date_order in DIGIT_DATES
+        if as_given or (column.kind != "category" and given.dtype.kind in "OU"):
             distinct = pd.Series(given).dropna().drop_duplicates()
             cells = (
                 learn_column(column.name, distinct, True)[1]
@@ -33,7 +35,7 @@ def typed_levels(table: InputTable, schema: Schema) -> dict[int, list[Any]]:
             present = ~np.isnan(cells)
             first = np.unique(cells[present], return_index=True)[1]
             values = distinct[present].iloc[first].tolist()
-            kept = int | float | bytes if is_category else str
+            kept = int | float | bytes if as_given else str
             if values and all(isinstance(value, kept) for value in values):
                 typed[at] = values
     return typed

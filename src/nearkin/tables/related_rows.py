@@ -1,12 +1,12 @@
-"""Finding that rows are not independent: an identifier that repeats, or an order in time.
+"""Finding that rows are not independent: a code that repeats, or an order in time.
 
 Both come down to one test. Take from the target what a rough model of the other columns explains,
-sort the rows by the column in question, and see whether neighbours share what is left.
+sort the rows by the column in question, and see whether neighbours share what is left. A column's
+name counts only where its contents could be read in two ways, and the finding then says so.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,30 +15,28 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Bools, Floats, Ints
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 from nearkin.tables.additive import binned, residuals, target_scores
+from nearkin.tables.chance import beyond_chance
 from nearkin.tables.columns import learn_column
-from nearkin.tables.copies import Keys, cell_keys, mix, row_keys
+from nearkin.tables.copies import MIN_DISTINCT_ROWS, Keys, cell_keys, mix, row_keys
+from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_table
-from nearkin.tables.names import names_an_identifier, things_identified
+from nearkin.tables.names import names_an_identifier, things_identified, words_of
+from nearkin.tables.periods import FEWEST_PERIODS, may_be_periods
+from nearkin.tables.series import series_columns, series_keys
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 30, 20_000, 200, 8
-# Fewer values than this are the levels of a category, which new rows will have too.
-_FEWEST_GROUPS, _FEWEST_GIVEN_GROUPS, _FEWEST_DATES = 20, 5, 8
-_LEAST_REPEATED = 0.1
-# Standard errors above chance: about one false alarm in 700 tests.
-_LEAST_Z = 3.0
+_MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 20_000, 200, 8
+_FEWEST_GROUPS, _LEAST_MEAN_SIZE = 20, 1.1
 # A correlation between neighbours is about the share by which shuffled folds can flatter the loss.
-# A code that may be a mere predictor, such as a manager's, needs more than a patient's.
-_LEAST_IN_GROUPS, _LEAST_IN_KNOWN_GROUPS, _LEAST_IN_TIME = 0.25, 0.1, 0.06
-# What is shared must also be this much of the target's variance, or it may be the rough model's
-# own misfit; more for a number that may be a measurement, which the model can only put in bins.
-_LEAST_OF_TARGET, _LEAST_OF_TARGET_BY_NUMBER = 0.005, 0.1
+# The slight one is enough for a date or a sure identifier; any other code needs the strong one.
+_SLIGHT, _STRONG = 0.06, 0.25
+# Less of the target's variance than this may be the rough model's own misfit.
+_MISFIT = 0.005
 _NEAR, _FAR = 2, 30
-# Such a date is an age. No test can tell its effect from a trend, so the name must.
-_AN_AGE = re.compile(
-    r"birth|born|(?<![a-z])(?:dob|hired?|hiring|built|founded)(?![a-z])|hiredate", re.IGNORECASE
-)
+_AGES = {"birth", "birthday", "birthdate", "born", "dob", "hired", "built", "founded"}
+# A count that ends within its cycle, as the months 1 to 12 do, is a season and no time.
+_CYCLES = {"year": 0, "period": 0, "wave": 0, "quarter": 4, "month": 12, "week": 53, "day": 31}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +46,28 @@ class RelatedRows:
     name: str
     groups: Floats | None = None
     time: Floats | None = None
+    by_name: bool = False
+    """Whether its name broke a tie."""
+    may_predict: bool = False
+    """Whether new rows may as well have the same codes, so that the model should keep them."""
+    worded: bool = False
+    """Whether those are words, as towns and titles are, which makes that the likelier case."""
 
     def __str__(self) -> str:
+        name, why = repr(self.name), ", going by its name" * self.by_name
         if self.groups is None:
             return (
-                f"Rows near each other in {self.name!r} share their target more than the other "
-                "columns explain, so they are taken to be in time order"
+                f"Rows near each other in {name} share their target more than the other "
+                f"columns explain, so they are taken to be in time order{why}"
+            )
+        if self.may_predict:
+            return (
+                f"Rows that share {name} share their target. It may be an identifier or a "
+                "predictor, so it is learned from, and judged both on new values and on known "
+                f"ones. If new rows will have new values, use --group {name}"
             )
         return (
-            f"{self.name!r} looks like an identifier that repeats, and rows that share it share "
+            f"{name} looks like an identifier that repeats{why}, and rows that share it share "
             "their target, so they are kept together as groups"
         )
 
@@ -66,44 +77,96 @@ class _Column:
     name: str
     kind: str
     cells: Floats
+    levels: tuple[str, ...]
+    given: bool
+
+    @cached_property
+    def declared(self) -> bool:
+        """Whether it is sure to name things: it was given as the identifier, or holds e-mails."""
+        return self.given or 2 * sum("@" in text for text in self.levels) > len(self.levels)
 
     @cached_property
     def sizes(self) -> Ints:
         """The rows of each value."""
         return np.bincount(pd.factorize(self.cells)[0] + 1)[1:]
 
+    @property
+    def varies(self) -> bool:
+        sizes, half = self.sizes, len(self.cells) / 2
+        return bool(len(sizes) >= FEWEST_PERIODS and sizes.max() <= half <= sizes.sum())
+
+    @property
+    def has_many_values(self) -> bool:
+        """A few large groups, such as 40 shops, are levels that new rows will have too."""
+        return bool(len(self.sizes) >= self.sizes.mean())
+
+    @cached_property
+    def is_dated(self) -> bool:
+        return self.kind == "date" or (self.may_measure and may_be_periods(self.cells))
+
+    @property
+    def counts_periods(self) -> bool:
+        """Numbers from 1 to 35 may be months or ages."""
+        unit = " ".join(w for w in words_of(self.name) if w not in ("no", "num", "number", "index"))
+        return self.kind == "number" and np.fmax.reduce(self.cells) > _CYCLES.get(unit, np.inf)
+
+    @property
+    def may_measure(self) -> bool:
+        return self.kind == "number" and not names_an_identifier(self.name)
+
+    @cached_property
+    def is_code(self) -> bool:
+        if self.kind == "date" or (self.cells % 1 > 0).any() or not self.varies:
+            return False
+        if self.sizes.mean() < _LEAST_MEAN_SIZE:
+            return False
+        if self.declared or len(self.sizes) < _FEWEST_GROUPS:
+            return self.declared
+        unnamed = self.has_many_values and (self.kind != "number" or _are_even(self.cells))
+        return self.is_named or unnamed
+
+    @property
+    def is_named(self) -> bool:
+        thing = things_identified(self.name) is not None
+        return thing or (self.has_many_values and names_an_identifier(self.name))
+
 
 def find_related_rows(
     X: Any, y: Any, classify: bool, ids: pd.Series | None = None
 ) -> RelatedRows | None:
     """Look in a frame's columns, and in the named `ids` of its rows. Row order plays no part."""
-    if not nw.dependencies.is_into_dataframe(X) or len(X) < _FEWEST_ROWS:
+    if not nw.dependencies.is_into_dataframe(X) or len(X) < MIN_DISTINCT_ROWS:
         return None
     columns = list(_read(X))
-    given = [] if ids is None else list(_read(ids.astype("category").to_frame()))
-    identifiers = [c for c in given if _repeats(c, _FEWEST_GIVEN_GROUPS)]
-    identifiers += _likeliest(filter(_may_identify, columns))
-    dates = _likeliest(filter(_may_order, columns))
-    if not identifiers and not dates:
+    given = [] if ids is None else list(_read(ids.astype("category").to_frame(), given=True))
+    times = [c for c in columns if (c.is_dated or c.counts_periods) and c.varies]
+    codes = _likeliest(c for c in (*given, *columns) if c.is_code)
+    if not codes and not times:
         return None
 
-    table = _NeighborTest(columns, mix(row_keys(X), cell_keys(y)), target_scores(y, classify))
-    shares = [table.shared_in_groups(c, c in given) for c in identifiers]
-    group = _strongest(identifiers, shares)
-    groups = None if group is None else _group_codes(group.cells)
-    date = _strongest(dates, [table.shared_in_time(c, groups) for c in dates])
-    # A few long series, such as shops' daily sales, will go on. Short ones get new company.
-    if date is not None and (groups is None or (groups.max() + 1) ** 2 < len(groups)):
-        return RelatedRows(date.name, time=date.cells)
-    return None if group is None else RelatedRows(group.name, groups=group.cells)
+    times, keys = _likeliest(times), mix(row_keys(X), cell_keys(y))
+    test = _NeighborTest(columns, keys, target_scores(y, classify), len(codes) + 3 * len(times))
+    groups = filter(None, map(test.as_groups, codes))
+    group = max(groups, key=lambda pair: (not pair[1].may_predict, pair[0]), default=(0, None))[1]
+    held = next((c for c in codes if group and c.name == group.name), None)
+    # Shops' daily sales will go on, but patients' visits will be those of other patients.
+    if held and (held.declared or held.is_named) and held.has_many_values:
+        return group
+    # A birth, a hiring and a sale come in that order, and it is the last that dates the row.
+    times.sort(key=lambda c: (c.kind != "date", -np.nanmedian(c.cells)))
+    return next(filter(None, (test.as_time(c, held) for c in times)), group)
 
 
 def _likeliest(columns: Iterable[_Column]) -> list[_Column]:
-    """A few, since each costs a fit: those with telling names, then those with the most values."""
-    return sorted(columns, key=lambda c: (not _is_named(c), -len(c.sizes), c.name))[:_MOST_TRIED]
+    """A few, since each costs a fit."""
+
+    def rank(c: _Column) -> tuple[bool, bool, int, str]:
+        return not (c.declared or c.is_named), c.kind == "number", -len(c.sizes), c.name
+
+    return sorted(columns, key=rank)[:_MOST_TRIED]
 
 
-def _read(X: Any) -> Iterator[_Column]:
+def _read(X: Any, given: bool = False) -> Iterator[_Column]:
     """Each column that can be read. Refusing the others is the model's business."""
     try:
         table = as_table(X)
@@ -114,85 +177,70 @@ def _read(X: Any) -> Iterator[_Column]:
             column, cells = learn_column(name, table.column(position), False)
         except (InputError, TypeError):
             continue
-        yield _Column(name, column.kind, cells)
-
-
-def _strongest(columns: Sequence[_Column], shares: Sequence[float]) -> _Column | None:
-    return columns[int(np.argmax(shares))] if any(shares) else None
-
-
-def _is_named(column: _Column) -> bool:
-    return names_an_identifier(column.name) or things_identified(column.name) is not None
-
-
-def _repeats(column: _Column, fewest: int) -> bool:
-    sizes, n_rows = column.sizes, len(column.cells)
-    enough = len(sizes) >= fewest and sizes.sum() - len(sizes) >= _LEAST_REPEATED * n_rows
-    return bool(enough and sizes.max() <= n_rows / 4)
-
-
-def _may_identify(column: _Column) -> bool:
-    """Without a telling name it must have even groups; a category has a few common values."""
-    cells = column.cells
-    if column.kind == "date" or any((part > np.floor(part)).any() for part in (cells[:100], cells)):
-        return False
-    if not _repeats(column, _FEWEST_GROUPS):
-        return False
-    sizes = column.sizes
-    even = sizes.var() <= sizes.mean() ** 2 / 2 and len(sizes) >= sizes.mean()
-    return _is_named(column) or bool(even)
-
-
-def _may_order(column: _Column) -> bool:
-    if column.kind != "date" or _AN_AGE.search(column.name):
-        return False
-    sizes, n_rows = column.sizes, len(column.cells)
-    enough = len(sizes) >= _FEWEST_DATES and sizes.sum() >= 0.9 * n_rows
-    return bool(enough and sizes.max() <= n_rows / 2)
-
-
-def _group_codes(cells: Floats) -> Ints:
-    """A row with a missing cell is a group of its own."""
-    return np.unique(cells, return_inverse=True, equal_nan=False)[1]
+        yield _Column(name, column.kind, cells, column.levels, given)
 
 
 class _NeighborTest(NamedTuple):
     columns: list[_Column]
     keys: Keys
     scores: Floats
+    n_tests: int
 
-    def shared_in_groups(self, column: _Column, given: bool) -> float:
+    def as_groups(self, column: _Column) -> tuple[float, RelatedRows] | None:
+        """With how much the rows of a group share."""
         group_keys = mix(cell_keys(column.cells), 1)
         keys = mix(self.keys, group_keys)
         rows = _distinct_rows(column, keys)
         rows = rows[np.lexsort((keys[rows], group_keys[rows]))][:_MOST_ROWS]
         others = [c for c in self.columns if c.name != column.name]
-        known = given or things_identified(column.name) is not None
-        # A few large groups, such as 40 shops, are levels that new rows will have too.
-        many = len(column.sizes) >= column.sizes.mean()
-        named = many and _is_named(column)
-        if not (known or named or _describe_groups(others, column.cells, rows)):
-            return 0.0
         # A measurement, such as an age, acts through its size; a code does not.
-        code = given or names_an_identifier(column.name)
-        measured, certain = column.kind == "number" and not code, known and code
+        measured = column.may_measure
         left, unexplained = self._residuals(others + [column] * measured, rows, group_keys)
-        least = max(
-            _LEAST_IN_KNOWN_GROUPS if certain else _LEAST_IN_GROUPS,
-            (_LEAST_OF_TARGET_BY_NUMBER if measured else _LEAST_OF_TARGET) / unexplained,
-        )
-        return _correlation(left, _NEAR, least, column.cells[rows], same=True)
+        thing = things_identified(column.name) and names_an_identifier(column.name)
+        sure = column.declared or thing
+        least = max(_SLIGHT if sure else _STRONG, (_SLIGHT if measured else _MISFIT) / unexplained)
+        if not (shared := self._correlation(left, _NEAR, least, column.cells[rows], same=True)):
+            return None
+        found = RelatedRows(column.name, groups=column.cells)
+        if column.declared or (not measured and _describe_groups(others, column.cells, rows)):
+            return shared, found
+        if column.is_named:
+            return shared, replace(found, by_name=True)
+        worded = not measured and not any(map(str.isdigit, "".join(column.levels[:_MOST_COLUMNS])))
+        return shared, replace(found, may_predict=True, worded=worded)
 
-    def shared_in_time(self, column: _Column, groups: Ints | None) -> float:
+    def as_time(self, column: _Column, groups: _Column | None) -> RelatedRows | None:
+        if not self._shared_in_time(column, groups, []):
+            return None
+        # A smooth effect of a date may be a trend or an age, and no test can tell which.
+        if _AGES.intersection(words_of(column.name)) and not self._shared_in_time(
+            column, groups, [column]
+        ):
+            notify(
+                f"The target changes with {column.name!r}, which by its name gives an age. If it "
+                f"is the rows' time, use --time {column.name!r}."
+            )
+            return None
+        return RelatedRows(column.name, time=column.cells, by_name=not column.is_dated)
+
+    def _shared_in_time(self, column: _Column, groups: _Column | None, own: list[_Column]) -> bool:
         rows = _distinct_rows(column, self.keys)[:_MOST_ROWS]
         rows = rows[np.argsort(column.cells[rows], kind="stable")]
-        others = [c for c in self.columns if c.kind != "date"]
-        left, unexplained = self._residuals(others, rows, self.keys)
+        others = [c for c in self.columns if not (c.is_dated or c.counts_periods)]
+        left, unexplained = self._residuals(others + own, rows, self.keys)
         # Where little can be predicted, as of a rare class, a small drift is a large part of it.
-        least = float(np.clip((1 - unexplained) / 4, _LEAST_IN_TIME / 3, _LEAST_IN_TIME))
-        least = max(least, _LEAST_OF_TARGET / unexplained)
-        units = rows if groups is None else groups[rows]
-        return max(_correlation(left, reach, least, units, same=False) for reach in (_NEAR, _FAR))
+        least = float(np.clip((1 - unexplained) / 4, _SLIGHT / 3, _SLIGHT))
+        least = max(least, _MISFIT / unexplained)
+        # Rows that share a code agree for that reason, be it one that looks like a day's number.
+        groups = column if column.is_code else groups
+        units = rows if groups is None else groups.cells[rows]
+        if any(self._correlation(left, n, least, units, same=False) for n in (_NEAR, _FAR)):
+            return True
+        # Each of many shops may wander in its own way.
+        series = _series(others[:_MOST_COLUMNS], rows, column.cells[rows], left[:, 0])
+        order, swings = np.argsort(series, kind="stable"), pd.DataFrame(left)
+        left = (swings - swings.groupby(series).transform("mean")).to_numpy()[order]
+        return bool(series.any() and self._correlation(left, _NEAR, _STRONG, series[order], True))
 
     def _residuals(self, columns: list[_Column], rows: Ints, halving: Keys) -> tuple[Floats, float]:
         """Also the share of the variance that they hold."""
@@ -202,6 +250,34 @@ class _NeighborTest(NamedTuple):
         scores = self.scores[rows]
         left = residuals(numbers, categories, scores, mix(halving[rows], 2) % 2 == 0)
         return left, max(float(np.square(left).sum() / (np.square(scores).sum() or 1.0)), 1e-9)
+
+    def _correlation(
+        self, left: Floats, reach: int, least: float, units: np.ndarray, same: bool
+    ) -> float:
+        """Between rows up to `reach` apart whose `units` are the same, or differ; 0 if slight."""
+        products = [
+            np.einsum("ij,ij->i", left[lag:], left[:-lag])[(units[lag:] == units[:-lag]) == same]
+            for lag in range(1, min(reach, len(left) - 1) + 1)
+        ]
+        pairs = np.concatenate([np.zeros(0), *products])
+        if len(pairs) < _FEWEST_GROUPS or not beyond_chance(pairs, tests=self.n_tests):
+            return 0.0
+        correlation = float(pairs.mean() * len(left) / np.square(left).sum())
+        return correlation if correlation >= least else 0.0
+
+
+def _are_even(cells: Floats) -> bool:
+    """Whether the values are spread over their range, as codes are and measurements are not."""
+    values = np.unique(cells[~np.isnan(cells)])
+    gaps = (values - values[0]) / np.ptp(values) - np.linspace(0, 1, len(values))
+    return bool(np.abs(gaps).max() < 1 / 4)
+
+
+def _series(columns: list[_Column], rows: Ints, time: Floats, targets: Floats) -> Keys:
+    cells = np.reshape([c.cells[rows] for c in columns], (-1, len(rows))).T
+    levels = np.array([len(c.levels) for c in columns], np.int64)
+    examples = Examples(cells, levels, targets, 0, np.ones(len(rows)), time=time)
+    return series_keys(cells, series_columns(examples))
 
 
 def _distinct_rows(column: _Column, keys: Keys) -> Ints:
@@ -220,18 +296,3 @@ def _describe_groups(columns: Sequence[_Column], groups: Floats, rows: Ints) -> 
         if steps.any() and same.any():
             alike.append(steps[same].mean() < steps[~same].mean() / 3)
     return len(alike) > 1 and bool(np.mean(alike) >= 0.5)
-
-
-def _correlation(left: Floats, reach: int, least: float, units: np.ndarray, same: bool) -> float:
-    """Between rows up to `reach` apart whose `units` are the same, or differ; 0 if it is slight."""
-    lags = range(1, min(reach, len(left) - 1) + 1)
-    products = [
-        np.einsum("ij,ij->i", left[lag:], left[:-lag])[(units[lag:] == units[:-lag]) == same]
-        for lag in lags
-    ]
-    pairs = np.concatenate([np.zeros(0), *products])
-    # Scaled by the products themselves, so that one pair of rare rows proves nothing.
-    if pairs.sum() <= _LEAST_Z * np.sqrt(pairs @ pairs):
-        return 0.0
-    correlation = float(pairs.mean() * len(left) / np.square(left).sum())
-    return correlation if correlation >= least else 0.0

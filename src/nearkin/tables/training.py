@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats, Ints
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 from nearkin.limits import MAX_CLASSES
-from nearkin.render.text import quoted_list
+from nearkin.render.text import exact_number, quoted, quoted_list
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import group_keys, time_cells
@@ -26,6 +26,7 @@ from nearkin.tables.targets import (
     target_name,
     target_numbers,
 )
+from nearkin.tables.wild import slips
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,26 @@ def read_training(
     names = replace(training.names, ids=ids, id_name=id_name, target_name=target_name(y))
     labels = X.columns if isinstance(X, pd.DataFrame) else ()
     text_labels = training.has_feature_names and all(isinstance(label, str) for label in labels)
-    return replace(training, names=names, has_feature_names=text_labels)
+    return _without_slips(replace(training, names=names, has_feature_names=text_labels))
+
+
+def _without_slips(training: Training) -> Training:
+    """One date typed as 2032 for 2023 would make the real future a part of the past."""
+    examples, time = training.examples, training.examples.time
+    if time is None or not (odd := slips(time)).any():
+        return training
+    cells, first, where = examples.cells.copy(), time[odd][0], "The rows' time"
+    shown = exact_number(first)
+    for j, column in enumerate(training.schema.used):
+        if np.array_equal(cells[:, j], time, equal_nan=True):
+            cells[odd, j], where = np.nan, f"Column {quoted(column.name)}"
+            shown = column.date_text(first) if column.kind == "date" else shown
+    notify(
+        f"{where} holds {shown}, far from all the others. Such times are taken for slips, and "
+        "read as missing. If it is mistyped, correct it."
+    )
+    examples = replace(examples, cells=cells, time=np.where(odd, np.nan, time))
+    return replace(training, examples=examples)
 
 
 def make_training(

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Bools, Floats
 from nearkin.tables.examples import Examples
 
 WIDE_GAP = 5.0
@@ -44,6 +44,15 @@ def period(time: Floats) -> tuple[float, float]:
     """The first and last of some times. These have no tail, so a far smaller gap marks a slip."""
     usual = tamed(time[:, None], _GAP_IN_TIME)
     return float(np.nanmin(usual)), float(np.nanmax(usual))
+
+
+def slips(time: Floats) -> Bools:
+    """The odd times beyond `period`. More than one in two hundred are a batch of their own."""
+    if np.isnan(time).all():
+        return np.zeros(len(time), dtype=bool)
+    first, last = period(time)
+    beyond = (time < first) | (time > last)
+    return beyond & (beyond.sum() <= max(len(time) / 200, 1))
 
 
 def tame(examples: Examples) -> Examples:

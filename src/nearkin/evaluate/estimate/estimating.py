@@ -1,7 +1,7 @@
 """How well a model will do on new rows, from outer folds that repeat every choice of `fit`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -64,6 +64,7 @@ def estimate_error(
     groups: Any = None,
     time: Any = None,
     shuffled: bool = False,
+    codes: pd.Series | None = None,
     n_splits: int | None = None,
     max_rows: int = MAX_ROWS,
     keep_models: bool = False,
@@ -71,10 +72,14 @@ def estimate_error(
     """Cross-validate a fresh copy of `model`, on a sample if there are more than `max_rows`.
 
     `groups` and `time` reach each fit and, unless it is to be `shuffled`, shape the outer folds.
+    `codes` are groups that shape the outer folds alone.
     """
     problem = as_problem(X, y, [model], groups=groups, time=time)
     classes, truth = problem.classes, problem.truth
-    outer = problem.shuffled() if shuffled else problem
+    asked = problem
+    if codes is not None:
+        asked = replace(problem, groups=np.asarray(codes), group_name=str(codes.name))
+    outer = problem.shuffled() if shuffled else asked
     forward, grouped = outer.time is not None, outer.groups is not None
     costly = n_splits is None and getattr(model, "guides", False)
     n_splits = n_splits or _fold_count(len(truth), costly, forward)
@@ -116,7 +121,7 @@ def estimate_error(
         focus=focus,
         rows=rows,
         reaches=None if spreads[0] is None else np.concatenate(spreads)[order],
-        question=problem.question(shuffled),
+        question=asked.question(shuffled),
         method=_describe(folds, len(splits), len(truth), grouped, shuffled),
         sampled=len(folds.rows) < len(truth),
         periods=periods,

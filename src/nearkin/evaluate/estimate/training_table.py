@@ -16,26 +16,37 @@ from nearkin.evaluate.estimate.summary import model_text
 from nearkin.io.training import TrainingTable
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.leakage import giveaway_columns
-from nearkin.tables.related_rows import find_related_rows
+from nearkin.tables.related_rows import RelatedRows, find_related_rows
 
 
-def with_found(table: TrainingTable, model: Any, wanted: Sequence[str]) -> TrainingTable | None:
-    """The table as `--group` or `--time` would have read it, if it turns out to need one.
+def related_rows_of(table: TrainingTable) -> RelatedRows | None:
+    """Look for groups or time, unless either was given, and tell the user."""
+    if table.groups is not None or table.time is not None:
+        return None
+    found = find_related_rows(table.X, table.y, table.task == "classification", _ids(table))
+    if found is not None:
+        notify(f"{found}. If the rows are independent, use --shuffle.")
+    return found
+
+
+def _ids(table: TrainingTable) -> pd.Series | None:
+    return None if table.ids is None else pd.Series(table.ids, name=table.id_name)
+
+
+def with_found(
+    table: TrainingTable, found: RelatedRows | None, model: Any, wanted: Sequence[str]
+) -> TrainingTable:
+    """The table as `--group` or `--time` would have read it.
 
     A column of groups is left out, unless it is among those `wanted`.
     """
-    if table.groups is not None or table.time is not None:
-        return None
+    if found is None or found.may_predict:
+        return table
     X, layout = table.X, table.layout
-    ids = None if table.ids is None else pd.Series(table.ids, name=table.id_name)
-    found = find_related_rows(X, table.y, table.task == "classification", ids)
-    if found is None:
-        return None
-    notify(f"{found}. If the rows are independent, use --shuffle.")
     if found.groups is None:
         return replace(table, time=X[found.name])
     # By their values, and not their codes: `update` and `score` must know the same groups again.
-    table = replace(table, groups=X.get(found.name, ids))
+    table = replace(table, groups=X.get(found.name, _ids(table)))
     kept = [layout.names[at] for at in layout.positions(wanted, "--keep")]
     # A parameter that lists columns may name this one, or count positions past it.
     listed = model.categorical is not None or getattr(model, "text", None) not in (None, "auto")
@@ -49,14 +60,18 @@ def estimates_of(
     table: TrainingTable,
     folds: int | None,
     *,
-    also_shuffled: bool,
+    found: RelatedRows | None,
     keep_models: bool,
 ) -> list[Estimate]:
     """The cautious one first, from which the fitted `model` also takes its calibration."""
     X, y, groups, time = table.X, table.y, table.groups, table.time
     estimate = partial(estimate_error, model, X, y, groups=groups, time=time, n_splits=folds)
-    cautious = calibrate_from(estimate(keep_models=keep_models), model)
-    return [cautious, estimate(shuffled=True)] if also_shuffled else [cautious]
+    questions: list[dict[str, Any]] = [{}, {"shuffled": True}] if found else [{}]
+    if found and found.may_predict:
+        codes = {"codes": X[found.name]}
+        questions = [{}, codes] if found.worded else [codes, codes | {"shuffled": True}]
+    first = calibrate_from(estimate(keep_models=keep_models, **questions[0]), model)
+    return [first, *(estimate(**question) for question in questions[1:])]
 
 
 def notify_giveaways(table: TrainingTable, rows: Ints) -> None:
@@ -70,14 +85,18 @@ def notify_giveaways(table: TrainingTable, rows: Ints) -> None:
 
 
 def to_dict(
-    model: FittedModel, table: TrainingTable, estimates: Sequence[Estimate]
+    model: FittedModel,
+    table: TrainingTable,
+    estimates: Sequence[Estimate],
+    found: RelatedRows | None,
 ) -> dict[str, Any]:
+    held_out = found.name if found and found.may_predict else None
     return {
         "model": model_text(model),
         "target": table.target_name,
         "task": table.task,
         "rows": len(table.y),
-        "group": getattr(table.groups, "name", None),
+        "group": getattr(table.groups, "name", held_out),
         "time": getattr(table.time, "name", None),
         "estimates": [estimate.to_dict() for estimate in estimates],
     }

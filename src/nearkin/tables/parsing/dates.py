@@ -84,6 +84,12 @@ _REWRITES = [
     (re.compile(r"^(\d\d?:[\d:]+(?: ?[ap]m)?),? (\S+\d\d)$"), r"\2 \1"),
     (re.compile(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"), r"\1-\2-\3t\4:\5:\6"),
 ]
+# Quarters, halves and weeks of a year.
+_PERIODS = [
+    re.compile(r"(?:fy ?)?(?P<year>(?:19|20)\d\d)[-/ _:]?(?P<unit>[qhw]) ?(?P<count>\d\d?)"),
+    re.compile(r"(?P<unit>[qhw])(?P<count>\d\d?)[-/ _](?:fy ?)?(?P<year>(?:19|20)\d\d)"),
+    re.compile(r"(?P<count>[1-4])(?P<unit>q)[- ]?(?P<year>(?:19|20)\d\d)"),
+]
 _EAST_ASIAN = [
     (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월]$"), r"\1-\2-1"),
     (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号] ?"), r"\1-\2-\3 "),
@@ -108,10 +114,21 @@ def _parts(word: str) -> dict[str, Any] | None:
     if not 5 <= len(word) <= 80:
         return None
     lowered = folded(word)
+    for period in filter(None, [form.fullmatch(lowered) for form in _PERIODS]):
+        lowered = _first_day(int(period["year"]), period["unit"], int(period["count"]))
     for pattern, usual in _REWRITES if word.isascii() else _REWRITES + _EAST_ASIAN:
         lowered = pattern.sub(usual, lowered).rstrip(" :") if pattern.search(lowered) else lowered
     match = next(filter(None, (form.fullmatch(lowered) for form in _FORMS)), None)
     return match.groupdict() if match else None
+
+
+def _first_day(year: int, unit: str, count: int) -> str:
+    """Empty if the year has no such period."""
+    with suppress(ValueError):
+        if unit == "w":
+            return f"{datetime.fromisocalendar(year, count, 1):%Y-%m-%d}"
+        return f"{datetime(year, (count - 1) * (3 if unit == 'q' else 6) + 1, 1):%Y-%m-%d}"
+    return ""
 
 
 def _readings(word: str) -> tuple[str, str] | None:
