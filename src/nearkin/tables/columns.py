@@ -162,7 +162,7 @@ class Column:
         seconds, spelt = digit_seconds(numbers, spelling), ~np.isnan(numbers)
         for row in np.flatnonzero(spelt & np.isnan(seconds)):
             raise InputError(
-                f"Row {row} (counting from 0) holds {given.iloc[row]} in column {self.name!r}, "
+                f"Row {row} (counting from 0) holds {_text(numbers[row])} in column {self.name!r}, "
                 f"which needs a date as {spelling}. Correct the cell."
             )
         return np.where(spelt, seconds, replace(self, date_order=None)._seconds(given.mask(spelt)))
