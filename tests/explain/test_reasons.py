@@ -60,7 +60,7 @@ def test_they_follow_the_terms_of_an_additive_target():
 
 
 def test_a_wide_table_gets_them_in_few_steps_and_alike_in_any_batch(monkeypatch):
-    monkeypatch.setattr(reasons, "_MOST_STEPS", 12)
+    monkeypatch.setattr(reasons, "MOST_COLUMNS", 12)
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 150)) / 30).add_prefix("x")
     X[["x7", "x140"]] *= 30
     model = nk.KNNRegressor(scale=None).fit(X, X["x7"] - X["x140"])

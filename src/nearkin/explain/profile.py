@@ -9,10 +9,9 @@ from scipy.spatial.distance import cdist
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
-from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
 from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity
-from nearkin.explain.relevance import draw_rows, most_rows, relevance_shares
+from nearkin.explain.relevance import relevance_shares
 from nearkin.explain.similarity import differences
 from nearkin.explain.usual_cells import with_calendar_numbers
 from nearkin.search import PointIndex, collapse
@@ -29,7 +28,6 @@ from nearkin.views.view import Select, View
 from nearkin.views.yardstick import fit_yardstick, stretch_factors
 
 _TYPICAL_ROWS, _DATED_ROWS = 128, 5000
-_WALKS_A_ROUND, _MOST_ROUNDS, _TRIED_SETS = 32, 8, 1000
 
 _CONTENT = TextColumn, VectorColumn
 
@@ -101,24 +99,6 @@ class TrainingProfile:
     def influence(self) -> Floats:
         """Relevance as a factor on differences: up to 1, and 0 only for an unused column."""
         return stretch_factors(self.relevance) * self.consulted
-
-    @cached_property
-    def starts(self) -> Floats:
-        """Rounds × walks × columns: the training rows from which reasons are measured.
-
-        Of many random sets, those whose mean cells and mean prediction are nearest the table's.
-        """
-        rng = np.random.default_rng(0)
-        rows = draw_rows(self._ensemble, most_rows(self._ensemble), rng)
-        values = self._ensemble.predict(Queries(rows), self._n_jobs)
-        sets = rng.random((_TRIED_SETS, len(rows))).argsort(axis=1) < _WALKS_A_ROUND
-        bias = np.zeros(len(sets))
-        for points in (self.yardstick.points(rows), values / (np.abs(values).max() or 1.0)):
-            centred = points - points.mean(axis=0)
-            errors = (sets @ (centred @ centred.T) * sets).sum(axis=1)
-            bias += errors / (errors.mean() or 1.0)
-        best = np.argsort(bias.round(9), kind="stable")[:_MOST_ROUNDS]
-        return rows[sets[best].nonzero()[1].reshape(_MOST_ROUNDS, _WALKS_A_ROUND)]
 
     def nearest_of_other_classes(
         self, cells: Floats, code: int, count: int, new: NewValues

@@ -25,7 +25,7 @@ def yardstick_basis(
     encodings = tuple(
         fit_whole_vector(examples, j, scale)
         if examples.kind(j) == "vector"
-        else (encode or _pooled)(examples, j)
+        else (encode or pooled)(examples, j)
         for j in np.flatnonzero(examples.levels).tolist()
     )
     numbers = fit_basis(examples, scale=scale, columns=np.flatnonzero(examples.levels == 0))
@@ -55,11 +55,11 @@ def by_column(squares: Floats, sources: Ints, n_columns: int) -> Floats:
     return totals
 
 
-def _pooled(examples: Examples, column: int) -> OneHot:
+def pooled(examples: Examples, column: int, most: int = _MOST_SLOTS) -> OneHot:
     """New categories get a coordinate of their own or, among many, share that of the rarest."""
     mass = examples.level_mass(column)
     ranks = np.argsort(np.argsort(-mass, kind="stable"))
-    slots = np.minimum(ranks, min(int(np.count_nonzero(mass)), _MOST_SLOTS - 1))
+    slots = np.minimum(ranks, min(int(np.count_nonzero(mass)), most - 1))
     if examples.kind(column) == "text":  # A new text is as ordinary as a rare one.
         slots[-1] = slots[:-2].max()
     return OneHot(column, slots)
