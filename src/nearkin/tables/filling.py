@@ -75,7 +75,7 @@ def with_fills(X: Any, schema: Schema, fills: Fills) -> Any:
 def filled(column: pd.Series, kind: str, rows: Ints, values: np.ndarray) -> pd.Series:
     dtype, column = column.dtype, column.copy()
     new: Any = pd.Series(values).infer_objects()
-    if new.dtype.kind == "f":
+    if new.dtype.kind == "f" and dtype.kind not in "iuf":
         new = _typed_like(new, column, kind)
     if isinstance(dtype, pd.CategoricalDtype):
         if kind == "category":  # The bins of `pandas.cut` are known by their text.
