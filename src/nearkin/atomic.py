@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,6 +34,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         with draft.open("xb") as file:
             if target.exists():
+                with suppress(AttributeError, OSError):  # Others of its group may still write it.
+                    os.chown(draft, -1, target.stat().st_gid)
                 shutil.copymode(target, draft)
             yield file
             file.flush()

@@ -1,5 +1,6 @@
 """`nearkin update`."""
 
+import os
 import re
 import shlex
 import threading
@@ -189,3 +190,51 @@ def test_the_manuals_commands_run(tmp_path, monkeypatch):
     for line in re.findall(r"^nearkin (.*)", page, re.MULTILINE):
         run(*shlex.split(line, comments=True))
     assert len(nk.load("loans.nearkin").row_names_.ids) == 59
+
+
+@pytest.mark.parametrize("typed", ["00006", "6", " 6.0"])
+@pytest.mark.parametrize("in_python", [False, True])
+def test_a_customer_has_one_key_however_it_came_in(tmp_path, typed, in_python):
+    rng, customer = np.random.default_rng(0), np.arange(400) // 10
+    table = pd.DataFrame({"customer_id": [f"{number:05}" for number in customer]})
+    table = table.assign(spend=rng.normal(size=400), outcome=rng.choice(["a", "b"], 40)[customer])
+    model = fit(tmp_path, table)
+    if in_python:
+        X = table[["spend"]].assign(customer_id=customer).set_axis(pd.Index(customer, name="who"))
+        nk.save(nk.KNNClassifier().fit(X, table["outcome"], groups="customer_id"), model)
+    new = saved(table[60:61].assign(who="00006"), tmp_path / "new.csv")
+    run("update", model, "--add", new)
+    other = tmp_path / "other"
+    other.write_bytes(model.read_bytes())
+    printed = run("update", model, "--remove-group", typed).stdout
+    assert f"Removed 11 rows:\n  customer_id {typed!r}, 11 rows" in printed
+    assert not {*range(60, 70), 400} & {*nk.load(model).row_names_.positions}
+    if in_python:
+        assert "Removed 11 rows" in run("update", other, "--remove", typed).stdout
+
+
+def test_identifiers_that_the_table_tells_apart_stay_two_people(tmp_path):
+    model = fit(tmp_path, LOANS.assign(case=["007", "7", *LOANS["case"][2:]]), "--id", "case")
+    assert "has the case '07'" in refusal("update", model, "--remove", "07")
+    run("update", model, "--remove", "7")
+    assert {"007", "7"} & {*nk.load(model).row_names_.ids} == {"007"}
+
+
+def test_an_identifier_is_never_taken_for_a_row_number(tmp_path):
+    model = fit(tmp_path, LOANS.assign(case=np.arange(60, 0, -1)), "--drop", "case")
+    before = model.read_bytes()
+    assert "--remove-row" in refusal("update", model, "--remove", 17)
+    assert model.read_bytes() == before
+    printed = run("update", model, "--remove-row", 17).stdout
+    assert f"income {LOANS['income'][16]}" in printed
+    assert 17 not in nk.load(model).row_names_.numbers
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_whoever_may_write_the_model_may_take_its_lock(tmp_path):
+    model, mask = fit(tmp_path, LOANS), os.umask(0o077)
+    try:
+        with update._locked(model):
+            assert (tmp_path / ".model.lock").stat().st_mode & 0o666 == 0o666
+    finally:
+        os.umask(mask)

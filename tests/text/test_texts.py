@@ -2,6 +2,7 @@ import pickle
 import uuid
 import zipfile
 from copy import copy, deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import nearkin as nk
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, Notice
+from nearkin.tables.folds import default_folds
 from nearkin.tables.schema import code_table
 from nearkin.tables.texts import are_phrases
 from nearkin.views.content import Content
@@ -235,3 +237,28 @@ def test_a_file_whose_text_coordinates_do_not_fit_is_refused(model, tmp_path):
     nk.save(damaged, tmp_path / "m.nearkin")
     with pytest.raises(InputError, match="texts are inconsistent"):
         nk.load(tmp_path / "m.nearkin")
+
+
+def test_copies_are_found_in_a_table_of_one_text():
+    texts, y = X[["comment"]].drop_duplicates()[:200], np.random.default_rng(0).normal(size=200)
+    rows = np.r_[0:200, 0:80]
+    with pytest.warns(nk.Notice, match="80 of 280 rows repeat"):
+        assert default_folds(texts.iloc[rows], y[rows], stratify=False).copies_together
+    codes = pd.DataFrame({"shop": [f"shop {row}" for row in rows]})
+    assert not default_folds(codes, y[rows], stratify=False).copies_together
+    assert "copies" in nk.AutoKNNRegressor(0.1).fit(texts.iloc[rows], y[rows]).view_weights_
+
+
+@pytest.mark.parametrize("part", ["buckets", "idf", "matrix", "n_given"])
+def test_a_text_model_that_was_spoilt_before_it_was_sealed_is_damaged(model, part, tmp_path):
+    spoilt = deepcopy(model)
+    encodings = (e for member in spoilt.members_ for e in member.space.view.basis.encodings)
+    projection = next(e.projection for e in encodings if hasattr(e, "projection"))
+    if part == "n_given":
+        spoilt.row_names_ = replace(spoilt.row_names_, n_given=10**15)
+    else:
+        array = getattr(projection if part == "matrix" else projection.ngrams, part)
+        array[0] = 2**40 if part == "buckets" else np.nan
+    nk.save(spoilt, tmp_path / "m")
+    with pytest.raises(nk.InputError, match="damaged"):
+        nk.load(tmp_path / "m")

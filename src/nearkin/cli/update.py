@@ -14,13 +14,11 @@ from nearkin.errors import InputError
 from nearkin.render.text import counted, printable
 
 Removed = Annotated[
-    list[str] | None,
-    option(
-        "--remove",
-        "ID",
-        "Erase the rows with this identifier or, if the model has none, this row number. "
-        "Repeatable.",
-    ),
+    list[str] | None, option("--remove", "ID", "Erase the rows with this identifier. Repeatable.")
+]
+RemovedRows = Annotated[
+    list[int] | None,
+    option("--remove-row", "NUMBER", "Erase the row with this number. Repeatable."),
 ]
 Refit = Annotated[
     bool | None,
@@ -43,6 +41,7 @@ def update(
         option("--relabel", "TABLE", "Give the rows that it names its labels. Repeatable."),
     ] = None,
     removed: Removed = None,
+    removed_rows: RemovedRows = None,
     removed_groups: Annotated[
         list[str] | None, option("--remove-group", "GROUP", "Erase this group's rows. Repeatable.")
     ] = None,
@@ -54,7 +53,7 @@ def update(
 ) -> None:
     """Add, correct or erase the training rows of a saved model, in place."""
     tables = [*(added or []), *(corrected or [])]
-    erasing = bool(removed or removed_groups)
+    erasing = bool(removed or removed_rows or removed_groups)
     refit = erasing if refit is None else refit
     editing = bool(tables or erasing or refit)
     if not editing and disputed is None:
@@ -79,10 +78,11 @@ def update(
                 fitted.relabel_rows(rows, labels)
             show(f"Changed the label of {counted(len(set(rows)), 'row')}")
         if erasing:
-            named = updates.rows_with_ids(fitted.row_names_, removed or [])
-            gone = {*named, *updates.rows_of_groups(fitted, removed_groups or [])}
+            asked = removed or [], removed_rows or [], removed_groups or []
+            whose = updates.rows_to_erase(fitted, *asked)
+            gone = {row for rows in whose.values() for row in rows}
             fitted.remove_rows(gone, refit=False)
-            show(f"Removed {counted(len(gone), 'row')}")
+            show("\n  ".join([f"Removed {counted(len(gone), 'row')}:", *whose]))
         for path in added or []:
             arguments = updates.read_additions(path, fitted, reading.options)
             fitted.add_rows(**arguments)
@@ -114,7 +114,8 @@ def _locked(model: Path) -> AbstractContextManager[object]:
     from filelock import FileLock, Timeout
 
     target = model.resolve()
-    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
+    # It holds nothing, and whoever may update the model next must be able to open it.
+    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"), mode=0o666)
     try:
         return lock.acquire(blocking=False)
     except Timeout:

@@ -17,7 +17,7 @@ from nearkin.errors import InputError, check_choice, notify
 from nearkin.render.text import quoted
 from nearkin.tables.columns import learn_column
 from nearkin.tables.folds import Folds, default_folds, time_cells
-from nearkin.tables.frames import CodedTable, as_table
+from nearkin.tables.frames import CodedTable, as_table, eager
 from nearkin.tables.names import things_identified
 from nearkin.tables.related_rows import find_related_rows
 from nearkin.tables.schema import code_table
@@ -161,7 +161,7 @@ def as_problem(
     read_once: bool = False,
 ) -> Problem:
     """Check a table. `groups` and `time` hold a value for each row, or name a column."""
-    X = indexable(X)[0]
+    X = indexable(eager(X))[0]
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     y = read_targets(y, n_rows)
     task = task or _task_of(estimators, y)

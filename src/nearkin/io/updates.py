@@ -17,32 +17,60 @@ from nearkin.io.sources import FilePath, open_source
 from nearkin.io.tables import FileColumns
 from nearkin.io.training import read_target
 from nearkin.render.spreadsheet import safe_cell
-from nearkin.render.text import counted, quoted, quoted_list
+from nearkin.render.text import counted, listed, printable, quoted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column
-from nearkin.tables.folds import group_keys
+from nearkin.tables.keys import as_spelt_in, hashed, key_of
 from nearkin.tables.training import RowNames
 
 _LABEL = "label"
 _DISPUTED_ONE_IN = 20
+_SHOWN_VALUES = 6
+_MOST_DIGITS = 40
 
 
-def rows_with_ids(names: RowNames, ids: Iterable[str]) -> Ints:
-    """Every row with one of these identifiers or, in a model that has none, these row numbers."""
-    if names.ids is None:
-        pairs = _match(names, _numbers(names), _number_name(names), ids)
-    else:
-        pairs = _match(names, names.ids, str(names.id_name), ids)
-    return np.array([row for _, row in sorted(pairs)], np.int64)
+def rows_to_erase(
+    model: FittedModel, ids: list[str], numbers: list[int], groups: list[str]
+) -> dict[str, Ints]:
+    """The rows, under a line that says whose they are."""
+    names = model.row_names_
+    found: dict[str, list[int]] = {}
+    if ids and names.ids is None:
+        group = f"a whole {names.group_name} with --remove-group, " * bool(names.group_name)
+        raise InputError(
+            f"The model holds no identifiers, so it cannot tell whose rows {quoted_list(ids)} are. "
+            f"Erase {group}a row by its number with --remove-row, or fit again with --id."
+        )
+    for keys, what, asked in (
+        (names.ids, str(names.id_name), ids),
+        (_numbers(names), _number_name(names), list(map(str, numbers))),
+    ):
+        pairs = _match(names, keys, what, asked) if asked else ()
+        for place, row in sorted(pairs):
+            found.setdefault(f"{what} {quoted(asked[place])}", []).append(row)
+    for group in groups:
+        found[f"{names.group_name or 'group'} {quoted(group)}"] = _rows_of_group(model, group)
+    return {_whose(model, name, rows): np.array(rows) for name, rows in found.items()}
 
 
-def rows_of_groups(model: FittedModel, groups: list[str]) -> Ints:
-    keys, wanted = model.ensemble_.examples.groups, group_keys([text.strip() for text in groups])
-    if groups and keys is None:
-        raise InputError("The model has no groups. Name the rows with --remove.")
-    for text, key in zip(groups, wanted, strict=True):
-        if not key or key not in keys:
-            raise InputError(f"No row of the model is in the group {quoted(text)}.")
-    return model.row_names_.positions[np.isin(keys, wanted)] if groups else np.arange(0)
+def _whose(model: FittedModel, name: str, rows: Any) -> str:
+    """With the first row's values, by which a wrong one would be noticed."""
+    first = np.flatnonzero(model.row_names_.positions == min(rows))
+    values = model.training_rows().frame(first).drop(columns="row").to_dict("records")[0]
+    shown = [f"{printable(column, 30)} {printable(value, 30)}" for column, value in values.items()]
+    count = f", {len(rows):,} rows, the first with" if len(rows) > 1 else ", with"
+    return f"{name}{count} {listed(shown, _SHOWN_VALUES)}"
+
+
+def _rows_of_group(model: FittedModel, group: str) -> Any:
+    if (keys := model.ensemble_.examples.groups) is None:
+        raise InputError("The model has no groups. Name the rows with --remove or --remove-row.")
+    # Format 2 hashed a group as it was spelt, and a hash cannot be migrated.
+    key = key_of(group)
+    padded = [key.zfill(width) for width in range(_MOST_DIGITS)] if key.isdecimal() else []
+    inside = np.isin(keys, hashed([key, group, f"{key}.0", f"{key} 00:00:00", *padded]))
+    if not inside.any():
+        raise InputError(f"No row of the model is in the group {quoted(group)}.")
+    return model.row_names_.positions[inside]
 
 
 def disputed_table(model: FittedModel) -> pd.DataFrame:
@@ -130,7 +158,7 @@ def _refuse_known_ids(names: RowNames, ids: pd.Series, file: str) -> None:
     """Where each identifier names one row, a second would be the same table added twice."""
     had = pd.Series(names.ids).astype(str)
     had = had[had != ""]
-    if had.is_unique and len(again := ids[ids.isin(had)]):
+    if had.is_unique and len(again := ids[pd.Series(as_spelt_in(had, ids)).isin(had)]):
         raise InputError(
             f"The model already has {counted(len(again), 'row')} of {file}: {names.id_name} "
             f"{quoted_list(again.tolist())}. To replace a row, --remove it in the same command."
@@ -155,7 +183,8 @@ def _match(names: RowNames, keys: Any, what: str, wanted: Iterable[str]) -> set[
     """Pairs of a place in `wanted` and a row that has that key, as typed or as we write it."""
     texts = pd.Series(keys).astype(str).str.strip()
     rows = pd.DataFrame({"text": texts, "row": names.positions})[texts != ""]
-    asked = pd.Series(_unescaped(map(str.strip, wanted), rows["text"]), dtype=object)
+    typed = _unescaped(map(str.strip, wanted), rows["text"])
+    asked = pd.Series(as_spelt_in(rows["text"], typed), dtype=object)
     if len(strange := asked[~asked.isin(rows["text"])]):
         raise InputError(f"No row of the model has the {what} {quoted_list(strange.tolist())}.")
     pairs = pd.DataFrame({"text": asked, "place": asked.index}).merge(rows.astype({"text": object}))

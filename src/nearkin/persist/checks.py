@@ -10,6 +10,7 @@ from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space, searches
 from nearkin.estimators.table_estimator import TableEstimator
+from nearkin.limits import MAX_TABLE_CELLS
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
@@ -69,7 +70,9 @@ def _check_examples(examples: Examples, schema: Schema) -> None:
 def _check_names(names: RowNames, n_rows: int) -> None:
     arrays = names.positions, names.numbers, names.ids, names.weights
     _require(all(array is None or array.shape == (n_rows,) for array in arrays), "row names")
-    _require(_within(names.positions, names.n_given), "row names")
+    _require(
+        _within(names.positions, names.n_given) and names.n_given <= MAX_TABLE_CELLS, "row names"
+    )
 
 
 def _check_classes(model: TableEstimator, ensemble: Ensemble) -> None:
@@ -114,6 +117,7 @@ def _check_content(content: Content, examples: Examples) -> None:
     else:
         inputs = -1 if projection.ngrams is None else len(projection.ngrams.buckets)
     _require(projection.matrix.shape == (inputs, content.width), "texts")
+    _require(np.isfinite(projection.matrix.sum(axis=0) + projection.offsets).all(), "texts")
     _require(projection.offsets.shape == (content.width,), "texts")
 
 

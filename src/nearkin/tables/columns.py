@@ -138,6 +138,8 @@ class Column:
 
     def _seconds(self, values: Values) -> Floats:
         given = pd.Series(values)
+        if isinstance(given.dtype, pd.ArrowDtype):  # Its durations overflow at a null.
+            given = given.astype(object)
         if isinstance(given.dtype, pd.PeriodDtype):
             given = given.dt.to_timestamp()
         if self.date_order in DIGIT_DATES:

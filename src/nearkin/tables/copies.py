@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from itertools import islice
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin.arrays import Bools, Ints
 from nearkin.tables.chance import chance_errors
-from nearkin.tables.frames import to_pandas
+from nearkin.tables.frames import eager, to_pandas
 from nearkin.tables.vectors import holds_lists, vector_digests
 
 Keys = NDArray[np.uint64]
@@ -25,6 +26,7 @@ COMMON_ROW_COUNT = 5
 # The same for one class, which is small enough for a pair or two to be an accident.
 NEGLIGIBLE_CLASS_SHARE, NEGLIGIBLE_REPEATS = 0.1, 2
 _CLASSES_TESTED = 5
+_WORDS_SHUFFLED = 8
 
 
 def mix(keys: Keys, more: ArrayLike) -> Keys:
@@ -72,12 +74,21 @@ def has_copied_rows(X: Any, rows: Keys, targets: Keys, by_class: bool = False) -
         distinct < MIN_DISTINCT_ROWS or len(with_target) > 1.1 * distinct
     ):
         return False  # Coarse columns that depend on each other, which shuffling would hide.
+    X = _in_words(X)
     if _beyond_chance(_column_keys(X), rows, NEGLIGIBLE_SHARE * len(rows)):
         return True
     return by_class and any(
         _beyond_chance((keys[inside] for keys in _column_keys(X)), rows[inside], negligible)
         for inside, negligible in _repetitive_classes(rows, targets)
     )
+
+
+def _in_words(X: Any) -> Any:
+    """A column that alone varies repeats as much when shuffled. A text's words do not."""
+    varying = list(islice((c for _, c in _named_columns(X) if np.ptp(cell_keys(c))), 2))
+    if len(varying) != 1 or varying[0].dtype.kind != "O" or holds_lists(varying[0]):
+        return X
+    return varying[0].astype(str).str.split(n=_WORDS_SHUFFLED, expand=True)
 
 
 def _beyond_chance(columns: Iterator[Keys], rows: Keys, negligible: float) -> bool:
@@ -110,7 +121,7 @@ def _column_keys(X: Any) -> Iterator[Keys]:
 
 def _named_columns(X: Any) -> list[tuple[str, Any]]:
     if not isinstance(X, pd.DataFrame):
-        frame: Any = nw.from_native(X, eager_only=True, pass_through=True)
+        frame: Any = nw.from_native(X := eager(X), eager_only=True, pass_through=True)
         if frame is not X:
             return [(column.name, to_pandas(column)) for column in frame.iter_columns()]
         X = pd.DataFrame(X).infer_objects()

@@ -14,6 +14,7 @@ from nearkin.tables.columns import Column, Values, learn_column
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import NO_GROUP
 from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.keys import as_spelt_in
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import class_codes, read_targets, row_mass, target_numbers
@@ -193,6 +194,7 @@ class EditedRows:
         if ids is not None or names.ids is not None:
             old = np.full(n_old, "", dtype=object) if names.ids is None else names.ids
             new = np.full(len(rows), "", dtype=object) if ids is None else ids[rows]
+            new = as_ids(as_spelt_in(old.tolist(), new.tolist()))
             whole = old.dtype.kind == new.dtype.kind != "O"
             parts = [old, new] if whole else [old.astype(object), new.astype(object)]
             joined |= {"ids": as_ids(np.concatenate(parts)), "id_name": names.id_name or "id"}

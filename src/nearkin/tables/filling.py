@@ -10,7 +10,7 @@ import pandas as pd
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.columns import Column, learn_column
-from nearkin.tables.frames import InputTable, as_table
+from nearkin.tables.frames import InputTable, as_table, eager
 from nearkin.tables.periods import DIGIT_DATES
 from nearkin.tables.schema import Schema
 
@@ -58,7 +58,7 @@ def nearest(values: Floats, wanted: Floats) -> Ints:
 
 def with_fills(X: Any, schema: Schema, fills: Fills) -> Any:
     """The schema's columns of X, as an array or in X's kind of frame."""
-    table = as_table(X)
+    table = as_table(X := eager(X))
     sources = schema.locate(table).tolist()
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(table.data, columns=table.names)
     columns = [frame.iloc[:, source] for source in sources]

@@ -17,6 +17,8 @@ from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, check_whole, notify
 from nearkin.tables.columns import learn_column
 from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_keys, turns
+from nearkin.tables.frames import as_series
+from nearkin.tables.keys import hashed, key_of
 
 NO_GROUP = 0
 """The key of a row whose group is missing. It stands alone."""
@@ -135,12 +137,10 @@ def related_units(groups: Ints | None, time: Floats | None) -> Ints | None:
 
 
 def group_keys(groups: Any) -> Ints:
-    """A key for each row's group. It comes from text, as long identifiers would merge as floats."""
+    """A hash of each row's `key_of`, so that a model file need not name its groups."""
     codes, labels = pd.factorize(_one_column(groups, "groups"))
-    # One missing cell turns a frame's whole numbers into floats.
-    texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in labels.tolist()]
-    keys = pd.util.hash_array(np.array(texts, dtype=object), categorize=False).view(np.int64)
-    keys[[not text.strip() for text in texts]] = NO_GROUP
+    texts = np.array([key_of(label) for label in labels.tolist()], dtype=object)
+    keys = np.where(texts == "", NO_GROUP, hashed(texts))
     return np.append(keys, NO_GROUP)[codes]
 
 
@@ -171,7 +171,9 @@ def stretches(time: np.ndarray) -> Ints:
 
 
 def _one_column(values: Any, name: str) -> pd.Series:
-    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+    if isinstance(
+        values := as_series(values), pd.Series | pd.Index | pd.api.extensions.ExtensionArray
+    ):
         return pd.Series(values)
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if not array.ndim or array.size != len(array):

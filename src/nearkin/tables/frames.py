@@ -35,6 +35,8 @@ class InputTable:
             return self.data[:, position]
         few = len(self.data) <= FEW_ROWS
         column = self.data.iloc[:, position] if few else self._series[position]
+        if isinstance(column.dtype, pd.ArrowDtype) and "_view" in column.dtype.name:
+            return pd.Series(list(column.array), dtype=object)  # pandas can do little else with it.
         return column.to_numpy() if _is_plain_number(column.dtype) else column
 
     @cached_property
@@ -59,7 +61,7 @@ class CodedTable(InputTable):
 def as_table(X: Any) -> InputTable:
     if isinstance(X, InputTable):
         return X
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := eager(X), pd.DataFrame):
         table = _from_pandas(X)
     elif _has_named_fields(X):
         one_row = isinstance(X, dict) and not any(map(is_list_like, X.values()))
@@ -74,6 +76,30 @@ def as_table(X: Any) -> InputTable:
             f"The table has {table.data.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}."
         )
     return table
+
+
+def eager(X: Any) -> Any:
+    """A frame of a kind that narwhals reads, where X is a frame at all."""
+    arrow = nw.dependencies.get_pyarrow()
+    if arrow and isinstance(X, arrow.RecordBatch):
+        return arrow.Table.from_batches([X])
+    if not isinstance(X, np.ndarray | pd.DataFrame) and isinstance(
+        nw.from_native(X, pass_through=True), nw.LazyFrame
+    ):
+        raise InputError(
+            f"X is a lazy {type(X).__name__}. Collect it first, as with .collect() or .compute()."
+        )
+    return X
+
+
+def as_series(values: Any) -> Any:
+    """A column of polars or Arrow as one of pandas; anything else as it is."""
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.Array):
+        values = arrow.chunked_array([values])
+    if isinstance(values, pd.Series) or not nw.dependencies.is_into_series(values):
+        return values
+    column = nw.from_native(values, series_only=True)
+    return to_pandas(column).rename(column.name or None)
 
 
 def as_rows(X: Any) -> Any:
@@ -114,6 +140,8 @@ def to_pandas(column: nw.Series[Any]) -> pd.Series:
     if column.dtype in (nw.Categorical, nw.Enum):
         return pd.Series(column.to_list(), dtype="category")
     values = column.to_numpy()
+    if column.dtype.is_integer() and values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():
+        return pd.Series(pd.array(column.to_list()))  # A null made them floats, which merge codes.
     if (name := getattr(column.dtype, "time_zone", None)) and (zone := zone_named(name)):
         return pd.Series(values).dt.tz_localize("UTC").dt.tz_convert(zone)
     if values.ndim == 1:

@@ -118,7 +118,10 @@ class Schema:
         return [j for j, c in enumerate(self.used) if c.levels and type(c) is not Column]
 
     def _plain_cells(self, frame: pd.DataFrame, sources: Ints) -> Floats:
-        rows = frame.to_numpy(object)[:, sources].tolist()
+        try:
+            rows = frame.to_numpy(object)[:, sources].tolist()
+        except NotImplementedError:  # as for Arrow's string_view
+            return np.full((len(frame), len(sources)), np.inf)
         return np.array([list(map(Column.plain_cell, self.used, row)) for row in rows], np.float64)
 
     def locate(self, table: InputTable, owner: str = "the model") -> Ints:

@@ -15,7 +15,7 @@ from nearkin.render.text import exact_number, quoted, quoted_list
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import group_keys, time_cells
-from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.frames import CodedTable, InputTable, as_series, as_table
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import Categorical, Schema, categorical_positions, learn_schema
 from nearkin.tables.targets import (
@@ -239,7 +239,7 @@ def _places(
 
 def as_ids(values: Any) -> NDArray[Any]:
     """Identifiers as whole numbers if they are, and otherwise as text."""
-    series = pd.Series(values)
+    series = pd.Series(as_series(values))
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iu":
         return series.to_numpy()
     return series.astype(str).mask(series.isna(), "").to_numpy(dtype=object)

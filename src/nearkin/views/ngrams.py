@@ -26,6 +26,11 @@ class Ngrams:
     buckets: Ints
     idf: Floats
 
+    def __post_init__(self) -> None:
+        within = (self.buckets >= 0) & (self.buckets < _BUCKETS)
+        if self.idf.shape != within.shape or not (within.all() and np.isfinite(self.idf).all()):
+            raise ValueError("its texts are inconsistent")
+
     def rows(self, texts: Sequence[str]) -> sparse.csr_matrix:
         """Each of unit length, or zero if it has no n-gram that training had."""
         return sparse.vstack(

@@ -15,14 +15,12 @@ from nearkin.estimators.auto.selection import HeldOutTargets
 from nearkin.rules.plain import ExactMatch
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
-from nearkin.views.encodings import Lookup
 from nearkin.views.mean_targets import category_sums
 from nearkin.views.view import View
 
 _STRENGTHS = 0.0, *(2.0**power for power in range(-6, 6))
 """What one copy weighs beside all other members together."""
 _LARGEST_WEIGHT = 0.1
-_GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
 
 def with_copies(
@@ -61,11 +59,6 @@ def with_copies(
 
 
 def _exact_view(examples: Examples) -> View:
-    """Only equal rows meet. Categories lie on a circle, and new ones at its centre."""
-    lookups = []
-    for column in np.flatnonzero(examples.levels).tolist():
-        angles = _GOLDEN_ANGLE * np.arange(examples.levels[column] + 1)
-        circle = np.column_stack([np.cos(angles), np.sin(angles)])
-        lookups.append(Lookup(column, np.vstack([circle, [0.0, 0.0]])))
-    basis = fit_basis(examples, columns=np.flatnonzero(examples.levels == 0))
-    return View(replace(basis, encodings=tuple(lookups)))
+    """Only equal rows meet. A category stands at its code, so one that is added stands apart."""
+    basis = fit_basis(replace(examples, levels=np.zeros_like(examples.levels)))
+    return View(replace(basis, flagged=np.union1d(basis.flagged, np.flatnonzero(examples.levels))))

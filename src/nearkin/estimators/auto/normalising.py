@@ -93,8 +93,10 @@ def _merge_copies(examples: Examples) -> tuple[Examples, Ints | slice, Ints]:
     if not examples.rows_are_related:
         comparable = np.fmin(cells, np.finfo(float).max)
         distinct, groups = collapse(comparable, None)
+        lone_text = cells.shape[1] == 1 and examples.kind(0) == "text"
+        table = examples.columns[0].contents_at(cells[:, 0]) if lone_text else cells
         if len(distinct) < len(cells) and has_copied_rows(
-            cells, row_keys(cells), cell_keys(targets), by_class=examples.n_classes > 0
+            table, row_keys(cells), cell_keys(targets), by_class=examples.n_classes > 0
         ):
             kept, inverse = collapse(comparable, targets)
             mass = np.bincount(inverse, examples.mass).astype(np.float64)
