@@ -1,5 +1,6 @@
 """`nearkin explain` and `nearkin fit --report`."""
 
+import json
 import re
 from html import unescape
 
@@ -35,9 +36,9 @@ def test_it_leaves_no_doubt_which_row_it_was(model, new):
     text = run("explain", model, new, "--row", 2).stdout
     assert text.startswith('For row 2, the model predicts that outcome is "bad", with 100%')
     assert 'Data row 2 of new.csv (line 4 of the file), which gives case "N2"' in text
-    assert "income=19.5, housing=rent" in text
+    assert re.search(r"This row +19.5 +rent", text)
     named = re.findall(r"L(\d+) \(row (\d+)\)", text)
-    assert len(named) == 8
+    assert len(named) == 5
     assert all(int(case) == int(row) for case, row in named)
 
 
@@ -68,9 +69,10 @@ def test_pages_hold_only_the_rows_that_they_show(tmp_path):
     run("explain", model, new, "--row", 1, "-o", page)
 
     def held(path, column):
-        return {row for row, cell in enumerate(table[column]) if str(cell) in path.read_text()}
+        text = path.read_text().replace(",", "")
+        return {row for row, cell in enumerate(table[column]) if str(cell) in text}
 
-    assert len(held(page, "case")) == 13
+    assert 8 <= len(held(page, "case")) <= 11
     assert set() < held(page, "income") <= held(page, "case")
     assert 0 < len(held(report, "case")) <= 15
     assert not held(report, "income")
@@ -110,6 +112,17 @@ def test_predict_adds_the_reasons_that_explain_gives(model, new):
     assert list(table)[-5:] == added
     sums = table[added[::2]].astype(float).sum(axis=1)
     np.testing.assert_allclose(sums, table.filter(like="p_").astype(float).max(axis=1), atol=1e-8)
-    points = f"{100 * float(table['contribution_1'][1]):.1f} points"
-    text = " ".join(run("explain", model, new, "--row", 2).stdout.split())
-    assert f"Here {table['reason_1'][1]} (19.5) adds {points}" in text
+    points = f"{100 * float(table['contribution_1'][1]):+.1f}"
+    text = run("explain", model, new, "--row", 2).stdout
+    assert re.search(rf"{table['reason_1'][1]} +19.5 +[-+]+ +{re.escape(points)}\n", text)
+
+
+def test_json_is_for_the_row_that_was_asked(model, new, tmp_path):
+    run("explain", model, new, "--row", 2, "--json", tmp_path / "why.json")
+    record = json.loads((tmp_path / "why.json").read_text())
+    assert (record["name"], record["target"], record["prediction"]) == ("row 2", "outcome", "bad")
+    assert [int(voter["id"][1:]) for voter in record["voters"]] == [
+        voter["row_number"] for voter in record["voters"]
+    ]
+    assert sum(voter["weight"] for voter in record["voters"]) == pytest.approx(1)
+    assert "would overwrite" in refusal("explain", model, new, "--row", 1, "--json", new)

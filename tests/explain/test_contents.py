@@ -1,6 +1,7 @@
 """What an explanation says, as frames, text and plots."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -53,8 +54,7 @@ def test_columns_are_like_or_unlike_the_supporters():
     columns = why.compare_columns()
     assert columns["verdict"].to_dict() == {"age": "like", "town": "unlike"}
     assert columns["value"].tolist() == [23, "Hull"]
-    assert "age 23 20 to 22, typically 21" in words(why)
-    assert "town Hull (new) Ely (2), Rye (1)" in words(why)
+    assert "This row 23 Hull (new)" in words(why)
 
 
 def test_columns_that_the_model_ignores_are_not_given_as_reasons():
@@ -76,8 +76,7 @@ def test_it_says_when_class_weight_changed_the_outcome(cost, changed):
 def test_the_weight_that_is_not_shown_is_stated():
     X, y = np.arange(25.0)[:, None], ["a"] * 20 + ["b"] * 5
     (why,) = nk.KNNClassifier(25).fit(X, y).explain([[0.2]])
-    assert "hold 52.0% of the weight. Not shown: 48.0% on 12 other rows" in words(why)
-    assert '(40.0% for "a")' in words(why)
+    assert "17 other voters 29% b 68.0%" in words(why)
 
 
 def test_ties_and_twins_are_pointed_out():
@@ -97,15 +96,15 @@ def test_an_unfamiliar_row_is_told_why():
 
 
 @pytest.mark.parametrize("name", ["knn", "iknn", "auto-regressor", "iknn-regressor"])
-def test_the_plot_says_whose_space_it_is_and_keeps_text_as_text(name):
+def test_the_plot_shows_an_iknns_own_space_and_keeps_text_as_text(name):
     X, classes, amount = mixed_table()
     X = X.rename(columns=lambda column: f"${column}^$\x1b[31m")
     hostile = np.char.add("_$x^$\x1b[bold]", classes)
     (why,) = fitted(ESTIMATORS[name], X, hostile, amount).explain(X[:1])
     figure = why.plot()
     figure.savefig(io.BytesIO(), format="svg")
-    expected = "The model's own space" if "iknn" in name else "A projection, not the model's own"
-    assert any(axes.get_title().startswith(expected) for axes in figure.axes)
+    titles = " ".join(axes.get_title() for axes in figure.axes)
+    assert ("The model's own space" in titles) == ("iknn" in name)
     assert "\x1b" not in str(why) + repr(why) + why._repr_html_()
 
 
@@ -134,3 +133,23 @@ def test_a_regression_draws_its_vote_as_a_histogram():
     (axes,) = (axes for axes in why.plot().axes if axes.get_title() == "The vote")
     assert [bar.get_height() for bar in axes.patches if bar.get_height()] == [0.75, 0.25]
     assert axes.lines[0].get_xdata()[0] == 20
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_dict_is_strict_json_and_adds_up(name):
+    X, classes, amount = mixed_table()
+    model = fitted(ESTIMATORS[name], X, classes, amount)
+    for why in model.explain(pd.concat([X[:1].assign(colour="mauve"), X[:1].map(lambda _: None)])):
+        record = why.to_dict(3)
+        assert json.loads(json.dumps(record, allow_nan=False)) == record
+        voters, rest = record["voters"], record["rest"]
+        assert [voter["row"] for voter in voters] == why.rows[: min(3, record["n_voters"])].tolist()
+        assert rest["weight"] + sum(voter["weight"] for voter in voters) == pytest.approx(1)
+        whole, part = record["prediction"], rest["part"]
+        votes = [voter["label"] for voter in voters]
+        if label := record["reasons_for"]:
+            whole, part = record["probabilities"][label], part[label]
+            votes = [vote == label for vote in votes]
+        assert part + why.weights[: len(votes)] @ votes == pytest.approx(whole)
+        reasons = sum(reason["contribution"] for reason in record["reasons"])
+        assert record["baseline"] + reasons == pytest.approx(whole)

@@ -49,6 +49,7 @@ def wide(rng):
 
 def regression(rng):
     table = pd.DataFrame({"area": rng.uniform(20, 200, 60), "town": ["Ely", "Rye"] * 30})
+    table = table.assign(lat=rng.normal(52.4, 0.01, 60), lon=rng.normal(0.26, 0.01, 60))
     return table.assign(price=table["area"] * 3000 + rng.normal(0, 9000, 60))
 
 
@@ -93,7 +94,7 @@ def test_pages_are_self_contained_and_fit_a_phone_a_desktop_and_paper(browser, w
     for path in written[make]:
         page = visit(browser, path)
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert widths
+        assert widths or path.stem == "explanation"
         assert all(widths)
         for media, width in (("screen", PHONE), ("screen", DESKTOP), ("print", PAPER)):
             page.emulate_media(media=media)
@@ -119,9 +120,7 @@ def test_hostile_text_stays_text(browser, written):
 def test_pages_lead_with_the_verdict_and_have_every_part(browser, written):
     explanation, report = (visit(browser, path) for path in written[many_classes])
     assert explanation.inner_text("main").startswith("For row 1, the model predicts that disease")
-    reasons, where = explanation.locator("figcaption").all_inner_texts()
-    assert "adds to the probability" in reasons
-    assert "A projection of 3 columns" in where
+    assert explanation.locator("h2").all_inner_texts() == ["Reasons", "The voters"]
     cells = report.locator(".matrix tbody td").all_inner_texts()
     assert (len(cells), sum(map(int, cells))) == (19 * 19, 190)
     for part in ("95% interval", "Column relevance", "two-column spaces", "Disputed", "members"):

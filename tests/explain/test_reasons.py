@@ -76,14 +76,12 @@ def test_a_wide_table_gets_them_in_few_steps_and_alike_in_any_batch(monkeypatch)
     np.testing.assert_allclose(batch.baselines + found.sum(axis=1), values, atol=1e-8)
 
 
-def test_the_text_and_the_page_lead_with_them():
+def test_the_text_and_the_page_give_them_before_the_voters():
     X = pd.DataFrame({"age": [20, 21, 22, 60, 61, 62], "luck": [0, 1, 2] * 2})
     (why,) = nk.KNNClassifier(1).fit(X, list("aaabbb")).explain(X[5:])
     assert why.reasons().iloc[0][["column", "value"]].tolist() == ["age", 62]
-    opening = " ".join(str(why).split("\n\n")[0].split())
-    assert "Here age (62) adds" in opening
-    assert "luck" not in opening
-    assert why.to_html().index("<img") < why.to_html().index("The vote")
+    for text in (str(why), why.to_html()):
+        assert text.index("Reasons") < text.index("luck") < text.index("The voters")
 
 
 def test_texts_dates_and_vectors_go_by_the_users_names():
@@ -98,4 +96,4 @@ def test_texts_dates_and_vectors_go_by_the_users_names():
     assert list(model.column_relevance_) == list(X)
     assert contributions(model, X[:12]).corrwith(terms[:12]).min() > 0.9
     assert model.unfamiliar(X[:12]).mean() < 0.2
-    assert "title (" in str(model.explain(X[:1])[0])
+    assert "clerk of desk" in str(model.explain(X[:1])[0])

@@ -176,7 +176,7 @@ def test_the_next_month_is_familiar_and_another_century_is_not():
     model = nk.KNNRegressor().fit(X[:750], (y + X.index / 50)[:750])
     assert model.unfamiliar(X[750:]).mean() < 0.04
     assert drifted_columns(model.training_rows(), X[750:]) == []
-    assert "day (1924-01-01)" in warning(model, X[:1].assign(day=pd.Timestamp("1924-01-01")))
+    assert "day (1 Jan 1924)" in warning(model, X[:1].assign(day=pd.Timestamp("1924-01-01")))
 
 
 def test_an_odd_combination_of_usual_values_is_named():

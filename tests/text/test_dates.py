@@ -108,7 +108,7 @@ def test_an_explanation_shows_local_times_and_likens_them_by_the_hour(tmp_path):
     nk.save(nk.AutoKNNRegressor(0.1).fit(X, np.cos(when.dt.hour / 4)), tmp_path / "m.nearkin")
     asked = pd.Timestamp("2022-03-01 03:00", tz="UTC")
     (why,) = nk.load(tmp_path / "m.nearkin").explain(pd.DataFrame({"when": [asked]}))
-    assert "2022-03-01 12:00:00" in str(why)
+    assert "1 Mar 2022 12:00" in str(why)
     assert why.reasons()["value"][0] == asked
     assert why.to_frame(5)["when"].dt.hour.between(10, 13).all()
     compared = why.compare_columns().loc["when"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from nearkin.cli.console import show
 from nearkin.cli.options import ModelPath, Reading, TablePath, option
-from nearkin.cli.outputs import check_outputs
+from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.errors import InputError
 from nearkin.render.text import counted, printable
 
@@ -25,9 +25,12 @@ def explain(
     output: Annotated[
         Path | None, option("-o --output", "PAGE.html", "Write a self-contained page here.")
     ] = None,
+    json_file: Annotated[
+        Path | None, option("--json", "FILE", "Write the explanation for programs.")
+    ] = None,
 ) -> None:
     """Show the reasons and the training rows behind the prediction for one row of a table."""
-    check_outputs([output], inputs=[model, table])
+    check_outputs([output, json_file], inputs=[model, table])
     if row < 1:
         raise InputError(f"--row {row} is not valid. Rows count from 1, below any header.")
 
@@ -47,6 +50,9 @@ def explain(
         explanation.to_html(output)
         brief = brief_document(Wording(explanation)).as_text(WIDTH)
         show(f"{brief}\n\nWrote the explanation to {printable(output)}")
+    if json_file is not None:
+        write_json(json_file, explanation.to_dict())
+        show(f"\nWrote the explanation to {printable(json_file)}")
 
 
 def _block_with(row: int, fitted: "FittedModel", table: Path, reading: Reading) -> "QueryBlock":
@@ -56,7 +62,7 @@ def _block_with(row: int, fitted: "FittedModel", table: Path, reading: Reading) 
     stored = getattr(fitted, "table_format_", None)
     file = QueryFile(table, fitted.column_kinds_, stored, reading.options)
     names = fitted.row_names_.id_name, fitted.row_names_.target_name
-    carry = [name for name in names if file.layout.header and file.layout.find(name) is not None]
+    carry = [n for n in names if n and file.layout.header and file.layout.find(n) is not None]
     count = 0
     for block in file.blocks(carry):
         count += len(block.rows)

@@ -92,7 +92,7 @@ class ShardedModel:
         weights = names.weights
         mass = rows.examples.mass if weights is None else weights / blueprint.mean_weight
         sharded = ShardedRows(**vars(replace(rows, names=names, whole=self.ensemble)), mass=mass)
-        return explain(sharded, X, quantile)
+        return explain(sharded, X, quantile, self.sample_model.intervals(self.ensemble))
 
     def _values(self, X: Any) -> Floats:
         return self.ensemble.predict(self.sample_model.training_rows().queries(X), None)

@@ -1,6 +1,7 @@
 """What all estimators with a target share. A family only says how it picks its members."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -22,6 +23,7 @@ from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
+from nearkin.explain.trace import Intervals
 from nearkin.limits import MAX_CLASSES
 from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
@@ -110,7 +112,20 @@ class NeighborModel(EditableRows, TableEstimator):
 
     def explain(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> list[Explanation]:
         """For each row, the training rows behind its prediction. `quantile` is `unfamiliar`'s."""
-        return explaining.explain(self.training_rows(), X, quantile)
+        return explaining.explain(self.training_rows(), X, quantile, self.intervals())
+
+    def intervals(self, whole: Ensemble | None = None) -> Intervals:
+        """Those of the model as it is now, whatever becomes of it. `whole` is as in `cover`."""
+        return partial(self._intervals, copy(self), whole)
+
+    def _intervals(
+        self, then: Self, whole: Ensemble | None, queries: Queries, coverage: float
+    ) -> Floats | None:
+        model = self if self.ensemble_ is then.ensemble_ else then  # to calibrate only once
+        if not model.calibration().allows(coverage):
+            return None
+        answers = forecasts(model.ensemble_, queries, model.n_jobs, whole)
+        return model._calibrated(answers, queries.cells, coverage)
 
     def row_weights(self, X: Any) -> tuple[csr_array, Floats, Floats]:
         """Every training row's weight in every prediction: `neighbors`, `spread` and `shares`.

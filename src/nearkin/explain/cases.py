@@ -1,21 +1,19 @@
 """Training rows and cells, as a reader sees them."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from nearkin.arrays import Floats, Ints
-from nearkin.explain.similarity import ALIKE
 from nearkin.explain.trace import Trace
-from nearkin.render.text import exact_number, percent, printable, short_name
-from nearkin.tables.columns import Column
-from nearkin.tables.new_values import NewValues
+from nearkin.render.text import exact_number, number, percent, printable, short_name
 from nearkin.tables.training import RowNames
 
+FILLED_IN = "filled in"
+
 _LONGEST_CELL = 80
-_NAMED_DIFFERENCES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +21,8 @@ class Case:
     """A training row that is shown."""
 
     row: int
+    rank: int
+    """Its place in its list, from 1."""
     name: str
     label: str
     code: int
@@ -31,39 +31,99 @@ class Case:
     cells: Floats
     differences: Floats
     """From the explained row, for each column, from 0 to 1."""
-    differs_in: str
+    adjustments: Floats
+    eligible: bool
 
 
-def cases(explanation: Trace, rows: Ints, weights: Floats) -> list[Case]:
-    training = explanation.training
-    profile, columns, cells = training.profile, training.schema.used, training.examples.cells[rows]
-    apart = profile.differences(explanation.query.cells, cells, training.new)
-    counted = np.where(apart >= ALIKE, apart * profile.influence, 0.0)
-    widest = np.argsort(-counted, axis=1, kind="stable")[:, :_NAMED_DIFFERENCES].tolist()
+class Writer:
+    """Cells and amounts as people write them, each column in one way throughout."""
 
-    def differs_in(at: int) -> str:
-        if named := [j for j in widest[at] if counted[at, j]]:
-            values = (cell_text(columns[j], cells[at, j], training.new, 32) for j in named)
-            names = (printable(columns[j].name, 32) for j in named)
-            return ", ".join(map("{} ({})".format, names, values))
-        if not apart[at].any():
-            return "nothing: identical"
-        return "nothing much" if apart[at] @ profile.influence else "nothing that the model uses"
+    def __init__(self, trace: Trace) -> None:
+        self._query, self._columns = trace.query, trace.training.schema.used
+        self._typical, self._value = trace.training.profile.typical, trace.training.value
+        # An amount's last digit is a fine step of the targets' spread, and at least its third.
+        targets, answer = self._typical.targets, abs(trace.values[0])
+        sizes = [size for size in (np.ptp(targets / 2) / 500, answer / 100) if size > 0]
+        self._decimals = -math.floor(math.log10(min(sizes, default=1)))
 
-    numeric = training.classes is None
-    labels = training.labels(rows).tolist()
+    def query(self, j: int, limit: int = _LONGEST_CELL) -> str:
+        if j in self._query.unseen:
+            return f"{printable(self._query.unseen[j], limit)} (new)"
+        return self.cell(j, self._query.cells[j], limit)
+
+    def cell(self, j: int, cell: float, limit: int = _LONGEST_CELL) -> str:
+        if math.isnan(cell):
+            return "missing"
+        column = self._columns[j]
+        if column.kind == "number":
+            return _typed(cell, self._typical.cells[:, j])
+        if column.kind == "date":
+            return self._date(j, self._value(j, cell))
+        text = printable(self._value(j, cell))
+        # A phrase is known by its start, and a code often by its end.
+        return f"{text[: limit - 1]}…" if text[limit:] and " " in text else printable(text, limit)
+
+    def target(self, value: float) -> str:
+        return _typed(value, self._typical.targets)
+
+    def amount(self, value: float) -> str:
+        """A computed target, or a change in one. All are rounded alike, so that they add up."""
+        if not -9 <= self._decimals <= 9:
+            return number(value)
+        comma = "" if _are_labels(self._typical.targets) else ","
+        return f"{round(value, self._decimals) + 0.0:{comma}.{max(self._decimals, 0)}f}"
+
+    def change(self, value: float) -> str:
+        return signed(self.amount(abs(value)), value)
+
+    def _date(self, j: int, moment: pd.Timestamp) -> str:
+        cells = self._typical.cells[:16, j]
+        usual = [moment, *(self._value(j, cell) for cell in cells[~np.isnan(cells)])]
+        month = f"{moment.month_name()[:3]} {moment.year}"
+        if moment.hour or moment.minute or moment.second:
+            return f"{moment.day} {month} {moment.time().isoformat('seconds').removesuffix(':00')}"
+        return month if all(each.day == 1 for each in usual) else f"{moment.day} {month}"
+
+
+def signed(size: str, value: float) -> str:
+    return "+-"[int(value < 0)] + size if size.strip("0.") else "0"
+
+
+def _typed(value: float, usual: Floats) -> str:
+    text = exact_number(value)
+    if "e" in text or _are_labels(usual):
+        return text
+    whole, point, fraction = text.partition(".")
+    return f"{float(whole):,.0f}{point}{fraction}"
+
+
+def _are_labels(numbers: Floats) -> bool:
+    """Whole numbers that are all much of a size, as years and postcodes are, take no commas."""
+    numbers = numbers[~np.isnan(numbers)]
+    return bool(len(numbers) and not (numbers % 1).any() and numbers.min() > 0.85 * numbers.max())
+
+
+def cases(trace: Trace, rows: Ints, writer: Writer) -> list[Case]:
+    training = trace.training
+    cells, targets = training.examples.cells[rows], training.examples.targets[rows]
+    apart = training.profile.differences(trace.query.cells, cells, training.new)
+    labels = map(writer.target if training.classes is None else short_name, training.labels(rows))
+    weights, adjustments = trace.weights_of(rows), trace.adjustments_by_column(rows)
+    eligible = trace.eligible(rows)
     return [
         Case(
-            row=row,
-            name=row_name(training.names, row),
-            label=exact_number(labels[at]) if numeric else short_name(labels[at]),
-            code=0 if numeric else int(training.examples.targets[row]),
+            row=int(rows[at]),
+            rank=at + 1,
+            name=row_name(training.names, rows[at]),
+            label=label,
+            code=0 if training.classes is None else int(targets[at]),
             weight=float(weights[at]),
             cells=cells[at],
             differences=apart[at],
-            differs_in=differs_in(at),
+            adjustments=adjustments[at],
+            eligible=bool(eligible[at]),
         )
-        for at, row in enumerate(rows.tolist())
+        for at, label in enumerate(labels)
     ]
 
 
@@ -76,42 +136,6 @@ def row_name(names: RowNames, row: int) -> str:
     if names.id_name == "index" or label.isdecimal():
         label = f"{printable(names.id_name, 20)} {label}"
     return label if numbers is None else f"{label} ({place})"
-
-
-def query_text(explanation: Trace, j: int, limit: int = _LONGEST_CELL) -> str:
-    query = explanation.query
-    if j in query.unseen:
-        return f"{printable(query.unseen[j], limit)} (new)"
-    training = explanation.training
-    return cell_text(training.schema.used[j], query.cells[j], training.new, limit)
-
-
-def cell_text(column: Column, cell: float, new: NewValues, limit: int = _LONGEST_CELL) -> str:
-    if math.isnan(cell):
-        return "missing"
-    if column.kind == "number":
-        return exact_number(cell)
-    text = column.date_text(cell) if column.kind == "date" else column.value(cell, new)
-    return printable(text, limit)
-
-
-def summary(column: Column, cells: list[float], new: NewValues) -> str:
-    """What several rows hold in one column: a range, or the commonest categories."""
-    present = [cell for cell in cells if not math.isnan(cell)]
-    if column.kind == "category" or not present:
-        texts = [cell_text(column, cell, new, 32) for cell in cells]
-        counts = Counter(sorted(texts)).most_common()
-        if len(counts) == 1:
-            return f"{texts[0]} (all)" if len(texts) > 1 else texts[0]
-        named = ", ".join(f"{text} ({count})" for text, count in counts[:2])
-        return named if len(counts) == 2 else f"{named} and others"
-    ends = dict.fromkeys(cell_text(column, end, new) for end in (min(present), max(present)))
-    absent = len(cells) - len(present)
-    note = f" ({absent} missing)" if absent else " (all)" * (len(ends) == 1 < len(cells))
-    if len(ends) == 1 or len(present) < 3:
-        return " to ".join(ends) + note
-    middle = cell_text(column, sorted(present)[len(present) // 2], new)
-    return f"{' to '.join(ends)}, typically {middle}{note}"
 
 
 def weight_text(weight: float) -> str:

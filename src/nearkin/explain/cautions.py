@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.explain.cases import query_text
+from nearkin.explain.cases import FILLED_IN
 from nearkin.explain.wording import Wording
 from nearkin.render.parts import Callout
 from nearkin.render.text import counted, listed, number, percent
@@ -12,7 +12,7 @@ _NAMED_COLUMNS = 4
 
 
 def cautions(wording: Wording) -> list[Callout]:
-    found = (check(wording) for check in (_unfamiliar, _overruled, _close, _own_twin))
+    found = (check(wording) for check in (_unfamiliar, _filled_in, _overruled, _close, _own_twin))
     return [Callout(*caution) for caution in found if caution]
 
 
@@ -53,7 +53,7 @@ def _strange_cells(wording: Wording) -> list[str]:
     kinds = {kind: order[marked[order]].tolist() for kind, marked in marks.items()}
 
     def named(j: int) -> str:
-        value = query_text(wording.explanation, j, 24).removesuffix(" (new)")
+        value = wording.writer.query(j, 24).removesuffix(" (new)")
         return wording.column_name(j) + f" ({value})" * (not np.isnan(query.cells[j]))
 
     return [
@@ -61,6 +61,17 @@ def _strange_cells(wording: Wording) -> list[str]:
         for kind, columns in kinds.items()
         if columns
     ]
+
+
+def _filled_in(wording: Wording) -> tuple[str, str] | None:
+    eligible = wording.explanation.eligible(wording.voters)
+    if eligible.all():
+        return None
+    return "Too few training rows met the limits on who may vote.", (
+        f"{np.count_nonzero(~eligible):,} of the {len(eligible):,} voters, with "
+        f"{percent(wording.voter_weights[~eligible].sum())} of the vote, only filled in as the "
+        f'nearest of the others. They are marked "{FILLED_IN}".'
+    )
 
 
 def _overruled(wording: Wording) -> tuple[str, str] | None:
@@ -84,6 +95,13 @@ def _overruled(wording: Wording) -> tuple[str, str] | None:
 def _close(wording: Wording) -> tuple[str, str] | None:
     if len(wording.shares) < 2:
         return None
+    explanation = wording.explanation
+    if (threshold := explanation.threshold) is not None:
+        gap = abs(explanation.values[explanation.subject] - threshold)
+        close = gap < _CLOSE * min(threshold, 1 - threshold)
+        return (
+            ("It was close.", f"The threshold is {100 * gap:.2g} points away.") if close else None
+        )
     first, second = wording.shares[:2]
     if first.share - second.share < _TIE:
         return "The vote was tied.", (
@@ -97,7 +115,7 @@ def _close(wording: Wording) -> tuple[str, str] | None:
 
 def _own_twin(wording: Wording) -> tuple[str, str] | None:
     """Several identical rows suggest coarse columns, and not a row that was trained on."""
-    twins = [case for case in wording.shown if not case.differences.any()]
+    twins = [case for case in wording.listed if not case.differences.any()]
     if len(twins) != 1 or not twins[0].weight:
         return None
     return f"A training row has the same values: {twins[0].name}.", (

@@ -10,7 +10,7 @@ from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_number
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.reasons import find_reasons
-from nearkin.explain.trace import Query, RowVote
+from nearkin.explain.trace import Intervals, Query, RowVote
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.progress import track
 from nearkin.tables.columns import UNSEEN
@@ -21,7 +21,9 @@ _MOST_KEPT_ROWS = 4096
 _ROWS_AT_ONCE = 128
 
 
-def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation]:
+def explain(
+    training: TrainingRows, X: Any, quantile: float, intervals: Intervals
+) -> list[Explanation]:
     X = as_rows(X)
     training, cells = _asked(training, X, quantile)
     queries, explanations = iter(_name_queries(X, cells, training.schema)), []
@@ -31,7 +33,7 @@ def explain(training: TrainingRows, X: Any, quantile: float) -> list[Explanation
         for at, values in enumerate(run.values):
             vote = RowVote.of(weights, at, run.prior_weight[at])
             kept = vote if always_kept or len(vote.rows) <= _MOST_KEPT_ROWS else None
-            explanations.append(Explanation(rows, next(queries), values, kept, quantile))
+            explanations.append(Explanation(rows, next(queries), values, kept, quantile, intervals))
     return explanations
 
 

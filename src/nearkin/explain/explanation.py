@@ -9,6 +9,7 @@ import pandas as pd
 from nearkin.atomic import write_text
 from nearkin.errors import check_whole
 from nearkin.explain import report
+from nearkin.explain.records import as_record, cohort_frame
 from nearkin.explain.trace import Trace
 from nearkin.explain.wording import Wording
 
@@ -52,6 +53,30 @@ class Explanation(Trace):
         rows, weights = self.weighted_rows()
         return self.training.frame(rows[:n], weight=weights[:n])
 
+    def cohort(self) -> pd.DataFrame:
+        """What the voters have in common, the most telling first.
+
+        Each row has a `column` and its `trait` in words: a range from `low` to `high`, some
+        `values`, or a `word`. Voters with that trait hold `share` of the voters' weight, where rows
+        with it are `overall` of the table. `shared` is whether the explained row is like them.
+        """
+        return cohort_frame(Wording(self))
+
+    def grid(self) -> pd.DataFrame:
+        """Voters × columns: what each voter adds to its target for each column, heaviest first.
+
+        The index is the voter's `row`, and a line adds up to its entry in `adjustments`.
+        """
+        rows, order = self.weighted_rows()[0], self.training.column_order
+        index = pd.Index(self.training.names.positions[rows], name="row")
+        names = [self.training.schema.used[j].name for j in order]
+        return pd.DataFrame(self.adjustments_by_column(rows)[:, order], index, names)
+
+    def to_dict(self, n: int | None = 100) -> dict[str, Any]:
+        """The explanation in JSON's own types, with the `n` heaviest voters, or all for None."""
+        check_whole("n", n, also=[None])
+        return as_record(Wording(self), self.reasons(), n)
+
     def counterexamples(self) -> pd.DataFrame:
         """The nearest rows that argue for another class, whether or not they had a vote."""
         return self.training.frame(self.rivals, weight=self.weights_of(self.rivals))
@@ -71,14 +96,14 @@ class Explanation(Trace):
         return frame.iloc[self.training.column_order]
 
     def plot(self) -> "Figure":
-        """The reasons, the listed rows' weights, and a map of where the row lies."""
+        """The reasons and the heaviest voters and, where there is one, a picture of the vote."""
         from nearkin.explain.plots import plot_explanation
 
         return plot_explanation(Wording(self))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained page, also written to `path` if one is given."""
-        html = report.page_document(Wording(self), pictures=True).as_html()
+        html = report.page_document(Wording(self)).as_html()
         if path is not None:
             write_text(path, html)
         return html
@@ -90,7 +115,7 @@ class Explanation(Trace):
         return report.main_document(Wording(self)).as_text(report.WIDTH)
 
     def _repr_html_(self) -> str:
-        return report.page_document(Wording(self), pictures=False).as_html(fragment=True)
+        return report.page_document(Wording(self)).as_html(fragment=True)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self) if len(printer.stack) <= 1 else repr(self))

@@ -1,5 +1,6 @@
 """One prediction, traced to the training rows that made it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,17 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.indexes import Queries
 from nearkin.explain.familiarity import Unfamiliarity
 from nearkin.explain.reasons import Reasons, find_reasons
 from nearkin.explain.similarity import ColumnSimilarity
 from nearkin.explain.training_rows import TrainingRows
-from nearkin.explain.vote_parts import VotePart, vote_parts
+
+COVERAGE = 0.9
+
+Intervals = Callable[[Queries, float], Floats | None]
+"""For some queries, at a coverage; None if the model has too few rows to tell."""
 
 _RIVALS = 3
 _SUPPORTERS = 10
 _MOST_TIED = 1000
+_MINOR = 0.1
+_BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +65,7 @@ class Trace:
     kept_vote: RowVote | None
     """None for a vote too large to keep for every row of a batch. It is then taken again."""
     quantile: float
+    intervals: Intervals
 
     @property
     def prediction(self) -> Any:
@@ -81,6 +89,19 @@ class Trace:
         return self.weighted_rows()[1]
 
     @property
+    def adjustments(self) -> Floats:
+        """What each of `rows` adds to its target, for how it differs from the explained row."""
+        return self.adjustments_of(self.weighted_rows()[0])
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        """As `predict_interval` gives it; None for classes, or with too few training rows."""
+        if self.training.classes is not None:
+            return None
+        ends = self.intervals(Queries(self.query.cells[None, :], new=self.training.new), COVERAGE)
+        return None if ends is None else (float(ends[0, 0]), float(ends[0, 1]))
+
+    @property
     def unfamiliar(self) -> bool:
         return bool(self.unfamiliarity.unfamiliar[0])
 
@@ -88,7 +109,7 @@ class Trace:
     def changed_by_class_weight(self) -> bool:
         """Whether the rows alone would not have given this class."""
         factors = self.training.ensemble.class_weights
-        if factors is None:
+        if factors is None or self.threshold is not None:
             return False
         shares = self.plain_shares
         level_or_ahead = shares >= shares[self.winner] - 1e-9
@@ -101,7 +122,19 @@ class Trace:
 
     @property
     def winner(self) -> int:
-        return int(self.values.argmax())
+        policy = self.training.policy
+        return int(policy.choose(self.values) if policy else self.values.argmax())
+
+    @property
+    def subject(self) -> int:
+        """The class whose probability the reasons account for. Of two, it is always the same."""
+        policy = self.training.policy
+        return policy.sought if policy and len(self.values) == 2 else self.winner
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability of `subject` from which it is predicted, if the model has one."""
+        return self.training.policy.threshold if self.training.policy else None
 
     @property
     def vote(self) -> RowVote:
@@ -127,11 +160,43 @@ class Trace:
     @cached_property
     def column_reasons(self) -> Reasons:
         cells, values = self.query.cells[None, :], self.values[None, :]
-        return find_reasons(self.training, cells, values, values.argmax(axis=1))
+        return find_reasons(self.training, cells, values, np.array([self.subject]))
 
     @cached_property
-    def parts(self) -> list[VotePart]:
-        return vote_parts(self.training, self.query.cells)
+    def importance(self) -> Floats:
+        """Each column's share of this row's reasons and of the model's relevance, averaged. A value
+        that is typical is no reason, though the model may well choose voters by it."""
+        profile, sizes = self.training.profile, np.abs(self.column_reasons.contributions[0] / 2)
+        return (sizes / (sizes.sum() or 1.0) + profile.relevance + 1e-9) / 2 * profile.consulted
+
+    @property
+    def leading_columns(self) -> list[int]:
+        """Those that the model uses, the most important first."""
+        order = np.argsort(-self.importance, kind="stable")
+        return order[: np.count_nonzero(self.importance)].tolist()
+
+    @property
+    def main_columns(self) -> list[int]:
+        """The leading columns that are worth a reader's first minute."""
+        least = _MINOR * self.importance.max(initial=0)
+        return [j for j in self.leading_columns if self.importance[j] >= least]
+
+    def adjustments_by_column(self, rows: Ints) -> Floats:
+        return self.training.adjustments(self.query.cells, rows)
+
+    def adjustments_of(self, rows: Ints) -> Floats:
+        blocks = np.array_split(rows, len(rows) * len(self.query.cells) // _BLOCK_CELLS + 1)
+        return np.concatenate([self.adjustments_by_column(some).sum(axis=1) for some in blocks])
+
+    def eligible(self, rows: Ints) -> Bools:
+        return self.training.eligible(self.query.cells, rows)
+
+    def outcome_without(self, rows: Ints) -> Floats:
+        """The part of `values` that is owed to all other rows."""
+        weights, targets = self.weights_of(rows), self.training.examples.targets[rows]
+        if self.training.classes is None:
+            return self.values - weights @ (targets + self.adjustments_of(rows))
+        return np.maximum(self.values - np.bincount(targets, weights, len(self.values)), 0.0)
 
     def voters(self) -> tuple[Ints, Floats]:
         """The rows that voted as neighbours, heaviest first, with their whole weights."""
@@ -156,12 +221,16 @@ class Trace:
     @property
     def supporters(self) -> Ints:
         """The heaviest voters of the predicted class; for regression, the heaviest voters."""
-        return self._heaviest[0]
+        return self.heaviest[~self._opposed(self.training.examples.targets[self.heaviest])][
+            :_SUPPORTERS
+        ]
 
     @cached_property
     def rivals(self) -> Ints:
         """The heaviest voters of other classes and then, to make up their number, the nearest."""
-        opposed = self._heaviest[1]
+        opposed = self.heaviest[self._opposed(self.training.examples.targets[self.heaviest])][
+            :_RIVALS
+        ]
         if len(opposed) == _RIVALS or len(self.values) == 1 or np.isnan(self.query.cells).all():
             return opposed
         profile, new = self.training.profile, self.training.new
@@ -177,19 +246,12 @@ class Trace:
         rows = np.concatenate([self.training.examples.cells[supporters], typical.cells[others]])
         apart = profile.differences(self.query.cells, rows, self.training.new)
         near, far, mass = apart[: len(supporters)], apart[len(supporters) :], typical.mass[others]
-        # Each supporter counts alike, so that a reader can check this against the rows shown.
         to_supporters = near.mean(axis=0) if len(near) else np.full(apart.shape[1], np.nan)
         return ColumnSimilarity(to_supporters, (mass / mass.sum()) @ far, profile.influence)
 
     @cached_property
-    def _heaviest(self) -> tuple[Ints, Ints]:
-        """Voters for the prediction and against it; of those with equal weights, the nearest.
-
-        Of a vote in parts, they are those that the parts list."""
-        if self.parts:
-            rows = pd.unique(np.concatenate([part.listed for part in self.parts]))
-            opposed = self._opposed(self.training.examples.targets[rows])
-            return rows[~opposed], rows[opposed][:_RIVALS]
+    def heaviest(self) -> Ints:
+        """The leading voters of either side, by weight; of equal weights, the nearest."""
         (rows, weights), examples = self.voters(), self.training.examples
         opposed = self._opposed(examples.targets[rows])
         kept = np.where(opposed, opposed.cumsum(), (~opposed).cumsum()) <= _MOST_TIED
@@ -197,9 +259,8 @@ class Trace:
         if (weights[1:] == weights[:-1]).any():
             profile, new = self.training.profile, self.training.new
             distances = profile.distances(self.query.cells, examples, rows, new)
-            order = np.lexsort((distances, -weights))
-            rows, opposed = rows[order], opposed[order]
-        return rows[~opposed][:_SUPPORTERS], rows[opposed][:_RIVALS]
+            return rows[np.lexsort((distances, -weights))]
+        return rows
 
     def _whole(self, vote: RowVote, rows: Ints, as_neighbors: Floats) -> Floats:
         """These rows' weights as neighbours, with smoothing and class weights."""

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.decisions import Policy
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.explain.profile import TrainingProfile, profile_of
@@ -49,6 +50,7 @@ class TrainingRows:
     """Where `ensemble` is an excerpt of a sharded table: its first rows, a sample of the whole."""
     whole: Ensemble | None = None
     """The ensemble of that sharded table."""
+    policy: Policy | None = None
     new: NewValues = NONE_NEW
     """The texts and vectors, of the queries or of an excerpt, that are not among the levels."""
 
@@ -64,16 +66,22 @@ class TrainingRows:
         queries = self.queries(X)
         return replace(self, new=queries.new), queries.cells
 
+    @property
+    def n_comparables(self) -> int | None:
+        """How many rows are the whole vote, in a model with `voters`."""
+        return None
+
+    def adjustments(self, cells: Floats, rows: Ints) -> Floats:
+        """Rows × columns: what each row adds to its target in the vote on the query of `cells`."""
+        return np.zeros((len(rows), len(cells)))
+
+    def eligible(self, cells: Floats, rows: Ints) -> Bools:
+        """False for a row that only filled in, because too few met the model's `within`."""
+        return np.ones(len(rows), dtype=bool)
+
     def holding(self, voters: csr_array) -> tuple["TrainingRows", csr_array]:
         """Rows that include those of `predictor` with a weight, and the weights by these rows."""
         return self, voters
-
-    def own_rows(self, rows: Ints) -> Ints:
-        """Where rows of `predictor` stand here."""
-        if self.whole is None:
-            return rows
-        order = np.argsort(self.names.positions)
-        return order[np.searchsorted(self.names.positions, rows, sorter=order)]
 
     @property
     def examples(self) -> Examples:
@@ -94,6 +102,9 @@ class TrainingRows:
     def column_order(self) -> Ints:
         """The columns of cells, in the order in which they were given to `fit`."""
         return np.argsort(self.schema.positions)
+
+    def value(self, j: int, cell: float) -> Any:
+        return self.schema.used[j].value(cell, self.new)
 
     def labels(self, rows: Ints) -> np.ndarray:
         targets = self.examples.targets[rows]

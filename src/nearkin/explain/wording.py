@@ -4,27 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from nearkin.arrays import Ints
-from nearkin.explain.cases import Case, cases, query_text, summary
-from nearkin.explain.trace import Trace
-from nearkin.explain.vote_parts import NEAR, VotePart
-from nearkin.render.text import (
-    counted,
-    exact_number,
-    listed,
-    number,
-    percent,
-    printable,
-    short_name,
-)
+from nearkin.arrays import Floats
+from nearkin.explain.cases import Case, Writer, cases
+from nearkin.explain.cohort import MOST_OF_THE_VOTE, Trait, traits
+from nearkin.explain.places import Places, find_places, kilometres_text
+from nearkin.explain.trace import COVERAGE, Trace
+from nearkin.render.text import counted, listed, percent, printable, short_name
 
 _SHOWN_CLASSES = 5
 _CLASSES_WITH_OWN_COLOURS = 6
-_SHOWN_LIKENESSES = 5
-_NOTABLE_SMOOTHING = 0.02
-_FEW_VOTERS = 20
+_LISTED, _MOST_COMPARABLES = 8, 1000
+_NAMED_TRAITS = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +26,8 @@ class Share:
     share: float
     plain: float
     """Before class weights."""
+    overall: float
+    """Of the training rows."""
 
 
 class Wording:
@@ -47,16 +40,33 @@ class Wording:
         self.target = short_name(self.training.names.target_name or "")
         self.label_heading = self.target or ("Target" if self.classes is None else "Class")
         self.voters, self.voter_weights = explanation.voters()
-        self._targets = self.training.examples.targets[self.voters]
-        self._agree = (self._targets == explanation.winner) | (self.classes is None)
-        self._equal_weights = len(self.voters) and np.ptp(self.voter_weights) < 1e-9
         self.winner = self.quoted(explanation.winner)
-        listed_rows = [explanation.supporters, explanation.rivals]
-        rows = pd.unique(np.concatenate([*listed_rows, *(p.listed for p in explanation.parts)]))
-        self.shown = cases(explanation, rows, explanation.weights_of(rows))
-        self.supporters, self.rivals = map(self.cases_of, listed_rows)
+        self.writer = Writer(explanation)
         factors = self.training.ensemble.class_weights
         self.weighted = factors is not None and bool(np.ptp(factors))
+
+    @cached_property
+    def listed(self) -> list[Case]:
+        """The heaviest voters, whatever they say; all, if they are few or are comparables."""
+        count = _LISTED if len(self.voters) > 1.5 * _LISTED else len(self.voters)
+        count = _MOST_COMPARABLES if self.training.n_comparables else count
+        return cases(self.explanation, self.explanation.heaviest[:count], self.writer)
+
+    @cached_property
+    def rivals(self) -> list[Case]:
+        return cases(self.explanation, self.explanation.rivals, self.writer)
+
+    @cached_property
+    def traits(self) -> list[Trait]:
+        return traits(self.explanation)
+
+    @cached_property
+    def places(self) -> Places | None:
+        return find_places(self.explanation) if len(self.voters) else None
+
+    @property
+    def adjusted(self) -> bool:
+        return any(case.adjustments.any() for case in self.listed)
 
     @property
     def verdict(self) -> str:
@@ -64,80 +74,71 @@ class Wording:
         subject = f"For {printable(explanation.query.name, 120)}, the model predicts"
         subject += f" that {self.target} is" if self.target else ""
         if self.classes is None:
-            return f"{subject} {self.amount(explanation.prediction)}."
+            return f"{subject} {self.writer.amount(explanation.prediction)}."
+        if explanation.threshold is not None:
+            sought, share = explanation.subject, explanation.values[explanation.subject]
+            reached = "reaches" if sought == explanation.winner else "is under"
+            return (
+                f"{subject} {self.winner}: the probability of {self.quoted(sought)}, "
+                f"{percent(share, 1)}, {reached} the threshold of {100 * explanation.threshold:g}%."
+            )
         vote = "weighted vote" if self.weighted else "vote"
-        share = percent(explanation.values.max())
+        share = percent(explanation.values[explanation.winner])
         return f"{subject} {self.winner}, with {share} of the {vote}."
 
     @property
+    def interval(self) -> str:
+        if self.explanation.interval is None:
+            return ""
+        low, high = map(self.writer.amount, self.explanation.interval)
+        return f"The true value is likely between {low} and {high} ({percent(COVERAGE)} interval)."
+
+    @property
     def grounds(self) -> str:
-        count = len(self.voters)
-        if not count:
+        """The whole vote in a sentence."""
+        if not len(self.voters):
             basis = "the mean" if self.classes is None else "the class frequencies"
             return (
                 f"No training row could vote as a neighbour, so this is only {basis} of them all."
             )
-        if parts := self.explanation.parts:
-            lines = list(map(self._grounds_of_part, parts))
-            if (rest := 1 - sum(part.share for part in parts)) >= _NOTABLE_SMOOTHING:
-                lines.append(f"The other {percent(rest)} is spread over all training rows.")
-            return "\n".join(lines)
-        if count > _FEW_VOTERS and not self._equal_weights:
-            return self._grounds_of_many()
-        rows = counted(count, "similar " * (not self.explanation.unfamiliar) + "training row")
-        if self.classes is None:
-            return f"That is the weighted mean of {rows}{self._spread()}. {self._overall_mean()}"
-        agreeing = self._agree.sum()
-        if agreeing == count:
-            return f"{rows} voted, and {'it is' if count == 1 else 'all are'} {self.winner}."
-        verb = "is" if agreeing == 1 else "are"
-        nearer = "" if self._equal_weights else " Their votes differ in weight."
-        return f"{rows} voted, and {agreeing:,} of them {verb} {self.winner}.{nearer}"
+        rows = counted(len(self.voters), "training row")
+        rows += " like this one" * (not self.explanation.unfamiliar)
+        if len(self.voters) == 1 and self.voter_weights[0] > 1 - 1e-9 and not self.adjusted:
+            return f"{rows} decided alone: {self.listed[0].name}, with {self.listed[0].label}."
+        shared = self._phrases(shared=True)[:_NAMED_TRAITS]
+        mostly = f" (mostly {'; '.join(shared)})" if shared else ""
+        lacked = listed(self._phrases(shared=False)[: _NAMED_TRAITS - 1])
+        unlike = f" Unlike this row, most have {lacked}." if lacked else ""
+        return f"{rows} voted{mostly}: {self._outcome()}.{unlike}"
+
+    def trait_text(self, trait: Trait) -> str:
+        if trait.word:
+            return f'with "{printable(trait.word, 32)}"'
+        texts = (self.writer.cell(trait.column, cell, 32) for cell in trait.ends or trait.cells)
+        texts = (f'"{text}"' if trait.cells and " " in text else text for text in texts)
+        return (" to " if trait.ends else " or ").join(dict.fromkeys(texts))
 
     @cached_property
     def shares(self) -> list[Share]:
         """The leading classes, then the rest as one."""
         if self.classes is None:
             return []
-        values, plain = self.explanation.values, self.explanation.plain_shares
+        values = self.explanation.values
+        figures = np.array([values, self.explanation.plain_shares, self.training.examples.prior])
         order = np.argsort(-values, kind="stable")
         count = len(order)
         if count > _SHOWN_CLASSES + 1:
             count = int(np.clip(np.count_nonzero(values >= 0.005), 2, _SHOWN_CLASSES))
-        shares = [Share(self.label(c), c, values[c], plain[c]) for c in order[:count].tolist()]
+        shares = [Share(self.label(c), c, *figures[:, c]) for c in order[:count].tolist()]
         if len(rest := order[count:]):
-            label = f"{len(rest):,} other classes"
-            shares.append(Share(label, None, values[rest].sum(), plain[rest].sum()))
+            shares.append(Share(f"{len(rest):,} other classes", None, *figures[:, rest].sum(1)))
         return shares
 
-    @property
-    def supporters_title(self) -> str:
-        count = self._agree.sum()
-        verb = "voted" if self.classes is None else f"argue for {self.winner}"
-        if count <= len(self.supporters):
-            return f"The training rows that {verb}"
-        which = "nearest" if self._equal_weights else "heaviest"
-        return f"The {len(self.supporters)} {which} of the {count:,} training rows that {verb}"
-
-    @property
-    def remainder(self) -> str:
-        """Where the weight is that no shown row holds."""
-        shown = [case for case in self.shown if case.weight]
-        hidden = ~np.isin(self.voters, [case.row for case in shown])
-        total = 1 - sum(case.weight for case in shown)
-        if total < 1e-9:
-            return "The rows shown hold all of the weight."
-        on_voters = float(self.voter_weights[hidden].sum())
-        parts = []
-        if hidden.any():
-            others = counted(hidden.sum(), "other row")
-            backing = percent(self.voter_weights[hidden & self._agree].sum(), 1)
-            side = "" if self.classes is None else f" ({backing} for {self.winner})"
-            parts.append(f"{percent(on_voters, 1)} on {others} that voted{side}")
-        if total - on_voters > 1e-9:
-            parts.append(f"{percent(total - on_voters, 1)} spread over all the other training rows")
-        held = percent(1 - total, 1)
-        return f"The rows shown hold {held} of the weight. Not shown: {listed(parts)}."
+    def outcome_text(self, outcome: Floats) -> str:
+        """How some rows voted: their mean, or the share of the class that the page is about."""
+        if self.classes is None:
+            return self.writer.amount(outcome[0])
+        return f"{percent(outcome[self._told_class])} {self.label(self._told_class)}"
 
     @property
     def naming(self) -> str:
@@ -148,19 +149,15 @@ class Wording:
             return "Positions count the training rows from 0."
         return f'Training rows are named by their "{short_name(names.id_name)}".'
 
-    def cases_of(self, rows: Ints) -> list[Case]:
-        by_row = {case.row: case for case in self.shown}
-        return [by_row[row] for row in rows.tolist()]
-
     def label(self, code: int) -> str:
         return "" if self.classes is None else short_name(self.classes[code])
 
     def tone(self, code: int) -> int:
-        """A class's place in the palette. Of many classes, those in question get the first places,
+        """A class's place in the palette. Of many classes, the likeliest get the first places,
         unless the model's own pictures already give every class a colour."""
         if self.training.examples.n_classes <= _CLASSES_WITH_OWN_COLOURS or self.own_spaces:
             return code
-        return self._classes_in_question.index(code)
+        return np.argsort(-self.explanation.values, kind="stable").tolist().index(code)
 
     def quoted(self, code: int) -> str:
         return f'"{self.label(code)}"'
@@ -168,65 +165,40 @@ class Wording:
     def column_name(self, j: int) -> str:
         return short_name(self.columns[j].name)
 
-    @cached_property
-    def _classes_in_question(self) -> list[int | None]:
-        codes = [self.explanation.winner, *(case.code for case in self.shown)]
-        return list(dict.fromkeys([*codes, *(share.code for share in self.shares)]))
+    @property
+    def _told_class(self) -> int:
+        """Of two classes, people speak of the rarer: 17% went bad, and not 83% were repaid."""
+        prior, subject = self.training.examples.prior, self.explanation.subject
+        return subject if self.training.policy or len(prior) != 2 else int(prior.argmin())
 
-    def compared(self, columns: Ints) -> list[tuple[str, str, str]]:
-        """Each column's name, the row's value, and the supporters' values."""
-        return [
-            (
-                self.column_name(j),
-                query_text(self.explanation, j, 32),
-                summary(
-                    self.columns[j], [case.cells[j] for case in self.supporters], self.training.new
-                ),
+    def _outcome(self) -> str:
+        examples, amount = self.training.examples, self.writer.amount
+        if self.classes is None:
+            mean = "their weighted mean" + ", once each is adjusted to this row," * self.adjusted
+            overall = amount(examples.prior[0])
+            return (
+                f"{mean} is {amount(self.explanation.prediction)}, against {overall} for all rows"
             )
-            for j in columns[:_SHOWN_LIKENESSES].tolist()
-        ]
+        code = self._told_class
+        share, overall = self.explanation.plain_shares[code], examples.prior[code]
+        by_weight = " by weight" * bool(np.ptp(self.voter_weights) > 1e-9)
+        return (
+            f"{percent(share, int(1e-6 < share < 0.095))}{by_weight} are {self.quoted(code)}, "
+            f"against {percent(overall, int(overall < 0.095))} of all rows"
+        )
 
-    def _grounds_of_part(self, part: VotePart) -> str:
-        rows = f"{counted(part.n_rows, 'training row')} that the model scored like this one"
-        if part.name == NEAR:
-            rows = counted(part.n_rows, "near row")
-        if self.classes is None:
-            outcome = f"their weighted mean is {self.amount(part.outcome[0])}"
-        else:
-            backing = percent(part.outcome[self.explanation.winner])
-            outcome = f"{backing} of their weight is on {self.winner}"
-        return f"{percent(part.share)} of the vote comes from {rows}; {outcome}."
+    def _phrases(self, shared: bool) -> list[str]:
+        """Traits in the main columns. Those of latitude and longitude are told as one distance."""
+        main, places = self.explanation.main_columns, self.places
 
-    def _grounds_of_many(self) -> str:
-        """A count alone would mislead where most of the rows weigh next to nothing."""
-        weights = self.voter_weights
-        half = int(np.searchsorted(np.cumsum(weights), weights.sum() / 2)) + 1
-        heaviest = "The heaviest holds" if half == 1 else f"The heaviest {half:,} hold"
-        start = f"{len(weights):,} training rows voted, each with its own weight."
-        start += f" {heaviest} {percent(weights[:half].sum())} of the total"
-        if self.classes is None:
-            return f"{start}{self._spread()}. {self._overall_mean()}"
-        agreeing = self._agree[:half].sum()
-        if half == 1:
-            return f"{start}, and is {self.quoted(self._targets[0])}."
-        verb, who = "is" if agreeing == 1 else "are", "all" if agreeing == half else f"{agreeing:,}"
-        return f"{start}, and {who} of those {verb} {self.winner}."
+        def phrase(trait: Trait) -> str:
+            if not (places and shared and trait.column in places.columns):
+                return f"{self.column_name(trait.column)} {self.trait_text(trait)}"
+            apart = places.distances(self.training.examples.cells[self.voters])
+            most = np.quantile(
+                apart, MOST_OF_THE_VOTE, method="inverted_cdf", weights=self.voter_weights
+            )
+            return f"within {kilometres_text(most)}"
 
-    def amount(self, value: float) -> str:
-        """With enough digits to tell apart targets that lie close together, such as years."""
-        targets = self.training.profile.typical.targets
-        ratio = abs(value) / (np.ptp(targets) or np.inf)
-        return number(value, int(np.clip(np.log10(max(ratio, 1)), 0, 11)) + 4)
-
-    def _overall_mean(self) -> str:
-        return f"The mean of all training rows is {self.amount(self.training.examples.prior[0])}."
-
-    def _spread(self) -> str:
-        targets, weights = self._targets, self.voter_weights
-        low, high = targets.min(), targets.max()
-        if low == high:
-            return f", all at {exact_number(low)}"
-        if len(targets) <= len(self.supporters):
-            return f", which range from {exact_number(low)} to {exact_number(high)}"
-        ends = np.quantile(targets, [0.1, 0.9], method="inverted_cdf", weights=weights)
-        return f", and 80% of the weight lies between {listed(list(map(self.amount, ends)))}"
+        wanted = [trait for trait in self.traits if trait.shared == shared and trait.column in main]
+        return list(dict.fromkeys(map(phrase, wanted)))

@@ -27,6 +27,7 @@ class Part:
 class Note(Part):
     paragraphs: Sequence[str]
     warning: bool = False
+    muted: bool = False
 
     def as_text(self, width: int) -> str:
         return self._headed(*(wrapped(text, width) for text in self.paragraphs))
@@ -59,6 +60,13 @@ class Facts(Part):
 
 
 @dataclass(frozen=True)
+class Group(Part):
+    """A page folds these away under the title or, without one, sets them side by side."""
+
+    parts: Sequence[Part]
+
+
+@dataclass(frozen=True)
 class Cell:
     """Text in a table, with what a page adds to it."""
 
@@ -69,11 +77,15 @@ class Cell:
     """A class's place in the palette, for a swatch or for the bar."""
     bar: float | None = None
     """From 0 to 1. A page draws it in place of the text."""
+    start: float = 0.0
+    """Where the bar begins."""
+    remark: str = ""
+    """A page puts it in small print, below the text."""
     shade: float = 0.0
     """Up to 1 for what is right, in blue; down to −1 for what is wrong or differs, in orange."""
 
     def __str__(self) -> str:
-        return self.text
+        return f"{self.text} ({self.remark})" if self.remark else self.text
 
 
 Row = Sequence[str | Cell]
@@ -94,10 +106,12 @@ class TextTable(Part):
     open_rows: int | None = None
     """A page folds away the rows after these."""
     subheaders: Sequence[Row] = ()
+    totals: Sequence[Row] = ()
+    """Rows at the foot, which are never folded away."""
 
     def as_text(self, width: int) -> str:
-        table = format_table([self.header, *self.subheaders, *self.rows], self.figures, width)
-        return self._headed(wrapped(self.note, width), table)
+        rows = [self.header, *self.subheaders, *self.rows, *self.totals]
+        return self._headed(wrapped(self.note, width), format_table(rows, self.figures, width))
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,7 @@ class TextColumn(Column):
 
     def differences(self, cell: float, cells: Floats, new: NewValues) -> Floats:
         """From 0 for the same words to 1 for none in common. A few shared words count for much."""
-        texts = (folded(str(self.value(each, new))) for each in (cell, *cells))
-        own, *others = (set(_ANY_WORD.findall(text)) for text in texts)
+        own, *others = (words_of(str(self.value(each, new))) for each in (cell, *cells))
         shared = [2 * len(own & other) / max(len(own) + len(other), 1) for other in others]
         return 1 - np.sqrt(np.array(shared))
 
@@ -51,6 +50,10 @@ class TextColumn(Column):
         new = np.intersect1d(np.flatnonzero(cells == UNSEEN), codes)
         cells[new] = [digest(texts[at].encode(errors="surrogatepass")) for at in new.tolist()]
         return cells[codes]
+
+
+def words_of(text: str) -> set[str]:
+    return set(_ANY_WORD.findall(folded(text)))
 
 
 def with_texts(training: Training, text: Text, categorical: Categorical) -> Training:

@@ -1,0 +1,71 @@
+"""The explained row beside its voters, a column each, as an appraiser sets out comparables."""
+
+import numpy as np
+
+from nearkin.explain.cases import FILLED_IN, Case, weight_text
+from nearkin.explain.voter_list import label_cell, shade
+from nearkin.explain.wording import Wording
+from nearkin.render.parts import Cell, Row, TextTable
+from nearkin.render.text import counted, printable
+
+_LEADING, _MOST_COLUMNS = 7, 1000
+
+
+def comparables(wording: Wording, abreast: int) -> list[TextTable]:
+    """In the columns that are adjusted most; the others' adjustments stand as one line."""
+    sizes = np.abs([case.adjustments for case in wording.listed]).mean(axis=0)
+    ranked = sorted(wording.explanation.leading_columns, key=lambda j: -sizes[j])
+    blocks = _blocks(wording.listed, abreast)
+    return [_grid(wording, cases, ranked[:_LEADING]) for cases in blocks]
+
+
+def every_column(wording: Wording, abreast: int) -> list[TextTable]:
+    columns = wording.training.column_order.tolist()
+    if len(columns) > _MOST_COLUMNS:
+        columns = wording.explanation.leading_columns[:_MOST_COLUMNS]
+    blocks = _blocks(wording.listed[: 2 * abreast], abreast)
+    return [_grid(wording, cases, columns) for cases in blocks or [[]]]
+
+
+def _blocks(cases: list[Case], most: int) -> list[list[Case]]:
+    count = -(-len(cases) // most)
+    size = -(-len(cases) // max(count, 1))
+    return [cases[at * size : (at + 1) * size] for at in range(count)]
+
+
+def _grid(wording: Wording, cases: list[Case], columns: list[int]) -> TextTable:
+    writer, consulted = wording.writer, wording.training.profile.consulted
+
+    def cell(case: Case, j: int) -> Cell:
+        change = writer.change(case.adjustments[j])
+        text, tint = writer.cell(j, case.cells[j], 60), shade(case, j) * consulted[j]
+        return Cell(text, remark=change * (change != "0"), shade=tint)
+
+    rows: list[Row] = [
+        [Cell(printable(wording.columns[j].name, 60), "" if consulted[j] else "unused")]
+        + [writer.query(j, 60)]
+        + [cell(case, j) for case in cases]
+        for j in columns
+    ]
+    if places := wording.places:
+        rows.insert(0, ["Distance", "", *(places.distance_text(case.cells) for case in cases)])
+    totals: list[Row] = [["Weight", "", *(weight_text(case.weight) for case in cases)]]
+    if wording.adjusted:
+        if others := len(wording.columns) - len(columns):
+            rest = (writer.change(np.delete(case.adjustments, columns).sum()) for case in cases)
+            rows.append([counted(others, "other column"), "", *rest])
+        targets = wording.training.examples.targets
+        votes = [targets[case.row] + case.adjustments.sum() for case in cases]
+        amounts = map(writer.amount, [wording.explanation.prediction, *votes])
+        totals.insert(0, [f"Adjusted {wording.target or 'target'}", *amounts])
+    names = (
+        Cell(f"{case.rank}. {case.name}", remark=FILLED_IN * (not case.eligible)) for case in cases
+    )
+    return TextTable(
+        "",
+        ["", "This row", *names],
+        rows,
+        style="beside",
+        subheaders=[[wording.label_heading, "", *(label_cell(wording, case) for case in cases)]],
+        totals=totals,
+    )

@@ -1,0 +1,169 @@
+"""The voters as one list, heaviest first, with what the rest of the vote says."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+from rich.cells import cell_len
+
+from nearkin.explain.cases import FILLED_IN, Case, weight_text
+from nearkin.explain.cohort import MOST_OF_THE_VOTE, blocs
+from nearkin.explain.wording import Wording
+from nearkin.render.parts import Cell, Note, Part, Row, TextTable
+from nearkin.render.terminal import UNLIMITED
+from nearkin.render.text import counted, listed, percent, printable
+
+_MOST_COLUMNS, _BLOC_COLUMNS = 5, 2
+_NAMED_BLOCS, _LEAST_BLOC = 4, 0.05
+
+
+def voter_list(wording: Wording, width: int) -> TextTable:
+    cases, count = wording.listed, len(wording.voters)
+    title = f"The {len(cases)} heaviest of {count:,} voters" if len(cases) < count else "The voters"
+    return replace(
+        case_table(wording, cases, width, _rest(wording)), title=title, note=_trend(wording)
+    )
+
+
+def case_table(wording: Wording, cases: list[Case], width: int, rest: Row = ()) -> TextTable:
+    """Each case beneath the explained row, in as many main columns as fit in `width` letters."""
+    adjusted = np.flatnonzero(np.any([case.adjustments for case in cases], axis=0)).tolist()
+    mapped = wording.places.columns if wording.places else []
+    trace = wording.explanation
+    main = dict.fromkeys(adjusted + trace.main_columns + trace.leading_columns[:3])
+    columns = [j for j in main if j not in mapped][:_MOST_COLUMNS]
+    # Two columns say more than the remark on each case, which goes before they do.
+    layouts = [(count, True) for count in range(len(columns), min(len(columns), 2) - 1, -1)]
+    for count, remarked in [*layouts, (3, False), (2, False), (1, False)]:
+        table = _table(wording, cases, columns[:count], rest, remarked)
+        if max(map(cell_len, table.as_text(UNLIMITED).splitlines())) <= width:
+            break
+    return table
+
+
+def whole_vote(wording: Wording) -> Part:
+    """What a list of the heaviest cannot show: blocs of light rows, and how thin the vote is."""
+    weights, lines, remarks = wording.voter_weights, [], []
+    if len(wording.listed) < len(weights):
+        levels = wording.training.examples.levels
+        found = (_blocs(wording, j) for j in wording.explanation.main_columns if levels[j])
+        lines = list(islice(filter(None, found), _BLOC_COLUMNS))
+        if np.ptp(weights) > 1e-9:
+            half = int(np.searchsorted(np.cumsum(weights)[:-1], 0.5)) + 1
+            holds = "voter holds" if half == 1 else f"{half:,} voters hold"
+            remarks.append(f"The heaviest {holds} {percent(weights[:half].sum())} of the vote.")
+    if len(weights) and (spread := 1 - weights.sum()) > 1e-6:
+        remarks.append(f"{percent(spread, 1)} is spread thinly over all other training rows.")
+    return Note("", [*lines, " ".join(remarks)], muted=True)
+
+
+def label_cell(wording: Wording, case: Case) -> Cell:
+    return Cell(case.label, code=None if wording.classes is None else wording.tone(case.code))
+
+
+def shade(case: Case, j: int) -> float:
+    apart = case.differences[j]
+    return -0.4 * apart * (apart > 0.1)
+
+
+def _table(
+    wording: Wording, cases: list[Case], columns: list[int], rest: Row, remarked: bool
+) -> TextTable:
+    writer, places, examples = wording.writer, wording.places, wording.training.examples
+    heaviest = max(case.weight for case in wording.listed + cases) or 1.0
+    extras = ["Adjusted"] * wording.adjusted + ["Distance"] * bool(places)
+    names = [printable(wording.columns[j].name, 24) for j in columns]
+    header = ["Row", wording.label_heading, "Weight", "", *extras, *names]
+    header += ["Differs most in"] * remarked
+    own: list[str | Cell] = ["This row", "", "", Cell("", "weight-bar"), *[""] * len(extras)]
+    own += [Cell(writer.query(j, 26), "value") for j in columns] + [""] * remarked
+    rows: list[Row] = []
+    for case in cases:
+        name = f"{case.rank}. " * bool(places and case in wording.listed) + case.name
+        row = [Cell(name, remark=FILLED_IN * (not case.eligible)), label_cell(wording, case)]
+        row += [Cell(weight_text(case.weight))]
+        row += [Cell("", "weight-bar", wording.tone(case.code), case.weight / heaviest)]
+        if wording.adjusted:
+            vote = examples.targets[case.row] + case.adjustments.sum()
+            row += [Cell(writer.amount(vote), "value")]
+        if places:
+            row += [Cell(places.distance_text(case.cells), "value")]
+        for j in columns:
+            row += [Cell(writer.cell(j, case.cells[j], 26), "value", shade=shade(case, j))]
+        rows.append(row + [Cell(_difference(wording, case, columns), "aside")] * remarked)
+    return TextTable(
+        "",
+        header,
+        rows,
+        figures=(1 if wording.classes is None else 2, 2, *range(4, 4 + len(extras))),
+        style="cases",
+        subheaders=[own] if columns else (),
+        totals=[[*rest, *[""] * (len(header) - len(rest))]] if rest else (),
+    )
+
+
+def _difference(wording: Wording, case: Case, shown: list[int]) -> str:
+    """The one that counts most, by its size and by how much its column matters here."""
+    counts = case.differences * wording.explanation.importance
+    if not counts.any():
+        return "nothing that the model uses" if case.differences.any() else "nothing: identical"
+    j = int(counts.argmax())
+    if wording.places and j in wording.places.columns:
+        return "where it is"
+    value = f" ({wording.writer.cell(j, case.cells[j], 16)})" * (j not in shown)
+    return printable(wording.columns[j].name, 24) + value
+
+
+def _rest(wording: Wording) -> Row:
+    """The line that makes the list add up to the prediction."""
+    weight = 1 - sum(case.weight for case in wording.listed)
+    if weight < 1e-6:
+        return ()
+    owed = wording.explanation.outcome_without(np.array([case.row for case in wording.listed]))
+    others = len(wording.voters) - len(wording.listed)
+    name = counted(others, "other voter") if others else "All other rows"
+    outcome = wording.outcome_text(owed / weight)
+    if wording.adjusted:
+        return [name, "", percent(weight, 1), "", Cell(outcome, "value")]
+    return [name, outcome, percent(weight, 1)]
+
+
+def _blocs(wording: Wording, j: int) -> str:
+    voted = wording.training.examples.cells[wording.voters, j]
+    cells, weights = blocs(voted, wording.voter_weights)
+    own = np.isclose(cells, wording.explanation.query.cells[j], 0, 0, equal_nan=True)
+    unlisted = ~np.isin(wording.voters, [case.row for case in wording.listed])
+    hidden = blocs(voted[unlisted], wording.voter_weights[unlisted])[1][0]
+    if hidden < _LEAST_BLOC or weights[own].sum() >= MOST_OF_THE_VOTE:
+        return ""
+    named = own | (weights >= _LEAST_BLOC) & (np.arange(len(cells)) < _NAMED_BLOCS)
+    parts = [
+        f"{wording.writer.cell(j, cells[at], 32)} {percent(weights[at])}"
+        + " (as this row)" * bool(own[at])
+        for at in np.flatnonzero(named)
+    ]
+    if not named.all():
+        parts.append(f"{counted(sum(~named), 'other')} {percent(weights[~named].sum())}")
+    return f"The whole vote by {wording.column_name(j)}: {listed(parts)}."
+
+
+def _trend(wording: Wording) -> str:
+    """The heaviest voter's adjustment, spelt out."""
+    case = next((case for case in wording.listed if case.adjustments.any()), None)
+    if case is None:
+        return ""
+    j, writer = int(np.abs(case.adjustments).argmax()), wording.writer
+    target, change = wording.training.examples.targets[case.row], case.adjustments.sum()
+    size = (
+        percent(abs(change) / target) if target > abs(change) / 10 else writer.amount(abs(change))
+    )
+    moved = f"has {'risen' if change > 0 else 'fallen'} by {size} since"
+    if case.cells[j] > wording.explanation.query.cells[j]:
+        moved = f"was {size} {'higher' if change > 0 else 'lower'} at this row's date"
+    when = "in" if wording.columns[j].kind == "date" else f"in {wording.column_name(j)}"
+    date = writer.cell(j, case.cells[j])
+    return (
+        f"Each is adjusted for the trend: {case.name} had {case.label} "
+        f"{'on' if when == 'in' and date[0].isdigit() else when} {date}, and "
+        f"{wording.target or 'the target'} {moved}, so it votes {writer.amount(target + change)}."
+    )
