@@ -1,5 +1,7 @@
 """The tables and plots of a comparison, as parts of a document."""
 
+from types import ModuleType
+
 import pandas as pd
 
 from nearkin.evaluate.comparison.standings import Standings
@@ -117,20 +119,36 @@ def plots(result: Standings, prefix: str = "", about: str = "") -> list[Part]:
     lines = f"Tables are in order of the score of {result.baseline}."
     wins = "On how many tables the row's model had the better mean. A tie shares the win."
     return [
-        Plot(f"{prefix}lines", _titled("Table by table", about), lines, result.plot_lines),
-        Plot(f"{prefix}wins", _titled("Wins", about), wins, result.plot_wins),
+        Plot(
+            f"{prefix}lines",
+            _titled("Table by table", about),
+            lines,
+            lambda: _drawing().plot_lines(result),
+        ),
+        Plot(f"{prefix}wins", _titled("Wins", about), wins, lambda: _drawing().plot_wins(result)),
     ]
 
 
 def ranks_plot(result: Standings, name: str = "ranks", about: str = "") -> Plot:
     note = "Each model's rank on each table, averaged. Tied models share their ranks."
-    return Plot(name, _titled("Mean ranks", about), note, result.plot_ranks)
+    return Plot(name, _titled("Mean ranks", about), note, lambda: _drawing().plot_ranks(result))
 
 
 def roc_plot(result: Standings) -> list[Part]:
     note = "Averaged over the folds; with several classes, each against the rest, averaged."
-    return [Plot("roc", "ROC curves", note, result.plot_roc)] if result.curves else []
+    return (
+        [Plot("roc", "ROC curves", note, lambda: _drawing().plot_roc(result))]
+        if result.curves
+        else []
+    )
 
 
 def _titled(title: str, about: str) -> str:
     return f"{title}: {about}" if about else title
+
+
+def _drawing() -> ModuleType:
+    """Imported late, since a report for the terminal should not wait for Matplotlib."""
+    from nearkin.evaluate.comparison import plots
+
+    return plots

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -34,10 +35,17 @@ def k_parts(choice: KScores) -> list[Part]:
     parts: list[Part] = [
         Note("Recommendation", [reason(choice)], warning=not choice.constraint_met),
         _summary_table(choice),
-        Plot("scores", "Scores", "" if choice.method == "leave-one-out" else spread, choice.plot),
+        Plot(
+            "scores",
+            "Scores",
+            "" if choice.method == "leave-one-out" else spread,
+            lambda: _drawing().plot_scores(choice),
+        ),
     ]
     if len(choice.scores) > 1:
-        wins = Plot("wins", "Wins", "The recommended k is hatched.", choice.plot_wins)
+        wins = Plot(
+            "wins", "Wins", "The recommended k is hatched.", lambda: _drawing().plot_wins(choice)
+        )
         parts += [wins, tests_table(choice)]
     if choice.classes is not None and len(choice.classes) <= _MOST_CLASSES_CROSSED:
         parts += _cross_tables(choice)
@@ -135,3 +143,10 @@ def _splits_table(choice: KScores) -> ResultTable:
     values = choice.scores.assign(winners=[" ".join(map(str, ks)) for ks in choice.winners])
     note = "Each split's score at each k, and the k that won it."
     return ResultTable("scores", "Splits × k", note, values, cells, reach="page")
+
+
+def _drawing() -> ModuleType:
+    """Imported late, since a report for the terminal should not wait for Matplotlib."""
+    from nearkin.evaluate.k_choice import plots
+
+    return plots
