@@ -13,6 +13,7 @@ from nearkin.explain.usual_cells import UsualCells
 from nearkin.search import PointIndex, collapse
 from nearkin.tables.examples import Examples
 from nearkin.tables.new_values import NONE_NEW, NewValues
+from nearkin.tables.wild import tame
 from nearkin.views.yardstick import by_column, fit_yardstick, stretch_factors
 
 DEFAULT_QUANTILE = 0.99
@@ -21,7 +22,6 @@ INDEXED_ROWS = 100_000
 _MEASURED_ROWS = 2000
 # Unknown cells matter from half the relevance of the leading column, or this if it is more.
 _LEAST_LOST = 0.02
-_FEW_WILD_ROWS = 0.02
 _NEAREST_LIMIT = 1e-100
 _FIRST_TIER, _TIER_GROWTH = 2048, 6
 _BLOCK_ROWS, _BLOCK_CELLS = 2**15, 2**20
@@ -79,9 +79,6 @@ class Familiarity:
         rng = np.random.default_rng(0)
         shuffled = rng.permutation(len(first))
         self._measured = examples.sample(_MEASURED_ROWS, rng)
-        wild = self.usual.beyond_bounds(examples.cells[self._measured]).any(axis=1)
-        if wild.sum() <= min(max(_FEW_WILD_ROWS * wild.size, 2), wild.size - 1):
-            self._measured = self._measured[~wild]  # or one of them might set the limit
         self._rows = first[shuffled]
         self._own = np.argsort(shuffled)[inverse[self._measured]]
         large = points.size > _CELLS_FOR_A_SCAN
@@ -135,7 +132,7 @@ class Familiarity:
     def limits(self, quantile: float, n_jobs: int | None) -> tuple[float, float]:
         """The greatest familiar distance, and the most unknown cells in a familiar row."""
         if quantile not in self._limits:
-            cells = self._examples.cells[self._measured]
+            cells = tame(self._examples).cells[self._measured]  # or a wild one might set the limit
             gap = self._gap_quantile(self._view.points(cells), quantile, n_jobs)
             # Where training rows are themselves mostly empty, such a row is nothing new.
             unknown = self._quantile(self.usual.count_unknown(cells), quantile)

@@ -12,7 +12,7 @@ from nearkin.search.sphere import EARTH_RADIUS_KM
 
 
 @dataclass(frozen=True, eq=False)
-class Places:
+class Bearings:
     columns: list[int]
     """Of latitude and longitude."""
     origin: Floats
@@ -34,7 +34,7 @@ class Places:
         return kilometres_text(self.distances(cells[None, :])[0])
 
 
-def find_places(trace: Trace) -> Places | None:
+def find_places(trace: Trace) -> Bearings | None:
     """Many columns hold fractions within 90 or 180, so among those the name must tell."""
     typical, columns = trace.training.profile.typical, trace.training.schema.used
 
@@ -51,7 +51,7 @@ def find_places(trace: Trace) -> Places | None:
     pair = degrees(90, r"\blat(itud\w*)?\b") + degrees(360, r"\b(long?|lng|longitud\w*)\b")
     if len(pair) < 2 or np.isnan(trace.query.cells[pair]).any():
         return None
-    return Places(pair, np.radians(trace.query.cells[pair]))
+    return Bearings(pair, np.radians(trace.query.cells[pair]))
 
 
 def kilometres_text(distance: float) -> str:

@@ -12,7 +12,6 @@ from nearkin.views.scaling import mean_and_spread, medians
 # A column with all the relevance may pass its range by this part of the way from its median to
 # that end; one with a quarter of it by twice as much, and so on.
 _SLACK, _MOST_SLACK = 0.25, 5.0
-_NEAR_A_WILD_VALUE = 0.25
 
 
 class UsualCells:
@@ -36,7 +35,7 @@ class UsualCells:
         self._wild: dict[int, Floats] = {}
 
     def admit(self, cells: Floats) -> None:
-        """Let values near these training cells pass, however far they are from the rest."""
+        """Let these training cells pass, however wild, and any value between two of them."""
         beyond = self.beyond_bounds(cells)
         for j in np.flatnonzero(beyond.any(axis=0)).tolist():
             self._wild[j] = np.union1d(self._wild.get(j, []), cells[beyond[:, j], j])
@@ -50,10 +49,9 @@ class UsualCells:
     def out_of_range(self, cells: Floats) -> Bools:
         outside = self.beyond_bounds(cells)
         for j, wild in self._wild.items():
-            values = cells[outside[:, j], j] / 2
-            reach = _NEAR_A_WILD_VALUE * np.abs(values)
-            first = np.searchsorted(wild / 2, values - reach)
-            outside[outside[:, j], j] = first == np.searchsorted(wild / 2, values + reach, "right")
+            high = self._high[np.searchsorted(self._numbers, j)]
+            for side in filter(len, (wild[wild <= high], wild[wild > high])):
+                outside[:, j] &= (cells[:, j] < side[0]) | (cells[:, j] > side[-1])
         return outside
 
     def new(self, cells: Floats) -> Bools:

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats
 from nearkin.explain.cases import Case, Writer, cases
 from nearkin.explain.cohort import MOST_OF_THE_VOTE, Trait, traits
-from nearkin.explain.places import Places, find_places, kilometres_text
+from nearkin.explain.places import Bearings, find_places, kilometres_text
 from nearkin.explain.trace import COVERAGE, Trace
 from nearkin.render.text import counted, listed, percent, printable, short_name
 
@@ -61,7 +61,7 @@ class Wording:
         return traits(self.explanation)
 
     @cached_property
-    def places(self) -> Places | None:
+    def places(self) -> Bearings | None:
         return find_places(self.explanation) if len(self.voters) else None
 
     @property
