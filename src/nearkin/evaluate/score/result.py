@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from nearkin.arrays import Bools
@@ -12,7 +13,7 @@ from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.explain.drift import Drift
 from nearkin.render.document import Document, Part, as_text
 from nearkin.render.parts import Callout, Note, TextTable
-from nearkin.render.text import counted, percent, printable, short_name
+from nearkin.render.text import counted, number, percent, printable, short_name
 
 _MOST_COLUMNS_LISTED = 30
 
@@ -24,7 +25,7 @@ class ModelScore:
     Attributes
     ----------
     scorecard : the figures, `per_class()` and `thresholds()`; None for a table without labels.
-    drift : the columns that differ from training, the most relevant first.
+    drift : the columns that differ from training, by their effect on the predictions.
     unfamiliar : for each row, whether it is unlike the training rows.
     """
 
@@ -32,6 +33,7 @@ class ModelScore:
     drift: list[Drift]
     unfamiliar: Bools
     target: str
+    of_classes: bool
 
     @property
     def figures(self) -> dict[str, Figure]:
@@ -39,7 +41,7 @@ class ModelScore:
         return {} if self.scorecard is None else self.scorecard.figures
 
     def to_dict(self) -> dict[str, Any]:
-        fields = ("column", "kind", "share", "relevance", "text")
+        fields = ("column", "kind", "share", "relevance", "effect", "text")
         return {
             "target": self.target,
             "rows": len(self.unfamiliar),
@@ -81,12 +83,15 @@ class ModelScore:
         )
         if not self.drift:
             return Note("No column has drifted from training", [note])
+        moved = partial(percent, decimals=1) if self.of_classes else partial(number, digits=3)
         rows = [
-            [short_name(each.column), percent(each.relevance), printable(each.text)]
+            [short_name(each.column), moved(each.effect), printable(each.text)]
             for each in self.drift[:_MOST_COLUMNS_LISTED]
         ]
         if len(rows) < len(self.drift):
-            note += f" These are the {len(rows)} most relevant of {len(self.drift):,} columns."
-        header = ["Column", "Relevance", "What changed"]
+            note += f" These are the {len(rows)} chief of {len(self.drift):,} columns."
+        what = "probabilities" if self.of_classes else "prediction"
+        note = f"The effect is how far the change moves an average row's {what}. {note}"
+        header = ["Column", "Effect", "What changed"]
         title = "Columns that have drifted from training"
         return TextTable(title, header, rows, note, figures=(1,))

@@ -61,7 +61,8 @@ def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) ->
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Told once above.
         drift = drifted_columns(model.training_rows(), X)
         card = None if y is None else _scorecard(model, X, y, groups)
-    return ModelScore(card, drift, unfamiliar, model.row_names_.target_name or "the target")
+    target = model.row_names_.target_name or "the target"
+    return ModelScore(card, drift, unfamiliar, target, hasattr(model, "classes_"))
 
 
 def _scorecard(model: NeighborModel, X: Any, y: Any, groups: Any) -> Scorecard | None:
