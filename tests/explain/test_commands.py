@@ -126,3 +126,26 @@ def test_json_is_for_the_row_that_was_asked(model, new, tmp_path):
     ]
     assert sum(voter["weight"] for voter in record["voters"]) == pytest.approx(1)
     assert "would overwrite" in refusal("explain", model, new, "--row", 1, "--json", new)
+
+
+@pytest.mark.parametrize("k", [3, 14])
+def test_predict_writes_voters_that_add_up(k, tmp_path):
+    table = loans().assign(case=[f"L{n:03}" for n in range(60)])
+    path, model = saved(table, tmp_path / "t.csv"), tmp_path / "m"
+    options = "--id", "case", "--model", "knn", "--set", f"n_neighbors={k}", "--folds", 0
+    run("fit", path, "--target", "income", *options, "-o", model)
+    run("predict", model, path, "--voters", "-o", tmp_path / "out.parquet")
+    out = pd.read_parquet(tmp_path / "out.parquet")
+    weights, votes = (out.filter(regex=f"^{name}_").fillna(0) for name in ("weight", "adjusted"))
+    np.testing.assert_allclose(weights.to_numpy(float).sum(axis=1), 1)
+    sums = (weights.to_numpy(float) * votes.to_numpy(float)).sum(axis=1)
+    np.testing.assert_allclose(sums, out["prediction"])
+    incomes = table.set_index("case")["income"]
+    np.testing.assert_allclose(out["target_2"].to_numpy(float), incomes[out["voter_2"]])
+
+
+def test_predict_leaves_the_places_of_absent_voters_empty(model, new):
+    table = printed_table(run("predict", model, new, "--voters"))
+    assert table.loc[1, ["target_5", "weight_5", "weight_rest"]].tolist() == ["bad", "0.2", "0.0"]
+    assert table.loc[1, ["voter_6", "target_6", "weight_6"]].tolist() == [""] * 3
+    assert table.loc[2, ["voter_1", "weight_rest"]].tolist() == ["", "1.0"]

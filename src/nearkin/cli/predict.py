@@ -49,6 +49,9 @@ def predict(
     reasons: Annotated[
         int | None, option("--reasons", "N", "Add each row's N main reasons.", min=1)
     ] = None,
+    voters: Annotated[
+        bool, option("--voters", "", "Add each row's comparables, or its 10 heaviest voters.")
+    ] = False,
     threshold: Annotated[
         str | None,
         option(
@@ -80,6 +83,7 @@ def predict(
     top = top or (_DEFAULT_TOP if n_classes > MAX_CLASSES else None)
     flagging = _threshold(threshold, fitted, top)
     options = {"top": top, "reasons": reasons, "coverage": coverage, "threshold": flagging}
+    options["voters"] = voters
     if coverage is not None:
         check_coverage(coverage)
         fitted.calibration()  # once, and not on every worker

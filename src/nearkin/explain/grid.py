@@ -15,8 +15,10 @@ def comparables(wording: Wording, abreast: int) -> list[TextTable]:
     """In the columns that are adjusted most; the others' adjustments stand as one line."""
     sizes = np.abs([case.adjustments for case in wording.listed]).mean(axis=0)
     ranked = sorted(wording.explanation.leading_columns, key=lambda j: -sizes[j])
-    blocks = _blocks(wording.listed, abreast)
-    return [_grid(wording, cases, ranked[:_LEADING]) for cases in blocks]
+    mapped = wording.places.columns if wording.places else []
+    limited = [j for j in wording.training.limited_columns if j not in mapped]
+    columns = list(dict.fromkeys([*ranked[:_LEADING], *limited]))
+    return [_grid(wording, cases, columns) for cases in _blocks(wording.listed, abreast)]
 
 
 def every_column(wording: Wording, abreast: int) -> list[TextTable]:

@@ -71,6 +71,11 @@ class TrainingRows:
         """How many rows are the whole vote, in a model with `voters`."""
         return None
 
+    @property
+    def limited_columns(self) -> list[int]:
+        """Those that the model's `within` names."""
+        return []
+
     def adjustments(self, cells: Floats, rows: Ints) -> Floats:
         """Rows × columns: what each row adds to its target in the vote on the query of `cells`."""
         return np.zeros((len(rows), len(cells)))

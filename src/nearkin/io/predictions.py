@@ -14,6 +14,7 @@ from nearkin.errors import notify
 from nearkin.estimators.fitted import FittedModel
 from nearkin.explain.explaining import main_reasons
 from nearkin.io.queries import QueryBlock
+from nearkin.io.voters import voter_columns
 from nearkin.tables.schema import UnseenCategories
 
 # With thousands of classes, a block's answers would dwarf the block.
@@ -29,6 +30,7 @@ def prediction_table(
     reasons: int | None = None,
     threshold: tuple[int, float] | None = None,
     coverage: float | None = None,
+    voters: bool = False,
 ) -> pd.DataFrame:
     """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar.
 
@@ -36,6 +38,7 @@ def prediction_table(
     With `reasons`, that many main reasons for the prediction follow.
     `threshold` holds the position of one of two classes, and the probability that predicts it.
     `coverage` adds an interval as low and high, or a set with its size.
+    `voters` adds the rows that voted.
     """
     if top is not None:
         table = _likeliest(*model.predict_top(X, top))
@@ -55,6 +58,8 @@ def prediction_table(
         table = table.assign(unfamiliar=model.unfamiliar(X))
         if reasons:
             table = table.join(main_reasons(model.training_rows(), X, table["prediction"], reasons))
+        if voters:
+            table = table.join(voter_columns(model, X))
     return table
 
 

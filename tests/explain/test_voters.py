@@ -1,0 +1,137 @@
+"""What a page says of the voters is true of the whole vote."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics.pairwise import haversine_distances
+
+import nearkin as nk
+from nearkin.explain.wording import Wording
+from tests.models.estimators import mixed_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
+
+
+def words(why):
+    return " ".join(str(why).split())
+
+
+def has_trait(cells, trait):
+    if trait["values"] is None:
+        return cells.between(trait["low"], trait["high"]).to_numpy()
+    return (cells.isin(trait["values"]) | cells.isna() & (None in trait["values"])).to_numpy()
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 10**6), k=st.integers(1, 25))
+def test_the_cohort_is_measured_on_all_voters_by_weight(seed, k):
+    X, classes, _ = mixed_table(120, seed)
+    mass = np.random.default_rng(seed).choice([0.2, 1, 4], len(X))
+    model = nk.KNNClassifier(k, weights="distance").fit(X, classes, mass)
+    (why,) = model.explain(mixed_table(1, seed + 1)[0])
+    cohort = why.cohort()
+    assert len(cohort)
+    for trait in cohort.to_dict("records"):
+        cells = X[trait["column"]]
+        inside = has_trait(cells.astype(str) if cells.dtype == bool else cells, trait)
+        assert trait["share"] == pytest.approx(why.weights @ inside[why.rows])
+        assert trait["overall"] == pytest.approx(np.average(inside, weights=mass))
+        assert trait["share"] >= max(0.8 - 1e-8, trait["overall"])
+
+
+def test_one_sentence_tells_the_whole_vote_by_the_rare_class():
+    X = pd.DataFrame({"grade": ["E"] * 40 + ["A"] * 160, "rate": [*range(19, 23)] * 10 + [7] * 160})
+    (why,) = nk.KNNClassifier(40).fit(X, ["bad"] * 10 + ["good"] * 190).explain(X[:1])
+    sentence = re.search(
+        r"40 training rows like this one voted \(mostly (.*?)\): (.*?)\. ", words(why)
+    )
+    assert sentence[1] == "rate 19 to 22"
+    assert why.cohort()["trait"].tolist() == ["19 to 22", "E"]
+    assert sentence[2] == '25% are "bad", against 5.0% of all rows'
+
+
+def test_voters_may_have_a_word_in_common():
+    titles = [f"{job} of desk {n}" for job in ("Nurse", "Driver", "Clerk") for n in range(40)]
+    X, y = pd.DataFrame({"title": titles}), np.repeat([3.0, 1.0, 2.0], 40)
+    model = nk.AutoKNNRegressor(0.1, guides=False, text=["title"]).fit(X, y)
+    (why,) = model.explain(pd.DataFrame({"title": ["Nurse of desk 99"]}))
+    assert why.cohort()["word"].tolist() == ["nurse"]
+    assert 'mostly title with "nurse"' in words(why)
+
+
+def test_a_bloc_of_light_rows_is_not_hidden_behind_the_listed_ones():
+    """The row's own city fills the list, while another holds more of the vote."""
+    X = pd.DataFrame({"city": ["Waco"] * 9 + ["Tyler"] * 34 + ["Austin"] * 57})
+    X["listings"] = np.arange(100) % 7
+    y = X["city"].map({"Waco": 100, "Tyler": 104, "Austin": 300}) + X["listings"]
+    model = nk.KNNRegressor(43, encode="vdm").fit(X, y, [3] * 9 + [1] * 91)
+    (why,) = model.explain(X[:1])
+    by_city = why.to_frame().groupby("city")["weight"].sum()
+    assert by_city.idxmax() == "Tyler" != why.to_frame(8)["city"].mode()[0]
+    told = f"vote by city: Tyler {by_city['Tyler']:.0%}, Waco {by_city['Waco']:.0%} (as this row)"
+    assert told in words(why)
+    assert told in why.to_html()
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_the_list_is_of_the_heaviest_and_adds_up_to_the_prediction(classify):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(401, 4)), columns=list("abcd"))
+    y = 1000 * (np.sign(X["a"]) + (X["b"] > 0) + rng.normal(0, 0.5, len(X)))
+    model, y = (nk.AutoKNNClassifier(0.2), y > 900) if classify else (nk.AutoKNNRegressor(0.2), y)
+    (why,) = model.fit(X[1:], y[1:]).explain(X[:1])
+    lines = re.findall(r"index (\d+) +\S+ +([\d.]+)%", str(why))
+    assert [int(row) - 1 for row, _ in lines] == why.rows[:8].tolist()
+    outcome, weight = re.search(r"other voters +(\S+)(?: True)? +([\d.]+)%", str(why)).groups()
+    rest, targets = why.weights[8:], y[1:].to_numpy(float)[why.rows[8:]]
+    assert float(weight) == pytest.approx(100 * rest.sum(), abs=0.05)
+    mean = np.average(targets, weights=rest) * (100 if classify else 1)
+    assert float(outcome.strip("%<>").replace(",", "")) == pytest.approx(mean, abs=1)
+
+
+def test_an_older_voter_differs_in_its_date():
+    months = pd.date_range("2000-01-01", periods=180, freq="MS")
+    X = pd.DataFrame({"date": months, "stock": np.arange(180) % 12})
+    model = nk.KNNRegressor(3).fit(X, 1000.0 * np.arange(180) + X["stock"])
+    (why,) = model.explain(pd.DataFrame({"date": [pd.Timestamp("2017-12-01")], "stock": [11]}))
+    assert re.search(r"position 179 +179,011 +33.3% +Dec 2014 .*date\n", str(why))
+
+
+def test_numbers_and_dates_are_written_as_people_write_them():
+    X = pd.DataFrame({"built": [1955, 1990, 2004], "area": [1430, 980.5, 12000]})
+    X["sold"] = pd.to_datetime(["2014-03-14 00:00", "2014-03-01 00:00", "2015-01-02 17:30"])
+    (why,) = nk.KNNRegressor(3).fit(X, [410_000, 388_123, 1_250_000]).explain(X[:1])
+    assert "the model predicts 682,700." in words(why)
+    for text in ("1955", "1,430", "980.5", "14 Mar 2014", "1 Mar 2014", "2 Jan 2015 17:30"):
+        assert f">{text}<" in why.to_html()
+
+
+def test_the_interval_is_the_models_and_survives_a_refit():
+    X, _, amount = mixed_table()
+    model = nk.KNNRegressor().fit(X, amount)
+    early, late = model.explain(X[:2])
+    expected = model.predict_interval(X[:2])
+    assert early.interval == pytest.approx(expected[0])
+    assert "(90% interval)" in words(early)
+    model.fit(X[:5], amount[:5] + 100)
+    assert late.interval == pytest.approx(expected[1])
+    assert model.explain(X[:1])[0].interval is None
+
+
+@pytest.mark.parametrize("centre", [(47.6, -122.3), (-16.8, 179.99)])
+def test_voters_with_coordinates_are_mapped_at_their_true_distances(centre):
+    spots = np.random.default_rng(0).normal(centre, 0.05, (60, 2))
+    spots[:, 1] = (spots[:, 1] + 180) % 360 - 180
+    X = pd.DataFrame(spots, columns=["Latitude", "site_lon"])
+    (why,) = nk.KNNRegressor(60).fit(X, spots[:, 0]).explain(X[:1])
+    cells = why.training.examples.cells
+    kilometres = 6371 * haversine_distances(np.radians(spots[:1]), np.radians(spots))[0]
+    found = Wording(why).places.distances(cells)
+    np.testing.assert_allclose(found, kilometres[why.training.names.positions], 1e-5, 1e-6)
+    assert why.to_html().count("<img") == 1
+    other = X.set_axis(["plate", "length"], axis=1)
+    assert "<img" not in nk.KNNRegressor().fit(other, spots[:, 0]).explain(other[:1])[0].to_html()
