@@ -125,4 +125,4 @@ def test_pages_lead_with_the_verdict_and_have_every_part(browser, written):
     assert (len(cells), sum(map(int, cells))) == (19 * 19, 190)
     for part in ("95% interval", "Column relevance", "two-column spaces", "Disputed", "members"):
         assert part in report.inner_text("main")
-    assert visit(browser, written[wide][0]).locator(".beside tbody tr").count() == 279
+    assert visit(browser, written[wide][0]).locator(".beside tbody tr").count() == 1 + 279

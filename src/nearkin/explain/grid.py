@@ -8,17 +8,18 @@ from nearkin.explain.wording import Wording
 from nearkin.render.parts import Cell, Row, TextTable
 from nearkin.render.text import counted, printable
 
-_LEADING, _MOST_COLUMNS = 7, 1000
+_LEADING, _MOST_COLUMNS = 6, 1000
 
 
 def comparables(wording: Wording, abreast: int) -> list[TextTable]:
     """In the columns that are adjusted most; the others' adjustments stand as one line."""
     sizes = np.abs([case.adjustments for case in wording.listed]).mean(axis=0)
-    ranked = sorted(wording.explanation.leading_columns, key=lambda j: -sizes[j])
     mapped = wording.places.columns if wording.places else []
+    ranked = [j for j in wording.explanation.leading_columns if j not in mapped]
     limited = [j for j in wording.training.limited_columns if j not in mapped]
-    columns = list(dict.fromkeys([*ranked[:_LEADING], *limited]))
-    return [_grid(wording, cases, columns) for cases in _blocks(wording.listed, abreast)]
+    columns = [*sorted(ranked, key=lambda j: -sizes[j])[:_LEADING], *limited]
+    blocks = _blocks(wording.listed, abreast)
+    return [_grid(wording, cases, list(dict.fromkeys(columns))) for cases in blocks]
 
 
 def every_column(wording: Wording, abreast: int) -> list[TextTable]:
@@ -38,24 +39,29 @@ def _blocks(cases: list[Case], most: int) -> list[list[Case]]:
 def _grid(wording: Wording, cases: list[Case], columns: list[int]) -> TextTable:
     writer, consulted = wording.writer, wording.training.profile.consulted
 
-    def cell(case: Case, j: int) -> Cell:
-        change = writer.change(case.adjustments[j])
-        text, tint = writer.cell(j, case.cells[j], 60), shade(case, j) * consulted[j]
+    def cell(case: Case, text: str, js: list[int], tint: float = 0.0) -> Cell:
+        change = writer.change(case.adjustments[js].sum())
         return Cell(text, remark=change * (change != "0"), shade=tint)
 
-    rows: list[Row] = [
-        [Cell(printable(wording.columns[j].name, 60), "" if consulted[j] else "unused")]
-        + [writer.query(j, 60)]
-        + [cell(case, j) for case in cases]
-        for j in columns
-    ]
+    rows: list[Row] = [[wording.label_heading, "", *(label_cell(wording, case) for case in cases)]]
+    told = set(columns)
     if places := wording.places:
-        rows.insert(0, ["Distance", "", *(places.distance_text(case.cells) for case in cases)])
+        both = [j for j in places.columns if j not in told]
+        away = (cell(case, places.distance_text(case.cells), both) for case in cases)
+        rows.append(["Distance", "", *away])
+        told.update(both)
+    for j in columns:
+        name = Cell(printable(wording.columns[j].name, 60), "" if consulted[j] else "unused")
+        theirs = (
+            cell(case, writer.cell(j, case.cells[j], 60), [j], shade(case, j) * consulted[j])
+            for case in cases
+        )
+        rows.append([name, writer.query(j, 60), *theirs])
     totals: list[Row] = [["Weight", "", *(weight_text(case.weight) for case in cases)]]
     if wording.adjusted:
-        if others := len(wording.columns) - len(columns):
-            rest = (writer.change(np.delete(case.adjustments, columns).sum()) for case in cases)
-            rows.append([counted(others, "other column"), "", *rest])
+        if others := [j for j in range(len(wording.columns)) if j not in told]:
+            rest = (writer.change(case.adjustments[others].sum()) for case in cases)
+            rows.append([counted(len(others), "other column"), "", *rest])
         targets = wording.training.examples.targets
         votes = [targets[case.row] + case.adjustments.sum() for case in cases]
         amounts = map(writer.amount, [wording.explanation.prediction, *votes])
@@ -63,11 +69,4 @@ def _grid(wording: Wording, cases: list[Case], columns: list[int]) -> TextTable:
     names = (
         Cell(f"{case.rank}. {case.name}", remark=FILLED_IN * (not case.eligible)) for case in cases
     )
-    return TextTable(
-        "",
-        ["", "This row", *names],
-        rows,
-        style="beside",
-        subheaders=[[wording.label_heading, "", *(label_cell(wording, case) for case in cases)]],
-        totals=totals,
-    )
+    return TextTable("", ["", "This row", *names], rows, style="beside", totals=totals)
