@@ -41,9 +41,10 @@ class Writer:
     def __init__(self, trace: Trace) -> None:
         self._query, self._columns = trace.query, trace.training.schema.used
         self._typical, self._value = trace.training.profile.typical, trace.training.value
-        # An amount's last digit is a fine step of the targets' spread, and at least its third.
-        targets, answer = self._typical.targets, abs(trace.values[0])
-        sizes = [size for size in (np.ptp(targets / 2) / 500, answer / 100) if size > 0]
+        # Amounts go to a thousandth of the targets' range, and give a small answer three digits.
+        targets = self._typical.targets
+        small = max(abs(trace.values[0]), np.quantile(np.abs(targets), 0.1))
+        sizes = [size for size in (np.ptp(targets / 2) / 500, small / 100) if size > 0]
         self._decimals = -math.floor(math.log10(min(sizes, default=1)))
 
     def query(self, j: int, limit: int = _LONGEST_CELL) -> str:
