@@ -143,9 +143,7 @@ def test_rows_may_leave_out_their_last_cells(save, lengths, separator, title):
     assert len(notices) == 1
 
 
-@pytest.mark.parametrize(
-    "ending", ["7,8", "7,8\n", "7,8\n1,2,x\n7", "Source: the lab\nAll rights reserved\n"]
-)
+@pytest.mark.parametrize("ending", ["7,8", "7,8\n", "7,8\n1,2,x\n7", "north\n"])
 def test_a_file_that_is_cut_off_is_reported(save, ending):
     with pytest.raises(InputError, match=r"too few cells.*cut off"):
         read_table(save("a,b,c\n" + "1,2,x\n3,4,y\n" * 3 + ending))

@@ -239,7 +239,11 @@ def test_a_cut_file_is_called_damaged(tmp_path, kind):
 
 @pytest.mark.parametrize(
     ("magic", "module", "extra"),
-    [(b"PAR1PAR1", "pyarrow.parquet", "parquet"), (b"PK\x03\x04", "python_calamine", "excel")],
+    [
+        (b"PAR1PAR1", "pyarrow.parquet", "parquet"),
+        (b"\xd0\xcf\x11\xe0", "python_calamine", "excel"),
+        (b"$FL2", "pyreadstat", "stats"),
+    ],
 )
 def test_a_missing_reader_is_named_with_its_install_line(save, monkeypatch, magic, module, extra):
     monkeypatch.setitem(sys.modules, module, None)

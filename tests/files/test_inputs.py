@@ -103,6 +103,28 @@ def test_a_file_gives_its_table(name):
     assert NOTICES.get(name, "") in " ".join(str(notice.message) for notice in notices)
 
 
+SHOPS = [named("shop", "sold", "price"), first_row("s0", 11, 1.5)]
+OTHERS = {
+    "records.jsonl": [(30, 3), *SHOPS],
+    "stata.dta": [(30, 3), *SHOPS],
+    "sqlite.db": [(30, 3), *SHOPS],
+    "zipped.csv.zip": [(30, 3), *SHOPS],
+    "notes-below.txt": [(30, 3), *SHOPS],
+    "sign-space-currency.csv": [(30, 2), starts("amount", 950, -987)],
+    "some-with-currency.xlsx": [(30, 3), starts("price", 1.5, 1.75, 2, 1200)],
+    "long-and-short-ids.csv": [(30, 2), first_row("2550000000123456912")],
+    "subtotals.csv": [(18, 4), missing("note", 18)],
+    "dots-and-footer.xlsx": [(30, 3), named("Region", "2001", "2002"), missing("2001", 5)],
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_a_file_of_another_shape_gives_its_table(name):
+    frame, (shape, *checks) = read_table(shared_path(f"inputs/{name}")), OTHERS[name]
+    assert frame.shape == shape
+    assert [check(frame) for check in checks] == [True] * len(checks)
+
+
 def test_named_index():
     table = read_training(shared_path("inputs/named-index.parquet"), "last", id_column="sample_id")
     assert (table.target_name, set(table.y)) == ("band", {"high", "low"})

@@ -7,7 +7,7 @@ import pytest
 
 from nearkin import InputError, read_table
 from nearkin.io import tables
-from nearkin.io.formats import delimited, parquet, xlsx_archive
+from nearkin.io.formats import delimited, parquet, workbook_archive
 from nearkin.io.queries import read_queries
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from tests.files.samples import FRAME, text
@@ -83,7 +83,7 @@ def test_a_workbook_with_one_far_cell(book):
 
 
 def test_a_workbook_that_unpacks_past_the_limit(book, monkeypatch):
-    monkeypatch.setattr(xlsx_archive, "MAX_UNPACKED_WORKBOOK_BYTES", 1_000)
+    monkeypatch.setattr(workbook_archive, "MAX_UNPACKED_WHOLE_BYTES", 1_000)
     refused(book, "unpacks to more than")
 
 

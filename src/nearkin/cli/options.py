@@ -35,7 +35,7 @@ TablePath = Annotated[
     Path,
     typer.Argument(
         metavar="TABLE",
-        help="Delimited text (also gzipped), ARFF, Excel, or a Parquet file or folder.",
+        help="CSV, JSON, ARFF, Excel, ODS, Parquet, SQLite, Stata, SPSS or SAS, or a zip of one.",
     ),
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
@@ -87,7 +87,10 @@ class Reading:
     ] = None
     skip: Annotated[int | None, _reading("--skip", "N", "Lines above the table.", min=0)] = None
     sheet: Annotated[
-        str | None, _reading("--sheet", "SHEET", "A workbook's sheet, by name or position.")
+        str | None,
+        _reading(
+            "--sheet", "SHEET", "A sheet, database table or zipped file, by name or position."
+        ),
     ] = None
     decimal: Annotated[
         Literal[".", ","] | None, _reading("--decimal", "MARK", "The decimal mark: `.` or `,`.")

@@ -28,7 +28,11 @@ from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.targets import TASKS
 
 CATALOG = "catalog.json"
-_TABLE_SUFFIXES = {".arff", ".csv", ".data", ".gz", ".parquet", ".tsv", ".xls", ".xlsx"}
+# In a folder, .json, .zip and .db files are too often something else.
+_TABLE_SUFFIXES = {
+    *(".arff", ".csv", ".data", ".gz", ".jsonl", ".ndjson", ".tsv", ".ods", ".xls", ".xlsx"),
+    *(".parquet", ".sqlite", ".dta", ".sas7bdat", ".sav", ".xpt"),
+}
 
 Source = str | os.PathLike[str]
 FileReader = Callable[[Path], TrainingTable]

@@ -29,11 +29,8 @@ class Layout:
     decimal: str | None = None  # None while no number has shown it
     lines_above: int = 0  # the data begins after this line
     row_length: int = 0  # cells in a row of data, counting empty ones after the last column
-
-    @property
-    def line_word(self) -> str:
-        """What this kind of file calls the thing that holds one record."""
-        return "line" if self.encoding else "row"
+    line_word: str = "row"  # what this kind of file calls the thing that holds one record
+    shows_notes: bool = False  # whether a note below the table would differ from its first column
 
     def where(self, line: int, column: str | None = None) -> str:
         sheet = f", sheet {quoted(self.sheet)}" if self.sheet else ""

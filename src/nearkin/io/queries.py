@@ -21,7 +21,14 @@ from nearkin.render.text import quoted
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DATE_TYPE, DateCells
 from nearkin.tables.parsing.kinds import CATEGORY, DATE, NUMBER, kind_of
-from nearkin.tables.parsing.numbers import CLOCK, MAY_SHOW, OTHER_MARK, NumberCells, shared_unit
+from nearkin.tables.parsing.numbers import (
+    CLOCK,
+    MAY_SHOW,
+    OTHER_MARK,
+    NumberCells,
+    is_currency,
+    shared_unit,
+)
 
 _DIGITS = re.compile(r"(?:19|20)\d{3,12}(?:\.0)?")
 
@@ -127,8 +134,9 @@ class _ColumnReader:
 
     def _settle_mark(self, sample: TextCells, layout: Layout, trained: TableFormat) -> None:
         # A model fitted on a frame has no record of its units.
-        if not trained.width and shared_unit(sample.words) == CLOCK:
-            self.unit = CLOCK
+        own = shared_unit(sample.words)
+        if (own == CLOCK and not trained.width) or (is_currency(own) and not self.unit):
+            self.unit = own
         numbers = NumberCells(sample, self.unit)
         self.mark = self.file.options.decimal or numbers.own_mark() or layout.decimal
         if self.mark is None and trained.decimal and layout.separator == trained.separator:

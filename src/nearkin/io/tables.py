@@ -36,7 +36,7 @@ class LoadedTable:
 
 
 def read_table(path: FilePath, **overrides: Any) -> pd.DataFrame:
-    """Read delimited text (plain or gzipped), ARFF, an Excel workbook or Parquet.
+    """Read delimited text, JSON, ARFF, a workbook, Parquet, SQLite, Stata, SPSS or SAS.
 
     Numbers come back numeric, dates as datetime64, and categories as the text that was typed.
     What cannot be read in one way only raises an `InputError` that names the line and the column.
@@ -126,8 +126,8 @@ class FileColumns:
         cells = self.cells[at]
         if at in self.categorical or not isinstance(cells, TextCells):
             return cells
-        if self.layout.sheet and at not in self.numeric and is_padded(NumberCells(cells)):
-            return cells  # A workbook stores 007 as text on purpose.
+        if self.source.stored and at not in self.numeric and is_padded(NumberCells(cells)):
+            return cells
         if at not in self.numeric:
             return parse_column(cells, self.location(at))
         numbers = NumberCells.of(cells)
@@ -178,7 +178,7 @@ class FileColumns:
         elif numbers.unit:
             done = "divided by 100" if numbers.unit == "%" else "read without it"
             notify(
-                f"Each number in {quoted(location.name)} has {quoted(numbers.unit)}, and is {done}."
+                f"Numbers in {quoted(location.name)} have {quoted(numbers.unit)}, and are {done}."
             )
         if mark and shared and mark != shared:
             notify(f"Unlike other columns, {quoted(location.name)} has the decimal mark {mark!r}.")

@@ -40,7 +40,9 @@ def is_arff(file: TextFile) -> bool:
 
 
 def open_arff(file: TextFile, decimal: str | None) -> Source:
-    layout = Layout(str(file.path), "ARFF", encoding=file.encoding, decimal=decimal or ".")
+    layout = Layout(
+        str(file.path), "ARFF", encoding=file.encoding, decimal=decimal or ".", line_word="line"
+    )
     attributes, header_lines = _header(file, layout)
     layout = replace(layout, names=column_names([one.name for one in attributes], layout.file))
     weighted = False

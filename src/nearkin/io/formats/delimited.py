@@ -26,6 +26,7 @@ from nearkin.io.formats.source import (
     batches,
     block_of_rows,
     block_rows,
+    is_note,
     long_cell,
 )
 from nearkin.io.formats.text_file import TextFile, whole_lines
@@ -52,8 +53,10 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Expected) -> 
         lines = whole_lines(stream)
         head = _head(lines)
         separator = options.separator or (declared[1] if declared else _separator(head, expected))
-        form = "delimited text, gzipped" if file.gzipped else "delimited text"
-        layout = Layout(str(file.path), form, encoding=file.encoding, separator=separator)
+        form = f"delimited text, in {file.packed.packing}".removesuffix(", in ")
+        layout = Layout(
+            str(file.path), form, encoding=file.encoding, separator=separator, line_word="line"
+        )
         if separator == " ":  # NumPy puts a # before the names.
             head = [re.sub("^# ", "", _single_spaced(line)) for line in head]
         rows, _ = _records(head, lines, skip, layout)
@@ -154,14 +157,29 @@ class _ShortRows:
     first: Row | None = None
     last: Row | None = None
     last_full: int = 0  # the line of the last row that does not
+    notes: list[Row] = field(default_factory=list)  # short rows too, if data follows them
 
-    def count(self, rows: list[Row], width: int) -> None:
+    def count(self, rows: list[Row], layout: Layout) -> None:
         for row in rows:
-            if len(row.cells) >= width:
+            if not "".join(row.cells).strip():
+                continue
+            if is_note(row.cells, layout):
+                self.notes += [row] * (len(row.cells) < len(layout.names))
+                continue
+            self.count_notes()
+            if len(row.cells) >= len(layout.names):
                 self.last_full = row.line
-            elif "".join(row.cells).strip():
-                self.lengths[len(row.cells)] += 1
-                self.first, self.last = self.first or row, row
+            else:
+                self._add(row)
+
+    def count_notes(self) -> None:
+        for row in self.notes:
+            self._add(row)
+        self.notes = []
+
+    def _add(self, row: Row) -> None:
+        self.lengths[len(row.cells)] += 1
+        self.first, self.last = self.first or row, row
 
     def refuse_torn_end(self, layout: Layout, ends_its_line: bool) -> None:
         """Rows that are short only at the end of the file are a torn row, or footnotes."""
@@ -197,12 +215,13 @@ class _Reader:
                     text = _single_spaced(text)
                 if fast := fast_block(text, above, layout, numeric, request):
                     block, above = fast
+                    short.count_notes()
                     short.last_full = int(block.lines[-1])
                     yield block
                     continue
                 lines = re.findall(".*\n", text)
                 rows, above = _records(lines, whole_lines(stream), above, layout, self.keep_blank)
-                short.count(rows, len(layout.names))
+                short.count(rows, layout)
                 if rows:
                     yield self._block(rows, numeric, request)
         short.refuse_torn_end(layout, self.file.ends_its_line)
@@ -240,7 +259,7 @@ class _Reader:
             return TextCells.of(texts) if numbers is None else numbers
 
         checked = [self._checked(row) for row in rows]
-        return block_of_rows(checked, [row.line for row in rows], request, cells)
+        return block_of_rows(checked, [row.line for row in rows], self.layout, request, cells)
 
     def _checked(self, row: Row) -> list[str]:
         layout, length = self.layout, self.layout.row_length

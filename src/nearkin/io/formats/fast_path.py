@@ -9,7 +9,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from nearkin.arrays import Floats
-from nearkin.io.formats.source import Block, Request, is_totals
+from nearkin.io.formats.asides import LABEL_COLUMNS, mention_totals
+from nearkin.io.formats.source import Block, Request, is_note
 from nearkin.io.formats.text_file import count_byte
 from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS
@@ -52,11 +53,19 @@ def fast_block(
         not isinstance(cells, TextCells) or any(cells.words) for cells in spare
     ):
         return None
-    last = data[-lengths[lines[-1] - above - 1 :].sum() :].decode().rstrip("\n")
-    totals = is_totals(cell.strip(' "') for cell in last.split(separator))
+    if layout.shows_notes and is_note(_last_row(columns), layout):
+        return None
+    labels = (
+        one.distinct.tolist() for one in columns[:LABEL_COLUMNS] if isinstance(one, TextCells)
+    )
+    totals, plain = any(map(mention_totals, labels)), np.zeros(len(lines), bool)
     cells = {at: columns[at] for at in request.columns}
     carried = {at: columns[at] for at in request.carried}
-    return Block(cells, lines, np.zeros(len(lines), bool), totals, carried), above + len(lengths)
+    return Block(cells, lines, plain, plain, totals, carried), above + len(lengths)
+
+
+def _last_row(columns: list[Cells]) -> list[object]:
+    return [one[-1:].words[0] if isinstance(one, TextCells) else one[-1] for one in columns]
 
 
 def fast_numbers(texts: Sequence[str], decimal: str | None) -> Floats | None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile, zip_longest
 
 from nearkin.errors import InputError, notify
+from nearkin.io.formats.asides import reads_as_note
 from nearkin.io.formats.source import Expected
-from nearkin.io.formats.stacked_header import FILLER, continues_names, stacked_names
+from nearkin.io.formats.stacked_header import FILLER, YEAR, continues_names, stacked_names
 from nearkin.io.layout import Layout, check_width, column_names, unnamed
 from nearkin.io.options import ReadOptions
 from nearkin.render.text import quoted
@@ -56,6 +57,8 @@ def find_start(rows: list[Row], layout: Layout, options: ReadOptions, expected: 
         raise InputError(f"{layout.file} is empty{where}. Give a file that holds a table.")
     preamble = _preamble(rows) if options.skip is None else 0
     rows = rows[preamble:]
+    firsts = [reads_as_note(row.cells[0]) for row in rows if any(row.cells[1:])]
+    layout = replace(layout, shows_notes=2 * sum(firsts[1:]) < len(firsts[1:]))
     head = _Head(_filled_out(rows), layout)
     header = _header(head, options, expected)
     if header is None:
@@ -199,7 +202,8 @@ def _is_series(cells: list[str]) -> bool:
     except ValueError:
         return False
     one_way = all(step > 0 for step in steps) or all(step < 0 for step in steps)
-    return one_way and (len(steps) > 6 or (len(steps) > 1 and len(set(steps)) == 1))
+    years = bool(steps) and all(map(YEAR.fullmatch, cells))
+    return one_way and (years or len(steps) > 6 or (len(steps) > 1 and len(set(steps)) == 1))
 
 
 class _Head:

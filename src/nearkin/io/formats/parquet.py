@@ -56,7 +56,9 @@ def open_parquet(path: Path, decimal: str | None) -> Source:
                     if isinstance(text, TextCells) and (long := _too_long(text)).any():
                         raise long_cell(layout.where(lines[long.argmax()], names[at]))
                 carried = {at: _stored(arrays[at]) for at in request.carried}
-                yield Block(cells, lines, np.zeros(count, bool), carried=carried)
+                yield Block(
+                    cells, lines, np.zeros(count, bool), np.zeros(count, bool), carried=carried
+                )
                 done += count
 
     source = Source(layout, blocks, sum(part.metadata.num_rows for part in parts))

@@ -11,10 +11,11 @@ import pandas as pd
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError
+from nearkin.io.formats.asides import LABEL_COLUMNS, mention_totals, reads_as_note
 from nearkin.io.layout import Layout
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_TABLE_CELLS
 from nearkin.render.spreadsheet import Records
-from nearkin.render.text import quoted
+from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, TextCells
 
@@ -37,7 +38,8 @@ class Block:
     cells: Mapping[int, Cells]
     lines: Ints
     bare: Bools  # rows with nothing in any cell
-    totals: bool = False  # whether the last filled row looks like the totals of those above
+    notes: Bools  # rows that are notes, unless data follows them
+    totals: bool = False  # whether some row may hold totals
     carried: Mapping[int, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -48,6 +50,7 @@ class Block:
             {at: cells[rows] for at, cells in self.cells.items()},
             self.lines[rows],
             self.bare[rows],
+            self.notes[rows],
             self.totals,
             {at: cells[rows] for at, cells in self.carried.items()},
         )
@@ -67,6 +70,7 @@ class Source:
     most_rows: int
     categorical: frozenset[int] = frozenset()  # columns that the file itself declares so
     records: Callable[[], Records] | None = None  # of delimited text
+    stored: bool = False  # whether each value has a type of its own, so that 007 is text on purpose
 
     def sample(self, columns: Collection[int]) -> dict[int, TextCells]:
         """The first rows of these columns as text, whatever the size of later blocks."""
@@ -130,13 +134,10 @@ def spell(value: object) -> str:
     return str(value)
 
 
-def is_totals(cells: Iterable[object]) -> bool:
-    """Whether the only word in a row is its first cell, and says that the row adds up others."""
-    filled = (word for word in (spell(cell).strip() for cell in cells) if word)
-    if next(filled, "").lower().rstrip(":") not in ("total", "totals", "grand total", "sum"):
-        return False
-    figures = list(filled)
-    return bool(figures) and not any(word[0].isalpha() for word in figures)
+def is_note(row: Sequence[Any], layout: Layout) -> bool:
+    """Whether a row has only its first cell, and that reads like a remark."""
+    lone = layout.shows_notes and not any(spell(cell).strip() for cell in row[1:])
+    return lone and reads_as_note(spell(row[0]))
 
 
 def stored_source(
@@ -144,6 +145,7 @@ def stored_source(
     rows: Callable[[], Iterable[tuple[int, Sequence[Any]]]],
     most_rows: int,
     categorical: Iterable[int] = (),
+    vectors: Collection[int] = (),
 ) -> Source:
     """The source of a format that gives each row's number, and its values in their own types."""
 
@@ -155,7 +157,11 @@ def stored_source(
 
     def blocks(request: Request) -> Iterator[Block]:
         def cells(at: int, values: Sequence[Any]) -> Cells:
-            if at not in request.as_text and {float, type(None)}.issuperset(map(type, values)):
+            if at in vectors:
+                return np.fromiter((v and np.array(v, np.float64) for v in values), object)
+            types = set(map(type, values))
+            long = int in types and any(type(v) is int and abs(v) >= LARGEST_EXACT for v in values)
+            if at not in request.as_text and types <= {float, int, type(None)} and not long:
                 return np.array(values, dtype=np.float64)
             if layout.decimal == ",":  # A stored number has no points between its thousands.
                 values = [spell(v).replace(".", ",") if type(v) is float else v for v in values]
@@ -163,24 +169,30 @@ def stored_source(
 
         for batch in batches(rows(), block_rows(request, len(layout.names)), characters):
             lines, values = zip(*batch, strict=True)
-            yield block_of_rows(values, lines, request, cells)
+            with refusing_damage(layout.file, "table", UnicodeError, OverflowError):
+                yield block_of_rows(values, lines, layout, request, cells)
 
-    return Source(layout, blocks, most_rows, frozenset(categorical))
+    return Source(layout, blocks, most_rows, frozenset(categorical), stored=True)
 
 
 def block_of_rows(
     rows: Sequence[Sequence[Any]],
     lines: Sequence[int],
+    layout: Layout,
     request: Request,
     convert: Callable[[int, Sequence[Any]], Cells],
 ) -> Block:
     columns = list(zip(*rows, strict=True))
-    bare = np.array([not any(spell(cell).strip() for cell in row) for row in rows])
+    # Only text and sheets are laid out by people. In other formats every row is a record.
+    laid_out = bool(layout.separator or layout.sheet)
+    bare = np.array([laid_out and not any(spell(cell).strip() for cell in row) for row in rows])
+    labels = (cell for row in rows for cell in row[:LABEL_COLUMNS] if type(cell) is str)
     return Block(
         {at: convert(at, columns[at]) for at in request.columns},
         np.array(lines, dtype=np.int64),
         bare,
-        any(is_totals(rows[last]) for last in np.flatnonzero(~bare)[-1:]),
+        np.array([is_note(row, layout) for row in rows]),
+        laid_out and mention_totals(labels),
         {at: TextCells.of([spell(cell) for cell in columns[at]]) for at in request.carried},
     )
 
@@ -195,6 +207,28 @@ def refusing_damage(file: object, kind: str, *faults: type[Exception]) -> Iterat
         raise InputError(
             f"{file} is a damaged or incomplete {kind} ({quoted(error)}). Fetch or save it again."
         ) from None
+
+
+def chosen_name(names: list[str], wanted: str | int | None, file: object, what: str) -> str:
+    """The sheet, table or file that --sheet means by a name or a position, or else the only one."""
+    by_key = {str(at): name for at, name in enumerate(names, start=1)}
+    if isinstance(wanted, str):
+        by_key |= {name_key(name): name for name in names}
+    if not names:
+        raise InputError(f"{file} holds no {what}. Give a file that holds a table.")
+    if key := by_key.get("1" if wanted is None and len(names) == 1 else name_key(str(wanted or 0))):
+        return key
+    problem = f"several {what}s" if wanted is None else f"no {what} {quoted(wanted)}"
+    raise InputError(
+        f"{file} has {problem}. Give --sheet a position from 1, or one of {quoted_list(names, 20)}."
+    )
+
+
+def unknown_format(file: object) -> InputError:
+    return InputError(
+        f"{file} is not text, and is of an unknown format. Save the table as CSV, JSON, ARFF, "
+        "Excel, ODS, Parquet, SQLite, Stata, SPSS or SAS."
+    )
 
 
 def long_cell(place: str) -> InputError:

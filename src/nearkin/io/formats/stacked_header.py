@@ -11,7 +11,7 @@ from nearkin.tables.parsing.kinds import is_value, is_word
 FILLER = re.compile(
     r"(?:open-ended )?response|antwort|réponse|respuesta|r[ei]sposta|reactie|svar", re.IGNORECASE
 )
-_YEAR = re.compile(r"(?:19|20)\d\d")
+YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 def stacked_names(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
@@ -46,7 +46,7 @@ def continues_names(
         apart = len(unlike) > 1 and all(unlike)
         return fillers + alike + unlike_data > 1 or sum(asked) + apart > 1
     if any(is_value(own) for own, *_ in parts):
-        periods = all(_YEAR.fullmatch(own) and own not in rest for own, *rest in parts) or all(
+        periods = all(YEAR.fullmatch(own) and own not in rest for own, *rest in parts) or all(
             is_moment(own) and not any(map(is_moment, rest)) for own, *rest in parts
         )
         return periods or (unlike_data and _are_steps([own for own, *_ in parts]))

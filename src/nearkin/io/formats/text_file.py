@@ -1,25 +1,23 @@
-"""A text file, plain or gzipped: its size, its encoding and its lines."""
+"""A text file, plain or packed: its size, its encoding and its lines."""
 
-import gzip
 import io
 import re
-import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import chardet
 import numpy as np
 
 from nearkin.errors import InputError, notify
-from nearkin.io.formats.source import refusing_damage, too_large, too_many_cells
+from nearkin.io.formats.packing import TableFile
+from nearkin.io.formats.source import too_large, too_many_cells, unknown_format
 from nearkin.limits import (
     MAX_CELL_CHARACTERS,
-    MAX_LINE_BYTES,
     MAX_TABLE_CELLS,
     MAX_UNPACKED_TABLE_BYTES,
 )
@@ -37,23 +35,29 @@ CODE_PAGES = [
 
 @dataclass(frozen=True)
 class TextFile:
-    path: Path
-    gzipped: bool
+    packed: TableFile
     encoding: str
     line_count: int
     size: int  # in bytes, unpacked
     ends_its_line: bool
 
+    @property
+    def path(self) -> Path:
+        return self.packed.path
+
     @contextmanager
     def opened(self, skip: int = 0) -> Iterator[IO[str]]:
         """The text below the first `skip` lines."""
-        with _unpacked(self.path, self.gzipped) as (_, data):
+        with self.packed.opened() as (_, data):
             try:
                 stream = io.TextIOWrapper(data, self.encoding)
                 deque(islice(stream, skip), maxlen=0)
                 yield stream
             except UnicodeError:
-                raise _undecodable(self.path, f"not all {self.encoding} text") from None
+                raise InputError(
+                    f"{self.path} is not all {self.encoding} text. Give its --encoding, or save "
+                    "it again as UTF-8."
+                ) from None
 
     def lines(self) -> Iterator[str]:
         with self.opened() as stream:
@@ -69,7 +73,7 @@ def whole_lines(stream: IO[str], characters: int = 0) -> Iterator[str]:
 
 
 def open_text(
-    path: Path, gzipped: bool, encoding: str | None, whole: bool, code_page: str | None = None
+    file: TableFile, encoding: str | None, whole: bool, code_page: str | None, longest_line: int
 ) -> TextFile:
     """Pass once over the bytes, so that a file past a limit is refused before it is parsed.
 
@@ -77,9 +81,12 @@ def open_text(
     expect unless the file is in Unicode.
     """
     sample, ending, line_count, unbroken, cells = b"", b"", 1, 0, 0
-    with _unpacked(path, gzipped) as (packed, data):
+    path = file.path
+    with file.opened() as (packed, data):
         packed_size = path.stat().st_size
-        whole = whole and (gzipped or packed_size > MAX_TABLE_CELLS)  # A cell takes a byte.
+        whole = whole and (
+            bool(file.packing) or packed_size > MAX_TABLE_CELLS
+        )  # A cell takes a byte.
         while chunk := data.read(_CHUNK):
             # Only bytes beyond ASCII tell encodings apart, and the first may come late.
             if sample.isascii():
@@ -89,9 +96,9 @@ def open_text(
             breaks = count_byte(chunk, "\n") or count_byte(chunk, "\r")
             line_count, ending = line_count + breaks, chunk[-4:]
             unbroken = 0 if breaks else unbroken + len(chunk)
-            if unbroken > MAX_LINE_BYTES:
+            if unbroken > longest_line:
                 raise InputError(
-                    f"{path}, line {line_count} is longer than the limit of {MAX_LINE_BYTES:,} "
+                    f"{path}, line {line_count} is longer than the limit of {longest_line:,} "
                     f"bytes (a cell may have {MAX_CELL_CHARACTERS:,} characters). Is it a table?"
                 )
             if data.tell() <= _TELLING_BYTES:
@@ -100,7 +107,8 @@ def open_text(
                 continue
             # gzip reads ahead, so this errs on the low side.
             projected = data.tell() / packed.tell() * packed_size
-            if gzipped and projected > MAX_UNPACKED_TABLE_BYTES:
+            projected = file.member.file_size if file.member else projected
+            if file.packing and projected > MAX_UNPACKED_TABLE_BYTES:
                 raise too_large(str(path), MAX_UNPACKED_TABLE_BYTES)
             # With room for error, as an exact count of rows and columns follows.
             if cells * projected / _TELLING_BYTES > 1.5 * MAX_TABLE_CELLS:
@@ -108,19 +116,19 @@ def open_text(
         size = data.tell()
     encoding = encoding or _encoding(sample, path, code_page)
     ended = ending.rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
-    return TextFile(path, gzipped, encoding, line_count, size, ended)
+    return TextFile(file, encoding, line_count, size, ended)
 
 
 def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
     # The library scores prose: figures and repeats would drown a table's few foreign words.
     words = dict.fromkeys(word for word in re.split(rb"[\s,;]+", sample) if not word.isascii())
     encoding = chardet.detect(
-        sample if b"\0" in sample else b" ".join(words),
+        sample if re.search(rb"[\0-\x08]|^%PDF", sample) else b" ".join(words),
         include_encodings=_UNICODE + ([code_page] if code_page else CODE_PAGES),
         compat_names=False,
     )["encoding"]
     if encoding is None:
-        raise _undecodable(path, "not text in a common encoding, nor a workbook or Parquet file")
+        raise unknown_format(path)
     if encoding not in (*_UNICODE, code_page):
         shown = quoted_list(word.decode(encoding, "replace") for word in islice(words, 3))
         notify(f"{path} is read as {encoding}, with {shown}. If that is wrong, give --encoding.")
@@ -130,14 +138,3 @@ def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
 def count_byte(data: bytes, character: str) -> int:
     """Several times faster than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
-
-
-def _undecodable(path: Path, what: str) -> InputError:
-    return InputError(f"{path} is {what}. Give its --encoding, or save it again as UTF-8.")
-
-
-@contextmanager
-def _unpacked(path: Path, gzipped: bool) -> Iterator[tuple[IO[bytes], Any]]:
-    faults = gzip.BadGzipFile, EOFError, zlib.error
-    with path.open("rb") as file, refusing_damage(path, "gzip file", *faults):
-        yield file, gzip.GzipFile(fileobj=file) if gzipped else file

@@ -1,7 +1,6 @@
-"""Excel workbooks: choosing the sheet, and reading its cells."""
+"""Excel and ODS workbooks: choosing the sheet, and reading its cells."""
 
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,12 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
 from nearkin.errors import InputError, import_extra, notify
 from nearkin.io.formats.header import Row, find_start
+from nearkin.io.formats.packing import ZIP_FAULTS, TableFile
 from nearkin.io.formats.source import (
     LARGEST_EXACT,
     SAMPLE_ROWS,
@@ -24,27 +24,28 @@ from nearkin.io.formats.source import (
     Expected,
     Request,
     Source,
+    chosen_name,
     refusing_damage,
     spell,
     stored_source,
 )
-from nearkin.io.formats.xlsx_archive import check_archive
+from nearkin.io.formats.workbook_archive import SheetNotes, check_archive
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.render.text import quoted, quoted_list
-from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import Cells, Location, TextCells
 from nearkin.tables.parsing.kinds import is_value
 
 _ERRORS = {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
 _POWER = re.compile(r"-?\d(?:\.\d+)?e\+\d\d")
 _TALLEST_HEADER = 4
-_ARCHIVE_FAULTS = (BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError)
+_ARCHIVE_FAULTS = (*ZIP_FAULTS, ParseError, LookupError, ValueError)
 
 
-def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expected) -> Source:
-    sheet, uncalculated = _chosen_sheet(path, zipped, options.sheet)
-    layout = Layout(str(path), "Excel workbook", sheet=sheet.name, decimal=options.decimal or ".")
+def open_workbook(file: TableFile, options: ReadOptions, expected: Expected) -> Source:
+    sheet, notes = _chosen_sheet(file, options.sheet)
+    merged = sheet.merged_cell_ranges if notes.merged is None else notes.merged
+    layout = Layout(str(file.path), "workbook", sheet=sheet.name, decimal=options.decimal or ".")
     skip = options.skip or 0
     head = islice(_rows(sheet, skip), min(SAMPLE_ROWS, 200_000 // (sheet.width + 1) + 10))
     rows = [Row(line, line, list(map(spell, values))) for line, values in head]
@@ -53,15 +54,15 @@ def open_workbook(path: Path, zipped: bool, options: ReadOptions, expected: Expe
     if not layout.header:
         above = max(above, next(row.line for row in rows if any(row.cells)) - 1)
     # A name that is merged downwards makes the rows beside it part of the header.
-    for (top, _), (bottom, _) in sheet.merged_cell_ranges:
+    for (top, _), (bottom, _) in merged:
         if top + 1 == layout.header_line and bottom - top < _TALLEST_HEADER:
             above = max(above, bottom + 1)
 
-    source = stored_source(layout, partial(_table_rows, sheet, above, layout), sheet.height)
+    source = stored_source(layout, partial(_table_rows, sheet, merged, above, layout), sheet.height)
 
     def blocks(request: Request) -> Iterator[Block]:
         for at in request.columns:
-            if (line := uncalculated.get(left + at + 1, 0)) > above:
+            if (line := notes.uncalculated.get(left + at + 1, 0)) > above:
                 raise InputError(
                     f"{layout.where(line, layout.names[at])} has a formula with no stored value, "
                     "as scripts write them. Open the workbook in a spreadsheet program and save "
@@ -110,11 +111,13 @@ def _plain(value: Any) -> Any:
     return "" if value == "#N/A" else value
 
 
-def _table_rows(sheet: Any, skip: int, layout: Layout) -> Iterator[tuple[int, list[Any]]]:
+def _table_rows(
+    sheet: Any, merged: list[Any], skip: int, layout: Layout
+) -> Iterator[tuple[int, list[Any]]]:
     """`_rows`, with a merged cell's value in all that it covers, unless it spans the table."""
     left, width, spans = sheet.start[1], len(layout.names), defaultdict(list)
     covering: list[tuple[int, range, Any]] = []
-    for (top, first), (bottom, last) in sheet.merged_cell_ranges:
+    for (top, first), (bottom, last) in merged:
         if 0 <= first - left < width and last - first + 1 < max(width, 2):
             spans[top + 1].append((bottom + 1, range(first - left, min(last - left + 1, width))))
     for line, values in _rows(sheet, skip):
@@ -132,23 +135,24 @@ def _table_rows(sheet: Any, skip: int, layout: Layout) -> Iterator[tuple[int, li
         yield line, [None if value == "" else value for value in values[:width]]
 
 
-def _chosen_sheet(path: Path, zipped: bool, wanted: str | int | None) -> tuple[Any, dict]:
-    """The sheet, and its formulas that have no value."""
-    calamine = import_extra("python_calamine", "excel", "Reading Excel workbooks")
-    uncalculated = {}
-    kind = "workbook, or one with a password"
-    with refusing_damage(path, kind, calamine.CalamineError, *_ARCHIVE_FAULTS):
-        if zipped:
-            with ZipFile(path) as archive:
-                uncalculated = check_archive(archive)
-        with path.open("rb") as file:
-            book = calamine.load_workbook(file)
-        load = partial(book.get_sheet_by_name, load_merged_cells=True)
+def _chosen_sheet(file: TableFile, wanted: str | int | None) -> tuple[Any, SheetNotes]:
+    calamine, path = import_extra("python_calamine", "excel", "Reading workbooks"), file.path
+    kind, notes = "workbook, or one with a password", {}
+    with (
+        file.seekable() as data,
+        refusing_damage(path, kind, calamine.CalamineError, *_ARCHIVE_FAULTS),
+    ):
+        if data.read(2) == b"PK":
+            notes = check_archive(ZipFile(data), str(path))
+        is_ods = any(one.merged is not None for one in notes.values())
+        data.seek(0)
+        book = calamine.load_workbook(data)
+        load = partial(book.get_sheet_by_name, load_merged_cells=not is_ods)
         plain = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
         shown = [one.name for one in book.sheets_metadata if (one.visible, one.typ) == plain]
-        names = shown if wanted is None else [_named(book.sheet_names, wanted, path)]
+        names = shown if wanted is None else [chosen_name(book.sheet_names, wanted, path, "sheet")]
         name = names[0] if len(names) == 1 else _main(map(load, names), path)
-        return load(name), uncalculated.get(name, {})
+        return load(name), notes.get(name, SheetNotes())
 
 
 def _main(sheets: Iterator[Any], path: Path) -> str:
@@ -167,15 +171,3 @@ def _main(sheets: Iterator[Any], path: Path) -> str:
             "choose another with --sheet."
         )
     return chosen
-
-
-def _named(names: list[str], wanted: str | int, path: Path) -> str:
-    by_key = {str(at): name for at, name in enumerate(names, start=1)}
-    if isinstance(wanted, str):
-        by_key |= {name_key(name): name for name in names}
-    if name_key(str(wanted)) not in by_key:
-        raise InputError(
-            f"{path} has no sheet {quoted(wanted)}. Give a position from 1, or one of "
-            f"{quoted_list(names, 20)}."
-        )
-    return by_key[name_key(str(wanted))]

@@ -17,7 +17,9 @@ from nearkin.tables.names import tidy
 # Missing in a column of any kind, in a file or a frame.
 EMPTY = frozenset({"", "?"})
 # These mean "missing" among numbers and dates only: as categories they are real values.
-NOT_AVAILABLE = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+NOT_AVAILABLE = frozenset(
+    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "..", "..."}
+)
 GAPS = EMPTY | NOT_AVAILABLE | {"none"}
 
 

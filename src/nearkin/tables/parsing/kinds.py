@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -151,13 +152,13 @@ def _are_not_months(found: list[str], filled: list[str]) -> bool:
 
 
 def _are_long_codes(numbers: NumberCells) -> bool:
-    """Whether they are all long, or a float would not tell them apart."""
+    """Whether they are all long, or a float would lose digits of one."""
     words = {numbers.words[at].replace(" ", "") for at in np.flatnonzero(numbers.numbers).tolist()}
     whole = (word.lstrip("+-").isdecimal() for word in words)
     if max(map(len, words), default=0) < LONG_CODE_DIGITS or not all(whole):
         return False
-    merged = len(set(map(float, words))) < len(words)
-    return merged or min(map(len, words)) >= LONG_CODE_DIGITS - 1
+    rounded = any(Decimal(repr(float(word))) != Decimal(word) for word in words)
+    return rounded or min(map(len, words)) >= LONG_CODE_DIGITS - 1
 
 
 def is_value(cell: str) -> bool:
@@ -237,7 +238,8 @@ def _refuse_strays(strays: Bools, text: TextCells, location: Location, kind: str
     others = int(text.counts[strays].sum()) - 1
     also = f", nor {'is' if others == 1 else 'are'} {counted(others, 'other cell')}"
     name = quoted(location.name)
-    option = f"--numeric {name}" if kind == NUMBER else "--missing TEXT"
+    option = f"--missing {quoted(text.words[strays.argmax()])}"
+    option += f" or --numeric {name}" if kind == NUMBER else ""
     location.refuse(
         text,
         strays,

@@ -54,14 +54,16 @@ _UNIT = re.compile(
 )
 _SYMBOL = re.compile(rf"{_CURRENCY}|%")
 # As ledgers write them: $ - for nothing, 12,- for a whole amount, 10.25+ for a positive one, and
-# (10.25), $(10.25) or 10.25- for a negative.
+# (10.25), $(10.25), - $10.25 or 10.25- for a negative.
 _LEDGER = [
+    (re.compile(r"^\+ +(?=.*\d)"), ""),
+    (re.compile(r"^[-−–] +(?=.*\d)"), "-"),
     (re.compile(rf"^({_CURRENCY}) *[-–]$|^[-–] +({_CURRENCY})$"), r"\1\g<2>0"),
     (re.compile(r"(?<=\d)[.,][-–]+(?= |$)|(?<=\d[.,]\d\d)\+$"), ""),
     (re.compile(r"^([^\d(]{0,4})\( ?([^\d()]{0,4}\d[^()]*?) ?\)(\D{0,4})$"), r"-\1\2\3"),
     (re.compile(r"^([^-]*\d) ?[-−–]( ?[€$£%]| [A-Z]{3})?$"), r"-\1\2"),
 ]
-_LEDGER_SIGN = re.compile(r"[(]|.[-−–+]|^[-–] ")
+_LEDGER_SIGN = re.compile(r"[(]|.[-−–+]|^[-−–+] ")
 _CREDIT_OR_DEBIT = re.compile(r"(.{0,40}[\d€$£](?= )|.{0,40}[.,]\d\d) ?(CR|DR)\.?", re.IGNORECASE)
 NEGATIVE_MARKS = ("-CR", "-DR")  # end the unit of a column in which that mark is a minus sign
 CLOCK = "hh:mm"  # the unit of times of day, which are read as seconds
@@ -194,15 +196,22 @@ def unit_of(word: str) -> str:
     return (match[1] or match[2]) if match else ""
 
 
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(_CURRENCY, unit))
+
+
 def shared_unit(words: list[str]) -> str:
-    """The currency sign or unit that every filled cell has, if there is one."""
+    """The currency sign or unit that every filled cell has, or the only currency among numbers."""
     filled = [word for word in words if word.lower() not in GAPS]
     marks = {_marked(word)[1] for word in filled}
     if len(marks) > 1:
         # A statement marks both sides, or only the rarer one.
         amounts = [_marked(word)[0] for word in filled]
         return shared_unit(amounts) + ("-DR" if "DR" in marks else "-CR")
-    unit = unit_of(filled[0]) if filled else ""
+    # Among bare amounts, people type a currency sign now and then.
+    marked = (word for word in filled if spelling(signed(word)) == Numeral.WORD)
+    if is_currency(unit := unit_of(next(marked, ""))):
+        return unit if all(unit_of(word) == unit for word in marked) else ""
     likely = (
         unit == CLOCK or _SYMBOL.fullmatch(unit) or (unit and len(filled) >= FEWEST_WITH_A_UNIT)
     )
