@@ -42,7 +42,8 @@ def _embed(sentences: list[str]) -> np.ndarray:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
+    weights = hf_hub_download(MODEL, "onnx/model_quantized.onnx")  # In bytes, which is quicker.
+    session = onnxruntime.InferenceSession(weights, options)
     tokens = [tokenizer.encode(sentence, padding=None).ids for sentence in sentences]
     lengths = np.array([len(ids) for ids in tokens])
     vectors = np.empty((len(tokens), 384), np.float32)

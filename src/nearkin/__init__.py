@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nearkin.estimators.adaptive import AdaptiveKNNClassifier
     from nearkin.estimators.auto import AutoKNNClassifier, AutoKNNRegressor
     from nearkin.estimators.fasbir.estimator import FASBIRClassifier
+    from nearkin.estimators.graph import NeighborGraph
     from nearkin.estimators.iknn.estimators import ikNNClassifier, ikNNRegressor
     from nearkin.estimators.knn import KNNClassifier, KNNRegressor
     from nearkin.estimators.unsupervised.imputer import NeighborImputer
@@ -37,6 +38,7 @@ _HOMES = {
     "InputError": "errors",
     "KNNClassifier": "estimators.knn",
     "KNNRegressor": "estimators.knn",
+    "NeighborGraph": "estimators.graph",
     "NeighborIndex": "search",
     "Notice": "errors",
     "NeighborImputer": "estimators.unsupervised.imputer",
@@ -63,6 +65,7 @@ __all__ = [
     "InputError",
     "KNNClassifier",
     "KNNRegressor",
+    "NeighborGraph",
     "NeighborImputer",
     "NeighborIndex",
     "NeighborOutliers",

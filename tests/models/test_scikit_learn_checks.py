@@ -16,13 +16,15 @@ ESTIMATORS = [
     nk.SimilarRows(),
     nk.NeighborImputer(),
     nk.NeighborOutliers(),
+    nk.NeighborGraph(),
 ]
 
 
 def expected_failures(estimator):
     if not has_fit_parameter(estimator, "sample_weight"):
         return {}
-    return {"check_sample_weight_equivalence_on_dense_data": "weights are relative, not repeats"}
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(names, "weights are relative, not repeats")
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)

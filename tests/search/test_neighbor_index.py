@@ -179,7 +179,7 @@ def test_a_cell_that_is_not_finite_is_named(metric, cell, name):
         ([["a"]], {}, "real numbers"),
         ([[1j]], {}, "real numbers"),
         ([[1, 2], [3]], {}, "real numbers"),
-        (sparse.eye(2), {}, "dense"),
+        (sparse.eye(100_000), {}, "10,000,000,000 cells with its zeros"),
         ([[1]], {"p": 0.5}, "p=0.5"),
         ([[1]], {"p": np.nan}, "p=nan"),
         ([[1]], {"metric": "hamming"}, "'chebyshev'"),

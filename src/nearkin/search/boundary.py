@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.arrays import Floats
+from nearkin.dense import dense
 from nearkin.errors import InputError, check_choice, check_number
 from nearkin.search.kernels.distances import Cells, Metric, measure_lengths
 from nearkin.search.threads import map_threads, spans
@@ -29,6 +30,7 @@ def frozen(values: ArrayLike, dtype: type = np.float64) -> NDArray[Any]:
 def as_matrix(
     values: ArrayLike, name: str, width: int | None = None, *, keep_float32: bool = False
 ) -> NDArray[Any]:
+    values = dense(values)
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
@@ -36,7 +38,7 @@ def as_matrix(
         matrix = frozen(array, np.float32 if keep_float32 and array.dtype == "f4" else np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
-            f"{name} must be a dense table of real numbers ({error}). "
+            f"{name} must be a table of real numbers ({error}). "
             "Encode text and dates as numbers first."
         ) from error
     if matrix.ndim != 2:

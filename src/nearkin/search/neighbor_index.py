@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats, Ints
+from nearkin.dense import dense
 from nearkin.errors import InputError, check_whole
 from nearkin.search.boundary import as_matrix, as_metric, check_finite, frozen, place
 from nearkin.search.building import build_engine
@@ -49,6 +50,7 @@ class NeighborIndex:
     ) -> None:
         self._options: dict[str, Any] = {"metric": metric, "p": p, "n_jobs": n_jobs}
         self._metric = as_metric(metric, p)
+        X = dense(X)
         self._rows = as_matrix(X, "X", keep_float32=True)
         if np.may_share_memory(self._rows, X):
             self._rows = _copied(self._rows, n_jobs)

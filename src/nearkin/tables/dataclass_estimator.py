@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 class DataclassEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def __dask_tokenize__(self) -> str:

@@ -12,6 +12,7 @@ from pandas.api.types import is_list_like
 from sklearn.utils import check_array
 
 from nearkin.arrays import Ints
+from nearkin.dense import dense
 from nearkin.errors import InputError
 from nearkin.limits import MAX_COLUMNS
 from nearkin.tables.columns import Column
@@ -70,7 +71,7 @@ def as_table(X: Any) -> InputTable:
         frame = nw.from_native(X, eager_only=True)
         table = _from_pandas(pd.DataFrame({c.name: to_pandas(c) for c in frame.iter_columns()}))
     else:
-        table = _from_array(X)
+        table = _from_array(dense(X))
     if table.data.shape[1] > MAX_COLUMNS:
         raise InputError(
             f"The table has {table.data.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}."
