@@ -107,7 +107,6 @@ def test_unrelated_dates_years_and_codes_seldom_raise_an_alarm():
         y = frame["a"] * frame["b"] + frame["a"] + random.standard_t(2, rows)
         classify = bool(seed % 2)
         alarms += bool(found_in(frame.assign(y=y > y.quantile(0.9) if classify else y), classify))
-    print(alarms)
     assert alarms <= 4
 
 

@@ -14,7 +14,8 @@ from nearkin.evaluate.estimate import findings
 from nearkin.evaluate.estimate.estimating import estimate_error
 from nearkin.evaluate.predictions import Predictions, from_outputs
 from nearkin.evaluate.scorecard import result
-from nearkin.evaluate.scorecard.result import Scorecard, guessed
+from nearkin.evaluate.scorecard.naive import guessed
+from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.tables.leakage import giveaway_columns
 from tests.cli.running import fit_knn, loans, printed_error, printed_table, refusal, run, saved
 from tests.evaluate.tables import rare_defaults

@@ -11,14 +11,14 @@ import pandas as pd
 from nearkin.arrays import Floats, Ints
 from nearkin.core.decisions import sought_class
 from nearkin.core.forecasts import reaches
-from nearkin.estimators.base import NeighborRegressor
+from nearkin.estimators.base import NeighborModel, NeighborRegressor
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions, joined
 from nearkin.evaluate.problem import Problem, Split, as_problem
 from nearkin.evaluate.runner import Outputs, fit_fold
+from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
-    guessed,
     keeps_probabilities,
     model_outputs,
     records,
@@ -49,6 +49,8 @@ class Estimate(Scorecard):
     method: str
     sampled: bool
     periods: pd.DataFrame | None  # of forward folds: each one's span and error
+    time: Floats | None  # of forward folds: each row's
+    dated: bool
     folds: tuple[tuple[Any, Ints], ...]  # if kept: each fold's model, and its test positions
 
     def to_dict(self) -> dict[str, Any]:
@@ -89,15 +91,15 @@ def estimate_error(
         enough = ENOUGH_SHUFFLED_ROWS if shuffled else ENOUGH_GUIDED_ROWS
         splits = splits[: math.ceil(enough * len(splits) / len(folds.rows))]
     whole = keeps_probabilities(len(folds.rows), classes)
-    test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models)
+    test_fold = partial(_test_fold, model, model_outputs if whole else None, keep_models, forward)
     work = "Cross-validating on shuffled folds" if shuffled else "Cross-validating"
     done = run_tasks(test_fold, [problem], [(0, split) for split in splits], work)
-    models, parts, spreads = zip(*in_order(done), strict=True)
+    models, parts, spreads, forecasts = zip(*in_order(done), strict=True)
     tests = [test for _, test in splits]
     order = np.argsort(np.concatenate(tests))
     rows = np.concatenate(tests)[order]
 
-    places, periods = np.searchsorted(folds.rows, rows), None
+    places, periods, naive = np.searchsorted(folds.rows, rows), None, None
     guess = guessed(truth[rows], truth[rows], classes)
     units = np.unique(folds.units[places], return_inverse=True)[1]
     if folds.time is not None:
@@ -105,7 +107,10 @@ def estimate_error(
         guesses = [
             guessed(truth[train], truth[test], classes, None, whole) for train, test in splits
         ]
-        guess = joined(guesses, along="rows").take(order)
+        pooled = {name: np.concatenate([f[name] for f in forecasts]) for name in forecasts[0]}
+        guess, naive = best_guess(joined(guesses, along="rows"), pooled)
+        guess = guess.take(order)
+        guesses = [guess.take(np.searchsorted(rows, test)) for test in tests]
         units = stretches(folds.time[places])
         periods = _periods(problem, splits, parts, guesses)
     weights, focus = None, 0
@@ -125,6 +130,9 @@ def estimate_error(
         method=_describe(folds, len(splits), len(truth), grouped, shuffled),
         sampled=len(folds.rows) < len(truth),
         periods=periods,
+        time=problem.time[rows] if forward and problem.time is not None else None,
+        dated=problem.dated,
+        naive=naive,
         folds=tuple(zip(models, tests, strict=True)) if keep_models else (),
     )
 
@@ -136,14 +144,27 @@ def _fold_count(n_rows: int, costly: bool, forward: bool) -> int:
 
 
 def _test_fold(
-    model: Any, outputs: Outputs | None, keep: bool, problem: Problem, split: Split
-) -> tuple[Any, Predictions, Floats | None]:
+    model: Any, outputs: Outputs | None, keep: bool, forward: bool, problem: Problem, split: Split
+) -> tuple[Any, Predictions, Floats | None, Forecasts]:
     fold = fit_fold(problem, model, *split)
     predictions, spread = fold.predict(split[1], outputs, with_scores=False), None
     if isinstance(model, NeighborRegressor):
         queries = fold.model.training_rows().queries(problem.rows_for(model, split[1]))
         spread = reaches(fold.model.ensemble_, queries, model.n_jobs)
-    return fold.model if keep else None, predictions, spread
+    forecasts = _forecasts(fold.model, problem, split[1]) if forward else {}
+    return fold.model if keep else None, predictions, spread, forecasts
+
+
+def _forecasts(model: Any, problem: Problem, test: Ints) -> Forecasts:
+    if not isinstance(model, NeighborModel) or problem.time is None:
+        return {}
+    training = model.training_rows()
+    cells = training.queries(problem.rows_for(model, test)).cells
+    forecasts = naive_forecasts(training.examples, cells, problem.time[test], problem.dated)
+    if problem.classes is None:
+        return forecasts
+    positions = np.searchsorted(problem.classes, model.classes_)
+    return {name: positions[codes] for name, codes in forecasts.items()}
 
 
 def _periods(problem: Problem, splits: list[Split], parts: Any, guesses: Any) -> pd.DataFrame:

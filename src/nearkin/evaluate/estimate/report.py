@@ -7,6 +7,7 @@ from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate import findings, summary
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.estimate.member_table import member_table
+from nearkin.evaluate.estimate.time_plots import time_gallery
 from nearkin.evaluate.scorecard.page import page_parts
 from nearkin.evaluate.scorecard.summary import headline
 from nearkin.io.training import TrainingTable
@@ -31,6 +32,8 @@ def write_report(
     rows = estimate.question.removeprefix("for ")
     verdict = headline(estimate, target, rows if rows == "new rows" else f"rows from {rows}")
     parts = [*summary.estimate_parts(estimates), *page_parts(estimate, target)]
+    if estimate.time is not None:
+        parts.append(time_gallery(estimate, target))
     read = [("File", source), *table.describe()]
     if not table.left_out:
         read.append(("Left out", "no column"))

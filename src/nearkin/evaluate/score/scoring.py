@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Bools, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.decisions import sought_class
 from nearkin.errors import InputError, notify
+from nearkin.estimators.auto.periods import time_column
 from nearkin.estimators.base import NeighborModel
+from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.predictions import Predictions, from_outputs
 from nearkin.evaluate.score.result import ModelScore
 from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Coverage
+from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
-    guessed,
     keeps_probabilities,
     model_outputs,
 )
@@ -65,7 +67,7 @@ def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) ->
     return ModelScore(card, drift, unfamiliar, target, hasattr(model, "classes_"))
 
 
-def _scorecard(model: NeighborModel, X: Any, y: Any, groups: Any) -> Scorecard | None:
+def _scorecard(model: FittedModel, X: Any, y: Any, groups: Any) -> Scorecard | None:
     seen, examples = getattr(model, "classes_", None), model.ensemble_.examples
     labels = pd.Series(np.asarray(y, dtype=object).ravel()).infer_objects()
     if seen is None:
@@ -90,11 +92,23 @@ def _scorecard(model: NeighborModel, X: Any, y: Any, groups: Any) -> Scorecard |
         else:
             predicted = pd.Index(classes).get_indexer(model.predict(X))
             outputs = Predictions(truth, predicted[None, known], classes)
-    units, coverage = _units(model, X, groups, known), None
+    time, forecasts = _in_time(model, X, known)
+    units, coverage = _units(model, X, groups, time, known), None
     if keeps_probabilities(len(known), seen) and model.calibration().allows(SHOWN_COVERAGE):
         coverage = Coverage.of(model.cover(X, SHOWN_COVERAGE)[known], truth, units)
-    guess = guessed(examples.targets, truth, classes, examples.mass)
-    return Scorecard(outputs, guess, units, weights, focus, coverage=coverage)
+    guess, naive = best_guess(guessed(examples.targets, truth, classes, examples.mass), forecasts)
+    return Scorecard(outputs, guess, units, weights, focus, coverage=coverage, naive=naive)
+
+
+def _in_time(model: FittedModel, X: Any, known: Bools) -> tuple[Floats, Forecasts]:
+    """The rows' time, NaN if the model has no column for it; and a dated model's naive rivals."""
+    training, time, dated = model.training_rows(), np.full(known.sum(), np.nan), False
+    if (examples := training.examples).time is None:
+        return time, {}
+    cells = training.queries(X).cells[known]
+    if (j := time_column(examples)) is not None:
+        time, dated = cells[:, j], examples.kind(j) == "date"
+    return time, naive_forecasts(examples, cells, time, dated)
 
 
 def _class_positions(labels: pd.Series, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,16 +134,12 @@ def _class_positions(labels: pd.Series, seen: np.ndarray) -> tuple[np.ndarray, n
     return np.array([*seen.tolist(), *names], dtype=object), positions
 
 
-def _units(model: NeighborModel, X: Any, groups: Any, known: Bools) -> Ints:
-    table, schema, names = as_table(X), model.schema_, model.row_names_
+def _units(model: FittedModel, X: Any, groups: Any, time: Floats, known: Bools) -> Ints:
+    table, names = as_table(X), model.row_names_
     if groups is None and names.group_name:
         found = match_names([names.group_name], table.names or [], "The table")
         groups = table.column(found[names.group_name]) if found else None
     if groups is not None and (units := related_units(group_keys(groups)[known], None)) is not None:
         return units
-    if names.time_name in schema.names:
-        at = schema.names.index(names.time_name)
-        units = stretches(schema.columns[at].cells(table.column(schema.locate(table)[at]))[known])
-        if units.max() >= _FEWEST_STRETCHES:
-            return units
-    return np.arange(known.sum())
+    units = stretches(time)
+    return units if units.max() >= _FEWEST_STRETCHES else np.arange(len(time))

@@ -126,3 +126,14 @@ def number_figures(given: Predictions, guess: Predictions, units: Ints) -> Itera
     spread = metrics.rmse(own_mean)[0] if np.ptp(given.truth) > 0 else np.nan
     r2, no_model = 1 - (np.array([rmse, metrics.rmse(guess)[0]]) / spread) ** 2
     yield Figure("r2", "R²", r2, UNKNOWN, round(no_model, 12), sign=1)
+    if given.truth.min() > 0:
+        yield from _percent_figures(given.predicted[0], guess.predicted[1], given.truth, units)
+
+
+def _percent_figures(said: Floats, guess: Floats, truth: Floats, units: Ints) -> Iterator[Figure]:
+    sizes, no_model = np.abs(said / truth - 1), float(np.median(np.abs(guess / truth - 1)))
+    median, interval = float(np.median(sizes)), intervals.median_interval(sizes, units)
+    yield Figure("median_ape", "Median percent error", median, interval, no_model, unit="share")
+    ratio = said.mean() / truth.mean()
+    interval = intervals.plain_interval(ratio - 1, (said - ratio * truth) / truth.mean(), units)
+    yield Figure("bias", "Bias", ratio - 1, interval, unit="share")

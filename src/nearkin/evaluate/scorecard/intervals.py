@@ -18,8 +18,15 @@ UNKNOWN: Interval = (np.nan, np.nan)
 def share_interval(hits: Bools, units: Ints) -> Interval:
     """Wilson's, for as many independent trials as would vary this much."""
     share = float(hits.mean())
-    trials = _trials(share, (hits - share) / len(hits), units) or units.max() + 1
-    return _wilson(share, float(np.clip(trials, units.max() + 1, len(hits))), units)
+    fewest = len(hits) ** 2 / np.square(np.bincount(units)).sum()
+    trials = _trials(share, (hits - share) / len(hits), units)
+    return _wilson(share, float(np.clip(trials, fewest, len(hits))), units)
+
+
+def plain_interval(value: float, swings: Floats, units: Ints) -> Interval:
+    """`value` moves as the mean of `swings` does."""
+    reach = _critical_value(units) * np.sqrt(_variance(swings / len(swings), units))
+    return value - reach, value + reach
 
 
 def mean_interval(value: float, losses: Floats, units: Ints, power: float = 1.0) -> Interval:
@@ -91,8 +98,20 @@ def _wilson(share: float, trials: float, units: Ints) -> Interval:
 
 
 def _variance(influence: Floats, units: Ints) -> float:
-    totals = np.bincount(units, influence)
-    return float(totals.var(ddof=1) * len(totals)) if len(totals) > 1 else np.nan
+    """The larger of the jackknife's, and that of units which are all drawn alike.
+
+    A large unit pulls the figure to itself, so its own distance from it shows too little of its
+    luck. The spread among the other units shows the rest.
+    """
+    influence, sizes = influence - influence.mean(), np.bincount(units)
+    count, rows = len(sizes), len(units)
+    if count < 2:
+        return np.nan
+    means = np.bincount(units, influence) / sizes
+    jackknife = np.square(means * sizes / (1 - sizes / rows)).sum() * (count - 1) / count
+    within = np.square(influence - means[units]).sum() / max(rows - count, 1)
+    between = max(means.var(ddof=1) - within * np.mean(1 / sizes), 0.0)
+    return float(max(jackknife, between * (sizes @ sizes) + within * rows))
 
 
 def _critical_value(units: Ints) -> float:

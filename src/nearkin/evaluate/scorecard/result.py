@@ -25,13 +25,15 @@ class Scorecard:
     outputs: Predictions
     """From `model_outputs`: the model and, if it has class weights, the model without them."""
     guess: Predictions
-    """What can be said without a model; from `guessed`."""
+    """What can be said without a model; from `guessed` or `best_guess`."""
     units: Ints
     """A number from 0 that rows which err together share."""
     class_weights: Floats | None
     focus: int
     """The position in `classes` of the one that people look for."""
     coverage: Coverage | None = field(default=None, kw_only=True)
+    naive: str | None = field(default=None, kw_only=True)
+    """The name of `guess`, if it is a naive forecast."""
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -81,9 +83,13 @@ class Scorecard:
         return self.weighted or bool(sizes.max() >= _UNEVEN_RATIO * sizes.min())
 
     @property
+    def judged_by_ranking(self) -> bool:
+        return self.uneven and self.naive is None
+
+    @property
     def useful(self) -> bool:
         """Whether the model is clearly better than none."""
-        names = ["error", "rmse", "mae"] + ["roc_auc", "log_loss"] * self.uneven
+        names = ["error", "rmse", "mae"] + ["roc_auc", "log_loss"] * self.judged_by_ranking
         return any(self.figures[name].beats_no_model for name in names if name in self.figures)
 
     def per_class(self, *, weighted: bool = True) -> pd.DataFrame:
@@ -109,6 +115,7 @@ class Scorecard:
             for name, f in self.figures.items()
         }
         facts = {"rows": len(self.units), "useful": self.useful, "figures": figures}
+        facts["naive_forecast"] = self.naive
         if self.classes is not None:
             facts["classes"] = records(self.per_class().rename_axis("class"))
         if (thresholds := self.thresholds()) is not None:
@@ -138,23 +145,6 @@ def model_outputs(model: Any, X: Any) -> list[Floats]:
     neutral = copy(model)
     neutral.ensemble_ = replace(model.ensemble_, class_weights=np.ones(len(model.classes_)))
     return [model.predict_proba(X), neutral.predict_proba(X)]
-
-
-def guessed(
-    seen: np.ndarray,
-    truth: np.ndarray,
-    classes: np.ndarray | None,
-    mass: Floats | None = None,
-    with_probabilities: bool = True,
-) -> Predictions:
-    """The class frequencies of the targets `seen`, or their mean and median, for every row."""
-    if classes is None:
-        mean = np.average(seen, weights=mass) if np.ptp(seen) > 0 else seen[0]
-        return Predictions(truth, np.broadcast_to([[mean], [np.median(seen)]], (2, len(truth))))
-    counts = np.bincount(seen, mass, len(classes))
-    shares = np.broadcast_to(counts / counts.sum(), (1, len(truth), len(classes)))
-    commonest = np.full((1, len(truth)), counts.argmax())
-    return Predictions(truth, commonest, classes, shares if with_probabilities else None)
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -27,7 +27,10 @@ def figure_facts(card: Scorecard, title: str) -> Facts:
     lead, *others = card.figures.values()
     facts = [
         (lead.label, lead.text(), *_interval(lead)),
-        (_LEAD_WITHOUT_MODEL[lead.name], lead.text(lead.no_model)),
+        (
+            f"{lead.label} of {card.naive}" if card.naive else _LEAD_WITHOUT_MODEL[lead.name],
+            lead.text(lead.no_model),
+        ),
     ]
     for figure in others:
         remarks = _interval(figure)
@@ -51,13 +54,13 @@ def verdict(card: Scorecard) -> Iterator[Callout]:
 
 
 def _usefulness(card: Scorecard) -> Iterator[Callout]:
-    figures = card.figures
+    figures, rival = card.figures, f"repeating {card.naive}" if card.naive else "guessing"
     if not card.useful:
         text = "Each interval that counts reaches the figure that you get without a model."
-        yield Callout("The model is not clearly better than guessing.", text)
+        yield Callout(f"The model is not clearly better than {rival}.", text)
         return
-    text = "It is clearly better than guessing."
-    if card.uneven:
+    text = f"It is clearly better than {rival}."
+    if card.judged_by_ranking:
         cause = "Classes have weights" if card.weighted else "The classes are uneven"
         text = f"{cause}, so it is judged by its ranking and its log loss, more than by its error."
     yield Callout("The model is useful.", text, warning=False)
