@@ -13,7 +13,6 @@ from sklearn.metrics import roc_auc_score
 import nearkin
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, InputError
 from nearkin.core.indexes import Queries
-from nearkin.core.members import for_mass
 from nearkin.progress import reporting
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
@@ -39,7 +38,7 @@ def model():
 
 
 def guide_of(model):
-    (guide,) = (member for member in model.members_ if member.space.is_guide)
+    (guide,) = (member for member in model.members_ if member.space.name == "guide")
     return guide
 
 
@@ -89,7 +88,7 @@ def test_rows_stand_where_they_did_in_any_company_and_new_ones_beside_their_scor
     assert_array_equal(mixed[len(new) :], view.training_points(seen)[::-3])
     gaps = np.linalg.norm(view.points(new)[:, None] - view.sites, axis=2)
     assert_array_equal(mixed[: len(new)], view.sites[gaps.argmin(axis=1)])
-    assert for_mass([guide_of(model)], 10)[0].k == 10 * guide_of(model).k
+    assert guide_of(model).sized_for(10 * len(seen)).k == 10 * guide_of(model).k
 
 
 def test_a_saved_model_needs_no_boosting_library_and_a_fit_says_that_it_does(

@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin as nk
-from nearkin.evaluate.problem import as_problem
-from nearkin.evaluate.runner import fit_fold
+from nearkin.core.indexes import Queries
 
 
 def used_cars(n_rows, seed):
@@ -44,14 +43,11 @@ def test_rows_within_the_period_lose_nothing_to_the_time_order(dated):
     assert widths[0] < 1.1 * widths[1]
 
 
-def test_later_rows_meet_only_what_a_forward_fold_fits(dated):
-    table = pd.concat([X, LATER], ignore_index=True)
-    problem = as_problem(table, np.append(PRICE, NEW_PRICE[:20]), [dated], time="registered")
-    fold = fit_fold(problem, dated, np.arange(len(X)), np.arange(len(X), len(table))).model
-    assert "within_period" not in fold.describe_members()
-    assert_allclose(dated.predict(LATER), fold.predict(LATER))
-    assert_allclose(dated.predict_interval(LATER), fold.predict_interval(LATER))
-    assert not np.allclose(dated.predict(NEW), fold.predict(NEW))
+def test_later_rows_meet_only_the_members_that_were_tuned_on_blocks_of_time(dated):
+    later = copy(dated)
+    later.ensemble_ = dated.ensemble_.at(0)
+    assert_allclose(dated.predict(LATER), later.predict(LATER))
+    assert not np.allclose(dated.predict(NEW), later.predict(NEW))
 
 
 def test_the_next_days_of_a_wandering_series_are_covered():
@@ -65,13 +61,8 @@ def test_the_next_days_of_a_wandering_series_are_covered():
 
 
 def test_a_later_row_is_explained_by_the_members_that_answered_it(dated):
-    def resigned(member):
-        """Later rows get the mean, whatever their cells."""
-        period = member.period
-        return member if period.inside else replace(member, period=replace(period, smoothing=1.0))
-
     model = copy(dated)
-    model.ensemble_ = replace(dated.ensemble_, members=tuple(map(resigned, dated.members_)))
+    model.ensemble_ = replace(dated.ensemble_, smoothing=1.0)  # Later rows get the mean.
     within, later = (why.reasons()["contribution"] for why in model.explain(MIXED.iloc[[0, 3]]))
     assert within.abs().min() > 0.1
     assert_allclose(later, 0, atol=1e-9)
@@ -96,18 +87,21 @@ def test_a_mixed_batch_is_answered_explained_and_saved_as_its_rows_are(dated, tm
 def test_the_vote_passes_gradually_from_one_list_to_the_other(dated):
     rows = NEW[:1].merge(pd.Series(pd.date_range("1999", "2005", freq="MS"), name="at"), "cross")
     cells = dated.schema_.cells(rows.assign(registered=rows["at"]))
-    shares = {m.period.inside: m.period.shares(cells) for m in dated.members_}
-    assert_allclose(shares[True] + shares[False], 1)
-    assert (shares[True][0], shares[True][-1]) == (1, 0)
-    assert -0.03 < np.diff(shares[True]).min() <= np.diff(shares[True]).max() <= 0
+    shares = dated.ensemble_.gate(cells)
+    assert (shares[0], shares[-1]) == (1, 0)
+    assert -0.03 < np.diff(shares).min() <= np.diff(shares).max() <= 0
+    each = [
+        dated.ensemble_.at(s).predict(Queries(c[None]), 1)
+        for s, c in zip(shares, cells, strict=True)
+    ]
+    assert_allclose(np.ravel(each), dated.ensemble_.predict(Queries(cells), 1)[:, 0])
 
 
 def test_a_mistyped_year_does_not_stretch_the_period():
     table = X[:100].copy()
     table.loc[0, "registered"] = pd.Timestamp("2199-01-01")
     model = nk.AutoKNNClassifier(0.1).fit(table, PRICE[:100] > 20, time="registered")
-    (last,) = {member.period.last for member in model.members_}
-    assert last == table["registered"][1:].max().timestamp()
+    assert model.ensemble_.period.last == table["registered"][1:].max().timestamp()
 
 
 def test_a_time_that_new_rows_will_not_have_gives_one_list():

@@ -307,7 +307,7 @@ def test_killing_a_worker_mid_run_gives_the_same_answers(cluster_client):
     sharded = fit_sharded(cluster_client, model, in_parts(training_table(model)), "y")
     expected = sharded.predict_proba(QUERIES)
     killer = threading.Timer(
-        0.05, kill_workers_holding, [cluster_client, sharded.ensemble.shards.futures[:1]]
+        0.05, kill_workers_holding, [cluster_client, sharded.ensemble.indexes.futures[:1]]
     )
     killer.start()
     while killer.is_alive():

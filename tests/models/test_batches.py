@@ -51,7 +51,7 @@ def test_threads_and_batches_change_no_bit():
     X = pd.DataFrame(rng.normal(size=(1700, 4))).assign(kind=rng.choice(list("abc"), 1700))
     y = X[0] * X[1] + X[2] + rng.normal(size=1700)
     model = AutoKNNRegressor(effort=0.1, n_jobs=3).fit(X[:600], y[:600])
-    assert {member.space.is_guide for member in model.members_} == {True, False}
+    assert {member.space.name == "guide" for member in model.members_} == {True, False}
     threaded = model.predict(X[600:])
     assert threaded.tolist() == model.set_params(n_jobs=1).predict(X[600:]).tolist()
     assert threaded[-9:].tolist() == [model.predict(X.iloc[[row]])[0] for row in range(-9, 0)]

@@ -161,13 +161,10 @@ def test_an_edit_drops_the_calibration():
     )
 
 
-def test_an_edited_automatic_model_calibrates_in_three_fits(monkeypatch):
-    (X, y), fits = uneven_noise(700), []
+def test_an_edited_automatic_model_still_covers():
+    X, y = uneven_noise(700)
     model = nk.AutoKNNRegressor(0.1).fit(X[:600], y[:600]).add_rows(X[600:], y[600:])
-    pick = model._pick_members
-    monkeypatch.setattr(model, "_pick_members", lambda rows: fits.append(rows) or pick(rows))
     assert held(model, *uneven_noise(2000, seed=1)).mean() == pytest.approx(0.9, abs=0.035)
-    assert len(fits) == 3
 
 
 @pytest.mark.parametrize("classes", [False, True])
@@ -202,3 +199,16 @@ def test_sets_allow_for_a_sample_that_thinned_the_common_class():
     model = nk.AutoKNNClassifier(0.1, guides=False).fit(X, y > 3)
     assert (y > 3)[model.cross_fitted_votes_.index].mean() > 1.5 * (y > 3).mean()
     assert held(model, new, truth > 3).mean() == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize("estimator", [nk.KNNRegressor(), nk.FASBIRClassifier(n_estimators=3)])
+def test_parameters_set_after_a_fit_change_nothing_until_the_next(estimator, tmp_path):
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(120, 3)), np.arange(120) // 2
+    y = X[:, 0] + rng.normal(size=120)
+    y = y > 0 if is_classifier(estimator) else y
+    kept, changed = (clone(estimator).fit(X, y, groups=groups) for _ in range(2))
+    nk.save(changed.set_params(n_neighbors=1, random_state=7), tmp_path / "model")
+    for model in (changed, nk.load(tmp_path / "model")):
+        assert_array_equal(model.cover(X, 0.8), kept.cover(X, 0.8))
+        assert_array_equal(model.predict(None), kept.predict(None))

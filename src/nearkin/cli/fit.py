@@ -10,6 +10,7 @@ from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
 from nearkin.cli.settings import parse_class_weights, parse_settings
 from nearkin.errors import InputError, notify
+from nearkin.limits import MAX_CLASSES
 from nearkin.render.parts import Facts
 from nearkin.render.text import printable
 
@@ -95,6 +96,8 @@ def fit(
         if output is None:
             tell("The model was not saved. To keep it, add -o MODEL.")
         else:
+            if estimates and len(getattr(model, "classes_", ())) <= MAX_CLASSES:
+                model.calibration()  # or each `predict --coverage` and `score` would make one
             save(model, output)
             show(f"Saved the model to {printable(output)}")
         if json_file is not None:

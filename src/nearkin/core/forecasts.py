@@ -41,13 +41,12 @@ def reaches(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floats:
 
 
 def _narrowed(ensemble: Ensemble) -> Ensemble:
-    """A guide's wide band spans rows of very different scores, whose targets are bound to differ.
-    Only those scored most like the query show what remains uncertain."""
+    """A wide share of all rows spans very different ones, whose targets are bound to differ. Only
+    those most like the query show what remains uncertain."""
     members = tuple(
-        replace(member, k=min(member.k, _NARROW_BAND)) if member.space.is_guide else member
-        for member in ensemble.members
+        replace(m, k=min(m.k, _NARROW_BAND)) if m.share else m for m in ensemble.members
     )
-    return ensemble.with_members(members)
+    return replace(ensemble, members=members).searching(ensemble.indexes)
 
 
 def _reaches(weights: csr_array, ascending: Floats) -> Floats:

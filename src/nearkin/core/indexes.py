@@ -16,7 +16,7 @@ from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_table
 from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.tables.schema import Schema
-from nearkin.views.view import points_in_each
+from nearkin.views.view import points_in_each, training_points_in_each
 
 
 class SiteWeights(NamedTuple):
@@ -178,11 +178,10 @@ class Indexes:
 
     def build(self, spaces: list[Space], n_jobs: int | None) -> None:
         absent = [space for space in spaces if space not in self._built]
-        rows = self._examples.cells, self._new
-        points = points_in_each([s.view for s in absent if not s.is_guide], *rows)
-        for space in absent:
-            placed = space.view.training_points(*rows) if space.is_guide else next(points)
-            self._built[space] = SpaceIndex(space, self._examples, placed, n_jobs)
+        views = [space.view for space in absent]
+        placed = training_points_in_each(views, self._examples.cells, self._new)
+        for space, points in zip(absent, placed, strict=True):
+            self._built[space] = SpaceIndex(space, self._examples, points, n_jobs)
 
 
 def _with_absences(neighbors: Neighbors, space: Space, queries: Queries) -> Neighbors:

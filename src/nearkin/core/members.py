@@ -1,6 +1,6 @@
 """Every model is a weighted list of members, and a member is a view, a search and a rule."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,6 @@ from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.ties import mean_distances, one_vote_each
 from nearkin.search.votes import scaled_to
-from nearkin.views.guides.view import GuideView
 from nearkin.views.view import View
 
 METRICS = ("minkowski", "chebyshev", "cosine")
@@ -41,11 +40,6 @@ class Space:
     def is_tied_to_rows(self) -> bool:
         return self.counts is not None or self.radii is not None
 
-    @property
-    def is_guide(self) -> bool:
-        """Whether rows meet here because they were scored alike, and not because they are near."""
-        return isinstance(self.view, GuideView)
-
     def with_absences(self, distances: Floats, cells: Floats, queries: Ints) -> Floats:
         """Add a difference of 1 for each missing number that training never lacked.
 
@@ -64,32 +58,6 @@ class Space:
         return larger * factor
 
 
-@dataclass(frozen=True)
-class Period:
-    """The queries that some members serve: those dated inside a span, or the others.
-
-    Just beyond either end, the vote passes gradually from the one kind to the other.
-    """
-
-    column: int
-    first: float
-    last: float
-    fade: float
-    inside: bool
-    smoothing: float
-    """For those queries, in place of the model's."""
-
-    def __post_init__(self) -> None:
-        check_whole("column", self.column, at_least=0)
-        check_number("smoothing", self.smoothing, 0, 1)
-
-    def shares(self, cells: Floats) -> Floats:
-        """The part of each query's vote that these members have."""
-        knots = [self.first - self.fade, self.first, self.last, self.last + self.fade]
-        inside = np.nan_to_num(np.interp(cells[:, self.column], knots, [0, 1, 1, 0]))
-        return inside if self.inside else 1 - inside
-
-
 @dataclass(frozen=True, eq=False)
 class Member:
     space: Space
@@ -99,12 +67,17 @@ class Member:
     combine: str = "shares"
     """What it adds to the total: its weights scaled to a sum of 1 ("shares"), its weights as
     they are ("sums"), or one vote for its winning class ("winner")."""
-    period: Period | None = None
+    share: float | None = None
+    """If given, k is this share of the mass of all rows, however many they come to be."""
 
     def __post_init__(self) -> None:
         check_whole("k", self.k)
         check_number("weight", self.weight, 0, 1e300)
         check_choice("combine", self.combine, ("shares", "sums", "winner"))
+        check_number("share", self.share or 0, 0, 1)
+
+    def sized_for(self, total_mass: float) -> "Member":
+        return replace(self, k=max(round(self.share * total_mass), 1)) if self.share else self
 
     def weigh(self, neighbors: Neighbors, prior: Floats) -> Floats:
         """What each entry of `neighbors` adds to the model's vote."""
@@ -132,25 +105,6 @@ class Choice:
     """The share of every vote that is spread over all training rows, by mass."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """Fitted attributes to show on the estimator: arrays, plain values and dataclasses."""
-
-
-def for_mass(members: Iterable[Member], factor: float) -> tuple[Member, ...]:
-    """The members for `factor` times the mass of rows: a guide's band stays the same share."""
-    return tuple(
-        replace(m, k=max(round(m.k * factor), 1)) if m.space.is_guide else m for m in members
-    )
-
-
-def periods_of(members: Iterable[Member], cells: Floats) -> dict[Period, Floats]:
-    """Each period that members serve, and its share of each query."""
-    periods = dict.fromkeys(member.period for member in members)
-    return {period: period.shares(cells) for period in periods if period}
-
-
-def serving(members: Sequence[Member], periods: Mapping[Period, Floats]) -> Sequence[Member]:
-    """Without those whose period has no share in any query."""
-    idle = {period for period, shares in periods.items() if not shares.any()}
-    return [member for member in members if member.period not in idle] if idle else members
 
 
 def searches(members: Iterable[Member]) -> dict[Space, int]:

@@ -1,18 +1,17 @@
 """From each member's neighbours to a prediction."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.indexes import SiteWeights
-from nearkin.core.members import Member, Period, Space, serving
+from nearkin.core.members import Member, Space
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.prefix import Places, has_running_sums
 from nearkin.rules.ties import mean_distances, settle
-from nearkin.tables.copies import turns
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +22,10 @@ class Background:
     """The class frequencies, or the mean target: one row, or one for each query."""
     blank: Bools
     """Queries with every cell missing. They get the prior."""
-    smoothing: float
+    smoothing: float | Floats
+    """One share, or a column with one for each query."""
     class_weights: Floats | None
     """Shaped as `prior` may be; None for regression."""
-    periods: Mapping[Period, Floats] = field(default_factory=dict)
 
     def finish(
         self, scores: Floats, totals: Floats, distances: Callable[[], Floats]
@@ -39,10 +38,8 @@ class Background:
         counted = (totals > 0) & ~self.blank[:, None]
         if self.class_weights is not None:
             counted &= np.vecdot(scores, self.class_weights)[..., None] > 0
-        by_period = [shares[:, None] * period.smoothing for period, shares in self.periods.items()]
-        smoothing = _total(by_period) if by_period else self.smoothing
-        scale = ratio(np.where(counted, 1 - smoothing, 0.0), totals)
-        prior_weight = np.where(counted, smoothing, 1.0)
+        scale = ratio(np.where(counted, 1 - self.smoothing, 0.0), totals)
+        prior_weight = np.where(counted, self.smoothing, 1.0)
         values = scores * scale + self.prior * prior_weight
         if self.class_weights is None:
             return values, scale, prior_weight
@@ -86,28 +83,36 @@ class Decision:
 def decide(
     members: Sequence[Member], found: Mapping[Space, Neighbors], background: Background
 ) -> Decision:
+    return count(cast_ballots(members, found, background.prior), members, found, background)
+
+
+def cast_ballots(
+    members: Sequence[Member], found: Mapping[Space, Neighbors], prior: Floats
+) -> dict[Space, Floats]:
     ballots: dict[Space, Floats] = {}
-    members = serving(members, background.periods)
     for member in members:
-        weights = member.weigh(found[member.space], background.prior)
-        if member.period:
-            weights *= background.periods[member.period][found[member.space].found.queries]
+        weights = member.weigh(found[member.space], prior)
         if member.space in ballots:
             weights += ballots[member.space]
         ballots[member.space] = weights
+    return ballots
+
+
+def count(
+    ballots: dict[Space, Floats],
+    members: Sequence[Member],
+    found: Mapping[Space, Neighbors],
+    background: Background,
+) -> Decision:
     scores = _total([found[space].scores(weights) for space, weights in ballots.items()])
     if background.class_weights is None:
         totals = _total([found[space].by_class(weights) for space, weights in ballots.items()])
     else:
         totals = scores.sum(axis=1, keepdims=True)
 
-    def reach(member: Member) -> Floats:
-        share = background.periods[member.period][:, None] if member.period else 1
-        return member.reach(found[member.space]) * member.weight * share
-
     def distances() -> Floats:
         """The mean distance of each class's neighbours, over all members."""
-        return mean_distances(*_total([reach(member) for member in members]))
+        return mean_distances(*_total([m.reach(found[m.space]) * m.weight for m in members]))
 
     values, scale, prior_weight = background.finish(scores, totals, distances)
     return Decision(values, found, ballots, scale[:, 0], prior_weight[:, 0])
@@ -126,23 +131,6 @@ def decide_each_k(member: Member, neighbors: Neighbors, ks: Ints, background: Ba
         return mean_distances(sums[ks - 1], shares[ks - 1])
 
     return background.finish(scores[ks - 1], totals[ks - 1], distances)[0]
-
-
-def narrowed(found: Mapping[Space, Neighbors], always: Ints) -> tuple[Ints, dict[Space, Neighbors]]:
-    """For each query, the classes that it met or that are `always` wanted, padded with −1; and the
-    neighbours with their classes numbered by their places there."""
-    first = next(iter(found.values()))
-    n_queries, n_classes = first.found.n_queries, first.n_classes
-    wanted = (np.arange(n_queries)[:, None] * n_classes + always).ravel()
-    slots = np.unique(np.concatenate([wanted, *(neighbors.slots for neighbors in found.values())]))
-    queries, codes = np.divmod(slots, n_classes)
-    places = turns(queries)
-    classes = np.full((n_queries, places.max() + 1), -1)
-    classes[queries, places] = codes
-    return classes, {
-        space: replace(n, targets=places[slots.searchsorted(n.slots)], n_classes=classes.shape[1])
-        for space, n in found.items()
-    }
 
 
 def _total(tables: Sequence[Floats]) -> Floats:

@@ -152,8 +152,8 @@ def _best_factor(sources: list[_Source], sizes: Floats, rows: Floats) -> WidthFa
             edges, totals = edges[[cut]], cuts[:, cut]
         gain, factors = _gains(*totals)
         tests = len(sources) * (_TESTS_IN_A_NUMBER if ordered else 1)
-        chance = chance_chi_squared(np.count_nonzero(totals[0]) - 1, tests)
-        if (excess := gain / dispersion - chance) > best_excess:
+        chance = chance_chi_squared(int(np.count_nonzero(totals[0])) - 1, tests)
+        if (excess := float(gain / dispersion - chance)) > best_excess:
             best, best_excess = WidthFactor(at, edges, factors), excess
     return best
 

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats
-from nearkin.core.ensemble import Ensemble
 from nearkin.distributed.shards import Shard, Shards
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
@@ -34,7 +33,7 @@ class ShardedRows(TrainingRows):
         rest = stand_ins(
             sample, whole.examples.totals - known.totals, left, _ROUNDING * known.total_mass
         )
-        ensemble = Ensemble(whole.members, known.joined(rest), whole.class_weights, whole.smoothing)
+        ensemble = replace(whole, examples=known.joined(rest))
         positions = np.concatenate([self.names.positions, others, np.full(len(rest), _THE_REST)])
         names = replace(self.names, positions=positions)
         excerpt = replace(self, ensemble=ensemble, names=names, sample=self.ensemble, new=new)

@@ -12,7 +12,8 @@ from sklearn.base import clone, is_classifier
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
-from nearkin.core.members import Member, for_mass, searches
+from nearkin.core.members import Member, searches
+from nearkin.core.ranking import likeliest
 from nearkin.distributed.cluster import clear_failures, require_workers, send_to_all
 from nearkin.distributed.excerpt import ShardedRows, stand_ins
 from nearkin.distributed.frames import as_dask_frame
@@ -29,18 +30,6 @@ from nearkin.rules.band import Band
 from nearkin.tables.targets import class_factors, read_weights
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ShardedEnsemble(Ensemble):
-    """Its `examples` only stand in for the table's class frequencies or mean target."""
-
-    shards: Shards
-    blueprint: Blueprint
-
-    @property
-    def indexes(self) -> Shards:
-        return self.shards
-
-
 @dataclass(frozen=True, eq=False)
 class ShardedModel:
     """Made by `fit_sharded`. Queries are tables in memory; every shard answers each of them."""
@@ -48,7 +37,9 @@ class ShardedModel:
     sample_model: NeighborModel
     """Fitted on the sample alone. It supplies the views, rules and member weights."""
     sample_positions: Ints
-    ensemble: ShardedEnsemble
+    ensemble: Ensemble
+    """It searches the shards. Its `examples` only stand in for the class frequencies or mean."""
+    blueprint: Blueprint
 
     @property
     def classes_(self) -> np.ndarray:
@@ -62,7 +53,7 @@ class ShardedModel:
     def predict(self, X: Any) -> np.ndarray:
         if not is_classifier(self.sample_model):
             return self._values(X)[:, 0]
-        codes, _ = self.ensemble.likeliest(self.sample_model.training_rows().queries(X), 1, None)
+        codes, _ = likeliest(self.ensemble, self.sample_model.training_rows().queries(X), 1, None)
         return self.classes_[codes[:, 0].astype(np.int64)]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
@@ -87,7 +78,7 @@ class ShardedModel:
         Only the rows that voted are fetched. Where smoothing gives every row a little weight, the
         position −1 stands for the rest of a class.
         """
-        rows, blueprint = self.sample_model.training_rows(), self.ensemble.blueprint
+        rows, blueprint = self.sample_model.training_rows(), self.blueprint
         names = replace(rows.names, positions=self.sample_positions, n_given=blueprint.n_rows)
         weights = names.weights
         mass = rows.examples.mass if weights is None else weights / blueprint.mean_weight
@@ -142,10 +133,10 @@ def fit_sharded(
         facts = {name: _piece(value, positions) for name, value in told.items()}
         X = rows.drop(columns=[target, WEIGHT], errors="ignore")
         model = clone(estimator).fit(X, rows[target], **facts)
-        members = for_mass(model.members_, n_present / model.ensemble_.examples.total_mass)
+        members = tuple(member.sized_for(n_present) for member in model.members_)
         blueprint = _blueprint(model, members, target, starts[-1], total_weight / n_present)
         ensemble = _shard(client, model, members, parts, blueprint, n_present)
-    return ShardedModel(model, positions[model.row_names_.positions], ensemble)
+    return ShardedModel(model, positions[model.row_names_.positions], ensemble, blueprint)
 
 
 def _checked(parameter: str, given: Any, frame: Any, n_rows: int) -> np.ndarray | str | None:
@@ -196,7 +187,7 @@ def _shard(
     parts: Sequence[Future],
     blueprint: Blueprint,
     mass: float,
-) -> ShardedEnsemble:
+) -> Ensemble:
     fitted = model.ensemble_
     sent = send_to_all(client, blueprint)
     futures = [client.submit(Shard, part, sent, pure=False) for part in parts]
@@ -205,5 +196,6 @@ def _shard(
     weights = fitted.class_weights
     if weights is not None:
         weights = class_factors(model.class_weight, model.classes_, summary.prior)
-    voting = members, summary, weights, fitted.smoothing
-    return ShardedEnsemble(*voting, shards=shards, blueprint=blueprint)
+    return replace(fitted, members=members, examples=summary, class_weights=weights).searching(
+        shards
+    )

@@ -1,8 +1,7 @@
 """What all estimators with a target share. A family only says how it picks its members."""
 
-from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -11,29 +10,26 @@ import pandas as pd
 from scipy.sparse import csr_array, vstack
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
-from nearkin.arrays import Bools, Floats, Ints
-from nearkin.core.calibration import Calibration, calibrate, check_coverage, most_held_out
+from nearkin.arrays import Bools, Floats
+from nearkin.core.calibration import Calibration, check_coverage
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.forecasts import forecasts
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Choice
-from nearkin.errors import InputError, check_whole
+from nearkin.core.ranking import has_many_classes, likeliest
+from nearkin.errors import InputError, check_whole, is_whole
+from nearkin.estimators.calibrating import calibration_of
 from nearkin.estimators.editing import EditableRows
+from nearkin.estimators.left_out import Ask, Pick, left_out
 from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.explain.trace import Intervals
 from nearkin.limits import MAX_CLASSES
-from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
 from nearkin.tables.targets import class_factors
 from nearkin.tables.training import Training, read_training
-
-_CROSS_FITS = 10
-
-Ask = Callable[[Ensemble, Queries], Floats]
-"""Returns an array whose last two axes are queries and classes."""
 
 
 class NeighborModel(EditableRows, TableEstimator):
@@ -57,11 +53,9 @@ class NeighborModel(EditableRows, TableEstimator):
     # Under metadata routing, groups and time that are meant for the folds reach the model too.
     __metadata_request__fit: ClassVar = {"groups": True, "time": True}
 
-    _calibration_folds: ClassVar = _CROSS_FITS
-    _only_for_later_dates = False  # Set on a forward fold's model, to spare it needless work.
-
     class_weights_: Floats | None
     calibration_: Calibration
+    parameters_: dict[str, Any]
 
     def _pick_members(self, examples: Examples) -> Choice:
         """Learn from `examples` alone, and change nothing: cross-fitting calls this too."""
@@ -98,7 +92,10 @@ class NeighborModel(EditableRows, TableEstimator):
         training = self._recast(training)
         training.describe_input_on(self)
         examples, self.schema_, self.row_names_ = training.examples, training.schema, training.names
-        self.class_weights_ = None
+        self.class_weights_, self.parameters_ = None, self.get_params(deep=False)
+        del self.parameters_["n_jobs"]
+        if not is_whole(self.random_state, at_least=0):
+            del self.parameters_["random_state"]
         if training.classes is not None:
             self.classes_ = training.classes
             self.class_weights_ = class_factors(self.class_weight, self.classes_, examples.prior)
@@ -107,7 +104,7 @@ class NeighborModel(EditableRows, TableEstimator):
     def _adopt(self, choice: Choice, examples: Examples) -> Self:
         for name, value in choice.attributes.items():
             setattr(self, name, value)
-        self.ensemble_ = Ensemble(choice.members, examples, self.class_weights_, choice.smoothing)
+        self.ensemble_ = Ensemble.of(choice, examples, self.class_weights_)
         return self
 
     def explain(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> list[Explanation]:
@@ -168,12 +165,19 @@ class NeighborModel(EditableRows, TableEstimator):
             raise InputError("Leave-one-out needs at least two training rows.")
         if examples.groups is not None and examples.groups.all() and not np.ptp(examples.groups):
             raise InputError("Leaving a row's group out needs at least two groups.")
-        if self._must_cross_fit():
-            return self._cross_fit(examples, rows, self._pick_members, ask)
-        return ask(ensemble, Queries(examples.cells[rows], rows))
+        model = self._as_fitted()
+        return left_out(ensemble, rows, model._picker(), ask, model._rng())
 
-    def _must_cross_fit(self) -> bool:
-        return self._learns_from_labels() or self.ensemble_.examples.rows_are_related
+    def _as_fitted(self) -> Self:
+        """With the parameters of its fit, whatever has been set since."""
+        model = copy(self)
+        model.__dict__ |= self.parameters_
+        return model
+
+    def _picker(self) -> Pick | None:
+        """None if the members can serve as they are for a row that is left out."""
+        relearns = self._learns_from_labels() or self.ensemble_.examples.rows_are_related
+        return self._pick_members if relearns else None
 
     def cover(self, X: Any, coverage: float, whole: Ensemble | None = None) -> np.ndarray:
         """Intervals, or sets. `whole` predicts in place of a model fitted on a sample of it."""
@@ -188,32 +192,12 @@ class NeighborModel(EditableRows, TableEstimator):
         return self.calibration().cover(answers, cells, coverage)
 
     def calibration(self) -> Calibration:
-        """Made on first use, and then kept and saved with the model."""
+        """Made on first use, if not by `fit`, and then kept and saved with the model."""
         if "calibration_" not in vars(self):
-            rows, answers = self._held_out_forecasts()
-            examples = self.ensemble_.examples
-            held_out = examples.take(rows)
-            if examples.n_classes:  # A sample may have thinned the common classes.
-                factors = ratio(examples.totals, held_out.totals)[held_out.targets]
-                held_out = replace(held_out, mass=held_out.mass * factors)
-            self.calibration_ = calibrate(held_out, answers)
+            ensemble, model = self._fitted(), self._as_fitted()
+            source = getattr(self, "held_out_", None) or model._picker()
+            self.calibration_ = calibration_of(ensemble.at(0), source, model._rng, self.n_jobs)
         return self.calibration_
-
-    def _held_out_forecasts(self) -> tuple[Ints, Floats]:
-        """Some training rows, and their forecasts by members that were picked without them."""
-        ensemble, ask = self._fitted(), partial(forecasts, n_jobs=self.n_jobs)
-        examples = ensemble.examples
-        most = most_held_out(examples.n_classes)
-        folds = examples.folds(self._calibration_folds, self._rng())
-        if not folds.any():
-            return np.arange(0), np.empty((0, 0))
-        if not self._must_cross_fit():
-            rows = examples.sample(most, self._rng())
-            return rows, ask(ensemble, Queries(examples.cells[rows], rows))
-        # Each fold costs a fit, so a large table gives only its first folds: in time, its latest.
-        needed = np.searchsorted(np.cumsum(np.bincount(folds)), most // 2)
-        rows = np.sort(self._rng().permutation(np.flatnonzero(folds <= needed))[:most])
-        return rows, self._cross_fit(examples, rows, self._pick_members, ask, folds)
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         # Imported here, since only scoring should wait for it.
@@ -229,31 +213,6 @@ class NeighborModel(EditableRows, TableEstimator):
         measure = accuracy_score if is_classifier(self) else r2_score
         return float(measure(y, predicted, sample_weight=sample_weight))
 
-    def _cross_fit(
-        self,
-        examples: Examples,
-        rows: Ints,
-        pick: Callable[[Examples], Choice],
-        ask: Ask,
-        folds: Ints | None = None,
-    ) -> Floats:
-        """Put each fold of `rows` to members that were picked without the fold's labels.
-
-        Independent rows search all other rows where the members allow, and not only other folds.
-        """
-        folds, answers = examples.folds(_CROSS_FITS, self._rng()) if folds is None else folds, []
-        for fold in np.unique(folds[rows]):
-            seen, own = examples.take(folds != fold), rows[folds[rows] == fold]
-            choice = pick(seen)
-            apart = examples.rows_are_related or any(
-                m.space.is_tied_to_rows for m in choice.members
-            )
-            searched = seen if apart else examples
-            ensemble = Ensemble(choice.members, searched, self.class_weights_, choice.smoothing)
-            answers.append(ask(ensemble, Queries(examples.cells[own], None if apart else own)))
-        places = np.argsort(np.argsort(folds[rows], kind="stable"))
-        return np.concatenate(answers, axis=-2).take(places, axis=-2)
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NeighborClassifier(ClassifierMixin, NeighborModel):
@@ -265,7 +224,7 @@ class NeighborClassifier(ClassifierMixin, NeighborModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class. X=None is leave-one-out."""
-        if self._fitted().has_many_classes:
+        if has_many_classes(self._fitted()):
             return self.predict_top(X, 1)[0][:, 0]
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
@@ -276,7 +235,7 @@ class NeighborClassifier(ClassifierMixin, NeighborModel):
         Both are rows × n. For plain kNN, memory does not grow with the number of classes.
         """
         check_whole("n", n)
-        codes, probabilities = self._answer(X, lambda e, rows: e.likeliest(rows, n, self.n_jobs))
+        codes, probabilities = self._answer(X, lambda e, rows: likeliest(e, rows, n, self.n_jobs))
         return self.classes_[codes.astype(np.int64)], probabilities
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:

@@ -12,8 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nearkin.core.ensemble import Ensemble
-from nearkin.core.members import Member, Space, for_mass
+from nearkin.core.members import Member, Space
 from nearkin.errors import check_choice, notify
 from nearkin.render.text import quoted_list
 from nearkin.rules.adaptive import point_radii
@@ -28,7 +27,7 @@ from nearkin.views.encodings import with_levels
 # What still describes a model whose rows have changed. Any other fitted attribute, such as held-out
 # votes or a calibration, is dropped.
 _LASTING = {
-    *("n_features_in_", "feature_names_in_", "classes_", "table_format_"),
+    *("n_features_in_", "feature_names_in_", "classes_", "table_format_", "parameters_"),
     *("n_neighbors_", "spaces_", "n_spaces_tested_"),
     *("gains_", "kept_columns_", "member_columns_", "k_draws_"),
 }
@@ -153,7 +152,9 @@ def _with_rows(model: Any, rows: EditedRows) -> Any:
     if rows.classes is not None:
         weights = class_factors(model.class_weight, rows.classes, examples.prior)
     edited.schema_, edited.row_names_, edited.class_weights_ = rows.schema, rows.names, weights
-    edited.ensemble_ = Ensemble(_members(model, rows), examples, weights, model.ensemble_.smoothing)
+    edited.ensemble_ = replace(
+        model.ensemble_, members=_members(model, rows), examples=examples, class_weights=weights
+    )
     edited._measure_again()
     return edited
 
@@ -178,4 +179,4 @@ def _members(model: Any, rows: EditedRows) -> tuple[Member, ...]:
         return replace(old, view=view, counts=counts, radii=radii)
 
     members = (replace(member, space=space(member.space)) for member in model.members_)
-    return for_mass(members, examples.total_mass / model.ensemble_.examples.total_mass)
+    return tuple(member.sized_for(examples.total_mass) for member in members)

@@ -13,6 +13,7 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Choice, Member
 from nearkin.errors import InputError, check_whole
 from nearkin.estimators.base import NeighborModel
+from nearkin.estimators.left_out import left_out
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import tame_targets
 from nearkin.views.vectors import vector_columns
@@ -71,11 +72,10 @@ class SingleMemberModel(NeighborModel):
             return ensemble.predict_each_k(ks, queries, self.n_jobs)
 
         examples = tame_targets(examples)
-        if self._member_sees_labels(examples) or examples.rows_are_related:
-            values = self._cross_fit(examples, rows, lambda e: Choice((self._member(e),)), ask)
-        else:
-            ensemble = Ensemble((member,), examples, self.class_weights_)
-            values = ask(ensemble, Queries(examples.cells[rows], rows))
+        relearns = self._member_sees_labels(examples) or examples.rows_are_related
+        pick = (lambda seen: Choice((self._member(seen),))) if relearns else None
+        ensemble = Ensemble((member,), examples, self.class_weights_)
+        values = left_out(ensemble, rows, pick, ask, self._rng())
         return int(ks[self._ranked(values, examples.targets[rows], examples.mass[rows])[0]])
 
     def _ranked(self, values: Floats, targets: np.ndarray, mass: Floats) -> Ints:

@@ -42,12 +42,10 @@ class FittedFold(NamedTuple):
         return from_outputs(values, getattr(model, "classes_", None), truth, problem.classes)
 
 
-def fit_fold(problem: Problem, estimator: Any, train: Ints, test: Ints | None = None) -> FittedFold:
+def fit_fold(problem: Problem, estimator: Any, train: Ints) -> FittedFold:
     model, X, y = clone(estimator), problem.rows_for(estimator, train), problem.y[train]
     if problem.classes is not None:
         _drop_weights_of(set(problem.classes) - set(y), model)
-    if isinstance(model, NeighborModel) and problem.time is not None and test is not None:
-        model._only_for_later_dates = bool(problem.time[test].min() > problem.time[train].max())
     started = time.perf_counter()
     with _naming_rows_of(problem):
         model.fit(X, y, **_fit_parameters(problem, model, train))

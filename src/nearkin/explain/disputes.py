@@ -40,8 +40,8 @@ def jury_votes(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floa
     weights = space_weights(ensemble.members)
     jury = tuple(Member(space, Rank(), JURY_SIZE, weight) for space, weight in weights.items())
     factors = None if ensemble.class_weights is None else np.ones_like(ensemble.class_weights)
-    neutral = replace(ensemble, members=jury, class_weights=factors, smoothing=0.0)
-    return neutral.predict(queries, n_jobs)
+    neutral = replace(ensemble.with_members(jury), class_weights=factors)
+    return neutral.searching(ensemble.indexes).predict(queries, n_jobs)
 
 
 def find_disputes(targets: NDArray[Any], votes: Floats, classify: bool) -> Disputes:

@@ -150,7 +150,7 @@ class TrainingProfile:
     def _rival_space(self) -> Space:
         """Where members measure distance in several ways, none of them is the model's."""
         first, *others = self._spaces
-        return Space(self.yardstick) if others or first.is_guide else first
+        return first if first.view.is_a_distance and not others else Space(self.yardstick)
 
     def _branch(self, level: int, node: int) -> tuple[Ints, PointIndex]:
         if (level, node) not in self._branches:

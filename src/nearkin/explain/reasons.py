@@ -50,11 +50,10 @@ def find_reasons(training: TrainingRows, cells: Floats, values: Floats, outputs:
     """
     baselines, contributions = np.empty(len(cells)), np.zeros(cells.shape)
     ends, predictor = values[np.arange(len(cells)), outputs], training.predictor
-    period = training.predictor.members[0].period
-    shares = period.shares(cells) if period else np.ones(len(cells))
+    shares = predictor.gate(cells)
     for share in np.unique(shares):
         rows = np.flatnonzero(shares == share)
-        model, fitted = predictor.at_date_of(cells[rows[0]]), _stand_ins.setdefault(predictor, {})
+        model, fitted = predictor.at(share), _stand_ins.setdefault(predictor, {})
         side = share if share in (0, 1) else None  # All mixtures make do with one stand-in.
         if side not in fitted:
             fitted[side] = fit_stand_in(training, predictor if side is None else model)

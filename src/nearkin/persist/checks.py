@@ -27,13 +27,12 @@ def check_model(model: TableEstimator) -> None:
     """Raise a ValueError, or whatever using a part raises, unless the model is sound."""
     ensemble, schema, names = model.ensemble_, model.schema_, model.row_names_
     parts = (ensemble, Ensemble), (schema, Schema), (names, RowNames)
-    _require(all(type(part) is kind for part, kind in parts), "parts")
+    _require(all(isinstance(part, kind) for part, kind in parts), "parts")
     examples = ensemble.examples
     _check_examples(examples, schema)
     _check_names(names, len(examples))
     _check_classes(model, ensemble)
     _require(0 <= ensemble.smoothing <= 1 and len(ensemble.members) > 0, "members")
-    _check_periods(ensemble)
     spaces = list(searches(ensemble.members))
     for basis in {space.view.basis for space in spaces}:
         _check_basis(basis, examples)
@@ -121,14 +120,6 @@ def _check_content(content: Content, examples: Examples) -> None:
     _require(projection.offsets.shape == (content.width,), "texts")
 
 
-def _check_periods(ensemble: Ensemble) -> None:
-    """Every query must have members that serve it."""
-    if periods := {member.period for member in ensemble.members if member.period}:
-        ((column, *_),) = {(p.column, p.first, p.last, p.fade) for p in periods}
-        both = {period.inside for period in periods} == {True, False}
-        _require(both and column < len(ensemble.examples.levels), "periods")
-
-
 def _check_row_arrays(space: Space, n_rows: int) -> None:
     for array in (space.counts, space.radii):
         _require(array is None or (array.shape == (n_rows,) and array.any()), "members")
@@ -139,8 +130,9 @@ def _try_out(ensemble: Ensemble, spaces: list[Space]) -> None:
     """Run every view and rule on a few rows, which finds any mismatch of shapes among them."""
     examples = ensemble.examples.take(np.arange(min(len(ensemble.examples), _TRIAL_ROWS)))
     small = {space: replace(space, counts=None, radii=None) for space in spaces}
-    members = tuple(replace(m, space=small[m.space], period=None) for m in ensemble.members)
-    trial = Ensemble(members, examples, np.ones(examples.n_classes) if examples.n_classes else None)
+    members = tuple(replace(m, space=small[m.space]) for m in ensemble.members)
+    weights = np.ones(examples.n_classes) if examples.n_classes else None
+    trial = replace(ensemble, members=members, examples=examples, class_weights=weights)
     with np.errstate(divide="raise", invalid="raise"):
         _require(np.isfinite(trial.predict(Queries(examples.cells), 1)).all(), "members")
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.persist.carried_values import carried_values_as_levels
+from nearkin.persist.former_members import convert_members
 
 Manifest = dict[str, Any]
 
@@ -34,6 +35,10 @@ def _from_format_1(manifest: Manifest) -> None:
 
 def _from_format_2(manifest: Manifest) -> None:
     _add(manifest, _FIELDS_ADDED_IN_3, _PARAMETERS_ADDED_IN_3)
+    convert_members(manifest["records"])
+    if "class_weights_" in manifest["fitted"]:
+        given = [[name, v] for name, v in manifest["parameters"].items() if name != "n_jobs"]
+        manifest["fitted"]["parameters_"] = {"dict": given}
     # Format 1's record of a training file lacks these, even if it was saved again as format 2.
     if record := manifest["fitted"].get("table_format_"):
         record["dict"] = [["code_page", "cp1252"], ["ledger", False], *record["dict"]]

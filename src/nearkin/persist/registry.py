@@ -76,15 +76,16 @@ RECORDS = {
     "Uniform": "rules.plain:Uniform",
     # The member list
     "Calibration": "core.calibration:Calibration",
+    "DatedEnsemble": "estimators.auto.periods:DatedEnsemble",
     "Ensemble": "core.ensemble:Ensemble",
     "Member": "core.members:Member",
-    "Period": "core.members:Period",
+    "Period": "estimators.auto.periods:Period",
     "Space": "core.members:Space",
     "WidthFactor": "core.widths:WidthFactor",
     "Widths": "core.widths:Widths",
     # What estimators show of their fit
     "ChosenSpace": "estimators.iknn.panels:ChosenSpace",
-    "HeldOutVotes": "estimators.auto.picking:HeldOutVotes",
+    "HeldOutVotes": "estimators.calibrating:HeldOutVotes",
 }
 
 

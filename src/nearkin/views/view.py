@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -54,6 +54,9 @@ class View:
     basis: Basis
     steps: tuple[Step, ...] = ()
 
+    is_a_distance: ClassVar = True
+    """Whether rows lie near each other by their cells alone, as voters and as queries alike."""
+
     def points(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
         size = _block_rows(self.basis)
         first = self.after_basis(self.basis.encode(cells[:size], new))
@@ -67,7 +70,7 @@ class View:
         return points
 
     def training_points(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
-        """Where rows stand as voters. Only a guide puts them elsewhere than as queries."""
+        """Where rows stand as voters. In a distance, that is where they stand as queries."""
         return self.points(cells, new)
 
     def after_basis(self, points: Floats) -> Floats:
@@ -88,6 +91,13 @@ def points_in_each(views: Sequence[View], cells: Floats, new: NewValues) -> Iter
                 continue
             encoded[basis] = basis.encode(cells, new)
         yield view.after_basis(encoded.pop(basis) if last_use[basis] is view else encoded[basis])
+
+
+def training_points_in_each(
+    views: Sequence[View], cells: Floats, new: NewValues
+) -> Iterator[Floats]:
+    shared = points_in_each([view for view in views if view.is_a_distance], cells, new)
+    return (next(shared) if v.is_a_distance else v.training_points(cells, new) for v in views)
 
 
 def _block_rows(basis: Basis) -> int:

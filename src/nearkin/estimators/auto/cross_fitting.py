@@ -32,6 +32,8 @@ class Candidate:
     """Bandwidths × classes (one for regression) × scored rows."""
     width: int
     """The coordinates of all its fits."""
+    leaning: float = 1.0
+    """A factor on the penalty for leaning on it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,29 +1,24 @@
 """AutoKNNClassifier and AutoKNNRegressor."""
 
-from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats
 from nearkin.core.calibration import Calibration
-from nearkin.core.forecasts import reaches
-from nearkin.core.indexes import Queries
-from nearkin.core.members import Choice, periods_of
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.members import Choice
 from nearkin.errors import check_choice, check_number
-from nearkin.estimators.auto.periods import for_other_periods, time_column, with_own_period
-from nearkin.estimators.auto.picking import HeldOutVotes, pick_members
+from nearkin.estimators.auto.periods import DatedEnsemble, time_column, with_own_period
+from nearkin.estimators.auto.picking import pick_members
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
-from nearkin.rules.neighbors import ratio
+from nearkin.estimators.calibrating import HeldOutVotes, calibration_of
 from nearkin.tables.examples import Examples
 from nearkin.tables.texts import TEXT, Text, is_automatic, with_texts, without_unread_codes
 from nearkin.tables.training import Training
 from nearkin.views.content import Content
-
-_FEWEST_HELD_OUT = 200
 
 
 @dataclass(eq=False, repr=False)
@@ -34,8 +29,6 @@ class AutoModel(NeighborModel):
     text: Text = "auto"
     held_out_: HeldOutVotes = field(init=False)
     period_calibration_: Calibration = field(init=False)
-
-    _calibration_folds: ClassVar = 3  # After an edit, each costs a whole fit.
 
     @property
     def view_weights_(self) -> dict[str, float]:
@@ -62,7 +55,7 @@ class AutoModel(NeighborModel):
         model: estimate its error by cross-validation."""
         self._fitted()
         if "held_out_" not in vars(self):
-            raise AttributeError("The model has been edited since these votes. Refit it for more.")
+            raise AttributeError("There are none after an edit without a refit, or for few rows.")
         rows = pd.Index(self.row_names_.positions[self.held_out_.rows], name="row")
         columns = getattr(self, "classes_", ["prediction"])
         return pd.DataFrame(self.held_out_.votes, rows, columns).sort_index()
@@ -77,30 +70,9 @@ class AutoModel(NeighborModel):
             ],
             columns=["view", "p", "k", "bandwidth", "weight"],
         )
-        within = [member.period.inside for member in self.members_ if member.period]
-        return table.assign(within_period=within) if within else table
-
-    def _held_out_forecasts(self) -> tuple[Ints, Floats]:
-        """The votes that chose the members, which spares more fits. That choice flatters them a
-        little, and their having learned from fewer rows than the model allows for it."""
-        ensemble, held_out = self._fitted(), getattr(self, "held_out_", None)
-        examples = ensemble.examples
-        if held_out is None or len(held_out.rows) < min(len(examples), _FEWEST_HELD_OUT):
-            return super()._held_out_forecasts()
-        rows, values = held_out.rows, held_out.votes * (1 - ensemble.smoothing)
-        values = values + ensemble.smoothing * examples.prior
-        if self.class_weights_ is not None:
-            values = values * self.class_weights_
-            return rows, ratio(values, values.sum(axis=1, keepdims=True))
-        same, ask = (
-            Choice(for_other_periods(ensemble.members)),
-            partial(reaches, n_jobs=self.n_jobs),
-        )
-        if examples.rows_are_related:
-            spread = self._cross_fit(examples, rows, lambda _: same, ask)
-        else:
-            spread = ask(ensemble, Queries(examples.cells[rows], rows))
-        return rows, np.hstack([values, spread])
+        if isinstance(dated := self.ensemble_, DatedEnsemble):
+            table["within_period"] = table.index >= dated.n_later
+        return table
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -109,9 +81,11 @@ class AutoModel(NeighborModel):
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
-        column = None if self._only_for_later_dates else time_column(self.ensemble_.examples)
+        column = time_column(self.ensemble_.examples)
         if column is not None:
             self._serve_own_period(column)
+        if "held_out_" in vars(self):
+            self.calibration()  # It is cheap now, and would take new fits after an edit.
         if is_automatic(self.text):
             fitted = replace(training, schema=self.schema_, examples=self.ensemble_.examples)
             settled = without_unread_codes(fitted, self.text_columns_)
@@ -121,18 +95,17 @@ class AutoModel(NeighborModel):
 
     def _serve_own_period(self, column: int) -> None:
         undated = replace(self.ensemble_.examples, time=None)
-        within = copy(self)._adopt(self._pick_members(undated, self._rng().spawn(1)[0]), undated)
-        self.period_calibration_ = within.calibration()
-        self.ensemble_ = with_own_period(self.ensemble_, within.ensemble_, column)
+        choice = self._pick_members(undated, self._rng().spawn(1)[0])
+        within = Ensemble.of(choice, undated, self.class_weights_)
+        source = choice.attributes.get("held_out_")
+        self.period_calibration_ = calibration_of(within, source, self._rng, self.n_jobs)
+        self.ensemble_ = with_own_period(self.ensemble_, within, column)
 
     def _calibrated(self, answers: Floats, cells: Floats, coverage: float) -> np.ndarray:
-        """An edit drops the period's calibration, and leaves the cautious one for all rows."""
         covered = super()._calibrated(answers, cells, coverage)
-        own = getattr(self, "period_calibration_", None)
-        for period, shares in periods_of(self.members_, cells).items():
-            rows = shares == 1
-            if own and own.allows(coverage) and period.inside and rows.any():
-                covered[rows] = own.cover(answers[rows], cells[rows], coverage)
+        own, rows = getattr(self, "period_calibration_", None), self.ensemble_.gate(cells) == 1
+        if own and own.allows(coverage) and rows.any():
+            covered[rows] = own.cover(answers[rows], cells[rows], coverage)
         return covered
 
     def _recast(self, training: Training) -> Training:

@@ -29,6 +29,8 @@ from nearkin.views.mean_targets import category_sums
 _MOST_LEARNERS = 5
 _THOROUGH_PACE = 0.5
 _MOST_ROWS_FOR_SPARSE, _FEWEST_ROWS_FOR_DEEP, _ROWS_FOR_MORE_LEAVES = 10_000, 2000, 6000
+_LEANING = 0.1
+"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
 _SITES, _SITES_FOR_MANY_CLASSES = 64, 128
 
 
@@ -59,9 +61,10 @@ def fit_guide(
         seen_keys=keys,
         seen_sites=placed,
     )
-    member = Member(Space(view, name="guide"), recipe.BAND, _band_mass(rows.examples.total_mass))
+    member = Member(Space(view, name="guide"), recipe.BAND, 1, share=recipe.BAND_SHARE)
+    member = member.sized_for(rows.examples.total_mass)
     votes = _held_out_votes(member, rows, split, scores, sites[placed[equal]])
-    return Candidate([(member,)], votes.T[None].astype(np.float32), sites.shape[1])
+    return Candidate([(member,)], votes.T[None].astype(np.float32), sites.shape[1], _LEANING)
 
 
 def _fit_learners(
@@ -120,10 +123,6 @@ def _weighted(scorers: list[Scorer], weights: Floats) -> tuple[Scorer, ...]:
     return (*([sum_trees(list(trees), np.array([*trees.values()]))] if trees else []), *networks)
 
 
-def _band_mass(total: float) -> int:
-    return max(round(recipe.BAND_SHARE * total), 1)
-
-
 def _held_out_votes(
     member: Member, rows: NormalisedRows, split: Split, scores: Floats, points: Floats
 ) -> Floats:
@@ -132,7 +131,8 @@ def _held_out_votes(
     for scored in split.scored:
         others: Ints = np.flatnonzero(split.folds[split.sample] != split.folds[scored[0]])
         voters = rows.examples.take(split.sample[others])
-        k, queries = _band_mass(voters.total_mass), scores[split.sample.searchsorted(scored)]
-        neighbors = SpaceIndex(member.space, voters, points[others]).search(queries, k)
-        votes.append(neighbors.scores(replace(member, k=k).weigh(neighbors, voters.prior[None])))
+        sized = member.sized_for(voters.total_mass)
+        queries = scores[split.sample.searchsorted(scored)]
+        neighbors = SpaceIndex(member.space, voters, points[others]).search(queries, sized.k)
+        votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
     return np.vstack(votes)

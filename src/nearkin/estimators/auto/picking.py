@@ -1,10 +1,10 @@
 """From training rows to a member list."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats
 from nearkin.core.members import Choice, Member, Space
 from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.copies import with_copies
@@ -20,6 +20,7 @@ from nearkin.estimators.auto.selection import (
     choose_smoothing,
     choose_weights,
 )
+from nearkin.estimators.calibrating import HeldOutVotes
 from nearkin.rules.exponential import ExponentialKernel, FencedKernel
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import WIDE_GAP, tame_targets
@@ -29,15 +30,6 @@ from nearkin.views.view import View
 
 _FEWEST_ROWS = 6
 _UNLEARNED_BANDWIDTH = 0.25
-_GUIDE_LEANING = 0.1
-"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOutVotes:
-    rows: Ints
-    votes: Floats
-    """Rows × classes, before smoothing and class weights; for regression, one column."""
 
 
 def pick_members(
@@ -74,9 +66,8 @@ def choose(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan
     votes = np.concatenate([candidate.votes for candidate in candidates])
     views = np.repeat(np.arange(len(candidates)), [len(c.votes) for c in candidates])
     targets = _targets(rows, split)
-    guided = np.array([c.members[0][0].space.is_guide for c in candidates])
     widths = np.array([candidate.width for candidate in candidates])
-    costs = Costs(widths, plan.coordinates, np.where(guided, _GUIDE_LEANING, 1.0))
+    costs = Costs(widths, plan.coordinates, np.array([c.leaning for c in candidates]))
     shares = choose_weights(votes, views, targets, costs)
     vote = np.einsum("m,mcr->cr", shares, votes)
     smoothing = choose_smoothing(vote, rows.examples.prior, targets, _least_smoothing(rows))
@@ -102,8 +93,7 @@ def _least_smoothing(rows: NormalisedRows) -> float:
 def _without_learning(rows: NormalisedRows) -> Choice:
     space = Space(View(fit_basis(rows.given, encode="onehot")), name="plain")
     member = Member(space, ExponentialKernel(_UNLEARNED_BANDWIDTH), max(NEIGHBORS, len(rows.given)))
-    held_out = HeldOutVotes(np.arange(0), np.empty((0, max(rows.given.n_classes, 1))))
-    return Choice((member,), _least_smoothing(rows), {"held_out_": held_out})
+    return Choice((member,), _least_smoothing(rows))
 
 
 def _targets(rows: NormalisedRows, split: Split) -> HeldOutTargets:

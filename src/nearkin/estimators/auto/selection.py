@@ -69,7 +69,7 @@ def choose_weights(votes: Singles, views: Ints, targets: HeldOutTargets, costs: 
         return mixed / (total + totals) ** 2 @ targets.shares
 
     def penalties(picks: Floats) -> Floats:
-        by_view = np.bincount(views, picks)
+        by_view = np.bincount(views, picks).astype(np.float64)
         prices = leaning_penalties(by_view, row_loss) * costs.leaning
         if picks.any():
             room = costs.most_width - costs.widths @ (by_view > 0)

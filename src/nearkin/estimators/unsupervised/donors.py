@@ -14,6 +14,7 @@ from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
+from nearkin.core.ranking import likeliest
 from nearkin.numerics.projection import project
 from nearkin.rules import InverseDistance, Rank, Rule
 from nearkin.tables.examples import Examples, category_codes
@@ -151,7 +152,7 @@ def _choose(ensemble: Ensemble, n_jobs: int | None) -> tuple[tuple[Member, ...],
     rows = examples.sample(_SCORED_ROWS, np.random.default_rng(0))
     queries = Queries(examples.cells[rows], rows)
     if examples.n_classes > _MOST_MIXED_CLASSES:
-        guesses = (ensemble.with_members((m,)).likeliest(queries, 1, n_jobs) for m in members)
+        guesses = (likeliest(ensemble.with_members((m,)), queries, 1, n_jobs) for m in members)
         hits = [np.count_nonzero(guess[0, :, 0] == examples.targets[rows]) for guess in guesses]
         return (members[np.argmax(hits)],), 0.0
     votes = ensemble.predict_each([[m] for m in members], queries, n_jobs)

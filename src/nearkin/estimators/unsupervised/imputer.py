@@ -13,6 +13,7 @@ from nearkin.arrays import Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space
+from nearkin.core.ranking import likeliest
 from nearkin.errors import InputError, notify
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.estimators.unsupervised.donors import Donors, holds_names, with_gaps
@@ -105,7 +106,7 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
         schema, table, voted = self.schema_, as_table(X), {}
         for j, gaps, _, ensemble, queries in self._ballots(self._queries(X)):
             if ensemble.examples.n_classes:
-                cells = ensemble.likeliest(queries, 1, self.n_jobs)[0, :, 0]
+                cells = likeliest(ensemble, queries, 1, self.n_jobs)[0, :, 0]
             else:
                 cells = ensemble.predict(queries, self.n_jobs)[:, 0]
             voted[int(schema.positions[j])] = gaps, cells, ensemble.examples.targets

@@ -63,7 +63,7 @@ def record_fold(problem: Problem, task: tuple[Any, Ints, Ints, Scoring]) -> list
 
 
 def _record(problem: Problem, model: Any, train: Ints, test: Ints, scoring: Scoring) -> list[Run]:
-    fold = fit_fold(problem, model.estimator if isinstance(model, Variants) else model, train, test)
+    fold = fit_fold(problem, model.estimator if isinstance(model, Variants) else model, train)
     predictions, values, predict_time = _test(fold, model, test, scoring.metrics(problem.task))
     if scoring.details:
         if len(train) > _MOST_TRAINING_ROWS_SCORED:

@@ -146,7 +146,7 @@ def _fold_count(n_rows: int, costly: bool, forward: bool) -> int:
 def _test_fold(
     model: Any, outputs: Outputs | None, keep: bool, forward: bool, problem: Problem, split: Split
 ) -> tuple[Any, Predictions, Floats | None, Forecasts]:
-    fold = fit_fold(problem, model, *split)
+    fold = fit_fold(problem, model, split[0])
     predictions, spread = fold.predict(split[1], outputs, with_scores=False), None
     if isinstance(model, NeighborRegressor):
         queries = fold.model.training_rows().queries(problem.rows_for(model, split[1]))

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from nearkin.core.members import Member, Space
+from nearkin.estimators.auto.periods import DatedEnsemble
 from nearkin.evaluate.estimate.summary import model_text
 from nearkin.explain.profile import columns_of
 from nearkin.render.parts import TextTable
@@ -28,12 +29,14 @@ def member_table(model: Any) -> TextTable:
     members, schema = model.members_, model.schema_
     total = sum(member.weight for member in members)
     kinds: dict[tuple[str, ...], list[float]] = {}
-    for member in members:
+    n_later = dated.n_later if isinstance(dated := model.ensemble_, DatedEnsemble) else None
+    for at, member in enumerate(members):
+        dates = ", at other dates" if at < (n_later or 0) else ", within the training period"
         kind = (
             short_name(member.space.name or "subspace"),
             _columns(member.space, schema),
             _distance(member.space),
-            _vote(member),
+            _vote(member) + dates * bool(n_later),
             f"{member.k:,}",
         )
         kinds.setdefault(kind, []).append(member.weight / total)
@@ -70,6 +73,4 @@ def _vote(member: Member) -> str:
     kind = type(member.rule).__name__
     name = _RULE_NAMES.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower()
     name += ", winner takes all" * (member.combine == "winner")
-    if member.period:
-        name += ", within the training period" if member.period.inside else ", at other dates"
     return name + ", resampled rows" * (member.space.counts is not None)

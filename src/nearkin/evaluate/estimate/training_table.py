@@ -10,7 +10,7 @@ import pandas as pd
 from nearkin.arrays import Ints
 from nearkin.errors import notify
 from nearkin.estimators.fitted import FittedModel
-from nearkin.evaluate.estimate.calibrating import calibrate_from
+from nearkin.evaluate.estimate.coverage import with_coverage
 from nearkin.evaluate.estimate.estimating import Estimate, estimate_error
 from nearkin.evaluate.estimate.summary import model_text
 from nearkin.io.training import TrainingTable
@@ -63,14 +63,14 @@ def estimates_of(
     found: RelatedRows | None,
     keep_models: bool,
 ) -> list[Estimate]:
-    """The cautious one first, from which the fitted `model` also takes its calibration."""
+    """The cautious one first."""
     X, y, groups, time = table.X, table.y, table.groups, table.time
     estimate = partial(estimate_error, model, X, y, groups=groups, time=time, n_splits=folds)
     questions: list[dict[str, Any]] = [{}, {"shuffled": True}] if found else [{}]
     if found and found.may_predict:
         codes = {"codes": X[found.name]}
         questions = [{}, codes] if found.worded else [codes, codes | {"shuffled": True}]
-    first = calibrate_from(estimate(keep_models=keep_models, **questions[0]), model)
+    first = with_coverage(estimate(keep_models=keep_models, **questions[0]), model)
     return [first, *(estimate(**question) for question in questions[1:])]
 
 

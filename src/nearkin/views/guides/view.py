@@ -1,6 +1,7 @@
 """A fitted guide: steps from cells to a score, and the sites at which training rows stand."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -100,6 +101,8 @@ class GuideView(View):
     seen_keys: Ints
     """Sorted `cell_hashes` of the rows that were learned from."""
     seen_sites: Ints
+
+    is_a_distance: ClassVar = False
 
     def __post_init__(self) -> None:
         sites, keys = self.seen_sites, self.seen_keys

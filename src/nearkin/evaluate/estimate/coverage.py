@@ -1,4 +1,4 @@
-"""An estimate's out-of-fold answers are just what calibration needs, and cost nothing more."""
+"""How often intervals or sets cover, judged on an estimate's out-of-fold answers."""
 
 from dataclasses import replace
 
@@ -6,17 +6,14 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.calibration import calibrate, most_held_out
-from nearkin.estimators.base import NeighborModel
+from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Coverage
 from nearkin.tables.examples import Examples
 
 
-def calibrate_from(estimate: Estimate, model: NeighborModel) -> Estimate:
-    """Calibrate a model fitted on the estimate's table, and return the estimate with its coverage.
-
-    If the folds saw only a sample, their errors are too large, and the model is left as it is.
-    """
+def with_coverage(estimate: Estimate, model: FittedModel) -> Estimate:
+    """`model` was fitted on the estimate's table."""
     examples, forecasts = model.ensemble_.examples, estimate.probabilities
     if estimate.reaches is not None:
         forecasts = np.column_stack([estimate.predictions, estimate.reaches])
@@ -30,8 +27,6 @@ def calibrate_from(estimate: Estimate, model: NeighborModel) -> Estimate:
     # Independent rows are numbered as the file has them, which must play no part.
     units = estimate.units[order] if related else np.arange(len(order))
     examples, forecasts = examples.take(rows[order]), forecasts[order]
-    if not estimate.sampled:
-        model.calibration_ = calibrate(examples, forecasts)
     return replace(estimate, coverage=_coverage(examples, forecasts, units, forward))
 
 
