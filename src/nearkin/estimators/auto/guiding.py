@@ -1,18 +1,16 @@
-"""Fit a guide on the folds, and let the rows that it scored alike vote on each held-out row."""
+"""Fit the learners of a guide on the folds, and blend them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
-from nearkin.core.indexes import SpaceIndex
-from nearkin.core.members import Member, Space
+from nearkin.arrays import Floats
 from nearkin.core.mixing import choose_mix, leaning_penalties
 from nearkin.estimators.auto import recipe
-from nearkin.estimators.auto.cross_fitting import Candidate, Split
+from nearkin.estimators.auto.cross_fitting import Split
 from nearkin.estimators.auto.normalising import NormalisedRows
 from nearkin.numerics.networks import Networks
 from nearkin.numerics.trees import Trees
@@ -21,22 +19,27 @@ from nearkin.views.guides.boosting import Boosting, sum_trees
 from nearkin.views.guides.features import Features, make_features
 from nearkin.views.guides.networks import NetworkTraining
 from nearkin.views.guides.number_pairs import find_pairs
-from nearkin.views.guides.sites import choose_sites
 from nearkin.views.guides.task import CrossFitted, Task
-from nearkin.views.guides.view import GuideView, Score, Scorer, cell_hashes, nearest_sites
-from nearkin.views.mean_targets import category_sums
+from nearkin.views.guides.view import Score, Scorer
+from nearkin.views.view import View
 
 _MOST_LEARNERS = 5
 _THOROUGH_PACE = 0.5
 _MOST_ROWS_FOR_SPARSE, _FEWEST_ROWS_FOR_DEEP, _ROWS_FOR_MORE_LEAVES = 10_000, 2000, 6000
-_LEANING = 0.1
-"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
-_SITES, _SITES_FOR_MANY_CLASSES = 64, 128
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    view: View
+    """Its points are the scores: a standardised number, the second of two classes' probability,
+    or each class's."""
+    scores: Floats
+    """Of the split's sample, each from the fits that had not seen the row."""
 
 
 def fit_guide(
     rows: NormalisedRows, split: Split, pace: float, rng: np.random.Generator, n_jobs: int | None
-) -> Candidate | None:
+) -> Guide | None:
     """None where there is nothing to learn from."""
     folds = np.unique(split.folds[split.sample], return_inverse=True)[1]
     task = Task(rows.tamed.take(split.sample), folds)
@@ -48,23 +51,8 @@ def fit_guide(
     features, fits = _fit_learners(task, features, pace, rng, n_jobs)
     weights = _blend(task, [fit.held_out for fit in fits])
     scores = task.scores(np.tensordot(weights, [fit.held_out for fit in fits], 1))
-    keys = cell_hashes(task.examples.cells, features.basis)
-    keys, equal, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    sites = choose_sites(scores, _SITES if scores.shape[1] == 1 else _SITES_FOR_MANY_CLASSES)
-    # Rows with equal cells stand together, even if they were in different folds.
-    placed = nearest_sites(sites, category_sums(equal, scores) / counts[:, None])
     score = Score(_weighted([fit.scorer for fit in fits], weights), task.baseline, task.classify)
-    view = GuideView(
-        features.basis,
-        (*features.steps, features.scaling, score),
-        sites=sites,
-        seen_keys=keys,
-        seen_sites=placed,
-    )
-    member = Member(Space(view, name="guide"), recipe.BAND, 1, share=recipe.BAND_SHARE)
-    member = member.sized_for(rows.examples.total_mass)
-    votes = _held_out_votes(member, rows, split, scores, sites[placed[equal]])
-    return Candidate([(member,)], votes.T[None].astype(np.float32), sites.shape[1], _LEANING)
+    return Guide(View(features.basis, (*features.steps, features.scaling, score)), scores)
 
 
 def _fit_learners(
@@ -121,18 +109,3 @@ def _weighted(scorers: list[Scorer], weights: Floats) -> tuple[Scorer, ...]:
     trees = {scorer: weight for scorer, weight in chosen if isinstance(scorer, Trees)}
     networks = [replace(s, last=s.last * w) for s, w in chosen if isinstance(s, Networks)]
     return (*([sum_trees(list(trees), np.array([*trees.values()]))] if trees else []), *networks)
-
-
-def _held_out_votes(
-    member: Member, rows: NormalisedRows, split: Split, scores: Floats, points: Floats
-) -> Floats:
-    """By the rows of the other folds alone. `scores` and `points` are those of the sample."""
-    votes = []
-    for scored in split.scored:
-        others: Ints = np.flatnonzero(split.folds[split.sample] != split.folds[scored[0]])
-        voters = rows.examples.take(split.sample[others])
-        sized = member.sized_for(voters.total_mass)
-        queries = scores[split.sample.searchsorted(scored)]
-        neighbors = SpaceIndex(member.space, voters, points[others]).search(queries, sized.k)
-        votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
-    return np.vstack(votes)

@@ -10,6 +10,7 @@ from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.copies import with_copies
 from nearkin.estimators.auto.cross_fitting import Candidate, Split, cross_fit, split_rows
 from nearkin.estimators.auto.derived import derived_encodings
+from nearkin.estimators.auto.guided_votes import band_candidate
 from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
 from nearkin.estimators.auto.plan import Plan, make_plan
@@ -59,7 +60,7 @@ def fit_candidates(
 ) -> list[Candidate]:
     candidates = cross_fit(rows, split, VIEWS, plan, rng, n_jobs)
     guide = fit_guide(rows, split, plan.guide_pace, rng, n_jobs) if plan.guide_rows else None
-    return [*candidates, guide] if guide else candidates
+    return [*candidates, band_candidate(guide, rows, split)] if guide else candidates
 
 
 def choose(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: Plan) -> Choice:

@@ -1,6 +1,5 @@
 """The views and guides that the automatic model tries."""
 
-from nearkin.rules.band import Band
 from nearkin.views.guides.boosting import Boosting
 from nearkin.views.guides.networks import NetworkTraining
 from nearkin.views.learned import Components, ViewLearner, Whitening
@@ -28,10 +27,6 @@ VIEWS: tuple[ViewLearner, ...] = (
 NEIGHBORS = 64
 BANDWIDTHS = tuple(2.0**power for power in range(-6, 1))
 """As shares of the usual gap between a row's nearest neighbour and its last."""
-
-BAND = Band(ridge=1e-4)
-BAND_SHARE = 0.3
-"""Of all rows: those that a guide scored most like the query."""
 
 SHALLOW_TREES = Boosting(leaves=5, rate=0.2, rounds=200, column_share=0.4, leaf_rows=10)
 DEEP_TREES = Boosting(
