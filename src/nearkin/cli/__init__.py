@@ -4,6 +4,7 @@ Commands import the library inside their functions, so that `--help` and mistake
 answer at once, without Numba or scikit-learn.
 """
 
+import gc
 import io
 import sys
 
@@ -20,3 +21,5 @@ def main() -> None:
             app(prog_name="nearkin")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # A last search for garbage would take a sixth of a short run.
