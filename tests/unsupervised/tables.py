@@ -24,3 +24,20 @@ def staff(n=300, seed=0):
 def names(n, seed=0):
     parts = np.random.default_rng(seed).choice(SYLLABLES, (n, 2, 3))
     return [" ".join("".join(word).title() for word in name) for name in parts]
+
+
+def people(n=600, seed=0):
+    rng = np.random.default_rng(seed)
+    own, streets = pd.Series(names(n, seed)), [name.split()[0] for name in names(80, seed + 1)]
+    return pd.DataFrame(
+        {
+            "name": own,
+            "email": own.str.lower().str.replace(" ", ".") + "@example.org",
+            "phone": [f"020 {number}" for number in rng.integers(10**7, 10**8, n)],
+            "street": [f"{rng.integers(1, 200)} {rng.choice(streets)} Road" for _ in range(n)],
+            "city": rng.choice(["Ely", "Rye", "Usk", "Ayr", "Bath", "Hull", "York"], n),
+            "sex": rng.choice(["F", "M"], n),
+            "age": rng.integers(18, 80, n),
+            "joined": pd.Timestamp("2015-01-01") + pd.to_timedelta(rng.integers(0, 3000, n), "D"),
+        }
+    )

@@ -6,7 +6,7 @@ import pytest
 
 import nearkin as nk
 from tests.cli.running import printed_table, refusal, run, saved
-from tests.unsupervised.tables import names, staff
+from tests.unsupervised.tables import names, people, staff
 
 PEOPLE = staff(120).assign(key=[f"E{n:04}" for n in range(120)])
 
@@ -39,6 +39,16 @@ def test_similar_alone_lists_near_duplicates(table, tmp_path):
         ["E9999", "E0007", "hours"]
     ]
     assert printed_table(run("similar", saved(PEOPLE, tmp_path / "clean.csv"))).empty
+
+
+def test_similar_gives_clusters_and_compares_the_codes_that_repeat(tmp_path):
+    table = people(200)[["name", "phone", "city"]]
+    again = [table[4:5].assign(name=table["name"][4] + end) for end in "ae"]
+    found = printed_table(run("similar", saved(pd.concat([table, *again]), tmp_path / "all.csv")))
+    assert found[["row", "cluster", "agrees_in", "differs_in"]].to_numpy().tolist() == [
+        [row, "5", "phone, city", "name"] for row in ("201", "202")
+    ]
+    assert found["probability"].astype(float).min() > 0.9
 
 
 def test_names_and_addresses_tell_rows_apart_and_keys_do_not(tmp_path):

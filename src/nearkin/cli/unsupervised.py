@@ -78,6 +78,11 @@ def similar(
     lead |= read.names(rows)
     if like is None and row is None:
         lead |= read.names(found["duplicate_of"].to_numpy(), "duplicate_of")
+        lead |= {
+            "cluster": read.loaded.rows[found["cluster"].to_numpy()],
+            "probability": found["probability"].round(4),
+            "agrees_in": found["agrees_in"].map(", ".join),
+        }
     lead |= {
         "distance": found["distance"].round(4),
         "differs_in": found["differs_in"].map(", ".join),

@@ -114,7 +114,7 @@ def read_unlabelled(
     keep_names: bool = False,
 ) -> UnlabelledTable:
     """Identifiers are left out of X unless they are in `keep`. `keep_names` keeps those that say
-    who or what a row is about, and were not just handed out to it."""
+    who or what a row is about, and were not just handed out to it: words, and codes that repeat."""
     source = open_source(path, options)
     layout, names = source.layout, source.layout.names
     id_at = None if id_column is None else layout.position(id_column, "--id")
@@ -128,6 +128,7 @@ def read_unlabelled(
     forced = {names[at] for at in (*kept, *columns.numeric)}
     if keep_names:
         forced |= _find_names(loaded.frame)
+        forced |= {name for name, column in loaded.frame.items() if not column.dropna().is_unique}
     X = loaded.frame.drop(columns=list(left_out_identifiers(loaded.frame, forced, layout.header)))
     return UnlabelledTable(X, None if id_at is None else names[id_at], loaded, source)
 

@@ -117,7 +117,7 @@ def are_phrases(distinct: Sequence[str]) -> bool:
     if len(distinct) < FEWEST_TEXTS:
         return False
     glance = [text[:_GLANCED_CHARACTERS] for text in distinct[:: len(distinct) // _GLANCE + 1]]
-    phrases = [words for words in map(_words, filter(_has_several_words, glance)) if words]
+    phrases = [words for words in map(words_in, filter(_has_several_words, glance)) if words]
     # A few single words, as in "case 17" and "control 3", are the prefixes of an identifier.
     varied = len(set(phrases)) >= FEWEST_TEXTS / 2 or len({p for p in phrases if len(p) > 1}) > 1
     return 4 * len(phrases) >= len(glance) and varied
@@ -127,5 +127,5 @@ def _has_several_words(text: str) -> bool:
     return len(text.split()) > 1 or bool(_UNSPACED_SCRIPT.search(text))
 
 
-def _words(text: str) -> tuple[str, ...]:
+def words_in(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(text))

@@ -1,133 +1,73 @@
-"""Telling a row that was entered twice from one that is merely the nearest.
+"""Clusters of rows that stand for one thing: which pairs to judge, and which matches to join."""
 
-No distance can: in a dense region strangers are close, and one mistyped cell puts a copy far off.
-Instead, each cell of a pair gets the chance that a random row would come as close in it, and
-Fisher's method combines these, with Brown's allowance for columns that go together. All neighbours
-are surprising, so a duplicate must be far more so than the row's others, or differ in far fewer
-columns than they do.
-"""
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaincc
-from sklearn.metrics.pairwise import paired_cosine_distances
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from nearkin.arrays import Bools, Floats, Ints
-from nearkin.core.members import Space
-from nearkin.search import NeighborIndex
-from nearkin.tables.examples import category_codes
-from nearkin.views.basis import Basis
-from nearkin.views.spelling import Spelling
+from nearkin.estimators.unsupervised.agreement import read_field
+from nearkin.estimators.unsupervised.matching import probable_matches
+from nearkin.search import NeighborIndex, collapse, map_threads
+from nearkin.tables.examples import Examples
+from nearkin.views.view import Stretch, View
 
-_NEAREST, _COLUMN_GROUPS, _NEAREST_WITHOUT_A_GROUP = 8, 3, 3
-_FALSE_ALARMS = 0.05  # rows in a table
-_RANDOM_PAIRS, _STRANGERS = 20_000, 5_000
-_OFTEN, _CONFLICT = 0.25, 3.0
-"""Cells conflict if this share of rows is as close. Each conflict but one adds to the surprise
-that is needed, or relatives who share an address would count."""
-_AGREEMENTS = 5
-"""How many more equal cells than other neighbours make up for one that differs."""
+_ORDERS, _BLOCK_ROWS, _NEAREST = 6, 512, 3
 
 
-def near_duplicates(
-    cells: Floats, canonical: Ints, space: Space, n_jobs: int | None
-) -> tuple[Ints, Ints, Floats]:
-    """Each row that repeats an earlier one, the likeliest such row, and their distance.
-
-    `canonical` lists the rows in an order that owes nothing to the one given.
-    """
-    if len(cells) < 2:
-        return np.arange(0), np.arange(0), np.empty(0)
-    basis, points = space.view.basis, space.view.points(cells)
-    found = _candidates(points, basis.sources, n_jobs)
-    evidence, repeats = _judged(cells, basis, found, _strangers(canonical))
-    rows, places = np.nonzero(repeats)
-    others = found[rows, places]
-    later, earlier = np.maximum(rows, others), np.minimum(rows, others)
-    order = np.lexsort((earlier, -evidence[rows, places].round(9), later))
-    best = order[np.unique(later[order], return_index=True)[1]]
-    return later[best], earlier[best], _distances(points[later[best]], points[earlier[best]], space)
-
-
-def _judged(cells: Floats, basis: Basis, found: Ints, strangers: Ints) -> tuple[Floats, Bools]:
-    """For each pair that was found: minus the log of its cells' chances, and the verdict."""
-    n_rows, n_found = found.shape
-    pairs = np.hstack([found, strangers])
-    evidence, variance = np.zeros(pairs.shape), 0.0
-    conflicts, differing = np.zeros((2, *pairs.shape), dtype=np.int32)
-    spellings = {e.column: e for e in basis.encodings if isinstance(e, Spelling)}
-    for j, column in enumerate(cells.T):
-        chances, equal = _chances(column, pairs, ordered=j in basis.numbers)
-        if j in spellings:
-            chances = np.where(equal, chances, _spelling_chances(spellings[j], column, pairs))
-        logs, present = np.log(chances), ~np.isnan(column)
-        evidence -= logs
-        variance += logs[:, n_found:].var()
-        differing += ~equal
-        conflicts += ~equal & (chances > _OFTEN) & present[:, None] & present[pairs]
-    # So many columns say as much as one independent column would.
-    overlap = max(evidence[:, n_found:].var() / (variance or 1.0), 1.0)
-    evidence, conflicts, differing = (a[:, :n_found] for a in (evidence, conflicts, differing))
-    chance = gammaincc(max(cells.shape[1], 1) / overlap, evidence / overlap)
-    surprise = -np.log(np.maximum(chance, 1e-300))
-    needed = np.log(n_rows * _NEAREST / _FALSE_ALARMS)
-    unlikely = _lead(surprise) > needed + _CONFLICT * np.maximum(conflicts - 1, 0)
-    misses = (differing + conflicts) / 2  # A near miss counts half.
-    nearly_same = (_lead(-differing) >= _AGREEMENTS * misses) & (_lead(evidence) > needed)
-    return evidence, (differing == 0) | unlikely | nearly_same
+def linked_rows(examples: Examples, view: View, n_jobs: int | None) -> tuple[Ints, Floats]:
+    """Two arrays of rows that match, and the probabilities. A copy has 1, unless it is so empty
+    that different things would look the same."""
+    fields = [read_field(examples, j) for j in range(len(examples.levels))]
+    rows = np.arange(len(examples))
+    distinct, copy_of = collapse(np.column_stack([0 * rows, *(field.codes for field in fields)]))
+    fields = [replace(field, codes=field.codes[distinct]) for field in fields]
+    held = sum(((f.codes >= 0) * f.information for f in fields), np.zeros(len(distinct)))
+    copies = rows[(distinct[copy_of] != rows) & (2 * held >= held.mean())[copy_of]]
+    links, chances = np.array([distinct[copy_of[copies]], copies]), np.ones(len(copies))
+    if len(distinct) < 3 or not held.any():
+        return links, chances
+    worth = np.array([field.information * field.filled**2 for field in fields])
+    view = replace(view, steps=(Stretch(np.sqrt(worth)[view.basis.sources]),))
+    keys = [fields[j].codes for j in np.argsort(-worth, kind="stable")[:_ORDERS]]
+    pairs = _candidates(examples.cells[distinct], view, keys, n_jobs)
+    pairs, probabilities = probable_matches([f for f in fields if f.information], pairs, n_jobs)
+    kept = ~_are_bridges(pairs, len(distinct))
+    return np.hstack([links, distinct[pairs[:, kept]]]), np.append(chances, probabilities[kept])
 
 
-def _lead(scores: Floats | Ints) -> Floats:
-    """Over the lower quartile of the row's pairs, which a few true copies cannot raise."""
-    return scores - np.quantile(scores, 0.25, axis=1, keepdims=True)
+def clusters(links: Ints, n_rows: int) -> Ints:
+    """For each row, the first that a chain of links joins it to."""
+    labels = connected_components(_graph(links, n_rows))[1]
+    return np.unique(labels, return_index=True)[1][labels]
 
 
-def _strangers(canonical: Ints) -> Ints:
-    """For each row, one or more others at random."""
-    ring, n = np.random.default_rng(0).permutation(canonical), len(canonical)
-    steps = np.arange(1, min(_STRANGERS // n + 2, n))
-    return ring[(np.argsort(ring)[:, None] + steps) % n]
+def _candidates(cells: Floats, view: View, keys: list[Ints], n_jobs: int | None) -> Ints:
+    """The rows are sorted by each key in turn. A row is paired with the one before, and with its
+    nearest in its block of that order, so time grows with the rows and not with their square."""
+    n_rows, found = len(cells), []
+
+    def search(rows: Ints) -> Ints:
+        index = NeighborIndex(view.points(cells[rows]).astype(np.float32), n_jobs=1)
+        return rows[index.query(None, min(_NEAREST, len(rows) - 1))[1]]
+
+    for lead in range(len(keys)):
+        order = np.lexsort((keys[lead:] + keys[:lead])[::-1])
+        nearest = map_threads(search, np.array_split(order, n_rows // _BLOCK_ROWS + 1), n_jobs)
+        others = np.vstack([np.vstack(nearest).T, np.roll(order, 1)])
+        found.append(np.minimum(order, others) * n_rows + np.maximum(order, others))
+    coded = np.sort(found, axis=None)
+    return np.array(np.divmod(coded[np.diff(coded, prepend=-1) > 0], n_rows))
 
 
-def _candidates(points: Floats, sources: Ints, n_jobs: int | None) -> Ints:
-    """Each row's nearest, and its nearest with each group of columns left out in turn. In one of
-    those searches, a copy with one wrong cell lies at no distance at all."""
-    views = [(points, _NEAREST)]
-    for group in range(_COLUMN_GROUPS if len(np.unique(sources)) >= _COLUMN_GROUPS else 0):
-        views.append((points[:, sources % _COLUMN_GROUPS != group], _NEAREST_WITHOUT_A_GROUP))
-    most = len(points) - 1
-    return np.hstack(
-        [NeighborIndex(v, n_jobs=n_jobs).query(None, min(k, most))[1] for v, k in views]
-    )
+def _are_bridges(pairs: Ints, n_rows: int) -> Bools:
+    """One false match would join two clusters. Its rows have few of their matches in common."""
+    graph = _graph(pairs, n_rows)
+    shared = (graph[pairs[0]] * graph[pairs[1]]).sum(axis=1) + 1
+    return np.asarray(2 * shared < graph.sum(axis=1)[pairs].min(axis=0))
 
 
-def _distances(these: Floats, those: Floats, space: Space) -> Floats:
-    if space.metric == "cosine" and len(these):
-        return paired_cosine_distances(these, those)
-    return np.linalg.norm(these - those, np.inf if space.metric == "chebyshev" else space.p, axis=1)
-
-
-def _chances(column: Floats, found: Ints, ordered: bool) -> tuple[Floats, Bools]:
-    """For each pair: the share of other rows that are as close, and whether the cells are equal."""
-    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-    own, theirs, ends = codes[:, None], codes[found], np.cumsum(counts)
-    low, high = np.minimum(own, theirs), np.maximum(own, theirs)
-    # Where values seldom meet at all, a match is far less likely than one in n.
-    meetings = min(float(counts @ (counts - 1)) / len(column), 1.0)
-    sharing = np.where(counts == 2, meetings, counts - 1)
-    # A row could have lain as near on the other side too.
-    close = np.where(own == theirs, sharing[own], 2 * (ends[high] - ends[low] + counts[low] - 1))
-    missing = np.isnan(column)
-    comparable = (own == theirs) | (ordered & ~missing[:, None] & ~missing[found])
-    return np.where(comparable, np.minimum(close / (len(column) - 1), 1.0), 1.0), own == theirs
-
-
-def _spelling_chances(spelling: Spelling, column: Floats, found: Ints) -> Floats:
-    """For each pair, the share of random pairs that are spelt as alike."""
-    codes = category_codes(column, len(spelling.table) - 2)
-
-    def likeness(these: Ints, those: Ints) -> Floats:
-        return np.einsum("ij,ij->i", spelling.table[these], spelling.table[those])
-
-    random = np.sort(likeness(*np.random.default_rng(0).choice(np.sort(codes), (2, _RANDOM_PAIRS))))
-    alike = np.column_stack([likeness(codes, codes[others]) for others in found.T])
-    return np.maximum(1 - np.searchsorted(random, alike) / _RANDOM_PAIRS, 1 / (len(column) - 1))
+def _graph(links: Ints, n_rows: int) -> csr_array:
+    ends = tuple(np.hstack([links, links[::-1]]))
+    return csr_array((np.ones(len(ends[0]), dtype=np.int8), ends), (n_rows, n_rows))

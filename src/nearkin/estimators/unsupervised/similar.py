@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics.pairwise import paired_cosine_distances
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space
 from nearkin.errors import check_whole
 from nearkin.estimators.kneighbors import KNeighbors
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
-from nearkin.estimators.unsupervised.duplicates import near_duplicates
+from nearkin.estimators.unsupervised.duplicates import clusters, linked_rows
 from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_rows
 from nearkin.tables.texts import FEWEST_TEXTS, TextColumn
@@ -21,6 +22,8 @@ from nearkin.views.encodings import Encoding, fit_one_hot
 from nearkin.views.spelling import fit_spelling
 from nearkin.views.view import View
 from nearkin.views.yardstick import by_column, yardstick_basis
+
+_PAIRS_AT_ONCE = 10_000
 
 
 @dataclass(eq=False, repr=False)
@@ -68,13 +71,25 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         return self._pairs(self._rows(X)[queries], found.ravel(), distances.ravel(), query=queries)
 
     def duplicates(self) -> pd.DataFrame:
-        """The training rows that repeat an earlier one, exactly or more nearly than chance would.
+        """The training rows that stand for the same thing as an earlier one.
 
-        A line has the later `row`, the row that it is a `duplicate_of`, and the rest as `similar`.
+        A line has the later `row`, its `cluster` (that thing's first row), the earlier row that it
+        is most surely a `duplicate_of`, the `probability` of its match, the columns that it
+        `agrees_in`, and the rest as `similar`. A row that matches only later ones is given as a
+        duplicate of its cluster's first, with the probability of its best match.
         """
-        cells, space = self._rows(None).cells, self.members_[0].space
-        later, earlier, gaps = near_duplicates(cells, self.row_names_.positions, space, self.n_jobs)
-        return self._pairs(Queries(cells[earlier]), later, gaps, duplicate_of=earlier)
+        space, cells = self.members_[0].space, self._rows(None).cells
+        links, chances = linked_rows(self.ensemble_.examples, space.view, self.n_jobs)
+        links = self.row_names_.positions[links]
+        first = clusters(links, len(cells))
+        (rows, others), chances = np.hstack([links, links[::-1]]), np.tile(chances, 2)
+        order = np.lexsort((others, -chances.round(9), others > rows, rows))
+        best = order[np.unique(rows[order], return_index=True)[1]]
+        best = best[first[rows[best]] != rows[best]]
+        rows, earlier = rows[best], np.where(others < rows, others, first[rows])[best]
+        found = {"duplicate_of": earlier, "cluster": first[rows], "probability": chances[best]}
+        agrees_in = self._columns(cells[rows] == cells[earlier], self.schema_.positions)
+        return self._pairs(Queries(cells[earlier]), rows, None, **found, agrees_in=agrees_in)
 
     def _recast(self, training: Training) -> Training:
         return training.recast(
@@ -90,22 +105,33 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         return Space(view, self.metric, float(self.p), name="all columns")
 
     def _pairs(
-        self, asked: Queries, positions: Ints, distances: Floats, **first: Ints
+        self, asked: Queries, positions: Ints, distances: Floats | None, **first: Any
     ) -> pd.DataFrame:
-        rows, used = np.argsort(self.row_names_.positions)[positions], self.schema_.used
-        view, found = self.members_[0].space.view, self.ensemble_.examples.cells[rows]
-        offsets = view.points(asked.cells, asked.new) - view.points(found)
-        parts = by_column(offsets**2, view.basis.sources, len(used))
-        apart = (asked.cells != found) & ~(np.isnan(asked.cells) & np.isnan(found))
-        order = np.lexsort((-parts.round(9), ~apart))
-        differs_in = pd.Series(
-            [
-                [used[j].name for j in ranked[:count]]
-                for ranked, count in zip(order, np.count_nonzero(apart, axis=1), strict=True)
-            ],
-            dtype=object,
-        )
-        return self._named(rows, **first, distance=distances, differs_in=differs_in)
+        rows = np.argsort(self.row_names_.positions)[positions]
+        found, space = self.ensemble_.examples.cells[rows], self.members_[0].space
+        measured, parts = np.empty(len(rows)), np.empty(found.shape)
+        for block in np.array_split(np.arange(len(rows)), len(rows) // _PAIRS_AT_ONCE + 1):
+            measured[block], parts[block] = _apart(asked[block], found[block], space)
+        differ = (asked.cells != found) & ~(np.isnan(asked.cells) & np.isnan(found))
+        first["distance"] = measured if distances is None else distances
+        return self._named(rows, **first, differs_in=self._columns(differ, -parts.round(9)))
+
+    def _columns(self, marked: Bools, ranks: Floats | Ints) -> pd.Series:
+        """For each row, the names of the marked columns by rank."""
+        names = np.array([column.name for column in self.schema_.used], dtype=object)
+        ranked = names[np.argsort(np.where(marked, ranks, np.inf), axis=1, kind="stable")].tolist()
+        counts = marked.sum(axis=1).tolist()
+        return pd.Series([own[:n] for own, n in zip(ranked, counts, strict=True)], dtype=object)
+
+
+def _apart(asked: Queries, others: Floats, space: Space) -> tuple[Floats, Floats]:
+    """Each pair's distance, and its squared differences by column."""
+    these, those = space.view.points(asked.cells, asked.new), space.view.points(others)
+    parts = by_column((these - those) ** 2, space.view.basis.sources, others.shape[1])
+    if space.metric == "cosine" and len(these):
+        return paired_cosine_distances(these, those), parts
+    order = np.inf if space.metric == "chebyshev" else space.p
+    return np.linalg.norm(these - those, order, axis=1), parts
 
 
 def _spelt_or_one_hot(examples: Examples, column: int) -> Encoding:
