@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from nearkin.cli.console import laid_out, results, tell, working
-from nearkin.cli.options import Columns, JsonOutput, Reading, Settings, TablePath, option
+from nearkin.cli.options import By, Columns, JsonOutput, Reading, Settings, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
 from nearkin.cli.settings import parse_class_weights, parse_settings
@@ -55,6 +55,7 @@ def fit(
             "Folds of the estimate: 3 to 10, by the table's size. With 0 there is none.",
         ),
     ] = None,
+    by: By = None,
     json_file: JsonOutput = None,
 ) -> None:
     """Fit a model to a table, and estimate its error on new rows."""
@@ -63,6 +64,8 @@ def fit(
         raise InputError(f"--folds {folds} is not valid. Use 2 or more, or 0 for no estimate.")
     if folds == 0 and report is not None:
         raise InputError("The report is built on the estimate. Leave out --folds 0 or --report.")
+    if folds == 0 and by is not None:
+        raise InputError("--by divides the estimate. Leave out --folds 0 or --by.")
     parameters = parse_settings(settings)
     reads_text = model_name == "auto" and parameters.get("text", "auto") == "auto"
     if text and not reads_text:
@@ -70,10 +73,13 @@ def fit(
 
     from nearkin.evaluate.estimate import training_table
     from nearkin.evaluate.estimate.summary import estimate_parts, model_facts
+    from nearkin.evaluate.scorecard.by_group import check_groups
     from nearkin.persist.model_file import save
 
     with results() as show:
-        training = columns.read(table, reading, id_column, (text or []) if reads_text else None)
+        training = columns.read(table, reading, id_column, (text or []) if reads_text else None, by)
+        if training.by is not None:
+            check_groups(training.by)
         model = _make_model(model_name, training, parameters, class_weights)
         training = training.with_categorical(getattr(model, "categorical", None))
         wanted = [*(columns.keep or ()), *(text or ())]

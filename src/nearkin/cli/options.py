@@ -56,6 +56,9 @@ TableOutput = Annotated[
         callback=unless_dash,
     ),
 ]
+By = Annotated[
+    str | None, option("--by", "COLUMN", "Also give the figures for each of its values.")
+]
 JsonOutput = Annotated[
     Path | None, option("--json", "FILE", "Write the figures and notices, for programs.")
 ]
@@ -148,6 +151,7 @@ class Columns:
         reading: Reading,
         id_column: str | None = None,
         text: list[str] | None = None,
+        by: str | None = None,
     ) -> "TrainingTable":
         from nearkin.io.training import read_training
 
@@ -159,6 +163,7 @@ class Columns:
             id_column=id_column,
             group=self.group,
             time=self.time,
+            by=by,
             drop=tuple(self.drop or ()),
             keep=tuple(self.keep or ()),
             text=text,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from nearkin.cli.console import laid_out, results, working
-from nearkin.cli.options import JsonOutput, ModelPath, Reading, TablePath, option
+from nearkin.cli.options import By, JsonOutput, ModelPath, Reading, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
 from nearkin.errors import notify
@@ -20,6 +20,7 @@ def score(
         str | None, option("--target", "COLUMN", "The true answers, if not named as in training.")
     ] = None,
     report: Annotated[Path | None, option("--report", "PAGE.html", "Write a report.")] = None,
+    by: By = None,
     json_file: JsonOutput = None,
 ) -> None:
     """Judge a saved model on a table, and name the columns that have drifted from training."""
@@ -37,8 +38,9 @@ def score(
         if y is None:
             notify("The table lacks the target, so there are no figures. Name it with --target.")
         groups = None if y is None else read.column(fitted.row_names_.group_name, as_text=True)
+        compared = None if by is None else read.layout.names[read.layout.position(by, "--by")]
         with working("Scoring"):
-            result = scoring.score(fitted, X, y, groups=groups)
+            result = scoring.score(fitted, X, y, groups=groups, by=read.column(compared, True))
         show(laid_out(*result.parts()))
         if json_file is not None:
             write_json(json_file, result.to_dict() | {"notices": notices_so_far()})

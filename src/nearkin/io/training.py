@@ -58,6 +58,7 @@ class TrainingTable:
     id_name: str | None
     groups: pd.Series | None  # named after their column, as is the time
     time: pd.Series | None
+    by: pd.Series | None  # the groups for which figures are wanted
     rows: Ints  # each row's place among the rows of data, from 1
     lines: Ints  # each row's line in the file, or row in the sheet
     kinds: dict[str, str]
@@ -105,6 +106,7 @@ def read_training(
     id_column: Column | None = None,
     group: Column | None = None,
     time: Column | None = None,
+    by: Column | None = None,
     drop: Iterable[Column] = (),
     keep: Iterable[Column] = (),
     text: Collection[Column] | None = None,
@@ -134,7 +136,9 @@ def read_training(
         why = aside.get(at, "the target")
         raise InputError(f"{quoted(names[at])} is {why}, so it cannot be given to --text.")
     as_text = {*labels, *named} | ({target_at} if task == CLASSIFICATION else set())
-    columns = FileColumns(source, options, sorted({*features, target_at, *labels, *timed}), as_text)
+    compared = layout.positions([by], "--by")
+    read = sorted({*features, target_at, *labels, *timed, *compared})
+    columns = FileColumns(source, options, read, as_text)
 
     parsed, task, task_reason = _target(columns, target_at, task)
     parsed_features = {
@@ -174,6 +178,7 @@ def read_training(
         id_name=None if id_at is None else names[id_at],
         groups=None if group_at is None else _groups(columns, group_at, known),
         time=_time(table.frame[names[timed[0]]][known]) if timed else None,
+        by=_groups(columns, compared[0], known) if compared else None,
         rows=table.rows[known],
         lines=table.lines[known],
         kinds=kinds,

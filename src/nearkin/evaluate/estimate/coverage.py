@@ -27,7 +27,8 @@ def with_coverage(estimate: Estimate, model: FittedModel) -> Estimate:
     # Independent rows are numbered as the file has them, which must play no part.
     units = estimate.units[order] if related else np.arange(len(order))
     examples, forecasts = examples.take(rows[order]), forecasts[order]
-    return replace(estimate, coverage=_coverage(examples, forecasts, units, forward))
+    coverage = _coverage(examples, forecasts, units, forward)
+    return replace(estimate, coverage=coverage and replace(coverage, rows=order[coverage.rows]))
 
 
 def _coverage(examples: Examples, forecasts: Floats, units: Ints, forward: bool) -> Coverage | None:
@@ -40,4 +41,5 @@ def _coverage(examples: Examples, forecasts: Floats, units: Ints, forward: bool)
             return None
         answers.append(calibration.cover(forecasts[half], examples.cells[half], SHOWN_COVERAGE))
     rows = np.concatenate([np.flatnonzero(half) for half in tested])
-    return Coverage.of(np.concatenate(answers), examples.targets[rows], units[rows])
+    coverage = Coverage.of(np.concatenate(answers), examples.targets[rows], units[rows])
+    return replace(coverage, rows=rows)

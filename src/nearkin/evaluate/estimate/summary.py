@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.estimating import Estimate
-from nearkin.evaluate.scorecard.summary import class_tables, figure_facts, verdict
+from nearkin.evaluate.scorecard.summary import detail_tables, figure_facts, verdict
 from nearkin.render.document import Part
 from nearkin.render.parts import Callout, Facts, TextTable
 from nearkin.render.text import fixed, number, percent, printable
@@ -49,7 +49,7 @@ def estimate_parts(estimates: Sequence[Estimate]) -> Iterator[Part]:
     for other in others:
         facts = figure_facts(other, f"Estimated {other.question}, by {other.method}")
         yield replace(facts, cards=False)
-    yield from class_tables(first, f"Each class, {first.question}" if others else "")
+    yield from detail_tables(first, f"Each class, {first.question}" if others else "")
     if first.periods is not None:
         yield _period_table(first)
     if first.sampled:

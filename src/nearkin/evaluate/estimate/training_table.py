@@ -71,6 +71,8 @@ def estimates_of(
         codes = {"codes": X[found.name]}
         questions = [{}, codes] if found.worded else [codes, codes | {"shuffled": True}]
     first = with_coverage(estimate(keep_models=keep_models, **questions[0]), model)
+    if table.by is not None:
+        first = replace(first, by=table.by.iloc[first.rows])
     return [first, *(estimate(**question) for question in questions[1:])]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from nearkin.arrays import Bools
 from nearkin.evaluate.scorecard import summary
+from nearkin.evaluate.scorecard.by_group import ByGroup
 from nearkin.evaluate.scorecard.figures import Figure
 from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.explain.drift import Drift
@@ -40,6 +41,11 @@ class ModelScore:
         """By name, each with its `value`, `interval` and `no_model` value."""
         return {} if self.scorecard is None else self.scorecard.figures
 
+    @property
+    def by_group(self) -> ByGroup | None:
+        """With `by`: each group's figures, `to_frame()` and the `gaps` between them."""
+        return None if self.scorecard is None else self.scorecard.by_group
+
     def to_dict(self) -> dict[str, Any]:
         fields = ("column", "kind", "share", "relevance", "effect", "text")
         return {
@@ -70,7 +76,7 @@ class ModelScore:
         if (card := self.scorecard) is None:
             return [self._drift_part()]
         figures = summary.figure_facts(card, f"Scored on {counted(len(card.units), 'row')}")
-        details = summary.class_tables(card, "Each class")
+        details = summary.detail_tables(card, "Each class")
         return [figures, *summary.verdict(card), self._drift_part(), *details]
 
     def __repr__(self) -> str:

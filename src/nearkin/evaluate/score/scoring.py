@@ -14,6 +14,7 @@ from nearkin.estimators.base import NeighborModel
 from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.predictions import Predictions, from_outputs
 from nearkin.evaluate.score.result import ModelScore
+from nearkin.evaluate.scorecard.by_group import check_groups
 from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Coverage
 from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
 from nearkin.evaluate.scorecard.result import (
@@ -28,11 +29,14 @@ from nearkin.tables.folds import group_keys, related_units, stretches
 from nearkin.tables.frames import as_table
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import UnseenCategories
+from nearkin.tables.training import column_named
 
 _FEWEST_STRETCHES = 5
 
 
-def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) -> ModelScore:
+def score(
+    model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None, by: Any = None
+) -> ModelScore:
     """The figures of `fit`'s estimate for a fitted model, and the columns that have drifted.
 
     Parameters
@@ -44,6 +48,8 @@ def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) ->
     groups : a value for each row, optional
         Rows of one group err together, which widens the intervals. By default, the column of X
         that held the groups in `fit`.
+    by : a value for each row, or the name of a column of X, optional
+        The figures are also given for each value, as `by_group`. The model need not use it.
 
     Examples
     --------
@@ -57,17 +63,29 @@ def score(model: NeighborModel, X: Any, y: Any = None, *, groups: Any = None) ->
     if not isinstance(model, NeighborModel):
         raise InputError(f"score takes a fitted nearkin model, not a {type(model).__name__}.")
     unfamiliar = model.unfamiliar(X)
-    for name, values in (("y", y), ("groups", groups)):
+    if isinstance(by, str):
+        table = as_table(X)
+        by = pd.Series(table.column(column_named(table, "by", by)), name=by)
+    if by is not None and y is None:
+        raise InputError("Figures by group need the true answers. Give them, or leave out by.")
+    for name, values in (("y", y), ("groups", groups), ("by", by)):
         if values is not None and np.size(values) != len(unfamiliar):
             raise InputError(f"X has {len(unfamiliar):,} rows but {name} has {np.size(values):,}.")
+    if by is not None:
+        by = pd.Series(
+            np.asarray(by, dtype=object).ravel(), name=getattr(by, "name", "") or "group"
+        )
+        check_groups(by)
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Told once above.
         drift = drifted_columns(model.training_rows(), X)
-        card = None if y is None else _scorecard(model, X, y, groups)
+        card = None if y is None else _scorecard(model, X, y, by, groups)
     target = model.row_names_.target_name or "the target"
     return ModelScore(card, drift, unfamiliar, target, hasattr(model, "classes_"))
 
 
-def _scorecard(model: FittedModel, X: Any, y: Any, groups: Any) -> Scorecard | None:
+def _scorecard(
+    model: FittedModel, X: Any, y: Any, by: pd.Series | None, groups: Any
+) -> Scorecard | None:
     seen, examples = getattr(model, "classes_", None), model.ensemble_.examples
     labels = pd.Series(np.asarray(y, dtype=object).ravel()).infer_objects()
     if seen is None:
@@ -97,7 +115,8 @@ def _scorecard(model: FittedModel, X: Any, y: Any, groups: Any) -> Scorecard | N
     if keeps_probabilities(len(known), seen) and model.calibration().allows(SHOWN_COVERAGE):
         coverage = Coverage.of(model.cover(X, SHOWN_COVERAGE)[known], truth, units)
     guess, naive = best_guess(guessed(examples.targets, truth, classes, examples.mass), forecasts)
-    return Scorecard(outputs, guess, units, weights, focus, coverage=coverage, naive=naive)
+    by = None if by is None else by[known]
+    return Scorecard(outputs, guess, units, weights, focus, coverage=coverage, naive=naive, by=by)
 
 
 def _in_time(model: FittedModel, X: Any, known: Bools) -> tuple[Floats, Forecasts]:

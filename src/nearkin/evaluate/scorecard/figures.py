@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -42,6 +42,9 @@ class Figure:
         """Whether the whole interval does."""
         return all(self.sign * (end - self.no_model) > 0 for end in self.interval)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"value": self.value, "interval": self.interval, "no_model": self.no_model}
+
     def text(self, value: float | None = None) -> str:
         value = self.value if value is None else value
         if self.unit == "share":
@@ -56,34 +59,39 @@ class Coverage:
     """Each interval's width, or the number of classes in each set."""
     units: Ints
     of_sets: bool
+    rows: Ints
+    """Their positions among the scorecard's."""
 
     @classmethod
     def of(cls, answers: np.ndarray, truth: np.ndarray, units: Ints) -> "Coverage":
         """`answers` are intervals or sets. No set holds a class that the model never saw."""
-        units = np.unique(units, return_inverse=True)[1]
+        units, rows = np.unique(units, return_inverse=True)[1], np.arange(len(units))
         if answers.dtype != bool:
             low, high = answers.T
-            return cls((low <= truth) & (truth <= high), high - low, units, False)
+            return cls((low <= truth) & (truth <= high), high - low, units, False, rows)
         seen = truth < answers.shape[1]
         held = seen & answers[np.arange(len(truth)), truth * seen]
-        return cls(held, answers.sum(axis=1).astype(np.float64), units, True)
+        return cls(held, answers.sum(axis=1).astype(np.float64), units, True, rows)
 
     def figures(self) -> Iterator[Figure]:
         kind = f"{percent(SHOWN_COVERAGE)} {'sets' if self.of_sets else 'intervals'}"
-        interval, size = intervals.share_interval(self.held, self.units), self.sizes.mean()
-        yield Figure("coverage", f"Coverage of {kind}", self.held.mean(), interval, unit="share")
+        size = self.sizes.mean()
+        yield share_figure("coverage", f"Coverage of {kind}", self.held, self.units)
         if self.of_sets:
             yield Figure("set_size", f"Classes in {kind}", size)
         else:
             yield Figure("width", f"Width of {kind}", size, unit="target")
 
 
+def share_figure(name: str, label: str, hits: Bools, units: Ints) -> Figure:
+    return Figure(name, label, hits.mean(), intervals.share_interval(hits, units), unit="share")
+
+
 def class_figures(
     given: Predictions, guess: Predictions, units: Ints, focus: int
 ) -> Iterator[Figure]:
-    wrong = given.predicted[0] != given.truth
-    interval, no_model = intervals.share_interval(wrong, units), metrics.error(guess)[0]
-    yield Figure("error", "Error", wrong.mean(), interval, no_model, unit="share")
+    error = share_figure("error", "Error", given.predicted[0] != given.truth, units)
+    yield replace(error, no_model=metrics.error(guess)[0])
 
     if given.probabilities is not None and len(given.counts.actual) > 1:
         yield from _probability_figures(given, guess, units, focus)
@@ -111,20 +119,29 @@ def _probability_figures(
     yield Figure("log_loss", "Log loss", losses.mean(), interval, metrics.log_loss(guess)[0])
 
 
+def error_figures(given: Predictions, units: Ints) -> tuple[Figure, Figure]:
+    sizes = np.abs(given.predicted[0] - given.truth)
+    rmse, mae = metrics.rmse(given)[0], metrics.mae(given)[0]
+    squares = intervals.mean_interval(rmse, (sizes / (rmse or 1.0)) ** 2, units, 0.5)
+    interval = intervals.mean_interval(mae, sizes, units)
+    return (
+        Figure("rmse", "RMSE", rmse, squares, unit="target"),
+        Figure("mae", "Mean absolute error", mae, interval, unit="target"),
+    )
+
+
 def number_figures(given: Predictions, guess: Predictions, units: Ints) -> Iterator[Figure]:
     """`guess` has two candidates: the mean, which is best for RMSE, and the median."""
-    sizes = np.abs(given.predicted[0] - given.truth)
-    rmse, mae, median = metrics.rmse(given)[0], metrics.mae(given)[0], metrics.median_ae(given)[0]
-    interval = intervals.mean_interval(rmse, (sizes / (rmse or 1.0)) ** 2, units, 0.5)
-    yield Figure("rmse", "RMSE", rmse, interval, metrics.rmse(guess)[0], unit="target")
-    interval = intervals.mean_interval(mae, sizes, units)
-    yield Figure("mae", "Mean absolute error", mae, interval, metrics.mae(guess)[1], unit="target")
+    rmse, mae = error_figures(given, units)
+    yield replace(rmse, no_model=metrics.rmse(guess)[0])
+    yield replace(mae, no_model=metrics.mae(guess)[1])
+    sizes, median = np.abs(given.predicted[0] - given.truth), metrics.median_ae(given)[0]
     interval, no_model = intervals.median_interval(sizes, units), metrics.median_ae(guess)[1]
     yield Figure("median_ae", "Median absolute error", median, interval, no_model, unit="target")
 
     own_mean = replace(given, predicted=np.full_like(given.predicted, given.truth.mean()))
     spread = metrics.rmse(own_mean)[0] if np.ptp(given.truth) > 0 else np.nan
-    r2, no_model = 1 - (np.array([rmse, metrics.rmse(guess)[0]]) / spread) ** 2
+    r2, no_model = 1 - (np.array([rmse.value, metrics.rmse(guess)[0]]) / spread) ** 2
     yield Figure("r2", "R²", r2, UNKNOWN, round(no_model, 12), sign=1)
     if given.truth.min() > 0:
         yield from _percent_figures(given.predicted[0], guess.predicted[1], given.truth, units)

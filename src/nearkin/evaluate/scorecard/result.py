@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from nearkin.arrays import Floats, Ints
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions
+from nearkin.evaluate.scorecard.by_group import ByGroup, by_group
 from nearkin.evaluate.scorecard.figures import Coverage, Figure, class_figures, number_figures
 from nearkin.evaluate.scorecard.thresholds import threshold_table
 from nearkin.render.text import short_name
@@ -34,6 +35,8 @@ class Scorecard:
     coverage: Coverage | None = field(default=None, kw_only=True)
     naive: str | None = field(default=None, kw_only=True)
     """The name of `guess`, if it is a naive forecast."""
+    by: pd.Series | None = field(default=None, kw_only=True)
+    """Each row's group, for `by_group`."""
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -66,6 +69,21 @@ class Scorecard:
         covered = () if self.coverage is None else self.coverage.figures()
         return {figure.name: figure for figure in (*figures, *covered)}
 
+    @cached_property
+    def covered(self) -> Floats | None:
+        """1 for a row whose interval or set held the truth; NaN for one that was given none."""
+        if self.coverage is None:
+            return None
+        covered = np.full(len(self.units), np.nan)
+        covered[self.coverage.rows] = self.coverage.held
+        return covered
+
+    @cached_property
+    def by_group(self) -> ByGroup | None:
+        if self.by is None:
+            return None
+        return by_group(self.by, self.outputs, self.units, self.focus, self.covered)
+
     @property
     def lead(self) -> Figure:
         return next(iter(self.figures.values()))
@@ -93,12 +111,16 @@ class Scorecard:
         return any(self.figures[name].beats_no_model for name in names if name in self.figures)
 
     def per_class(self, *, weighted: bool = True) -> pd.DataFrame:
-        """Counts, precision and recall by class. A share of no rows is NaN."""
+        """Counts, precision, recall and coverage by class. A share of no rows is NaN."""
         counts, at = self.outputs.counts, 0 if weighted else -1
         rows, right = pd.Series(counts.actual, self.classes), counts.hits[at]
         predicted = pd.Series(counts.predicted[at], self.classes)
         columns = {"rows": rows, "missed": rows - right, "false_alarms": predicted - right}
-        return pd.DataFrame(columns | {"precision": right / predicted, "recall": right / rows})
+        columns |= {"precision": right / predicted, "recall": right / rows}
+        if self.covered is not None:
+            shares = pd.Series(self.covered).groupby(self.outputs.truth).mean()
+            columns["coverage"] = shares.reindex(range(len(rows))).set_axis(rows.index)
+        return pd.DataFrame(columns)
 
     def thresholds(self) -> pd.DataFrame | None:
         """Of two classes: the share flagged, precision, recall and lift at a few thresholds."""
@@ -110,10 +132,7 @@ class Scorecard:
 
     def to_dict(self) -> dict[str, Any]:
         """The figures and tables, as plain values."""
-        figures = {
-            name: {"value": f.value, "interval": f.interval, "no_model": f.no_model}
-            for name, f in self.figures.items()
-        }
+        figures = {name: figure.to_dict() for name, figure in self.figures.items()}
         facts = {"rows": len(self.units), "useful": self.useful, "figures": figures}
         facts["naive_forecast"] = self.naive
         if self.classes is not None:
@@ -121,6 +140,8 @@ class Scorecard:
         if (thresholds := self.thresholds()) is not None:
             facts["positive_class"] = np.asarray(self.classes).item(self.focus)
             facts["thresholds"] = records(thresholds)
+        if self.by_group is not None:
+            facts["by"] = self.by_group.to_dict()
         return facts
 
     def __repr__(self) -> str:

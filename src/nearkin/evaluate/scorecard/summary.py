@@ -16,11 +16,13 @@ MOST_CLASSES_LISTED = 100
 _LEAD_WITHOUT_MODEL = {"error": "Majority-class error", "rmse": "RMSE of the mean"}
 
 
-def class_tables(card: Scorecard, title: str) -> Iterator[Part]:
+def detail_tables(card: Scorecard, title: str) -> Iterator[Part]:
     if card.classes is not None:
         yield _class_table(card, title)
     if (thresholds := card.thresholds()) is not None and not thresholds.empty:
         yield _threshold_table(thresholds, card.labels[card.focus])
+    if card.by_group is not None:
+        yield card.by_group.table()
 
 
 def figure_facts(card: Scorecard, title: str) -> Facts:
@@ -106,13 +108,14 @@ def _class_table(card: Scorecard, title: str) -> TextTable:
     scores = card.per_class()
     kept = np.sort(np.argsort(-scores["rows"].to_numpy(), kind="stable")[:MOST_CLASSES_LISTED])
     rows = [
-        [short_name(label), number(count), *shares, number(missed), number(alarms)]
-        for label, count, missed, alarms, precision, recall in scores.iloc[kept].itertuples()
-        for shares in [(percent(precision, 1), percent(recall, 1))]
+        [short_name(label), number(count), precision, recall, number(missed), number(alarms), *held]
+        for label, count, missed, alarms, *rates in scores.iloc[kept].itertuples()
+        for precision, recall, *held in [[percent(rate, 1) for rate in rates]]
     ]
     return TextTable(
         title,
-        ["Class", "Rows", "Precision", "Recall", "Missed", "False alarms"],
+        ["Class", "Rows", "Precision", "Recall", "Missed", "False alarms"]
+        + [f"In {percent(SHOWN_COVERAGE)} sets"] * ("coverage" in scores),
         rows,
         f"The {len(kept)} commonest of {len(scores):,} classes." * (len(kept) < len(scores)),
         "Precision is the share of the rows given a class that belong to it. Recall is the share "
