@@ -56,7 +56,7 @@ def prepare_jobs(folder: Path, commands: list[str]) -> list[Job]:
         "fit": (fitting, folder / "fit" / "model"),
         "predict": (["predict", model, table, "-o"], folder / "predict" / "out.csv"),
         "update": (
-            ["update", "--add", table, "--remove", 1],
+            ["update", "--add", table, "--remove-row", 1],
             folder / "update" / "model",
             model.read_bytes(),
         ),

@@ -168,16 +168,16 @@ def test_a_failed_update_leaves_the_file_as_it_was(tmp_path, text, flags, messag
 
 
 def test_a_second_update_waits_and_loses_no_rows(tmp_path, monkeypatch):
-    model = fit(tmp_path, LOANS[:40], "--id", "case")
+    model = fit(tmp_path, LOANS[:54], "--id", "case")
     waiting = threading.Event()
     monkeypatch.setattr(update, "tell", lambda text: "Waiting" in text and waiting.set())
-    added = [saved(LOANS[50:], tmp_path / "new.csv")]
+    added = [saved(LOANS[57:], tmp_path / "new.csv")]
     second = threading.Thread(target=update.update, args=(model, Reading(), added))
     with FileLock(tmp_path / ".model.lock"):
         first = nk.load(model)
         second.start()
         assert waiting.wait(60)
-        nk.save(first.add_rows(LOANS[40:50], LOANS["outcome"][40:50]), model)
+        nk.save(first.add_rows(LOANS[54:57], LOANS["outcome"][54:57]), model)
     second.join()
     assert sorted(nk.load(model).row_names_.ids) == LOANS["case"].tolist()
 
@@ -238,3 +238,15 @@ def test_whoever_may_write_the_model_may_take_its_lock(tmp_path):
             assert (tmp_path / ".model.lock").stat().st_mode & 0o666 == 0o666
     finally:
         os.umask(mask)
+
+
+def test_a_mistake_is_refused_and_a_forced_one_refits(tmp_path):
+    model = fit(tmp_path, LOANS[:50], "--id", "case")
+    before = model.read_bytes()
+    new = saved(LOANS[50:].assign(income=LOANS["income"] * 1000), tmp_path / "new.csv")
+    assert re.search("'income' .* another unit.*--force", refusal("update", model, "--add", new))
+    assert model.read_bytes() == before
+    more = saved(LOANS[:9].assign(case=range(9)), tmp_path / "more.csv")
+    result = run("update", model, "--add", new, "--add", more, "--force")
+    assert result.stderr.count("fitted again, as") == 1
+    assert len(nk.load(model).calibration_.scores) == 69

@@ -109,7 +109,7 @@ def test_erased_rows_leave_the_model_that_never_saw_them(model, tmp_path):
     table.index = pd.Index([f"case-{row:03}" for row in range(len(X))], name="case")
     y, weights, rest = targets(model), 1 + np.arange(len(X)) % 3 / 7, ~X.index.isin([3, 70])
     edited = clone(model).fit(table[:60], y[:60], weights[:60], "family", "joined")
-    edited.add_rows(table[60:], y[60:], weights[60:])
+    edited.add_rows(table[60:], y[60:], weights[60:], refit=False)
     secrets = [
         b"heliotrope",
         b"case-003",
@@ -139,14 +139,14 @@ def test_edits_take_effect_at_once_in_the_views_that_were_learned(model, tmp_pat
         return answer[0] - answer[1] if is_classifier(model) else answer
 
     added = np.arange(80, 110)
-    edited.add_rows(odd, [first] * 30)
+    edited.add_rows(odd, [first] * 30, refit=False)
     up = lean()
     assert set(edited.explain(odd[:1])[0].rows) & set(added)
     assert edited.explain(odd[:1])[0].to_frame()["colour"].eq("mauve").any()
-    edited.relabel_rows(added, second)
+    edited.relabel_rows(added, second, refit=False)
     assert lean() < up
     assert [member.space.view.steps for member in edited.members_] == steps
-    assert before - set(vars(edited)) <= {"held_out_"}
+    assert before - set(vars(edited)) <= {"held_out_", "calibration_"}
     assert not hasattr(edited, "cross_fitted_votes_")
     nk.save(edited.remove_rows(added, refit=False), tmp_path / "model")
     original = answers(clone(model).fit(X, y), QUERIES)
@@ -174,7 +174,11 @@ def test_a_class_that_is_erased_leaves_the_class_weights_too():
 def test_a_column_that_starts_to_vary_is_learned(constant):
     other = {float: 8.0, str: "elm", pd.Timestamp: pd.Timestamp("2025-01-01")}[type(constant)]
     table = X.assign(late=[constant] * 70 + [other] * 10)
-    model = nk.KNNClassifier().fit(table[:60], CLASSES[:60]).add_rows(table[60:70], CLASSES[60:70])
+    model = (
+        nk.KNNClassifier()
+        .fit(table[:60], CLASSES[:60])
+        .add_rows(table[60:70], CLASSES[60:70], refit=False)
+    )
     with pytest.warns(nk.Notice, match="had ignored 'late'"):
         model.add_rows(table[70:], CLASSES[70:])
     expected = nk.KNNClassifier().fit(table, CLASSES).predict_proba(table)
@@ -197,7 +201,7 @@ def test_a_new_category_is_neutral_until_a_refit_learns_it(encode):
     with pytest.warns(nk.Notice, match="not seen"):
         cells = model.schema_.cells(table)
     expected = model.members_[0].space.view.points(cells)
-    model.add_rows(table[60:], CLASSES[60:])
+    model.add_rows(table[60:], CLASSES[60:], refit=False)
     assert_array_equal(model.members_[0].space.view.points(model.schema_.cells(table)), expected)
     fresh = clone(model).fit(table, CLASSES)
     assert_array_equal(model.remove_rows([]).predict_proba(table), fresh.predict_proba(table))
@@ -206,7 +210,11 @@ def test_a_new_category_is_neutral_until_a_refit_learns_it(encode):
 def test_added_vectors_are_kept_whole_and_erased_whole(tmp_path):
     vectors = np.random.default_rng(0).normal(size=(len(X), 5))
     table = X.assign(embedding=list(vectors))
-    model = nk.KNNRegressor().fit(table[:60], AMOUNT[:60]).add_rows(table[60:], AMOUNT[60:])
+    model = (
+        nk.KNNRegressor()
+        .fit(table[:60], AMOUNT[:60])
+        .add_rows(table[60:], AMOUNT[60:], refit=False)
+    )
     assert "position 79" in str(model.explain(table[79:])[0])
     assert model.score(None, AMOUNT) > 0.3
     assert vectors[79].tobytes() in saved_bytes(model, tmp_path / "model")
@@ -222,7 +230,7 @@ def test_an_iknns_scores_follow_its_labels():
     model = nk.ikNNClassifier().fit(X, CLASSES)
     before = model.spaces_
     assert model.relabel_rows([], []).spaces_ == before
-    model.relabel_rows(range(80), np.random.default_rng(0).permutation(CLASSES))
+    model.relabel_rows(range(80), np.random.default_rng(0).permutation(CLASSES), refit=False)
     assert [space.columns for space in model.spaces_] == [space.columns for space in before]
     assert model.spaces_[0].score < before[0].score - 0.15
 
@@ -237,7 +245,9 @@ def test_one_row_is_added_as_people_hold_it():
 
 def test_the_order_of_added_rows_never_matters():
     first, second = (
-        nk.FASBIRClassifier(9).fit(X[:40], CLASSES[:40]).add_rows(X.iloc[rows], CLASSES[rows])
+        nk.FASBIRClassifier(9)
+        .fit(X[:40], CLASSES[:40])
+        .add_rows(X.iloc[rows], CLASSES[rows], refit=False)
         for rows in (np.arange(40, 80), np.arange(79, 39, -1))
     )
     assert_array_equal(first.predict_proba(QUERIES), second.predict_proba(QUERIES))

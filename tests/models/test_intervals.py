@@ -152,13 +152,13 @@ def test_a_released_file_calibrates_on_first_use(name):
     assert answers.any() if is_classifier(model) else (np.diff(answers) > 0).all()
 
 
-def test_an_edit_drops_the_calibration():
+def test_a_large_edit_renews_the_calibration():
     X, y = uneven_noise(200)
     model = nk.KNNRegressor().fit(X, y)
     before = np.ptp(cover(model, X), axis=1).mean()
-    assert np.ptp(cover(model.relabel_rows(range(200), 10 * y), X), axis=1).mean() == pytest.approx(
-        10 * before
-    )
+    assert np.ptp(
+        cover(model.relabel_rows(range(200), 10 * y, False, force=True), X), axis=1
+    ).mean() == pytest.approx(10 * before)
 
 
 def test_an_edited_automatic_model_still_covers():

@@ -24,7 +24,7 @@ Refit = Annotated[
     bool | None,
     typer.Option(
         "--refit/--no-refit",
-        help="Whether to learn everything again. By default, only after removing rows.",
+        help="Whether to learn everything again. By default, after a removal or if edits need it.",
         show_default=False,
     ),
 ]
@@ -46,6 +46,10 @@ def update(
         list[str] | None, option("--remove-group", "GROUP", "Erase this group's rows. Repeatable.")
     ] = None,
     refit: Refit = None,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Take rows that look like a mistake, as in another unit."),
+    ] = False,
     disputed: Annotated[
         Path | None,
         option("--disputed", "OUT", "Write the rows with doubtful labels, for `--relabel`."),
@@ -54,7 +58,7 @@ def update(
     """Add, correct or erase the training rows of a saved model, in place."""
     tables = [*(added or []), *(corrected or [])]
     erasing = bool(removed or removed_rows or removed_groups)
-    refit = erasing if refit is None else refit
+    refit = True if erasing and refit is None else refit
     editing = bool(tables or erasing or refit)
     if not editing and disputed is None:
         raise InputError("Say what to do: --add, --relabel, --remove, --refit or --disputed.")
@@ -75,7 +79,7 @@ def update(
         for path in corrected or []:
             rows, labels = updates.read_corrections(path, fitted, reading.options)
             if len(rows):
-                fitted.relabel_rows(rows, labels)
+                fitted.relabel_rows(rows, labels, refit=False, force=force)
             show(f"Changed the label of {counted(len(set(rows)), 'row')}")
         if erasing:
             asked = removed or [], removed_rows or [], removed_groups or []
@@ -85,12 +89,14 @@ def update(
             show("\n  ".join([f"Removed {counted(len(gone), 'row')}:", *whose]))
         for path in added or []:
             arguments = updates.read_additions(path, fitted, reading.options)
-            fitted.add_rows(**arguments)
+            fitted.add_rows(**arguments, refit=False, force=force)
             show(f"Added {counted(len(arguments['y']), 'row')}")
-        if refit:
-            with working("Fitting"):
-                fitted.remove_rows([], refit=True)
+        if refit or fitted.ensemble_ is not before:
+            with working("Updating"):
+                if refit is not False:  # once, for all the edits together
+                    fitted.remove_rows([], refit=refit or "auto")
                 fitted.calibration()  # or each `predict --coverage` and `score` would make one
+        if refit:
             show("Fitted the model again")
         elif erasing:
             tell("The rows no longer vote, but what was learned from them stays until --refit.")
@@ -105,8 +111,6 @@ def update(
             size = counted(len(fitted.ensemble_.examples), "row")
             show(f"Saved the model, now of {size}, to {printable(model)}")
             tell("Earlier estimates and reports no longer describe it; see `nearkin score`.")
-            if not refit:
-                tell("Until --refit, `score` and `predict --coverage` must first calibrate it.")
 
 
 def _locked(model: Path) -> AbstractContextManager[object]:

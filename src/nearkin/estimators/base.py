@@ -196,6 +196,9 @@ class NeighborModel(EditableRows, TableEstimator):
         if "calibration_" not in vars(self):
             ensemble, model = self._fitted(), self._as_fitted()
             source = getattr(self, "held_out_", None) or model._picker()
+            stale = "staleness_" in vars(self) and self.staleness_.reason
+            if stale and not any(member.space.is_tied_to_rows for member in ensemble.members):
+                source = None  # New fits would learn what this model has not.
             self.calibration_ = calibration_of(ensemble.at(0), source, model._rng, self.n_jobs)
         return self.calibration_
 

@@ -11,13 +11,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import pdtr
 
 from nearkin.core.members import Member, Space
 from nearkin.errors import check_choice, notify
+from nearkin.estimators.staleness import Staleness
 from nearkin.render.text import quoted_list
 from nearkin.rules.adaptive import point_radii
+from nearkin.tables.copies import Keys, mix
 from nearkin.tables.edits import EditedRows, unedited
 from nearkin.tables.frames import CodedTable
+from nearkin.tables.mistakes import refuse_mistakes
 from nearkin.tables.targets import class_factors
 from nearkin.tables.training import make_training
 from nearkin.tables.vectors import VectorAxis
@@ -25,12 +29,13 @@ from nearkin.views.basis import Basis
 from nearkin.views.encodings import with_levels
 
 # What still describes a model whose rows have changed. Any other fitted attribute, such as held-out
-# votes or a calibration, is dropped.
+# votes, is dropped.
 _LASTING = {
     *("n_features_in_", "feature_names_in_", "classes_", "table_format_", "parameters_"),
     *("n_neighbors_", "spaces_", "n_spaces_tested_"),
     *("gains_", "kept_columns_", "member_columns_", "k_draws_"),
 }
+_LASTING_UNTIL_STALE = {"calibration_", "period_calibration_"}
 
 
 class EditableRows:
@@ -46,25 +51,33 @@ class EditableRows:
         time: Any = None,
         *,
         ids: Any = None,
-        refit: bool = False,
+        refit: bool | str = "auto",
+        force: bool = False,
     ) -> Self:
-        """Let more rows vote at once, in the views that were learned. Their numbers follow on.
+        """Let more rows vote. Their numbers follow on.
+
+        They join the views that were learned, at once, unless the edits since the last fit are
+        many or surprising: then the model refits, with a notice. `refit` may be True or False.
+        Rows that look like a mistake, such as numbers in another unit, need `force`.
 
         Weights, groups, time and identifiers are arrays or column names, and by default come from
-        the columns that `fit` took them from. A new class makes the model refit, with a notice.
+        the columns that `fit` took them from.
         """
-        return _edit(self, _rows_of(self).with_added(X, y, sample_weight, groups, time, ids), refit)
+        rows = _rows_of(self).with_added(X, y, sample_weight, groups, time, ids)
+        return _edit(self, rows, refit, force)
 
-    def relabel_rows(self, rows: Any, y: Any, refit: bool = False) -> Self:
-        """Give `rows` the labels `y`, or all of them one label, in the views that were learned."""
-        return _edit(self, _rows_of(self).relabelled(rows, y), refit)
+    def relabel_rows(
+        self, rows: Any, y: Any, refit: bool | str = "auto", *, force: bool = False
+    ) -> Self:
+        """Give `rows` the labels `y`, or all of them one label. See `add_rows` for the rest."""
+        return _edit(self, _rows_of(self).relabelled(rows, y), refit, force)
 
-    def remove_rows(self, rows: Any, refit: bool = True) -> Self:
+    def remove_rows(self, rows: Any, refit: bool | str = True) -> Self:
         """Erase rows: the result is the model that never saw them.
 
-        `refit=False` only stops them voting; what was learned from them stays.
+        Without a refit they only stop voting; what was learned from them stays.
         """
-        return _edit(self, _rows_of(self).without(rows), refit)
+        return _edit(self, _rows_of(self).without(rows), refit, force=True)
 
     def _has_views_to_keep(self) -> bool:
         """If not, every edit is a refit, and gives just what a fresh fit would."""
@@ -79,19 +92,33 @@ def _rows_of(model: Any) -> EditedRows:
     return unedited(model.schema_, examples, model.row_names_, getattr(model, "classes_", None))
 
 
-def _edit(model: Any, rows: EditedRows, refit: bool) -> Any:
-    check_choice("refit", refit, (True, False))
+def _edit(model: Any, rows: EditedRows, refit: bool | str, force: bool) -> Any:
+    check_choice("refit", refit, ("auto", True, False))
     model._check_parameters()
-    refit = refit or not model._has_views_to_keep()
-    reason = None if refit else _why_refit(model, rows)
-    edited = _refitted(model, rows) if refit or reason else _with_rows(model, rows)
+    if not force:
+        refuse_mistakes(model.ensemble_.examples, rows)
+    anew = (refit and refit != "auto") or not model._has_views_to_keep()
+    reason, edited = None if anew else _why_refit(model, rows), None
+    if not (anew or reason):
+        staleness = _staleness(model, rows)
+        reason = staleness.reason if refit else None
+        edited = None if reason else _with_rows(model, rows, staleness)
     if reason:
         notify(f"The model was fitted again, as {reason}.")
-    model.__dict__ = vars(edited)
+    model.__dict__ = vars(_refitted(model, rows) if edited is None else edited)
     return model
 
 
+def _staleness(model: Any, rows: EditedRows) -> Staleness:
+    before = model.ensemble_
+    so_far = getattr(model, "staleness_", None) or Staleness.of(before, model.n_jobs)
+    taught = rows.examples.take(rows.changed(before.examples))
+    removed = np.delete(before.examples.mass, rows.kept).sum()
+    return so_far.after(before, taught, float(removed), model.n_jobs)
+
+
 def _why_refit(model: Any, rows: EditedRows) -> str | None:
+    """What the views that were learned cannot hold at all."""
     if rows.classes is not None:
         if len(new := rows.classes[len(model.classes_) :]):
             return f"it did not have the class {quoted_list(new.tolist())}"
@@ -144,25 +171,29 @@ def _describing(
     }
 
 
-def _with_rows(model: Any, rows: EditedRows) -> Any:
+def _with_rows(model: Any, rows: EditedRows, staleness: Staleness) -> Any:
     edited, examples = copy(model), rows.examples
-    for name in [name for name in vars(model) if name.endswith("_") and name not in _LASTING]:
+    if hasattr(model, "held_out_"):
+        edited.calibration()  # while there are votes to make it from
+    lasting = _LASTING if staleness.reason else _LASTING | _LASTING_UNTIL_STALE
+    for name in [name for name in vars(edited) if name.endswith("_") and name not in lasting]:
         delattr(edited, name)
     weights = None
     if rows.classes is not None:
-        weights = class_factors(model.class_weight, rows.classes, examples.prior)
+        weights = class_factors(model._as_fitted().class_weight, rows.classes, examples.prior)
     edited.schema_, edited.row_names_, edited.class_weights_ = rows.schema, rows.names, weights
     edited.ensemble_ = replace(
         model.ensemble_, members=_members(model, rows), examples=examples, class_weights=weights
     )
+    edited.staleness_ = staleness
     edited._measure_again()
     return edited
 
 
 def _members(model: Any, rows: EditedRows) -> tuple[Member, ...]:
     """The model's members over other rows. What they shared, they still share."""
-    examples, n_added = rows.examples, len(rows.examples) - len(rows.kept)
-    rng = np.random.default_rng([model._rng().integers(2**31), rows.names.n_given])
+    examples, rng = rows.examples, model._as_fitted()._rng()
+    added = cache(rows.added_keys)
 
     @cache
     def basis(old: Basis) -> Basis:
@@ -172,11 +203,17 @@ def _members(model: Any, rows: EditedRows) -> tuple[Member, ...]:
     @cache
     def space(old: Space) -> Space:
         view, counts, radii = replace(old.view, basis=basis(old.view.basis)), None, None
-        if old.counts is not None:  # How often a bootstrap draws a row is Poisson.
-            counts = np.append(old.counts[rows.kept], rng.poisson(size=n_added).astype(np.uint8))
+        if old.counts is not None:
+            counts = np.append(old.counts[rows.kept], _draws(added(), rng))
         if old.radii is not None:
             radii = point_radii(view.points(examples.cells), examples.targets, old.p, model.n_jobs)
         return replace(old, view=view, counts=counts, radii=radii)
 
     members = (replace(member, space=space(member.space)) for member in model.members_)
     return tuple(member.sized_for(examples.total_mass) for member in members)
+
+
+def _draws(keys: Keys, rng: np.random.Generator) -> np.ndarray:
+    """How often a bootstrap draws each row: Poisson, and the same in whatever batch it came."""
+    shares = mix(keys, rng.integers(2**62)) / 2.0**64
+    return np.searchsorted(pdtr(np.arange(16), 1), shares).astype(np.uint8)

@@ -85,6 +85,7 @@ RECORDS = {
     "Widths": "core.widths:Widths",
     # What estimators show of their fit
     "ChosenSpace": "estimators.iknn.panels:ChosenSpace",
+    "Staleness": "estimators.staleness:Staleness",
     "HeldOutVotes": "estimators.calibrating:HeldOutVotes",
 }
 

@@ -1,6 +1,7 @@
 """A model's training rows with some added, relabelled or removed."""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.errors import InputError, notify
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.columns import Column, Values, learn_column
+from nearkin.tables.copies import Keys, cell_keys, mix
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import NO_GROUP
 from nearkin.tables.frames import CodedTable, InputTable, as_table
@@ -106,6 +108,22 @@ class EditedRows:
         }
         _notify_unrecorded(schema, table, sources)
         return self._with(examples, named, schema=schema, classes=classes, newly_varying=varying)
+
+    def changed(self, before: Examples) -> Ints:
+        """The rows that were relabelled or added."""
+        relabelled = self.examples.targets[: len(self.kept)] != before.targets[self.kept]
+        return np.append(np.flatnonzero(relabelled), np.arange(len(self.kept), len(self.examples)))
+
+    def added_keys(self) -> Keys:
+        """From the values of the added rows, and not their codes, which depend on the batch."""
+        cells = self.examples.cells[len(self.kept) :].T
+        values = (
+            c.contents_at(v) if c.levels else v
+            for c, v in zip(self.schema.used, cells, strict=True)
+        )
+        return reduce(
+            mix, map(cell_keys, map(pd.Series, values)), np.zeros(cells.shape[1], np.uint64)
+        )
 
     def as_given(self) -> tuple[CodedTable, np.ndarray, RowFacts, RowNames]:
         """The table, targets and facts that a fresh fit would be given, and the rows' names."""

@@ -1,0 +1,98 @@
+"""When the edits since a fit call for another.
+
+A refit can gain only what the edited rows have to teach. That shows in their number, and in how
+much worse the model predicted them than it does its own rows: its loss on them beyond the usual,
+and beyond chance, as a share of its loss on the whole table.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.core.calibration import most_held_out
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.indexes import Queries
+from nearkin.render.text import percent
+from nearkin.search.threads import spans
+from nearkin.tables.chance import chance_errors
+from nearkin.tables.examples import Examples
+from nearkin.tables.frames import CodedTable
+from nearkin.tables.schema import Schema
+from nearkin.tables.wild import tamed
+
+_MOST_EDITED = 0.25
+_MOST_EXCESS = 0.05
+_TRIED_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Staleness:
+    """It holds sums over the edited rows, by mass, so that many small edits count as one large."""
+
+    n_fitted: int
+    unit: float
+    """Of the errors, which keeps the squares of huge targets finite."""
+    usual: float
+    """The mean loss on the fitted rows."""
+    deviation: float
+    edited: float = 0.0
+    loss: float = 0.0
+    """Beyond the usual."""
+    squared_mass: float = 0.0
+
+    @classmethod
+    def of(cls, fitted: Ensemble, n_jobs: int | None) -> Self:
+        """Leaving a row out flatters the model a little, which errs towards a refit."""
+        examples = fitted.examples
+        rows = examples.sample(
+            min(_TRIED_ROWS, most_held_out(examples.n_classes)), np.random.default_rng(0)
+        )
+        whole = len(examples) == 1 or any(m.space.counts is not None for m in fitted.members)
+        sample = examples.take(rows)
+        errors = _errors(fitted, sample, Queries(sample.cells, None if whole else rows), n_jobs)
+        errors = errors if examples.n_classes else tamed(errors[:, None])[:, 0]
+        unit = float(np.abs(errors).max()) or 1.0
+        losses = np.square(errors / unit)
+        usual = float(np.average(losses, weights=sample.mass))
+        return cls(len(examples), unit, usual, float(losses.std()))
+
+    def after(self, model: Ensemble, taught: Examples, removed: float, n_jobs: int | None) -> Self:
+        """`taught` are the added or relabelled rows, of which `model` has not yet heard."""
+        tally = replace(self, edited=self.edited + taught.total_mass + removed)
+        if not len(taught) or tally.reason:
+            return tally
+        with np.errstate(over="ignore"):
+            errors = _errors(model, taught, _as_queries(taught, model.examples), n_jobs) / self.unit
+            loss = float(taught.mass @ (np.square(errors) - self.usual))
+        squares = self.squared_mass + float(taught.mass @ taught.mass)
+        return replace(tally, loss=self.loss + loss, squared_mass=squares)
+
+    @property
+    def reason(self) -> str | None:
+        if (share := self.edited / self.n_fitted) > _MOST_EDITED:
+            return f"the rows edited since its last fit came to {percent(share)} of those it had"
+        by_chance = chance_errors() * self.deviation * self.squared_mass**0.5
+        if self.loss - by_chance > _MOST_EXCESS * self.usual * self.n_fitted:
+            return "it predicted the rows edited since its last fit much worse than its own"
+        return None
+
+
+def _as_queries(taught: Examples, fitted: Examples) -> Queries:
+    """The levels that these rows bring are new to the model."""
+    schema = Schema(fitted.columns, False, np.arange(len(fitted.columns)))
+    cells = schema.read(table := CodedTable(taught.cells, None, taught.columns))
+    return Queries(cells, new=schema.new_values(table, cells))
+
+
+def _errors(model: Ensemble, rows: Examples, queries: Queries, n_jobs: int | None) -> Floats:
+    """For classes, how far the true one's probability is from 1."""
+    if not rows.n_classes:
+        return model.predict(queries, n_jobs)[:, 0] / 2 - rows.targets / 2
+    parts = spans(len(rows), most_held_out(rows.n_classes))
+    chances = (
+        np.take_along_axis(model.predict(queries[part], n_jobs), rows.targets[part, None], axis=1)
+        for part in parts
+    )
+    return 1 - np.concatenate(list(chances))[:, 0]
