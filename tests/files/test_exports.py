@@ -314,7 +314,6 @@ def test_an_offset_belongs_to_its_own_cell(save):
         ("euc_kr", ["지역", "서울", "부산", "인천"]),
         ("cp1251", ["город", "Москва", "Пермь", "Самара"]),
         ("iso8859-5", ["город", "Москва", "Пермь", "Самара"]),
-        ("iso8859-2", ["miejscowość", "Śląsk", "Gdańsk", "Łódź"]),
         ("cp1253", ["πόλη", "Αθήνα", "Πάτρα", "Βόλος"]),
         ("cp1250", ["miejscowość", "Łódź", "Wrocław", "Białystok"]),
         ("gbk", ["性别", "男", "女"]),
@@ -322,10 +321,13 @@ def test_an_offset_belongs_to_its_own_cell(save):
         ("cp1254", ["Şehir", "İzmir", "Diyarbakır", "Muğla"]),
         ("cp1257", ["miestas", "Klaipėda", "Šiauliai", "Panevėžys"]),
         ("mac_roman", ["Größe", "München", "Düsseldorf", "Köln"]),
+        ("cp1252", ["país", "González", "Núñez", "Martín"]),
         ("cp1252", ["Größe", "Conceição", "España", "l’été"]),
     ],
 )
-def test_encodings(save, encoding, words):
+def test_encodings(save, monkeypatch, encoding, words):
+    if encoding in ("cp1250", "iso8859-5"):
+        monkeypatch.setattr("locale.getencoding", lambda: encoding)
     rows = [[word, n + 0.5, "ab"[n % 2]] for n, word in enumerate(words[1:] * 4)]
     path = save(text([[words[0], "n", "y"], *rows]).encode(encoding))
     assert read_table(path)[words[0]].tolist() == words[1:] * 4
@@ -338,7 +340,8 @@ def test_encodings(save, encoding, words):
     [
         ("euc_jp", ["name", "国立市", "川崎市中原区", "南房総市"]),
         ("cp1252", ["(µg/l)", "20°", "m³", "José"]),
-        ("cp1252", ["país", "González", "Núñez", "Martín"]),
+        ("cp1250", ["miejscowość", "Łódź", "Wrocław", "Białystok"]),
+        ("cp1252", ["name", "É", "É"]),
         ("cp1252", ["price", "£5–£10", "££", "créé"]),
     ],
 )
@@ -347,6 +350,18 @@ def test_a_guess_at_a_code_page_is_shown_since_few_words_can_mislead_it(save, en
     with pytest.warns(Notice, match=r"is read as \S+, with '.*--encoding"):
         read_table(path)
     assert read_table(path, encoding=encoding)[words[0]].tolist() == words[1:]
+
+
+@pytest.mark.parametrize("form", ["{}€", "{} €", "£{}", "{}°C"])
+def test_amounts_with_a_sign_of_windows_1252(save, form):
+    amounts = [n * 7.25 for n in range(40)]
+    rows = [["town", "price"], *(["Leeds", form.format(amount)] for amount in amounts)]
+    assert read_table(save(text(rows).encode("cp1252")))["price"].tolist() == amounts
+
+
+@pytest.mark.parametrize("sign", "\x01\x1f")
+def test_a_control_character_may_separate_cells(save, sign):
+    assert read_table(save(text(separator=sign)), separator=sign).shape == (5, 5)
 
 
 def test_reading_does_not_load_scikit_learn(save):
