@@ -152,7 +152,7 @@ def category_rows(mixed):
     for name, X in mixed:
         hidden, is_category = hidden_in(X), ~X.columns.isin(X.select_dtypes("number").columns)
         gappy, scored = X.mask(hidden), hidden & is_category
-        imputer = NeighborImputer(categorical=is_category)
+        imputer = NeighborImputer(categorical=is_category, fill=True)
         ours = (imputer.fit_transform(gappy) == X).to_numpy()[scored].mean()
         commonest = (gappy.mode().iloc[0] == X).to_numpy()[scored].mean()
         yield [name, *at_least(ours, commonest, "{:.1%}")]

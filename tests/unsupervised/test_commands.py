@@ -135,6 +135,23 @@ def test_impute_writes_no_formula_and_another_format_if_the_name_asks(tmp_path):
     assert pd.read_csv(tmp_path / "out.tsv", sep="\t")["type"].tolist() == ["z", "w"] * 20
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_impute_agrees_with_python_and_counts_the_cells_that_it_guards(tmp_path, name):
+    table = PEOPLE[["age", "grade"]].assign(
+        cust=pd.Series(range(500, 620))[9:],
+        code=pd.Series([10, 20, 50, 90] * 30)[:110],
+        rare=PEOPLE["town"][:12],
+        phone=[f"+44 20 7946 {n:04}" for n in range(120)],
+    )
+    given = saved(table, tmp_path / "in.csv")
+    ran = run("impute", given, "--fill", "rare", "-o", tmp_path / name)
+    assert "gaps in 'cust' stay" in ran.stderr and "Changed 120 cells" in ran.stderr
+    with pytest.warns(nk.Notice):
+        expected = nk.NeighborImputer(fill="rare").fit_transform(table)
+    filled = pd.read_csv(tmp_path / name, sep=None, engine="python")
+    pd.testing.assert_frame_equal(filled.iloc[:, :-1], expected.iloc[:, :-1])
+
+
 def test_impute_keeps_the_types_of_a_parquet_file(tmp_path):
     parquet = pytest.importorskip("pyarrow.parquet")
     whole = PEOPLE.assign(

@@ -50,12 +50,44 @@ def test_it_beats_scikit_learns_imputer_where_few_columns_matter():
 
 
 def test_the_donors_weights_give_the_filled_number(imputer):
-    donors, filled = imputer.donors(GAPPY).query("column == 'pay'"), imputer.transform(GAPPY)
-    assert set(donors["query"]) == set(np.flatnonzero(GAPPY["pay"].isna()))
-    assert (donors["pay"].to_numpy() == GAPPY["pay"].to_numpy()[donors["row"]]).all()
+    donors, filled = imputer.donors(GAPPY).query("column == 'age'"), imputer.transform(GAPPY)
+    assert set(donors["query"]) == set(np.flatnonzero(GAPPY["age"].isna()))
+    assert (donors["age"].to_numpy() == GAPPY["age"].to_numpy()[donors["row"]]).all()
     for query, own in donors.groupby("query"):
-        rest = (1 - own["weight"].sum()) * GAPPY["pay"].mean()
-        assert own["weight"] @ own["pay"] + rest == pytest.approx(filled["pay"][query])
+        rest = (1 - own["weight"].sum()) * GAPPY["age"].mean()
+        assert own["weight"] @ own["age"] + rest == pytest.approx(filled["age"][query])
+
+
+@pytest.mark.parametrize("codes", [[10, 20, 50, 90], [1.0, 2.0], range(60601, 60661)])
+def test_a_column_of_codes_gets_a_value_that_it_has(codes):
+    code = pd.Series(np.random.default_rng(0).choice(codes, 300))
+    assert nk.NeighborImputer().fit_transform(WHOLE.assign(c=code[40:]))["c"].isin(code[40:]).all()
+
+
+def test_the_code_of_most_donors_goes_before_their_mean():
+    code = WHOLE["town"].map({"Ely": 10, "Rye": 50, "Usk": 90}).mask(WHOLE.index % 5 == 0, 50)
+    table = pd.DataFrame({"town": WHOLE["town"], "code": code[30:]})
+    filled = nk.NeighborImputer().fit_transform(table)[:30]
+    assert filled["code"].equals(filled["town"].map({"Ely": 10.0, "Rye": 50.0, "Usk": 90.0}))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("cust", np.random.default_rng(0).permutation(300) + 1000),
+        ("customer_no", np.random.default_rng(0).integers(0, 10**6, 300)),
+        ("tel", np.random.default_rng(0).integers(10**9, 10**10, 300)),
+        ("card", pd.array(10**18 + np.arange(300), "Int64")),
+        ("cancelled_on", WHOLE["joined"].where(WHOLE.index > 260)),
+    ],
+)
+def test_an_identifier_or_a_nearly_empty_column_is_filled_only_on_request(name, values):
+    table = WHOLE.assign(**{name: pd.Series(values)[20:]})
+    with pytest.warns(nk.Notice, match=f"gaps in '{name}' stay"):
+        pd.testing.assert_frame_equal(nk.NeighborImputer().fit_transform(table), table)
+    for fill in (name, True):
+        filled = nk.NeighborImputer(fill=fill).fit_transform(table)[name]
+        assert filled.isin(table[name].dropna()).all()
 
 
 def test_order_and_batch_play_no_part(imputer):
@@ -120,8 +152,7 @@ def test_every_type_of_arrow_and_polars_is_filled_in_kind(values, kind, details,
     nk.save(nk.NeighborImputer().fit(gappy), tmp_path / "m")
     for convert in (arrow.table, polars.from_arrow):
         filled = nk.load(tmp_path / "m").transform(convert(gappy))
-        assert filled[2:].equals(convert(whole)[2:]) and None not in list(filled["v"])
-        assert "int" in kind or filled.equals(convert(whole))
+        assert filled.equals(convert(whole))
 
 
 def test_a_constant_fills_its_column_and_an_empty_column_stays_empty():

@@ -98,3 +98,25 @@ def test_order_plays_no_part_and_a_file_keeps_the_scores(model, tmp_path):
     pd.testing.assert_frame_equal(
         loaded.odd_columns(PEOPLE)[PEOPLE.columns], model.odd_columns(PEOPLE)
     )
+
+
+@pytest.mark.parametrize("change", [{"errors": 5000}, {"errors": 1}, {"state": "FAULT"}])
+@pytest.mark.parametrize("gaps", [0, 10])
+def test_a_change_in_a_constant_column_is_an_outlier(change, gaps, tmp_path):
+    steady = pd.DataFrame({"errors": [0] * 300, "state": "ok"})[gaps:]
+    table = PEOPLE.join(steady).assign(blank=np.nan)
+    nk.save(nk.NeighborOutliers().fit(table), tmp_path / "m")
+    model, rows = nk.load(tmp_path / "m"), table[20:30]
+    assert (model.predict(rows.assign(**change)) == -1).all()
+    assert set(model.odd_columns(rows.assign(**change)).idxmax(axis=1)) == set(change)
+    assert (model.predict(rows.assign(state="OK ", errors=np.nan, blank=3)) == 1).all()
+    with_it = pd.concat([table, staff(1, seed=3).assign(errors=0, state="ok").assign(**change)])
+    assert nk.NeighborOutliers().fit_predict(with_it)[-1] == -1
+
+
+@pytest.mark.parametrize("n_columns", [3, 4, 6])
+def test_a_share_is_met_as_nearly_as_ties_allow(n_columns):
+    answers = np.random.default_rng(0).integers(1, 4, (1000, n_columns))
+    assert 10 <= (nk.NeighborOutliers(contamination=0.02).fit_predict(answers) == -1).sum() <= 40
+    rows = np.repeat([[0, 0], [1, 5]], [95, 5], axis=0)
+    assert nk.NeighborOutliers(contamination=0.02).fit_predict(rows).tolist() == [1] * 95 + [-1] * 5

@@ -1,8 +1,9 @@
 """`nearkin similar`, `impute` and `outliers`: the commands that need no target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from nearkin.cli.console import tell
 from nearkin.cli.options import Drop, Keep, Reading, TableOutput, TablePath, option
@@ -28,11 +29,13 @@ class Compared:
     drop: Drop = None
     keep: Keep = None
 
-    def read(self, path: Path, reading: Reading, keep_names: bool = False) -> "UnlabelledTable":
+    def read(
+        self, path: Path, reading: Reading, also_keep: Callable[[Any], set[str]] | None = None
+    ) -> "UnlabelledTable":
         from nearkin.io.unlabelled import read_unlabelled
 
         aside = self.id_column, self.drop or (), self.keep or ()
-        table = read_unlabelled(path, reading.options, *aside, keep_names)
+        table = read_unlabelled(path, reading.options, *aside, also_keep)
         tell(f"Read {printable(path)}\n{format_facts(table.loaded.layout.describe())}")
         return table
 
@@ -58,8 +61,9 @@ def similar(
     import pandas as pd
 
     from nearkin.estimators.unsupervised.similar import SimilarRows
+    from nearkin.io.unlabelled import find_names
 
-    read = columns.read(table, reading, keep_names=True)
+    read = columns.read(table, reading, find_names)
     model, lead = SimilarRows().fit(read.X), {}
     if like is not None:
         queries = read.read_like(like, model.column_kinds_, reading.options)
@@ -100,6 +104,10 @@ def impute(
     donors: Annotated[
         Path | None, option("--donors", "FILE", "Write the rows behind each filled cell here.")
     ] = None,
+    fill: Annotated[
+        list[str] | None,
+        option("--fill", "COLUMN", "Fill, though nearly all empty or an identifier. Repeatable."),
+    ] = None,
 ) -> None:
     """Fill a table's missing cells from similar rows, and leave the others as they were typed."""
     check_outputs([output, unless_dash(donors)], inputs=[table])
@@ -109,9 +117,10 @@ def impute(
     import pandas as pd
 
     from nearkin.estimators.unsupervised.imputer import NeighborImputer
+    from nearkin.io.unlabelled import find_readable
 
-    read = columns.read(table, reading)
-    model = NeighborImputer().fit(read.X)
+    read = columns.read(table, reading, find_readable)
+    model = NeighborImputer(fill=[*(fill or ()), *(columns.keep or ())]).fit(read.X)
     filled = model.transform(read.X)
     write_output(read.with_fills(filled, output), output)
     if donors is not None:

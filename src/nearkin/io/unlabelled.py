@@ -1,9 +1,10 @@
 """A table with no target: its columns to compare rows by, and its cells as they were typed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
 from nearkin.io.formats.source import Request, Source
 from nearkin.io.identifiers import find_phrases, left_out_identifiers
 from nearkin.io.options import ReadOptions
@@ -19,7 +20,9 @@ from nearkin.io.queries import QueryFile
 from nearkin.io.sources import FilePath, data_blocks, open_source
 from nearkin.io.table_format import TableFormat
 from nearkin.io.tables import FileColumns, LoadedTable
-from nearkin.render.spreadsheet import Frames, safe_cell
+from nearkin.limits import MAX_LEVELS
+from nearkin.render.spreadsheet import PARQUET, Frames, safe_cell
+from nearkin.render.text import counted
 from nearkin.tables.filling import nearest
 from nearkin.tables.names import names_an_identifier
 
@@ -66,6 +69,9 @@ class UnlabelledTable:
         table = self._filled_cells(filled)
         records = self.source.records() if self.source.records else None
         if records is None or (output is not None and not records.suit(output)):
+            if not str(output).lower().endswith(PARQUET):
+                cells = table.select_dtypes(exclude="number").to_numpy().ravel()
+                _tell_of_guards(sum(isinstance(c, str) and safe_cell(c) != c for c in cells))
             return table
         by_line = {line: list(map(safe_cell, cells)) for line, cells in records.by_line.items()}
         for name, column in filled.items():
@@ -76,6 +82,8 @@ class UnlabelledTable:
             for line, text in zip(self.loaded.lines[known].tolist(), texts, strict=True):
                 by_line[line] += [""] * (table.shape[1] - len(by_line[line]))
                 by_line[line][at] = text
+        both = chain.from_iterable(map(zip, records.by_line.values(), by_line.values()))
+        _tell_of_guards(sum(old != new and safe_cell(old) == new for old, new in both))
         return replace(records, by_line=by_line, encoding=records.encoding if output else "utf-8")
 
     def _filled_cells(self, filled: pd.DataFrame) -> pd.DataFrame:
@@ -111,10 +119,9 @@ def read_unlabelled(
     id_column: str | None = None,
     drop: Iterable[str] = (),
     keep: Iterable[str] = (),
-    keep_names: bool = False,
+    also_keep: Callable[[pd.DataFrame], set[str]] | None = None,
 ) -> UnlabelledTable:
-    """Identifiers are left out of X unless they are in `keep`. `keep_names` keeps those that say
-    who or what a row is about, and were not just handed out to it: words, and codes that repeat."""
+    """Identifiers are left out of X unless they are in `keep`, or `also_keep` finds them."""
     source = open_source(path, options)
     layout, names = source.layout, source.layout.names
     id_at = None if id_column is None else layout.position(id_column, "--id")
@@ -126,21 +133,39 @@ def read_unlabelled(
     columns = FileColumns(source, options, wanted)
     loaded = columns.table()
     forced = {names[at] for at in (*kept, *columns.numeric)}
-    if keep_names:
-        forced |= _find_names(loaded.frame)
-        forced |= {name for name, column in loaded.frame.items() if not column.dropna().is_unique}
+    forced |= also_keep(loaded.frame) if also_keep else set()
     X = loaded.frame.drop(columns=list(left_out_identifiers(loaded.frame, forced, layout.header)))
     return UnlabelledTable(X, None if id_at is None else names[id_at], loaded, source)
 
 
-def _find_names(X: pd.DataFrame) -> set[str]:
-    return find_phrases(X) | {
-        name
-        for name, column in X.select_dtypes("category").items()
-        if not names_an_identifier(name)
-        and 2 * sum(map(bool, map(_WORD_OR_EMAIL.fullmatch, column.cat.categories)))
-        > len(column.cat.categories)
-    }
+def find_readable(X: pd.DataFrame) -> set[str]:
+    """All that a model can take, for one that tells identifiers by itself."""
+    texts = X.select_dtypes("category")
+    return set(X) - {name for name in texts if len(texts[name].cat.categories) > MAX_LEVELS}
+
+
+def find_names(X: pd.DataFrame) -> set[str]:
+    """What says who a row is about, and was not just handed out: words, and codes that repeat."""
+    repeated = {name for name in find_readable(X) if not X[name].dropna().is_unique}
+    return (
+        repeated
+        | find_phrases(X)
+        | {
+            name
+            for name, column in X.select_dtypes("category").items()
+            if not names_an_identifier(name)
+            and 2 * sum(map(bool, map(_WORD_OR_EMAIL.fullmatch, column.cat.categories)))
+            > len(column.cat.categories)
+        }
+    )
+
+
+def _tell_of_guards(count: int) -> None:
+    if count:
+        notify(
+            f"Changed {counted(count, 'cell')} that a spreadsheet might run: what could be a "
+            "formula gains an apostrophe. An output named .parquet keeps every cell as it is."
+        )
 
 
 def _as_numbers(column: pd.Series) -> Floats:

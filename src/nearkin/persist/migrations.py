@@ -39,6 +39,10 @@ def _from_format_2(manifest: Manifest) -> None:
     if "class_weights_" in manifest["fitted"]:
         given = [[name, v] for name, v in manifest["parameters"].items() if name != "n_jobs"]
         manifest["fitted"]["parameters_"] = {"dict": given}
+    if manifest["estimator"] == "NeighborImputer":
+        manifest["parameters"]["fill"], manifest["fitted"]["left_"] = True, []
+    if manifest["estimator"] == "NeighborOutliers":
+        manifest["fitted"]["constants_"] = {"dict": []}
     # Format 1's record of a training file lacks these, even if it was saved again as format 2.
     if record := manifest["fitted"].get("table_format_"):
         record["dict"] = [["code_page", "cp1252"], ["ledger", False], *record["dict"]]

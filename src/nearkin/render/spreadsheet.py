@@ -22,7 +22,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 # Semicolons and tabs are quoted too, as some spreadsheets split at them whatever the file has.
 _NEEDS_QUOTES = re.compile(r'[,;\t"\n]')
 _ROWS_AT_ONCE = 20_000
-_PARQUET = ".parquet", ".pq"
+PARQUET = ".parquet", ".pq"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Records:
         name = path.name.lower().removesuffix(".gz")
         if name.endswith(".csv"):
             return not self.separator.isspace()
-        return self.separator == "\t" if name.endswith(".tsv") else not name.endswith(_PARQUET)
+        return self.separator == "\t" if name.endswith(".tsv") else not name.endswith(PARQUET)
 
     def encoded(self) -> bytes:
         # A spreadsheet that splits at another separator must not find a formula behind it.
@@ -60,7 +60,7 @@ def write_table(frames: Frames, path: str | Path) -> None:
         raise InputError(f"Cannot write {path} in that format. Use .csv, .tsv, .gz or .parquet.")
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(path) as file:
-        if name.endswith(_PARQUET):
+        if name.endswith(PARQUET):
             _write_parquet(frames, file)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:

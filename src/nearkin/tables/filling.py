@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.columns import Column, learn_column
@@ -19,14 +20,19 @@ Fills = dict[int, tuple[Ints, np.ndarray]]
 
 
 def typed_levels(table: InputTable, schema: Schema) -> dict[int, list[Any]]:
-    """By position, a value as it was given for each distinct cell, ascending: of categories that
-    were numbers, booleans or bytes, and of dates and times that were text or digits."""
+    """By position, a value as it was given for each distinct cell, ascending: of whole numbers, of
+    categories that were not text, and of dates and times that were text or digits."""
     typed = {}
     for at, column in enumerate(schema.columns):
-        given, is_category = table.column(at), column.shown_kind == "category"
+        given, is_category = pd.Series(table.column(at)), column.shown_kind == "category"
         as_given = is_category or column.date_order in DIGIT_DATES
-        if as_given or (column.kind != "category" and given.dtype.kind in "OU"):
-            distinct = pd.Series(given).dropna().drop_duplicates()
+        if column.kind == "number" and infer_dtype(given).startswith(("integer", "floating")):
+            sizes = np.abs(column.cells(given))
+            if not ((sizes % 1 > 0) | (sizes >= 2**64)).any():
+                whole = given.dropna().drop_duplicates().sort_values()
+                typed[at] = list(map(int, whole[~whole.astype(float).duplicated()]))
+        elif as_given or (column.kind != "category" and given.dtype.kind in "OU"):
+            distinct = given.dropna().drop_duplicates()
             cells = (
                 learn_column(column.name, distinct, True)[1]
                 if is_category

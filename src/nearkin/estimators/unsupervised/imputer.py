@@ -1,15 +1,17 @@
 """Missing cells filled from the rows most like theirs."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cache
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from nearkin.arrays import Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space
@@ -19,15 +21,20 @@ from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.estimators.unsupervised.donors import Donors, holds_names, with_gaps
 from nearkin.limits import MAX_IMPUTED_COORDINATES
 from nearkin.render.text import quoted_list
+from nearkin.tables.columns import Values
+from nearkin.tables.copies import row_keys
 from nearkin.tables.examples import Examples
 from nearkin.tables.filling import Fills, as_values, typed_levels, with_fills
 from nearkin.tables.frames import as_table
+from nearkin.tables.identifiers import identifier_reason
+from nearkin.tables.schema import Categorical, categorical_positions
 from nearkin.tables.training import Training
 from nearkin.tables.wild import tame
 from nearkin.views.covariance import COVARIANCE_ROWS, Covariance, fit_covariance
 from nearkin.views.view import View
 from nearkin.views.yardstick import yardstick_basis
 
+_NEARLY_ALL_EMPTY, _CODE_DIGITS = 0.8, 7
 _donors: WeakKeyDictionary[Ensemble, Donors] = WeakKeyDictionary()
 
 
@@ -35,14 +42,17 @@ _donors: WeakKeyDictionary[Ensemble, Donors] = WeakKeyDictionary()
 class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel):
     """Fills the missing cells of a mixed table, each from a vote of rows that have that cell.
 
-    A number becomes the donors' weighted mean, a date the column's nearest to that, and a category
-    their commonest. For each column, leave-one-out error picks the distance and the number of
-    donors. Names and the like, which differ in most rows, keep their gaps.
+    A number becomes the donors' weighted mean, and a category their commonest. Dates and whole
+    numbers, which may be codes, get a value that the column has. For each column, leave-one-out
+    error picks the distance and the number of donors. Names, identifiers and columns that are
+    nearly all empty keep their gaps.
 
     Parameters
     ----------
     n_neighbors : int
         The most donors that a cell has.
+    fill : names, positions or a mask; or True for all
+        Columns to fill though they are nearly all empty, or their numbers look like identifiers.
     categorical, n_jobs, random_state :
         As for the models with a target.
 
@@ -54,6 +64,10 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
     """
 
     n_neighbors: int = 32
+    _: KW_ONLY
+    fill: Categorical | bool = None
+    left_: list[int] = field(init=False)
+    """The positions of the columns that only `fill` would have had filled."""
     covariance_: Covariance = field(init=False)
     typed_levels_: dict[int, list[Any]] = field(init=False)
 
@@ -63,7 +77,20 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
         sample = ensemble.examples.take(ensemble.examples.sample(COVARIANCE_ROWS, self._rng()))
         cells = tame(sample).cells
         self.covariance_ = fit_covariance(*with_gaps(ensemble.members[0].space.view, cells))
-        self.typed_levels_ = typed_levels(as_table(X), self.schema_)
+        table, names = as_table(X), self.schema_.names
+        self.typed_levels_ = typed_levels(table, self.schema_)
+        mask = [self.fill] * len(names) if isinstance(self.fill, bool) else self.fill
+        asked, cells = categorical_positions(mask, names, "fill"), ensemble.examples.cells
+        n_distinct = cache(lambda: len(np.unique(row_keys(cells))))
+        self.left_ = [
+            at
+            for at, own in zip(self.schema_.positions.tolist(), cells.T, strict=True)
+            if at not in asked
+            and (
+                np.isnan(own).mean() > _NEARLY_ALL_EMPTY
+                or (self._is_whole(at) and _identifies(names[at], table.column(at), n_distinct))
+            )
+        ]
         return self
 
     def transform(self, X: Any) -> Any:
@@ -107,6 +134,8 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
         for j, gaps, _, ensemble, queries in self._ballots(self._queries(X)):
             if ensemble.examples.n_classes:
                 cells = likeliest(ensemble, queries, 1, self.n_jobs)[0, :, 0]
+            elif self._is_whole(int(schema.positions[j])):
+                cells = _majority_or_mean(ensemble, queries, self.n_jobs)
             else:
                 cells = ensemble.predict(queries, self.n_jobs)[:, 0]
             voted[int(schema.positions[j])] = gaps, cells, ensemble.examples.targets
@@ -122,9 +151,18 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
                     unfilled.append(column.name)
                 else:
                     fills[at] = gaps, np.full(len(gaps), (typed or [constant])[0], dtype=object)
-        if unfilled:
-            notify(f"Other rows cannot tell {quoted_list(unfilled)}, so the gaps there stay.")
+        if left := [name for name in unfilled if schema.names.index(name) in self.left_]:
+            notify(
+                f"The gaps in {quoted_list(left)} stay, as an identifier or a column that is "
+                "nearly all empty would get made-up values. To fill one, use `fill` (--fill)."
+            )
+        if untold := [name for name in unfilled if name not in left]:
+            notify(f"Other rows cannot tell {quoted_list(untold)}, so the gaps there stay.")
         return fills
+
+    def _is_whole(self, position: int) -> bool:
+        first = self.typed_levels_.get(position, [])[:1]
+        return self.schema_.columns[position].kind == "number" and list(map(type, first)) == [int]
 
     def _ballots(self, asked: Queries) -> Iterator[tuple[int, Ints, Ints, Ensemble, Queries]]:
         """For each column with gaps: those rows, the rows that may fill them, and how they vote."""
@@ -135,7 +173,8 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
         donors = _donors[ensemble]
         points = donors.completed(cells, asked.new)
         for column in np.flatnonzero(missing.any(axis=0)).tolist():
-            if _can_be_filled(ensemble.examples, column):
+            left = self.schema_.positions[column] in self.left_
+            if not left and _can_be_filled(ensemble.examples, column):
                 gaps = np.flatnonzero(missing[:, column])
                 yield column, gaps, *donors.ballot(column, cells[gaps], points[gaps], self.n_jobs)
 
@@ -143,3 +182,24 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
 def _can_be_filled(examples: Examples, column: int) -> bool:
     kind = examples.kind(column)
     return not (kind == "vector" or (kind == "category" and holds_names(examples, column)))
+
+
+def _identifies(name: str, given: Values, n_distinct_rows: Callable[[], int]) -> bool:
+    """Whole numbers that `fit` would leave out, or long ones of one length, like phone numbers."""
+    values = pd.Series(given).dropna().sort_values()
+    digits = {len(str(int(end))) for end in values.iloc[[0, -1]]}
+    if len(digits) == 1 and min(digits) >= _CODE_DIGITS and values.duplicated(False).mean() < 0.5:
+        return True
+    return bool(identifier_reason(name, values.astype(np.float64), n_distinct_rows))
+
+
+def _majority_or_mean(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floats:
+    """A mean of codes means nothing, so the value of most of the donors goes before it."""
+    values, codes = np.unique(ensemble.examples.targets, return_inverse=True)
+    holders, found = csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes))), []
+    for run in ensemble.row_weights(queries, n_jobs):
+        votes, means = (run.neighbors @ holders).tocoo(), run.values[:, 0].copy()
+        won = votes.data.round(9) > 0.5
+        means[votes.row[won]] = values[votes.col[won]]
+        found.append(means)
+    return np.concatenate(found)

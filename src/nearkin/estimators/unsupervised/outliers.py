@@ -18,6 +18,7 @@ from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.tables.examples import Examples
+from nearkin.tables.frames import as_rows, as_table
 from nearkin.tables.training import Training
 from nearkin.tables.wild import tame
 from nearkin.views.covariance import COVARIANCE_ROWS, Whitened, fit_covariance, split_flags
@@ -64,24 +65,39 @@ class NeighborOutliers(UnsupervisedModel):
     _: KW_ONLY
     contamination: float | str = "auto"
     offset_: float = field(init=False)
+    constants_: dict[int, float | str] = field(init=False)
+    """By position, the value of each column that had only one."""
 
     novelty = True  # How scikit-learn tells that `predict` is for new rows.
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a table as it is, outliers and all. `y` is ignored."""
         examples = super().fit(X).ensemble_.examples
-        rows = examples.sample(_ROWS_BEHIND_THE_LIMIT, self._rng())
-        distances = self._distances(Queries(examples.cells[rows], rows))
+        ends = (
+            self.schema_.positions.tolist(),
+            *(f.reduce(examples.cells) for f in (np.fmin, np.fmax)),
+        )
+        self.constants_ = {at: v for at, v in self.schema_.constants.items() if not pd.isna(v)}
+        for j, (at, low, high) in enumerate(zip(*ends, strict=True)):
+            if low == high and not examples.levels[j]:  # It varies only in being empty.
+                self.constants_[at] = float(low)
         if self.contamination == "auto":
+            rows = examples.sample(_ROWS_BEHIND_THE_LIMIT, self._rng())
+            distances = self._distances(Queries(examples.cells[rows], rows))
             limit = _automatic_limit(distances, examples.cells.shape[1])
         else:
-            limit = np.quantile(distances, 1 - float(self.contamination))
+            limit = _limit_for_share(self._distances(self._asked(None)), float(self.contamination))
         self.offset_ = -float(limit) * (1 + 1e-9)
         return self
 
+    def fit_predict(self, X: Any, y: Any = None) -> Ints:
+        """−1 for each outlier of X, and 1 for any other row. Each is judged without itself."""
+        return self.fit(X).predict()
+
     def score_samples(self, X: Any = None) -> Floats:
         """Minus the mean distance: higher is more usual."""
-        return -self._distances(self._asked(X))
+        distances = self._distances(self._asked(X))
+        return -np.hypot(distances, np.sqrt(self._departures(X).sum(axis=1)))
 
     def decision_function(self, X: Any = None) -> Floats:
         """Negative for outliers."""
@@ -102,6 +118,7 @@ class NeighborOutliers(UnsupervisedModel):
             shape = len(found.starts) - 1, len(weights)
             by_query = csr_array((weights, np.arange(shape[1]), found.starts), shape) @ offsets**2
             squares[block] += by_column(by_query, given, self.n_features_in_)
+        squares += self._departures(X)
         shares = ratio(squares, squares.sum(axis=1, keepdims=True))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(shares, index, self.schema_.names)
@@ -134,6 +151,23 @@ class NeighborOutliers(UnsupervisedModel):
         rows = self._rows(X)
         return replace(rows, own=np.argsort(self.row_names_.positions)) if X is None else rows
 
+    def _departures(self, X: Any) -> Floats:
+        """Rows × columns: the squared distance of cells that differ where training never did.
+        One such cell among n rows lies √n deviations out, and it always passes the limit."""
+        schema = self.schema_
+        if X is None:
+            return np.zeros((1, len(schema.columns)))
+        table = as_table(as_rows(X))
+        sources, changed = schema.locate(table), np.zeros((len(table.data), len(schema.columns)))
+        for at, value in self.constants_.items():
+            column, given = schema.columns[at], table.column(sources[at])
+            if isinstance(value, str):
+                column, value = replace(column, levels=(value,)), 0.0
+            cells = column.cells(given)
+            # A float32 has the same value, in fewer digits.
+            changed[:, at] = ~np.isnan(cells) & (cells != value) & (cells != np.float32(value))
+        return changed * (len(self.ensemble_.examples) + self.offset_**2)
+
     def _distances(self, queries: Queries) -> Floats:
         distances = np.zeros(len(queries))
         for block, neighbors, weights in self._neighborhoods(queries):
@@ -155,6 +189,14 @@ class NeighborOutliers(UnsupervisedModel):
                     shares -= neighbors.shares(1)
                 totals = neighbors.by_query(shares)[neighbors.found.queries]
                 yield block, neighbors, ratio(shares, 2 * totals)
+
+
+def _limit_for_share(distances: Floats, share: float) -> float:
+    """Tied rows are marked together, so the count is the nearest that ties allow. It is compared by
+    its root, since to mark none is further off than to mark a few too many."""
+    ranked = np.sort(distances)
+    marked = len(ranked) - np.searchsorted(ranked, ranked * (1 + 1e-9), side="right")
+    return float(ranked[np.argmin(np.abs(np.sqrt(marked) - np.sqrt(share * len(ranked))))])
 
 
 def _automatic_limit(distances: Floats, n_columns: int) -> float:
