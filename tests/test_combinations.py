@@ -5,6 +5,7 @@ given; a `@rule` is a step; an `@invariant` is checked after every step. For a l
 seeds, set NEARKIN_COMBINATIONS to a number of examples.
 """
 
+import json
 import os
 import shutil
 import tempfile
@@ -289,6 +290,13 @@ class Combinations(RuleBasedStateMachine):
         voters = why.to_frame(3)
         assert voters["id"].tolist() == self.ids(voters["row"])
         assert_array_equal(voters["label"], self.y[voters["row"]])
+
+    @rule()
+    def explain_to_people_and_programs(self):
+        (why,) = self.model.explain(self.queries[:1])
+        record = json.loads(json.dumps(why.to_dict(3), allow_nan=False))
+        assert [voter["id"] for voter in record["voters"]] == self.ids(why.rows[:3])
+        assert "the model predicts" in str(why)
 
     @invariant()
     def the_order_and_frame_of_queries_do_not_matter(self):

@@ -327,17 +327,18 @@ def test_losing_rows_that_cannot_be_read_again_is_a_clear_error(cluster_client):
         sharded.predict_proba(QUERIES)
 
 
-def test_a_sharded_guided_vote_is_told_in_parts_that_add_up(cluster_client):
+def test_a_sharded_guided_vote_gets_a_page_that_adds_up(cluster_client):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(1400, 6)), columns=list("abcdef"))
     table["y"] = np.sign(table["a"]) * np.sign(table["b"] - 0.5) + rng.normal(0, 0.2, 1400)
     parts = in_parts(table, [0, 500, 1400])
     sharded = fit_sharded(cluster_client, nk.AutoKNNRegressor(0.5), parts, "y", sample_size=700)
     (why,) = sharded.explain(table[:1] + 0.1)
-    assert "rows scored alike" in [part.name for part in why.parts]
-    spread = why.vote.prior_weight * table["y"].mean()
-    total = spread + sum(part.share * part.outcome[0] for part in why.parts)
-    assert total == pytest.approx(why.prediction, abs=1e-8)
+    record = why.to_dict(None)
+    listed = sum(v["weight"] * table["y"][v["row"]] for v in record["voters"])
+    assert listed == pytest.approx(why.prediction, abs=3 * record["rest"]["weight"] + 1e-8)
+    assert why.interval == pytest.approx(sharded.predict_interval(table[:1] + 0.1)[0])
+    assert f"of {record['n_voters']:,} voters" in why.to_html()
 
 
 @pytest.mark.parametrize("classify", [False, True])
