@@ -215,7 +215,8 @@ def people(name, label, seed=0):
         ("cust_no", int, False),
         ("contact", "u{}@example.org".format, False),
         ("household", "H{}".format, False),
-        ("mrn", int, True),
+        ("mrn", int, False),
+        ("ref", int, True),
         ("zone", "Z{}".format, True),
     ],
 )
@@ -226,6 +227,7 @@ def test_people_are_held_out_under_any_name_and_a_possible_predictor_stays(name,
     assert new < 0.1
     assert (name in nearkin.load("t.nearkin").column_kinds_) == learned
     assert ("may be an identifier or a predictor" in result.stderr) == learned
+    assert ("coverage" in figures["estimates"][0]["figures"]) != learned
     assert name != "zone" or known > 0.5
 
 

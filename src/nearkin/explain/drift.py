@@ -81,7 +81,7 @@ class _Compared(NamedTuple):
         pooled = (n_now * now + n_then * then) / (n_now + n_then)
         g = 2 * (n_now * xlogy(now, now) + n_then * xlogy(then, then)).sum()
         g -= 2 * (n_now + n_then) * xlogy(pooled, pooled).sum()
-        freedom = np.count_nonzero(pooled) - 1
+        freedom = int(np.count_nonzero(pooled)) - 1
         noise = freedom * inflation * (1 / n_now + 1 / n_then)
         large = _index_terms(now, then).sum() - noise >= _LEAST_INDEX
         # G runs high where bins hold few rows, so each bin counts as a test.
@@ -98,7 +98,8 @@ class _Compared(NamedTuple):
 def drifted_columns(training: TrainingRows, X: Any) -> list[Drift]:
     """Those that move the predictions most come first."""
     queries, profile, examples = training.queries(X), training.profile, training.examples
-    cells, sample, found = queries.cells, profile.sample(_COMPARED_ROWS).cells, []
+    cells, sample = queries.cells, profile.sample(_COMPARED_ROWS).cells
+    found: list[Drift] = []
     units = np.arange(len(examples)) if examples.units is None else examples.units
     for j in np.argsort(-profile.relevance, kind="stable").tolist():
         column, then = training.schema.used[j], sample[:, j]

@@ -32,6 +32,7 @@ from nearkin.tables.parsing.kinds import (
     kind_of,
 )
 from nearkin.tables.parsing.numbers import NumberCells, Numeral
+from nearkin.tables.periods import digit_spelling
 from nearkin.tables.schema import Categorical, categorical_positions
 from nearkin.tables.targets import CLASSIFICATION, REGRESSION, TASKS, guess_task
 from nearkin.tables.texts import TEXT
@@ -167,6 +168,7 @@ def read_training(
     if not known.all():
         X, y = X[known].reset_index(drop=True), y[known].reset_index(drop=True)
     kinds = {name: VECTOR if holds_lists(X[name]) else table.kinds[name] for name in X.columns}
+    kinds |= {n: DATE for n in X if kinds[n] == NUMBER and digit_spelling(X[n].to_numpy())}
     kinds |= dict.fromkeys(texts, TEXT)
     return TrainingTable(
         X=X,

@@ -14,7 +14,7 @@ _THINGS = (
     "subject|ticket|transaction|user"
 )
 _ID_NAME = re.compile(
-    r"(?:^| )(?:id|uuid|guid|identifier|key|serial)$|^id |\w n[or]$"
+    r"(?:^| )(?:id|uuid|guid|identifier|key|serial|mrn|ssn|iban|imei)$|^id |\w n[or]$"
     rf"|^(?:{_THINGS}) ?(?:id|code|no|nr|num|number|#)$"
 )
 

@@ -64,7 +64,7 @@ class RelatedRows:
             return (
                 f"Rows that share {name} share their target. It may be an identifier or a "
                 "predictor, so it is learned from, and judged both on new values and on known "
-                f"ones. If new rows will have new values, use --group {name}"
+                f"ones. Its intervals are for the latter: for new ones, use --group {name}"
             )
         return (
             f"{name} looks like an identifier that repeats{why}, and rows that share it share "

@@ -98,14 +98,12 @@ def is_automatic(text: Text) -> bool:
 def _holds_text(column: Column, examples: Examples, j: int) -> bool:
     """Phrases, or codes of which new ones keep coming. A code that no two different rows share
     only labels its row, and its spelling would give away their order."""
-    if column.shown_kind != "category" or names_an_identifier(column.name):
-        return False
-    if len(column.levels) < FEWEST_TEXTS:
+    if column.shown_kind != "category" or len(column.levels) < FEWEST_TEXTS:
         return False
     if are_phrases(column.levels):
         return True
     counts = np.bincount(examples.codes(j))[: len(column.levels)]
-    if np.count_nonzero(counts == 1) < _OFTEN_NEW * counts.sum():
+    if names_an_identifier(column.name) or (counts == 1).sum() < _OFTEN_NEW * counts.sum():
         return False
     rows = examples.cells[~np.isnan(examples.cells[:, j])]
     n_different = len(np.unique(row_keys(rows))) if rows.shape[1] > 1 else len(rows)

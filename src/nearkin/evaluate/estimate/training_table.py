@@ -70,10 +70,12 @@ def estimates_of(
     if found and found.may_predict:
         codes = {"codes": X[found.name]}
         questions = [{}, codes] if found.worded else [codes, codes | {"shuffled": True}]
-    first = with_coverage(estimate(keep_models=keep_models, **questions[0]), model)
-    if table.by is not None:
-        first = replace(first, by=table.by.iloc[first.rows])
-    return [first, *(estimate(**question) for question in questions[1:])]
+    first = estimate(keep_models=keep_models, **questions[0])
+    first = replace(first, by=None if table.by is None else table.by.iloc[first.rows])
+    estimates = [first, *(estimate(**question) for question in questions[1:])]
+    own = int("codes" in questions[0])  # the question for which the model is tuned and calibrated
+    estimates[own] = with_coverage(estimates[own], model)
+    return estimates
 
 
 def notify_giveaways(table: TrainingTable, rows: Ints) -> None:

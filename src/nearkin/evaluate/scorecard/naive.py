@@ -8,6 +8,7 @@ import pandas as pd
 from nearkin.arrays import Floats
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions
+from nearkin.tables.chance import beyond_chance
 from nearkin.tables.examples import Examples
 from nearkin.tables.series import series_columns, series_keys
 
@@ -40,7 +41,10 @@ def best_guess(guess: Predictions, forecasts: Forecasts) -> tuple[Predictions, s
     hindsight, which can only make the model look worse."""
     tried = replace(guess, predicted=np.array([guess.predicted[0], *forecasts.values()]))
     best = int((metrics.rmse if guess.classes is None else metrics.error)(tried).argmin())
-    if not best:
+    right = tried.predicted == guess.truth
+    # A few lucky hits of a rare class do not make it a rival to a model that ranks.
+    lucky = guess.classes is not None and not beyond_chance(1.0 * right[best] - right[0])
+    if lucky or not best:
         return guess, None
     predicted = np.broadcast_to(tried.predicted[best], guess.predicted.shape)
     return replace(guess, predicted=predicted), list(forecasts)[best - 1]
