@@ -182,6 +182,13 @@ def test_dates_with_gaps_are_time_and_a_count_is_by_its_name():
     assert "going by its name" in str(find_related_rows(counted[["day"]], frame["level"], False))
 
 
+def test_uneven_day_numbers_are_time_and_salaries_in_their_range_are_not():
+    random, frame = np.random.default_rng(0), random_walk().drop(columns="day")
+    frame.insert(0, "a", np.sort(random.integers(40_000, 45_000, 600)))
+    assert found_in(frame, False) == ("a", "time")
+    assert found_in(frame.assign(level=frame["a"] + random.normal(0, 500, 600)), False) is None
+
+
 def test_shops_that_each_wander_in_their_own_way_are_time():
     shops = [random_walk(40, seed).assign(shop=f"s{seed}") for seed in range(60)]
     frame = pd.concat(shops)[["day", "shop", "level"]]

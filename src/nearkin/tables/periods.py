@@ -34,6 +34,11 @@ def may_be_periods(values: Floats) -> bool:
     return bool(years or days or any(clocks) or digit_spelling(distinct))
 
 
+def lie_among_days(values: Floats) -> bool:
+    low, high = _CALENDARS[1]
+    return bool(low <= np.fmin.reduce(values) and np.fmax.reduce(values) <= high)
+
+
 def digit_spelling(values: Floats) -> str | None:
     """The first of `DIGIT_DATES` that all the numbers follow."""
     largest = f"{np.fmax.reduce(values, initial=0):.0f}"

@@ -23,7 +23,7 @@ from nearkin.tables.copies import MIN_DISTINCT_ROWS, Keys, cell_keys, mix, row_k
 from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_table
 from nearkin.tables.names import names_an_identifier, things_identified, words_of
-from nearkin.tables.periods import FEWEST_PERIODS, may_be_periods
+from nearkin.tables.periods import FEWEST_PERIODS, lie_among_days, may_be_periods
 from nearkin.tables.series import series_columns, series_keys
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 20_000, 200, 8
@@ -107,8 +107,14 @@ class _Column:
     @property
     def counts_periods(self) -> bool:
         """Numbers from 1 to 35 may be months or ages."""
-        unit = " ".join(w for w in words_of(self.name) if w not in ("no", "num", "number", "index"))
-        return self.kind == "number" and np.fmax.reduce(self.cells) > _CYCLES.get(unit, np.inf)
+        words = [w for w in words_of(self.name) if w not in ("no", "num", "number", "index")]
+        cycle = _CYCLES["day"] if words[-1:] == ["date"] else _CYCLES.get(" ".join(words), np.inf)
+        return self.kind == "number" and np.fmax.reduce(self.cells) > cycle
+
+    @property
+    def may_order(self) -> bool:
+        uneven_days = self.may_measure and lie_among_days(self.cells)
+        return (self.is_dated or self.counts_periods or uneven_days) and self.varies
 
     @property
     def may_measure(self) -> bool:
@@ -139,7 +145,7 @@ def find_related_rows(
         return None
     columns = list(_read(X))
     given = [] if ids is None else list(_read(ids.astype("category").to_frame(), given=True))
-    times = [c for c in columns if (c.is_dated or c.counts_periods) and c.varies]
+    times = [c for c in columns if c.may_order]
     codes = _likeliest(c for c in (*given, *columns) if c.is_code)
     if not codes and not times:
         return None
@@ -212,21 +218,23 @@ class _NeighborTest(NamedTuple):
     def as_time(self, column: _Column, groups: _Column | None) -> RelatedRows | None:
         if not self._shared_in_time(column, groups, []):
             return None
-        # A smooth effect of a date may be a trend or an age, and no test can tell which.
-        if _AGES.intersection(words_of(column.name)) and not self._shared_in_time(
-            column, groups, [column]
-        ):
+        # A smooth effect may be a trend, or that of an age or a salary. No test can tell which.
+        age = bool(_AGES.intersection(words_of(column.name)))
+        doubtful = age or not (column.is_dated or column.counts_periods)
+        if not doubtful or self._shared_in_time(column, groups, [column]):
+            by_name = column.counts_periods and not column.is_dated
+            return RelatedRows(column.name, time=column.cells, by_name=by_name)
+        if age:
             notify(
                 f"The target changes with {column.name!r}, which by its name gives an age. If it "
                 f"is the rows' time, use --time {column.name!r}."
             )
-            return None
-        return RelatedRows(column.name, time=column.cells, by_name=not column.is_dated)
+        return None
 
     def _shared_in_time(self, column: _Column, groups: _Column | None, own: list[_Column]) -> bool:
         rows = _distinct_rows(column, self.keys)[:_MOST_ROWS]
         rows = rows[np.argsort(column.cells[rows], kind="stable")]
-        others = [c for c in self.columns if not (c.is_dated or c.counts_periods)]
+        others = [c for c in self.columns if not (c.is_dated or c.counts_periods or c is column)]
         left, unexplained = self._residuals(others + own, rows, self.keys)
         # Where little can be predicted, as of a rare class, a small drift is a large part of it.
         least = float(np.clip((1 - unexplained) / 4, _SLIGHT / 3, _SLIGHT))

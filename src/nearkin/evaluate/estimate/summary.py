@@ -49,7 +49,7 @@ def estimate_parts(estimates: Sequence[Estimate]) -> Iterator[Part]:
     for other in others:
         facts = figure_facts(other, f"Estimated {other.question}, by {other.method}")
         yield replace(facts, cards=False)
-    yield from detail_tables(first, f"Each class, {first.question}" if others else "")
+    yield from detail_tables(first, f", {first.question}" * bool(others))
     if first.periods is not None:
         yield _period_table(first)
     if first.sampled:

@@ -76,7 +76,7 @@ class ModelScore:
         if (card := self.scorecard) is None:
             return [self._drift_part()]
         figures = summary.figure_facts(card, f"Scored on {counted(len(card.units), 'row')}")
-        details = summary.detail_tables(card, "Each class")
+        details = summary.detail_tables(card)
         return [figures, *summary.verdict(card), self._drift_part(), *details]
 
     def __repr__(self) -> str:

@@ -70,7 +70,7 @@ class ByGroup:
         facts = {"column": self.column, "positive_class": self.flagged}
         return facts | {"groups": groups, "gaps": self.gaps}
 
-    def table(self) -> TextTable:
+    def table(self, rows_meant: str = "") -> TextTable:
         listed = sorted(self.groups, key=lambda group: -group.rows)[:_MOST_LISTED]
         rows = [
             [
@@ -99,7 +99,9 @@ class ByGroup:
         if len(listed) < len(self.groups):
             note += f" These are the {len(listed)} largest of {len(self.groups):,} groups."
         header = ["Group", "Rows", *(figure.label for figure in listed[0].figures.values())]
-        return TextTable(f"By {short_name(self.column)}", header, rows, note, open_rows=20)
+        return TextTable(
+            f"By {short_name(self.column)}{rows_meant}", header, rows, note, open_rows=20
+        )
 
 
 def check_groups(by: pd.Series) -> None:

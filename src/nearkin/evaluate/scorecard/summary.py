@@ -16,13 +16,14 @@ MOST_CLASSES_LISTED = 100
 _LEAD_WITHOUT_MODEL = {"error": "Majority-class error", "rmse": "RMSE of the mean"}
 
 
-def detail_tables(card: Scorecard, title: str) -> Iterator[Part]:
+def detail_tables(card: Scorecard, rows_meant: str = "") -> Iterator[Part]:
+    """`rows_meant` ends the titles, where several scorecards are shown."""
     if card.classes is not None:
-        yield _class_table(card, title)
+        yield _class_table(card, f"Each class{rows_meant}")
     if (thresholds := card.thresholds()) is not None and not thresholds.empty:
         yield _threshold_table(thresholds, card.labels[card.focus])
     if card.by_group is not None:
-        yield card.by_group.table()
+        yield card.by_group.table(rows_meant)
 
 
 def figure_facts(card: Scorecard, title: str) -> Facts:
