@@ -96,6 +96,8 @@ def gaps(table, rng):
 def dates(table, rng):
     days = np.sort(rng.integers(0, 400, len(table.X)))
     table.X["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D")
+    if rng.random() < 0.5:
+        table.X["day"] = table.X["day"].dt.strftime("%Y%m%d").astype(int)
     table.y += days / 200
     table.facts["time"] = "day"
 

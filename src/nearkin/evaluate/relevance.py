@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.errors import InputError, Notice
+from nearkin.estimators.fitted import FittedModel
 from nearkin.explain.relevance import skill_lost
 
 MAX_COLUMNS = 2_000
@@ -14,7 +15,7 @@ _PREDICTIONS = 40_000
 _FEWEST_ROWS, _MOST_ROWS = 50, 1_000
 
 
-def column_relevance(model: Any, X: pd.DataFrame, y: Any) -> pd.DataFrame:
+def column_relevance(model: FittedModel, X: pd.DataFrame, y: Any) -> pd.DataFrame:
     """For a fitted model and rows that it has not seen: each column's `relevance` and the
     standard `error` of that, the most relevant first.
 
