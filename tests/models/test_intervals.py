@@ -54,9 +54,8 @@ def test_sets_cover_as_asked_and_grow_with_the_coverage(model):
     (X, y), (new, truth) = uneven_noise(1500), uneven_noise(3000, seed=1)
     model = clone(model).fit(X, np.digitize(y, [-1, 0, 2]))
     for coverage in (0.7, 0.9):
-        assert held(model, new, np.digitize(truth, [-1, 0, 2]), coverage).mean() == pytest.approx(
-            coverage, abs=0.03
-        )
+        share = held(model, new, np.digitize(truth, [-1, 0, 2]), coverage).mean()
+        assert coverage - 0.01 < share < coverage + 0.05  # Each class aims a little higher.
     assert (cover(model, new, 0.7) <= cover(model, new, 0.9)).all()
 
 
@@ -212,3 +211,27 @@ def test_parameters_set_after_a_fit_change_nothing_until_the_next(estimator, tmp
     for model in (changed, nk.load(tmp_path / "model")):
         assert_array_equal(model.cover(X, 0.8), kept.cover(X, 0.8))
         assert_array_equal(model.predict(None), kept.predict(None))
+
+
+def rare_classes(n, shares, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.choice(len(shares), n, p=shares)
+    return rng.normal(size=(n, 2)) + np.column_stack([y > 0, y > 1]), y
+
+
+@pytest.mark.parametrize("model", [nk.KNNClassifier(80), nk.AutoKNNClassifier(0.3)], ids=repr)
+def test_sets_hold_a_class_of_one_in_twenty_and_are_never_empty(model):
+    model = clone(model).fit(*rare_classes(4000, [0.95, 0.05]))
+    X, y = rare_classes(12_000, [0.95, 0.05], seed=1)
+    inside = held(model, X, y)
+    assert min(inside[y == 0].mean(), inside[y == 1].mean()) > 0.85
+    assert cover(model, X).sum(axis=1).mean() < 1.8
+    assert cover(model, X, 0.3).any(axis=1).all()
+
+
+def test_classes_with_few_rows_are_covered_together():
+    shares = [0.9] + [0.01] * 10
+    model = nk.KNNClassifier(300).fit(*rare_classes(1500, shares))
+    X, y = rare_classes(8000, shares, seed=1)
+    assert held(model, X, y)[y > 0].mean() == pytest.approx(0.9, abs=0.06)
+    assert held(model, X, y, 0.995)[y > 0].mean() > 0.97  # more than their 150 rows can vouch for

@@ -1,15 +1,17 @@
 """Intervals and sets that hold the truth as often as asked: split conformal prediction.
 
 Each held-out row gets a score, which says how far its interval or set had to be stretched to take
-in its target. A new row's is stretched as far as the wanted share of those scores.
+in its target. A new row's is stretched as far as the wanted share of those scores. Each
+class has scores of its own (Sadinle, Lei and Wasserman, 2019), or a rare one would be the price
+paid for covering the rest.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.arrays import Bools, Floats
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.widths import Widths, fit_widths
 from nearkin.errors import InputError, check_number
 from nearkin.tables.examples import Examples
@@ -18,6 +20,8 @@ from nearkin.tables.folds import time_ranks
 _MOST_ROWS = 6_000
 _MOST_PROBABILITIES = 20_000_000
 _RECENT_SHARE = 0.2
+# With fewer rows, one odd row would put its class into nearly every set.
+_ROWS_FOR_OWN_LIMIT = 30
 # Of classes with equal shares of a vote, the commoner joins a set first.
 _PRIOR_NUDGE = 1e-6
 
@@ -33,6 +37,10 @@ class Calibration:
     prior: Floats
     widths: Widths | None
     """None for classes."""
+    pools: tuple["Calibration", ...] = ()
+    """One for all the rare classes, then one for each other class. Without any, the limit is one
+    for all classes, and a set may be empty."""
+    pool_of: Ints | None = None
 
     def __post_init__(self) -> None:
         if self.scores.ndim != 1 or self.scores.shape != self.reached.shape:
@@ -42,14 +50,25 @@ class Calibration:
         return self.n_independent >= _rows_needed(coverage)
 
     def cover(self, forecasts: Floats, cells: Floats, coverage: float) -> Floats | Bools:
-        """Rows × (low, high); for classes, rows × classes of booleans.
-
-        One threshold on the probabilities gives the smallest sets on average.
-        """
+        """Rows × (low, high); for classes, rows × classes of booleans."""
         limit = self._limit(coverage)
-        if self.widths is None:
-            return _class_scores(forecasts, self.prior) <= limit
-        return self.widths.bounds(forecasts, cells, limit)
+        if self.widths is not None:
+            return self.widths.bounds(forecasts, cells, limit)
+        scores = _class_scores(forecasts, self.prior)
+        if not self.pools:
+            return scores <= limit
+        limits = [pool._class_limit(coverage, limit) for pool in self.pools]
+        sets = scores <= np.array(limits)[self.pool_of]
+        empty = ~sets.any(axis=1)
+        sets[empty, forecasts[empty].argmax(axis=1)] = True
+        return sets
+
+    def _class_limit(self, coverage: float, overall: float) -> float:
+        """It aims one standard error higher, as a class's few rows may well be easy by chance."""
+        if not self.allows(coverage):
+            return float(self.scores.max(initial=overall))
+        error = math.sqrt(coverage * (1 - coverage) / self.n_independent)
+        return max(self._limit(coverage), self._score_at(coverage + error))
 
     def _limit(self, coverage: float) -> float:
         n = self.n_independent
@@ -60,7 +79,9 @@ class Calibration:
                 "any uneven weights. Ask for a lower coverage, or fit on more rows."
             )
         # The new row is one of n + 1, and may itself be among the worst.
-        level = math.ceil(round((n + 1) * coverage, 9)) / n
+        return self._score_at(math.ceil(round((n + 1) * coverage, 9)) / n)
+
+    def _score_at(self, level: float) -> float:
         return float(self.scores[np.searchsorted(self.reached[:-1], level - 1e-12)])
 
 
@@ -74,26 +95,40 @@ def check_coverage(coverage: float) -> None:
 
 def calibrate(held_out: Examples, forecasts: Floats) -> Calibration:
     """`forecasts` must come from votes in which the rows' own targets had no part."""
-    groups = None if held_out.groups is None else held_out.units
-    n = len(held_out) if groups is None else len(np.unique(groups))
-    if not n:
-        return Calibration(np.empty(0), np.empty(0), 0, np.empty(0), None)
+    if not (n := _worth(held_out)):
+        return _ranked(held_out, np.empty(0))
+    prior = held_out.prior
+    if not held_out.n_classes:
+        widths = fit_widths(held_out, forecasts, n)
+        stretches = widths.stretches(forecasts, held_out.cells, held_out.targets)
+        return replace(_ranked(held_out, stretches), prior=prior, widths=widths)
+    targets = held_out.targets
+    scores = _class_scores(forecasts[np.arange(len(targets)), targets], prior[targets])
+    own = np.bincount(targets, minlength=len(prior)) >= _ROWS_FOR_OWN_LIMIT
+    pool_of = own.cumsum() * own
+    members = (pool_of[targets] == pool for pool in range(own.sum() + 1))
+    pools = tuple(_ranked(held_out.take(rows), scores[rows]) for rows in members)
+    return replace(_ranked(held_out, scores), prior=prior, pools=pools, pool_of=pool_of)
+
+
+def _worth(held_out: Examples) -> int:
+    if not len(held_out):
+        return 0
+    n = len(held_out) if held_out.groups is None else len(np.unique(held_out.units))
     # A few heavy rows decide the limit all but alone.
-    n = min(n, round(1 / np.square(held_out.mass / held_out.total_mass).sum()))
-    widths = None if held_out.n_classes else fit_widths(held_out, forecasts, n)
-    if widths is None:
-        scores = _class_scores(forecasts, held_out.prior)[
-            np.arange(len(held_out)), held_out.targets
-        ]
-    else:
-        scores = widths.stretches(forecasts, held_out.cells, held_out.targets)
+    return min(n, round(1 / np.square(held_out.mass / held_out.total_mass).sum()))
+
+
+def _ranked(held_out: Examples, scores: Floats) -> Calibration:
+    if not len(scores):
+        return Calibration(scores, scores, 0, np.empty(0), None)
     order = np.argsort(scores, kind="stable")
     reached = np.cumsum(held_out.mass[order]) / held_out.total_mass
     if held_out.time is not None:  # Errors may be growing, so the latest rows must be covered too.
         ranks = time_ranks(held_out.time)
         recent = held_out.mass * (ranks >= np.quantile(ranks, 1 - _RECENT_SHARE))
         reached = np.minimum(reached, np.cumsum(recent[order]) / recent.sum())
-    return Calibration(scores[order], reached, n, held_out.prior, widths)
+    return Calibration(scores[order], reached, _worth(held_out), np.empty(0), None)
 
 
 def _class_scores(probabilities: Floats, prior: Floats) -> Floats:

@@ -25,7 +25,9 @@ _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {
 }
 
 
-_FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {}
+_FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
+    "Calibration": {"pools": {"tuple": []}, "pool_of": None},
+}
 _PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {}
 
 
