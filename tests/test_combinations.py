@@ -300,6 +300,16 @@ class Combinations(RuleBasedStateMachine):
         assert [voter["id"] for voter in record["voters"]] == self.ids(why.rows[:3])
         assert "the model predicts" in str(why)
 
+    @rule()
+    def defend_a_decision(self):
+        (why,), row = self.model.explain(self.queries[:1]), self.table.X[-N_QUERIES:][:1]
+        total = self.model.reasons(self.queries[:2]).iloc[0].sum()
+        assert_allclose(why.baseline + total, why.values[why.subject], 1e-7, 1e-7)
+        if is_classifier(self.model) and len(changes := why.changes()):
+            donors = zip(changes["column"], changes["row"], strict=True)
+            row = row.assign(**{name: self.table.X[name].array[[at]] for name, at in donors})
+            assert self.model.predict(row) != why.prediction
+
     @invariant()
     def the_order_and_frame_of_queries_do_not_matter(self):
         backwards = self.table.X[-N_QUERIES:].iloc[::-1, ::-1]

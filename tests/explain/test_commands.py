@@ -38,7 +38,7 @@ def test_it_leaves_no_doubt_which_row_it_was(model, new):
     assert 'Data row 2 of new.csv (line 4 of the file), which gives case "N2"' in text
     assert re.search(r"This row +19.5 +rent", text)
     named = re.findall(r"L(\d+) \(row (\d+)\)", text)
-    assert len(named) == 5
+    assert len(named) == 6  # five voters, and one for what would have changed it
     assert all(int(case) == int(row) for case, row in named)
 
 
@@ -108,10 +108,14 @@ def test_the_report_says_what_was_left_out_and_when_a_model_is_no_use(tmp_path):
 
 def test_predict_adds_the_reasons_that_explain_gives(model, new):
     table = printed_table(run("predict", model, new, "--reasons", 5))
-    added = ["baseline", "reason_1", "contribution_1", "reason_2", "contribution_2"]
-    assert list(table)[-5:] == added
-    sums = table[added[::2]].astype(float).sum(axis=1)
-    np.testing.assert_allclose(sums, table.filter(like="p_").astype(float).max(axis=1), atol=1e-8)
+    added = [
+        "baseline",
+        *(f"{part}_{n}" for n in "12" for part in ("reason", "value", "contribution")),
+    ]
+    assert list(table)[-7:] == added
+    assert table.loc[1, ["value_1", "value_2"]].tolist() == ["19.5", "rent"]
+    sums = table[added[::3]].astype(float).sum(axis=1)
+    np.testing.assert_allclose(sums, table["p_good"].astype(float), atol=1e-8)
     points = f"{100 * float(table['contribution_1'][1]):+.1f}"
     text = run("explain", model, new, "--row", 2).stdout
     assert re.search(rf"{table['reason_1'][1]} +19.5 +[-+]+ +{re.escape(points)}\n", text)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from nearkin.cli.console import show
 from nearkin.cli.options import ModelPath, Reading, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
+from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import InputError
 from nearkin.render.text import counted, printable
 
@@ -28,6 +29,11 @@ def explain(
     json_file: Annotated[
         Path | None, option("--json", "FILE", "Write the explanation for programs.")
     ] = None,
+    threshold: ThresholdOption = None,
+    fixed: Annotated[
+        list[str] | None,
+        option("--fixed", "COLUMN", "Suggest no change to this column. Repeatable."),
+    ] = None,
 ) -> None:
     """Show the reasons and the training rows behind the prediction for one row of a table."""
     check_outputs([output, json_file], inputs=[model, table])
@@ -39,11 +45,14 @@ def explain(
     from nearkin.persist.model_file import load_predictor
 
     fitted = load_predictor(model)
+    use_threshold(fitted, threshold)
+    if fixed and not hasattr(fitted, "classes_"):
+        raise InputError("--fixed is for classes, but this model predicts a number. Leave it out.")
     block = _block_with(row, fitted, table, reading)
     at = row - int(block.rows[0])
     (explanation,) = fitted.explain(block.X.iloc[[at]])
     query = replace(explanation.query, name=f"row {row}", origin=_origin(table, block, at))
-    explanation = replace(explanation, query=query)
+    explanation = replace(explanation, query=query, fixed=fixed or ())
     if output is None:
         show(str(explanation))
     else:

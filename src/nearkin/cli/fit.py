@@ -9,6 +9,7 @@ from nearkin.cli.options import By, Columns, JsonOutput, Reading, Settings, Tabl
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
 from nearkin.cli.settings import parse_class_weights, parse_settings
+from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import InputError, notify
 from nearkin.limits import MAX_CLASSES
 from nearkin.render.parts import Facts
@@ -37,6 +38,7 @@ def fit(
             "What missing a class costs, such as `DIE=10`. Repeatable. Or `balanced`.",
         ),
     ] = None,
+    threshold: ThresholdOption = None,
     report: Annotated[
         Path | None, option("--report", "PAGE.html", "Write a report on the model.")
     ] = None,
@@ -80,7 +82,7 @@ def fit(
         training = columns.read(table, reading, id_column, (text or []) if reads_text else None, by)
         if training.by is not None:
             check_groups(training.by)
-        model = _make_model(model_name, training, parameters, class_weights)
+        model = _make_model(model_name, training, parameters, class_weights, threshold)
         training = training.with_categorical(getattr(model, "categorical", None))
         wanted = [*(columns.keep or ()), *(text or ())]
         found = None if columns.shuffle else training_table.related_rows_of(training)
@@ -89,6 +91,7 @@ def fit(
             model.text = _text_parameter(training)
         show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
         _fit_model(model, training)
+        use_threshold(model, threshold)
         show(laid_out(model_facts(model)))
         estimates = []
         if len(training.y) == 1 and report is None:
@@ -127,16 +130,23 @@ def _text_parameter(training: "TrainingTable") -> Any:
 
 
 def _make_model(
-    name: str, training: "TrainingTable", parameters: dict[str, Any], weights: list[str] | None
+    name: str,
+    training: "TrainingTable",
+    parameters: dict[str, Any],
+    weights: list[str] | None,
+    threshold: str | None,
 ) -> Any:
     from nearkin.estimators.catalog import make_model
 
+    if (weights or threshold is not None) and training.task != "classification":
+        raise InputError(
+            f"{'--class-weight' if weights else '--threshold'} needs classes, but "
+            f"'{training.target_name}' was read as numbers. If they are classes, add --task "
+            "classification."
+        )
+    if threshold is not None:
+        parameters["threshold"] = threshold
     if weights:
-        if training.task != "classification":
-            raise InputError(
-                f"--class-weight needs classes, but '{training.target_name}' was read as numbers. "
-                "If they are classes, add --task classification."
-            )
         parameters["class_weight"] = parse_class_weights(weights, training.y.unique())
     return make_model(name, training.task, **parameters)
 

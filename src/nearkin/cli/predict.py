@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from nearkin.cli.console import tell
 from nearkin.cli.options import Cluster, ModelPath, Reading, TableOutput, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_output
 from nearkin.cli.session import intercepting
-from nearkin.cli.settings import parse_threshold
+from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import InputError, notify
 from nearkin.limits import MAX_CLASSES
 from nearkin.progress import track
@@ -49,17 +49,13 @@ def predict(
     reasons: Annotated[
         int | None, option("--reasons", "N", "Add each row's N main reasons.", min=1)
     ] = None,
+    supporting: Annotated[
+        bool, option("--supporting", "", "Give only reasons that count towards the decision made.")
+    ] = False,
     voters: Annotated[
         bool, option("--voters", "", "Add each row's comparables, or its 10 heaviest voters.")
     ] = False,
-    threshold: Annotated[
-        str | None,
-        option(
-            "--threshold",
-            "P",
-            "Of two classes, predict the rarer from this probability. Or `CLASS=P`.",
-        ),
-    ] = None,
+    threshold: ThresholdOption = None,
     coverage: Annotated[
         float | None,
         option(
@@ -71,6 +67,8 @@ def predict(
 ) -> None:
     """Predict each row of a table, in order, with probabilities and a mark on unfamiliar rows."""
     check_outputs([output], inputs=[model, table])
+    if supporting and not reasons:
+        raise InputError("--supporting chooses among the reasons. Add --reasons N.")
 
     from nearkin.core.calibration import check_coverage
     from nearkin.io.predictions import answer_blocks, predict_here
@@ -81,9 +79,14 @@ def predict(
     if top is not None and not n_classes:
         raise InputError("--top lists classes, but this model predicts a number. Leave it out.")
     top = top or (_DEFAULT_TOP if n_classes > MAX_CLASSES else None)
-    flagging = _threshold(threshold, fitted, top)
-    options = {"top": top, "reasons": reasons, "coverage": coverage, "threshold": flagging}
-    options["voters"] = voters
+    use_threshold(fitted, threshold)
+    policy = fitted.training_rows().policy
+    if top is not None and policy and policy.threshold is not None:
+        raise InputError("--top lists the likeliest class first, against the threshold. Drop it.")
+    if reasons and policy and n_classes == 2:
+        tell(f"Reasons are for the probability of '{printable(fitted.classes_[policy.sought])}'")
+    options: dict[str, Any] = {"top": top, "reasons": reasons, "supporting": supporting}
+    options |= {"coverage": coverage, "voters": voters}
     if coverage is not None:
         check_coverage(coverage)
         fitted.calibration()  # once, and not on every worker
@@ -97,19 +100,6 @@ def predict(
         write_output(answers, output)
     place = "" if output is None else f", into {printable(output)}"
     tell(f"Predicted {counted(totals['rows'], 'row')} ({totals['unfamiliar']:,} unfamiliar){place}")
-
-
-def _threshold(text: str | None, model: "FittedModel", top: int | None) -> tuple[int, float] | None:
-    if text is None:
-        return None
-    from nearkin.core.decisions import sought_class
-
-    if len(getattr(model, "classes_", ())) != 2 or top is not None:
-        raise InputError("--threshold needs a model of two classes, and no --top. Leave it out.")
-    usual = sought_class(model.ensemble_.examples.prior, model.class_weights_)
-    sought, least = parse_threshold(text, model.classes_, usual)
-    tell(f"Predicting '{model.classes_[sought]}' where its probability is {least:g} or more")
-    return sought, least
 
 
 def _read(

@@ -7,6 +7,7 @@ from nearkin.cli.console import laid_out, results, working
 from nearkin.cli.options import By, JsonOutput, ModelPath, Reading, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
+from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import notify
 from nearkin.render.parts import Facts
 from nearkin.render.text import printable
@@ -22,6 +23,7 @@ def score(
     report: Annotated[Path | None, option("--report", "PAGE.html", "Write a report.")] = None,
     by: By = None,
     json_file: JsonOutput = None,
+    threshold: ThresholdOption = None,
 ) -> None:
     """Judge a saved model on a table, and name the columns that have drifted from training."""
     check_outputs([report, json_file], inputs=[model, table])
@@ -31,6 +33,7 @@ def score(
     from nearkin.persist.model_file import load_predictor
 
     fitted = load_predictor(model)
+    use_threshold(fitted, threshold)
     with results() as show:
         read = LabelledFile(table, fitted, reading.options)
         X, y = read.X, read.target(target)

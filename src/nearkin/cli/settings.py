@@ -38,18 +38,6 @@ def parse_class_weights(pairs: Sequence[str], classes: Sequence[Any]) -> dict[An
     return weights
 
 
-def parse_threshold(text: str, classes: Sequence[Any], sought: int) -> tuple[int, float]:
-    """From `P` or `CLASS=P`: the position of the class to flag, and its least probability."""
-    name, _, typed = (part.strip() for part in text.rpartition("="))
-    try:
-        threshold = float(typed.removesuffix("%").replace(",", ".")) / (100 if "%" in typed else 1)
-    except ValueError:
-        threshold = math.nan
-    if not 0 <= threshold <= 1:
-        raise InputError(f"--threshold {text} is not valid. Give a probability, such as 0.2.")
-    return class_named(name, classes, "--threshold") if name else sought, threshold
-
-
 def _split(pair: str, flag: str, example: str) -> tuple[str, str]:
     name, _, value = (part.strip() for part in pair.rpartition("="))
     if not name or not value:

@@ -27,6 +27,10 @@ class Policy:
         reached = flagged(probabilities[..., self.sought], self.threshold)
         return np.where(reached, self.sought, 1 - self.sought)
 
+    def parameter(self, classes: np.ndarray) -> Threshold:
+        """With its class named, so that it means the same whichever class is the rarer."""
+        return None if self.threshold is None else {classes.item(self.sought): self.threshold}
+
 
 def flagged(probabilities: Floats, threshold: float) -> Bools:
     # Three votes in five may add up to a hair under 0.6.

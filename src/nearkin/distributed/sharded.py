@@ -53,7 +53,10 @@ class ShardedModel:
     def predict(self, X: Any) -> np.ndarray:
         if not is_classifier(self.sample_model):
             return self._values(X)[:, 0]
-        codes, _ = likeliest(self.ensemble, self.sample_model.training_rows().queries(X), 1, None)
+        training = self.sample_model.training_rows()
+        if training.policy and training.policy.threshold is not None:
+            return self.classes_[training.policy.choose(self._values(X))]
+        codes, _ = likeliest(self.ensemble, training.queries(X), 1, None)
         return self.classes_[codes[:, 0].astype(np.int64)]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:

@@ -1,9 +1,9 @@
 """What all estimators with a target share. A family only says how it picks its members."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from nearkin.arrays import Bools, Floats
 from nearkin.core.calibration import Calibration, check_coverage
+from nearkin.core.decisions import Policy, Threshold, read_policy, sought_class
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.forecasts import forecasts
 from nearkin.core.indexes import Queries
@@ -25,7 +26,9 @@ from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
+from nearkin.explain.reason_tables import reason_table
 from nearkin.explain.trace import Intervals
+from nearkin.explain.training_rows import TrainingRows
 from nearkin.limits import MAX_CLASSES
 from nearkin.tables.examples import Examples
 from nearkin.tables.targets import class_factors
@@ -45,6 +48,9 @@ class NeighborModel(EditableRows, TableEstimator):
         Columns to treat as categories although they hold numbers.
     class_weight : dict, "balanced" or None
         Multiplies the final class scores before they are normalised.
+    threshold : float, {class: float} or None
+        Of two classes, the sought one is predicted from this probability. Unless it is named, that
+        is the more heavily weighted, or else the rarer. Setting this needs no new fit.
     n_jobs : int or None
         Threads. None uses the cores that this process may use.
     random_state : int, RandomState or None
@@ -99,6 +105,7 @@ class NeighborModel(EditableRows, TableEstimator):
         if training.classes is not None:
             self.classes_ = training.classes
             self.class_weights_ = class_factors(self.class_weight, self.classes_, examples.prior)
+            read_policy(self.parameters_.pop("threshold"), self.classes_, 0)
         return self._adopt(self._pick_members(examples), examples)
 
     def _adopt(self, choice: Choice, examples: Examples) -> Self:
@@ -110,6 +117,20 @@ class NeighborModel(EditableRows, TableEstimator):
     def explain(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> list[Explanation]:
         """For each row, the training rows behind its prediction. `quantile` is `unfamiliar`'s."""
         return explaining.explain(self.training_rows(), X, quantile, self.intervals())
+
+    def reasons(self, X: Any, n: int | None = None, *, supporting: bool = False) -> pd.DataFrame:
+        """Rows × columns: what each cell adds to its row's prediction, as `explain` has it.
+
+        Of two classes, that is always the sought one's probability; of more, the predicted one's.
+
+        n :
+            Give instead each row's `baseline` and its n largest reasons either way: `reason_1` (a
+            column), `value_1`, `contribution_1` and so on.
+        supporting :
+            Leave empty those that do not count towards the decision made or, for a number, towards
+            its side of the baseline.
+        """
+        return reason_table(self.training_rows(), X, n, supporting)
 
     def intervals(self, whole: Ensemble | None = None) -> Intervals:
         """Those of the model as it is now, whatever becomes of it. `whole` is as in `cover`."""
@@ -220,17 +241,26 @@ class NeighborModel(EditableRows, TableEstimator):
 @dataclass(eq=False, repr=False, kw_only=True)
 class NeighborClassifier(ClassifierMixin, NeighborModel):
     class_weight: dict[Any, float] | str | None = None
+    threshold: Threshold = None
+
+    def training_rows(self) -> TrainingRows:
+        return replace(super().training_rows(), policy=self._policy())
+
+    def _policy(self) -> Policy:
+        prior, weights = self._fitted().examples.prior, cast(Floats, self.class_weights_)
+        sought = sought_class(prior, weights) if len(prior) == 2 else 0
+        return read_policy(self.threshold, self.classes_, sought)
 
     def predict_proba(self, X: Any) -> Floats:
         """Class probabilities, in the order of `classes_`. X=None is leave-one-out."""
         return self._values(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class. X=None is leave-one-out."""
-        if has_many_classes(self._fitted()):
+        """The likeliest class, or as `threshold` decides. X=None is leave-one-out."""
+        policy = self._policy()
+        if has_many_classes(self.ensemble_):
             return self.predict_top(X, 1)[0][:, 0]
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
+        return self.classes_[policy.choose(self.predict_proba(X))]
 
     def predict_top(self, X: Any, n: int) -> tuple[np.ndarray, Floats]:
         """The `n` likeliest classes of each row, likeliest first, and their probabilities.
@@ -242,9 +272,9 @@ class NeighborClassifier(ClassifierMixin, NeighborModel):
         return self.classes_[codes.astype(np.int64)], probabilities
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
-        """Rows × classes: the smallest sets that hold the true class for that share of new rows.
+        """Rows × classes: sets that hold the true class for that share of each class's new rows.
 
-        A set is empty where no class is likely enough, which is as rare as `coverage` allows.
+        Classes with few training rows reach it only together. No set is empty.
         """
         return self.cover(X, coverage)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nearkin.arrays import Bools, Floats
 from nearkin.core.calibration import Calibration
+from nearkin.core.decisions import Threshold
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Member
 from nearkin.explain.explanation import Explanation
@@ -20,6 +21,7 @@ class FittedModel(Protocol):
     their subclasses mypy would accept every name; against this it accepts only these."""
 
     n_jobs: int | None
+    threshold: Threshold
     schema_: Schema
     ensemble_: Ensemble
     row_names_: RowNames
@@ -44,6 +46,10 @@ class FittedModel(Protocol):
     def predict_proba(self, X: Any) -> Floats: ...
 
     def predict_top(self, X: Any, n: int) -> tuple[np.ndarray, Floats]: ...
+
+    def reasons(
+        self, X: Any, n: int | None = None, *, supporting: bool = False
+    ) -> pd.DataFrame: ...
 
     def unfamiliar(self, X: Any) -> Bools: ...
 

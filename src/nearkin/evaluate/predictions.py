@@ -1,7 +1,7 @@
 """What one or more fitted models said about some rows, in a form that is cheap to score."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.decisions import Policy
 
 
 class ClassCounts(NamedTuple):
@@ -48,6 +49,11 @@ class Predictions:
     def class_scores(self) -> Floats | None:
         """Whatever ranks the rows for each class."""
         return self.margins if self.probabilities is None else self.probabilities
+
+    def decided_by(self, policy: Policy | None) -> "Predictions":
+        if policy is None or policy.threshold is None or self.probabilities is None:
+            return self
+        return replace(self, predicted=policy.choose(self.probabilities))
 
     def take(self, rows: Ints | slice) -> "Predictions":
         shares = None if self.probabilities is None else self.probabilities[:, rows]

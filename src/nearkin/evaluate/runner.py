@@ -13,12 +13,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.decisions import Policy, read_policy, sought_class
 from nearkin.errors import InputError
-from nearkin.estimators.base import NeighborModel
+from nearkin.estimators.base import NeighborClassifier, NeighborModel
 from nearkin.evaluate.metrics import Measure
 from nearkin.evaluate.predictions import Predictions, StoredPredictor, from_estimator, from_outputs
 from nearkin.evaluate.problem import Problem
 from nearkin.tables.schema import code_table
+from nearkin.tables.targets import class_factors
 
 # From a fitted model and X: candidates × rows values, or candidates × rows × classes probabilities.
 Outputs = Callable[[Any, Any], Any]
@@ -39,17 +41,33 @@ class FittedFold(NamedTuple):
             if outputs is None:
                 return from_estimator(model, X, truth, problem.classes, with_scores)
             values = np.asarray(outputs(model, X))
-        return from_outputs(values, getattr(model, "classes_", None), truth, problem.classes)
+        answers = from_outputs(values, getattr(model, "classes_", None), truth, problem.classes)
+        last = model[-1] if isinstance(model, Pipeline) else model
+        ours = isinstance(last, NeighborClassifier)
+        return answers.decided_by(last.training_rows().policy) if ours else answers
 
 
 def fit_fold(problem: Problem, estimator: Any, train: Ints) -> FittedFold:
     model, X, y = clone(estimator), problem.rows_for(estimator, train), problem.y[train]
     if problem.classes is not None:
-        _drop_weights_of(set(problem.classes) - set(y), model)
+        absent = set(problem.classes) - set(y)
+        if isinstance(model, NeighborClassifier) and model.threshold is not None:
+            named = policy_of(problem, model).parameter(problem.classes)
+            model.threshold = None if absent else named
+        _drop_weights_of(absent, model)
     started = time.perf_counter()
     with _naming_rows_of(problem):
         model.fit(X, y, **_fit_parameters(problem, model, train))
     return FittedFold(problem, model, time.perf_counter() - started)
+
+
+def policy_of(problem: Problem, model: Any) -> Policy:
+    """As on the whole table, since another class may be the rarer in a fold."""
+    assert problem.classes is not None
+    frequencies = np.bincount(problem.truth) / len(problem.truth)
+    weights = class_factors(getattr(model, "class_weight", None), problem.classes, frequencies)
+    threshold = model.threshold if isinstance(model, NeighborClassifier) else None
+    return read_policy(threshold, problem.classes, sought_class(frequencies, weights))
 
 
 def score_rows(

@@ -9,16 +9,13 @@ from nearkin.arrays import Bools, Floats
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_number
 from nearkin.explain.explanation import Explanation
-from nearkin.explain.reasons import find_reasons
 from nearkin.explain.trace import Intervals, Query, RowVote
 from nearkin.explain.training_rows import TrainingRows
-from nearkin.progress import track
 from nearkin.tables.columns import UNSEEN
 from nearkin.tables.frames import as_rows, as_table
 from nearkin.tables.schema import Schema
 
 _MOST_KEPT_ROWS = 4096
-_ROWS_AT_ONCE = 128
 
 
 def explain(
@@ -35,26 +32,6 @@ def explain(
             kept = vote if always_kept or len(vote.rows) <= _MOST_KEPT_ROWS else None
             explanations.append(Explanation(rows, next(queries), values, kept, quantile, intervals))
     return explanations
-
-
-def main_reasons(training: TrainingRows, X: Any, predictions: Any, count: int) -> pd.DataFrame:
-    """For each row: the `baseline`, then `reason_1` (a column), `contribution_1` and so on."""
-    training, cells = training.asked(X)
-    names = np.array([column.name for column in training.schema.used], dtype=object)
-    outputs = np.zeros(len(cells), int)
-    if training.classes is not None:
-        outputs = pd.Index(training.classes).get_indexer(predictions)
-    size, frames = _ROWS_AT_ONCE, []
-    for start in track(range(0, len(cells), size), "Finding reasons", -(-len(cells) // size)):
-        block = cells[start : start + size]
-        values = training.predictor.predict(Queries(block, new=training.new), training.n_jobs)
-        found = find_reasons(training, block, values, outputs[start : start + size])
-        table: dict[str, Any] = {"baseline": found.baselines}
-        for place, columns in enumerate(found.main_columns(count).T, 1):
-            table[f"reason_{place}"] = names[columns]
-            table[f"contribution_{place}"] = found.contributions[np.arange(len(block)), columns]
-        frames.append(pd.DataFrame(table))
-    return pd.concat(frames, ignore_index=True)
 
 
 def unfamiliar(training: TrainingRows, X: Any, quantile: float) -> Bools:

@@ -1,14 +1,16 @@
 """One prediction as users get it: frames, text, a plot and a page."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from nearkin.atomic import write_text
-from nearkin.errors import check_whole
+from nearkin.errors import check_whole, notify
 from nearkin.explain import report
+from nearkin.explain.change_table import changes_frame, no_changes
 from nearkin.explain.records import as_record, cohort_frame
 from nearkin.explain.trace import Trace
 from nearkin.explain.wording import Wording
@@ -30,14 +32,20 @@ class Explanation(Trace):
     >>> (why,) = model.explain([[0.4]])
     >>> print(why.prediction, why.rows, why.weights.round(2))
     a [0 1 2] [0.33 0.33 0.33]
-    >>> print(round(why.baseline + why.reasons()["contribution"].sum(), 2))
-    0.67
+    >>> print(why.reasons_for, round(why.baseline + why.reasons()["contribution"].sum(), 2))
+    b 0.33
     """
+
+    @property
+    def reasons_for(self) -> Any:
+        """The class whose probability `reasons` account for; None for regression."""
+        return None if self.training.classes is None else self.training.classes[self.subject]
 
     def reasons(self) -> pd.DataFrame:
         """Each `column`, its `value` and its `contribution`, the largest either way first.
 
-        The baseline plus the contributions is the prediction, or the predicted class's probability.
+        The baseline plus the contributions is the prediction, or a class's probability: of two
+        classes the sought one, and otherwise the predicted one. `reasons_for` names it.
         """
         found, columns = self.column_reasons, self.training.schema.used
         table = {
@@ -46,6 +54,18 @@ class Explanation(Trace):
             "contribution": found.contributions[0],
         }
         return pd.DataFrame(table).iloc[found.main_columns(len(columns))[0]].reset_index(drop=True)
+
+    def changes(self, fixed: Any = ()) -> pd.DataFrame:
+        """Few changes that together turn the decision, none of them in a `fixed` column.
+
+        Each has a `column`, `from` and `to`, and the `row` and `name` of a training row of another
+        class that has the new value. If none are found, the frame is empty, with a notice.
+        """
+        wording = Wording(replace(self, fixed=fixed))
+        frame = changes_frame(wording, self._given_values())
+        if frame.empty:
+            notify(no_changes(wording))
+        return frame
 
     def to_frame(self, n: int | None = None) -> pd.DataFrame:
         """The `n` heaviest of `rows` (all by default), with labels, names and original values."""
@@ -75,7 +95,7 @@ class Explanation(Trace):
     def to_dict(self, n: int | None = 100) -> dict[str, Any]:
         """The explanation in JSON's own types, with the `n` heaviest voters, or all for None."""
         check_whole("n", n, also=[None])
-        return as_record(Wording(self), self.reasons(), n)
+        return as_record(Wording(self), self.reasons(), self._given_values(), n)
 
     def counterexamples(self) -> pd.DataFrame:
         """The nearest rows that argue for another class, whether or not they had a vote."""
@@ -101,9 +121,10 @@ class Explanation(Trace):
 
         return plot_explanation(Wording(self))
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """A self-contained page, also written to `path` if one is given."""
-        html = report.page_document(Wording(self)).as_html()
+    def to_html(self, path: str | os.PathLike[str] | None = None, fixed: Any = None) -> str:
+        """A self-contained page, also written to any `path`. `fixed` is as in `changes`."""
+        shown = self if fixed is None else replace(self, fixed=fixed)
+        html = report.page_document(Wording(shown)).as_html()
         if path is not None:
             write_text(path, html)
         return html

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.explain.cautions import cautions
+from nearkin.explain.change_table import changes_frame
 from nearkin.explain.trace import COVERAGE
 from nearkin.explain.wording import Wording
 
@@ -26,7 +27,9 @@ def cohort_frame(wording: Wording) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COHORT, dtype=object).astype(kinds)
 
 
-def as_record(wording: Wording, reasons: pd.DataFrame, n: int | None) -> dict[str, Any]:
+def as_record(
+    wording: Wording, reasons: pd.DataFrame, given: list[Any], n: int | None
+) -> dict[str, Any]:
     trace, training, classes = wording.explanation, wording.training, wording.classes
     rows = wording.voters[: None if training.n_comparables else n]
     names, weights, owed = training.names, trace.weights_of(rows), trace.outcome_without(rows)
@@ -64,6 +67,7 @@ def as_record(wording: Wording, reasons: pd.DataFrame, n: int | None) -> dict[st
         "reasons_for": None if classes is None else classes[trace.subject],
         "baseline": trace.baseline,
         "reasons": reasons.to_dict("records"),
+        "changes": None if classes is None else changes_frame(wording, given).to_dict("records"),
         "cohort": cohort_frame(wording).to_dict("records"),
         "n_voters": len(wording.voters),
         "voters": voters,

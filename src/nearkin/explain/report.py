@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nearkin.explain.cautions import cautions
+from nearkin.explain.change_table import changes_parts
 from nearkin.explain.grid import comparables, every_column
 from nearkin.explain.voter_list import case_table, voter_list, whole_vote
 from nearkin.explain.waterfall import Waterfall
@@ -31,7 +32,13 @@ def brief_document(wording: Wording) -> Document:
 def main_document(wording: Wording) -> Document:
     """For a terminal."""
     brief, voters = brief_document(wording), _voters(wording, WIDTH, len(wording.listed))
-    parts = [*brief.parts, *_shares(wording), Waterfall(wording).table(), *voters]
+    parts = [
+        *brief.parts,
+        *_shares(wording),
+        Waterfall(wording).table(),
+        *changes_parts(wording),
+        *voters,
+    ]
     return replace(brief, parts=parts)
 
 
@@ -44,7 +51,14 @@ def page_document(wording: Wording) -> Document:
 
         reasons = Group("", [reasons, map_gallery(wording)])
     voters = _voters(wording, _PAGE_WIDTH, _ABREAST)
-    parts = [*opening, *_shares(wording), reasons, *voters, *_folded(wording)]
+    parts = [
+        *opening,
+        *_shares(wording),
+        reasons,
+        *changes_parts(wording),
+        *voters,
+        *_folded(wording),
+    ]
     footer = f"Model: {wording.training.model_name}."
     return Document(wording.verdict, wording.interval, parts, footer)
 

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.indexes import Queries
+from nearkin.explain.changes import Changes, find_changes
 from nearkin.explain.familiarity import Unfamiliarity
 from nearkin.explain.reasons import Reasons, find_reasons
 from nearkin.explain.similarity import ColumnSimilarity
@@ -66,6 +67,8 @@ class Trace:
     """None for a vote too large to keep for every row of a batch. It is then taken again."""
     quantile: float
     intervals: Intervals
+    fixed: Any = ()
+    """The columns that `turning` must leave alone."""
 
     @property
     def prediction(self) -> Any:
@@ -156,6 +159,10 @@ class Trace:
     def unfamiliarity(self) -> Unfamiliarity:
         familiarity = self.training.profile.familiarity
         return familiarity.assess(self.query.cells[None, :], self.quantile, None, self.training.new)
+
+    @cached_property
+    def turning(self) -> Changes:
+        return find_changes(self.training, self.query.cells, self.values, self.fixed)
 
     @cached_property
     def column_reasons(self) -> Reasons:

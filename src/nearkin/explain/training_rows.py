@@ -127,7 +127,8 @@ class TrainingRows:
         theirs = [] if names.ids is None else [(str(names.id_name), names.ids[rows])]
         cells, columns = self.examples.cells[rows], self.schema.used
         theirs += [
-            (columns[j].name, _values(columns[j], cells[:, j], self.new)) for j in self.column_order
+            (columns[j].name, column_values(columns[j], cells[:, j], self.new))
+            for j in self.column_order
         ]
         for name, values in theirs:
             while name in table:
@@ -136,7 +137,7 @@ class TrainingRows:
         return pd.DataFrame(table)
 
 
-def _values(column: Column, cells: Floats, new: NewValues) -> Any:
+def column_values(column: Column, cells: Floats, new: NewValues) -> Any:
     if column.kind == "number":
         return cells
     distinct, inverse = np.unique(cells, return_inverse=True)

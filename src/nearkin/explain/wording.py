@@ -138,7 +138,8 @@ class Wording:
         """How some rows voted: their mean, or the share of the class that the page is about."""
         if self.classes is None:
             return self.writer.amount(outcome[0])
-        return f"{percent(outcome[self._told_class])} {self.label(self._told_class)}"
+        subject = self.explanation.subject
+        return f"{percent(outcome[subject])} {self.label(subject)}"
 
     @property
     def naming(self) -> str:
@@ -165,12 +166,6 @@ class Wording:
     def column_name(self, j: int) -> str:
         return short_name(self.columns[j].name)
 
-    @property
-    def _told_class(self) -> int:
-        """Of two classes, people speak of the rarer: 17% went bad, and not 83% were repaid."""
-        prior, subject = self.training.examples.prior, self.explanation.subject
-        return subject if self.training.policy or len(prior) != 2 else int(prior.argmin())
-
     def _outcome(self) -> str:
         examples, amount = self.training.examples, self.writer.amount
         if self.classes is None:
@@ -179,7 +174,7 @@ class Wording:
             return (
                 f"{mean} is {amount(self.explanation.prediction)}, against {overall} for all rows"
             )
-        code = self._told_class
+        code = self.explanation.subject
         share, overall = self.explanation.plain_shares[code], examples.prior[code]
         by_weight = " by weight" * bool(np.ptp(self.voter_weights) > 1e-9)
         return (

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from nearkin.core.decisions import flagged
 from nearkin.errors import notify
 from nearkin.estimators.fitted import FittedModel
-from nearkin.explain.explaining import main_reasons
 from nearkin.io.queries import QueryBlock
 from nearkin.io.voters import voter_columns
 from nearkin.tables.schema import UnseenCategories
@@ -28,28 +26,23 @@ def prediction_table(
     X: pd.DataFrame,
     top: int | None = None,
     reasons: int | None = None,
-    threshold: tuple[int, float] | None = None,
+    supporting: bool = False,
     coverage: float | None = None,
     voters: bool = False,
 ) -> pd.DataFrame:
     """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar.
 
     With `top`, that many of the likeliest classes and their probabilities stand in their place.
-    With `reasons`, that many main reasons for the prediction follow.
-    `threshold` holds the position of one of two classes, and the probability that predicts it.
+    With `reasons`, that many main reasons for the prediction follow, or only `supporting` ones.
     `coverage` adds an interval as low and high, or a set with its size.
     `voters` adds the rows that voted.
     """
     if top is not None:
         table = _likeliest(*model.predict_top(X, top))
-    elif is_classifier(model):
+    elif policy := model.training_rows().policy:
         probabilities = model.predict_proba(X)
         table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_])
-        chosen = np.argmax(probabilities, axis=1)
-        if threshold is not None:
-            sought, least = threshold
-            chosen = np.where(flagged(probabilities[:, sought], least), sought, 1 - sought)
-        table.insert(0, "prediction", model.classes_[chosen])
+        table.insert(0, "prediction", model.classes_[policy.choose(probabilities)])
     else:
         table = pd.DataFrame({"prediction": model.predict(X)})
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Counted above.
@@ -57,10 +50,24 @@ def prediction_table(
             table = table.assign(**_covering(model, X, coverage))
         table = table.assign(unfamiliar=model.unfamiliar(X))
         if reasons:
-            table = table.join(main_reasons(model.training_rows(), X, table["prediction"], reasons))
+            table = table.join(_reasons(model, X, reasons, supporting))
         if voters:
             table = table.join(voter_columns(model, X))
     return table
+
+
+def _reasons(model: FittedModel, X: pd.DataFrame, count: int, supporting: bool) -> pd.DataFrame:
+    """The values of different columns share a column here, which a file can only hold as text."""
+    table = model.reasons(X, count, supporting=supporting).reset_index(drop=True)
+    for name in table.filter(regex="^(reason|value)_"):
+        table[name] = table[name].map(_as_text, na_action="ignore").astype("string")
+    return table
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _covering(model: FittedModel, X: pd.DataFrame, coverage: float) -> dict[str, Any]:

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
-from nearkin.core.decisions import sought_class
+from nearkin.core.decisions import Policy
 from nearkin.core.forecasts import reaches
 from nearkin.estimators.base import NeighborModel, NeighborRegressor
 from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions, joined
 from nearkin.evaluate.problem import Problem, Split, as_problem
-from nearkin.evaluate.runner import Outputs, fit_fold
+from nearkin.evaluate.runner import Outputs, fit_fold, policy_of
 from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
@@ -113,17 +113,18 @@ def estimate_error(
         guesses = [guess.take(np.searchsorted(rows, test)) for test in tests]
         units = stretches(folds.time[places])
         periods = _periods(problem, splits, parts, guesses)
-    weights, focus = None, 0
+    weights, policy = None, Policy(0)
     if classes is not None:
         frequencies = np.bincount(truth) / len(truth)
         weights = class_factors(getattr(model, "class_weight", None), classes, frequencies)
-        focus = sought_class(frequencies, weights)
+        policy = policy_of(problem, model)
     return Estimate(
         outputs=joined(parts, along="rows").take(order),
         guess=guess,
         units=units,
         class_weights=weights,
-        focus=focus,
+        focus=policy.sought,
+        threshold=policy.threshold,
         rows=rows,
         reaches=None if spreads[0] is None else np.concatenate(spreads)[order],
         question=asked.question(shuffled),

@@ -62,7 +62,8 @@ class Sweep:
     def _predict_splits(self, splits: Sequence[Split]) -> list[Predictions]:
         truth, classes = self.problem.truth, self.problem.classes
         shared: list[Floats | None] = [None] * len(splits)
-        if is_ours(self.estimator) and searches_once(self.estimator):
+        by_likeliest = getattr(self.estimator, "threshold", None) is None
+        if is_ours(self.estimator) and searches_once(self.estimator) and by_likeliest:
             shared = self._holdouts.predict_each_k(splits, np.array(self.ks))
         return [
             self._predict_afresh(train, test)

@@ -98,15 +98,18 @@ def _scorecard(
     if not known.any():
         return None
 
+    policy = model.training_rows().policy
     truth, weights, focus = truth[known], model.class_weights_, 0
     if classes is None or weights is None:
         outputs = Predictions(truth, model.predict(X)[None, known])
     else:
         truth, new = truth.astype(np.int64), (0, len(classes) - len(weights))
         focus, weights = sought_class(examples.prior, weights), np.pad(weights, new, "minimum")
+        if policy and policy.threshold is not None:
+            focus = policy.sought
         if keeps_probabilities(len(known), classes):
             shares = np.pad(np.array(model_outputs(model, X))[:, known], [(0, 0), (0, 0), new])
-            outputs = from_outputs(shares, classes, truth, classes)
+            outputs = from_outputs(shares, classes, truth, classes).decided_by(policy)
         else:
             predicted = pd.Index(classes).get_indexer(model.predict(X))
             outputs = Predictions(truth, predicted[None, known], classes)
@@ -116,7 +119,17 @@ def _scorecard(
         coverage = Coverage.of(model.cover(X, SHOWN_COVERAGE)[known], truth, units)
     guess, naive = best_guess(guessed(examples.targets, truth, classes, examples.mass), forecasts)
     by = None if by is None else by[known]
-    return Scorecard(outputs, guess, units, weights, focus, coverage=coverage, naive=naive, by=by)
+    return Scorecard(
+        outputs,
+        guess,
+        units,
+        weights,
+        focus,
+        coverage=coverage,
+        threshold=policy.threshold if policy else None,
+        naive=naive,
+        by=by,
+    )
 
 
 def _in_time(model: FittedModel, X: Any, known: Bools) -> tuple[Floats, Forecasts]:

@@ -61,8 +61,8 @@ def _roc(card: Scorecard, probabilities: Floats) -> tuple[Figure, str]:
         else:
             axes.plot(*curves[code], color="#b9c0c9", lw=0.8)
     marks = [("this model", INK), ("without class weights", "white")][: lone * (1 + card.weighted)]
-    for (name, face), shares in zip(marks, probabilities, strict=False):
-        raised, own = shares.argmax(axis=1) == card.focus, codes == card.focus
+    for (name, face), predicted in zip(marks, card.outputs.predicted, strict=False):
+        raised, own = predicted == card.focus, codes == card.focus
         place = raised[~own].mean(), raised[own].mean()
         handles += axes.plot(*place, "o", ms=8, mfc=face, mec=INK, zorder=4, label=name)
     names = "Other rows wrongly given the class", "Rows of the class that are found"

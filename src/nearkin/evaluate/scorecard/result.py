@@ -32,6 +32,8 @@ class Scorecard:
     class_weights: Floats | None
     focus: int
     """The position in `classes` of the one that people look for."""
+    threshold: float | None = field(default=None, kw_only=True)
+    """The probability from which that class was predicted, if not as the likeliest."""
     coverage: Coverage | None = field(default=None, kw_only=True)
     naive: str | None = field(default=None, kw_only=True)
     """The name of `guess`, if it is a naive forecast."""
@@ -98,7 +100,11 @@ class Scorecard:
         if "roc_auc" not in self.figures:
             return False
         sizes = self.outputs.counts.actual[self.outputs.counts.actual > 0]
-        return self.weighted or bool(sizes.max() >= _UNEVEN_RATIO * sizes.min())
+        return (
+            self.weighted
+            or self.threshold is not None
+            or bool(sizes.max() >= _UNEVEN_RATIO * sizes.min())
+        )
 
     @property
     def judged_by_ranking(self) -> bool:
@@ -137,6 +143,7 @@ class Scorecard:
         facts["naive_forecast"] = self.naive
         if self.classes is not None:
             facts["classes"] = records(self.per_class().rename_axis("class"))
+            facts["threshold"] = self.threshold
         if (thresholds := self.thresholds()) is not None:
             facts["positive_class"] = np.asarray(self.classes).item(self.focus)
             facts["thresholds"] = records(thresholds)

@@ -45,6 +45,11 @@ def figure_facts(card: Scorecard, title: str) -> Facts:
 
 def verdict(card: Scorecard) -> Iterator[Callout]:
     yield from _usefulness(card)
+    if card.threshold is not None:
+        label, flagged = card.labels[card.focus], (card.outputs.predicted[0] == card.focus).mean()
+        text = f"That flags {percent(flagged, 1)} of the rows, and the figures judge that decision."
+        title = f'It predicts "{label}" from a probability of {card.threshold:g}.'
+        yield Callout(title, text, warning=False)
     coverage = card.figures.get("coverage")
     if coverage is not None and coverage.interval[1] < SHOWN_COVERAGE:
         kind = "intervals" if card.classes is None else "sets"
@@ -65,6 +70,7 @@ def _usefulness(card: Scorecard) -> Iterator[Callout]:
     text = f"It is clearly better than {rival}."
     if card.judged_by_ranking:
         cause = "Classes have weights" if card.weighted else "The classes are uneven"
+        cause = cause if card.threshold is None else "It has a threshold"
         text = f"{cause}, so it is judged by its ranking and its log loss, more than by its error."
     yield Callout("The model is useful.", text, warning=False)
     if card.uneven and figures["log_loss"].interval[0] > figures["log_loss"].no_model:
@@ -78,7 +84,7 @@ def headline(card: Scorecard, target: str, rows: str) -> str:
     if card.classes is None:
         median, rmse = figures["median_ae"].text(), figures["rmse"].text()
         return f"{start} has a median error of {median} and an RMSE of {rmse} on {rows}."
-    if card.weighted:
+    if card.weighted or card.threshold is not None:
         recall = percent(card.per_class()["recall"].iloc[card.focus])
         start += f' finds {recall} of "{card.labels[card.focus]}", and'
     elif card.uneven and len(card.classes) == 2:
@@ -98,7 +104,7 @@ def _threshold_table(table: pd.DataFrame, label: str) -> TextTable:
         for threshold, *shares, lift in table.itertuples()
     ]
     return TextTable(
-        f'Flagging "{label}" from a probability, as predict --threshold does',
+        f'Flagging "{label}" from a probability, as --threshold does',
         ["Threshold", "Flagged", "Precision", "Recall", "Lift"],
         rows,
         page_note="Lift is the precision over the class's share of all rows.",

@@ -1,0 +1,61 @@
+"""What would have turned a decision, as users get it."""
+
+from typing import Any
+
+import pandas as pd
+
+from nearkin.explain.cases import row_name
+from nearkin.explain.changes import MOST_CHANGES
+from nearkin.explain.wording import Wording
+from nearkin.render.parts import Note, Part, TextTable
+from nearkin.render.text import listed, percent
+
+_TITLE = "What would have changed it"
+
+
+def changes_frame(wording: Wording, given: list[Any]) -> pd.DataFrame:
+    training, changes, rows = wording.training, wording.explanation.turning, []
+    for j, row in zip(changes.columns.tolist(), changes.rows.tolist(), strict=True):
+        to = training.value(j, training.examples.cells[row, j])
+        donor = training.names.positions[row], row_name(training.names, row)
+        rows.append([wording.columns[j].name, given[j], to, *donor])
+    header = ["column", "from", "to", "row", "name"]
+    return pd.DataFrame(rows, columns=header, dtype=object).astype({"row": int})
+
+
+def changes_parts(wording: Wording) -> list[Part]:
+    trace, training, writer = wording.explanation, wording.training, wording.writer
+    if training.policy is None or len(trace.values) < 2:
+        return []
+    if not len((changes := trace.turning).columns):
+        return [Note(_TITLE, [no_changes(wording)])]
+    rows = [
+        [
+            wording.column_name(j),
+            writer.query(j, 32),
+            writer.cell(j, training.examples.cells[row, j], 32),
+            f"{row_name(training.names, row)} ({wording.label(training.examples.targets[row])})",
+        ]
+        for j, row in zip(changes.columns.tolist(), changes.rows.tolist(), strict=True)
+    ]
+    outcome = wording.quoted(int(training.policy.choose(changes.values)))
+    before, after = (percent(each[trace.subject], 1) for each in (trace.values, changes.values))
+    note = (
+        f"With {'this change' if len(rows) == 1 else 'these changes together'}, the model predicts "
+        f"{outcome}: the probability of {wording.quoted(trace.subject)} goes from {before} to "
+        f"{after}.{_left_alone(wording)}"
+    )
+    header = ["Column", "This row", "Changed to", "As in"]
+    return [TextTable(_TITLE, header, rows, note, figures=())]
+
+
+def no_changes(wording: Wording) -> str:
+    return (
+        f"No change of up to {MOST_CHANGES} columns, to the values of rows with another outcome, "
+        f"was found to turn the decision.{_left_alone(wording)}"
+    )
+
+
+def _left_alone(wording: Wording) -> str:
+    names = [wording.column_name(j) for j in wording.explanation.turning.fixed]
+    return f" Held fixed: {listed(names)}." if names else ""
