@@ -15,12 +15,15 @@ from benchmarks.scores import probability_scores
 from nearkin import Notice
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
-from nearkin.estimators.auto.cross_fitting import split_rows
+from nearkin.estimators.auto.cross_fitting import cross_fit, split_rows
+from nearkin.estimators.auto.guided_votes import neighborhoods
+from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.normalising import normalise_rows
-from nearkin.estimators.auto.picking import choose, fit_candidates
+from nearkin.estimators.auto.picking import best_mix
 from nearkin.estimators.auto.plan import make_plan
 from nearkin.estimators.auto.recipe import VIEWS
 from nearkin.tables.training import read_training
+from nearkin.views.guides.likeness import fit_likeness
 
 SUITES = ("uci20", "more", "regression")
 MOST_ROWS = 2000
@@ -35,9 +38,15 @@ def losses(table, train, test):
     rows, rng = normalise_rows(training.examples, weights), np.random.default_rng(0)
     plan = make_plan(rows.examples, 1.0, guides=True)
     split = split_rows(rows.examples, plan, rng)
-    fits = fit_candidates(rows, split, plan, rng, None)
-    subsets = [[fit for fit in fits if fit.members[0][0].space.name != name] for name in NAMES]
-    choices = [choose(rows, split, kept, plan) for kept in subsets]
+    fits = cross_fit(rows, split, VIEWS, plan, rng, None)
+    guided = []
+    if plan.guide_rows and (guide := fit_guide(rows, split, plan.guide_pace, rng, None)):
+        likeness = fit_likeness(rows.tamed.take(split.sample), guide.view, guide.scores, (), rng)
+        guided = list(neighborhoods(guide, likeness, rows, split))
+    choices = []
+    for name in NAMES:
+        kept = [fit for fit in fits if fit.members[0][0].space.name != name]
+        choices.append(best_mix(rows, split, kept, guided * (name != "guide"), plan).choice())
     ensemble = Ensemble(choices[0].members, training.examples, weights, choices[0].smoothing)
     queries = Queries(training.schema.cells(table.X.iloc[test], "AutoKNN"))
     answers = ensemble.predict_each([choice.members for choice in choices], queries, None)

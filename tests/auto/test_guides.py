@@ -86,9 +86,11 @@ def test_rows_stand_where_they_did_in_any_company_and_new_ones_beside_their_scor
     new = model.schema_.cells(NEW, "test")
     mixed = view.training_points(np.vstack([new, seen[::-3]]))
     assert_array_equal(mixed[len(new) :], view.training_points(seen)[::-3])
+    assert_array_equal(mixed[: len(new)], view.points(new))
     gaps = np.linalg.norm(view.points(new)[:, None] - view.sites, axis=2)
-    assert_array_equal(mixed[: len(new)], view.sites[gaps.argmin(axis=1)])
-    assert guide_of(model).sized_for(10 * len(seen)).k == 10 * guide_of(model).k
+    pooled = replace(view, pooled=True)
+    assert_array_equal(pooled.training_points(new), view.sites[gaps.argmin(axis=1)])
+    assert replace(guide_of(model), share=0.3).sized_for(6000).k == 1800
 
 
 def test_a_saved_model_needs_no_boosting_library_and_a_fit_says_that_it_does(

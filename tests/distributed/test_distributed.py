@@ -23,6 +23,7 @@ from nearkin.distributed import cluster, connect, fit_sharded, predict, predict_
 from nearkin.distributed.frames import as_dask_frame
 from nearkin.evaluate.scorecard.figures import Coverage
 from nearkin.io.predictions import prediction_table
+from tests.auto.test_comparables import houses
 from tests.models.estimators import ESTIMATORS, answers, mixed_table
 from tests.models.test_intervals import uneven_noise
 from tests.text.tables import embeddings, reviews
@@ -339,6 +340,21 @@ def test_a_sharded_guided_vote_gets_a_page_that_adds_up(cluster_client):
     assert listed == pytest.approx(why.prediction, abs=3 * record["rest"]["weight"] + 1e-8)
     assert why.interval == pytest.approx(sharded.predict_interval(table[:1] + 0.1)[0])
     assert f"of {record['n_voters']:,} voters" in why.to_html()
+
+
+def test_sharded_comparables_are_adjusted_rows_of_the_whole_table(cluster_client):
+    X, price = houses(1400, 0)
+    parts, model = in_parts(X.assign(y=price), [0, 500, 1400]), nk.AutoKNNRegressor(0.1, voters=4)
+    sharded = fit_sharded(cluster_client, model, parts, "y", sample_size=700)
+    whys = sharded.explain(houses(8, 1)[0])
+    for why in whys:
+        assert len(why.rows) == 4
+        assert why.weights @ (price[why.rows] + why.adjustments) == pytest.approx(why.prediction)
+    assert np.setdiff1d([why.rows for why in whys], sharded.sample_positions).size
+    with pytest.raises(nk.InputError, match="sharded model cannot keep to `within`"):
+        fit_sharded(
+            cluster_client, model.set_params(within={"area": 9}), parts, "y", sample_size=99
+        )
 
 
 @pytest.mark.parametrize("classify", [False, True])

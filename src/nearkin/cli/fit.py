@@ -8,7 +8,7 @@ from nearkin.cli.console import laid_out, results, tell, working
 from nearkin.cli.options import By, Columns, JsonOutput, Reading, Settings, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
-from nearkin.cli.settings import parse_class_weights, parse_settings
+from nearkin.cli.settings import parse_class_weights, parse_limits, parse_settings
 from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import InputError, notify
 from nearkin.limits import MAX_CLASSES
@@ -49,6 +49,18 @@ def fit(
         list[str] | None,
         option("--text", "COLUMN", "Read as text, though it does not look like it. Repeatable."),
     ] = None,
+    voters: Annotated[
+        int | None, option("--voters", "N", "Rest each prediction on N comparable rows.")
+    ] = None,
+    within: Annotated[
+        list[str] | None,
+        option(
+            "--within",
+            "COLUMN[=LIMIT]",
+            "With --voters, who may vote: `district`, `area=30`, `sold=365days` or "
+            "`lat,lon=2km`. Repeatable.",
+        ),
+    ] = None,
     folds: Annotated[
         int | None,
         option(
@@ -69,6 +81,12 @@ def fit(
     if folds == 0 and by is not None:
         raise InputError("--by divides the estimate. Leave out --folds 0 or --by.")
     parameters = parse_settings(settings)
+    if (voters is not None or within) and model_name != "auto":
+        raise InputError("--voters and --within need the automatic model. Leave out --model.")
+    if voters is not None:
+        parameters["voters"] = voters
+    if within and "voters" not in parameters:
+        raise InputError("--within says which rows may be comparables. Add --voters N.")
     reads_text = model_name == "auto" and parameters.get("text", "auto") == "auto"
     if text and not reads_text:
         raise InputError("--text needs the automatic model. Leave out --model and --set text.")
@@ -82,9 +100,11 @@ def fit(
         training = columns.read(table, reading, id_column, (text or []) if reads_text else None, by)
         if training.by is not None:
             check_groups(training.by)
+        if limits := parse_limits(within or (), list(training.X.columns)):
+            parameters["within"] = limits
         model = _make_model(model_name, training, parameters, class_weights, threshold)
         training = training.with_categorical(getattr(model, "categorical", None))
-        wanted = [*(columns.keep or ()), *(text or ())]
+        wanted = [*(columns.keep or ()), *(text or ()), *limits]
         found = None if columns.shuffle else training_table.related_rows_of(training)
         training = training_table.with_found(training, found, model, wanted)
         if reads_text and (text or reading.categorical):

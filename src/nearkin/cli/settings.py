@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nearkin.errors import InputError
-from nearkin.tables.names import class_named
+from nearkin.render.text import quoted_list
+from nearkin.tables.names import class_named, match_names
 
 WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 
@@ -36,6 +37,23 @@ def parse_class_weights(pairs: Sequence[str], classes: Sequence[Any]) -> dict[An
             raise InputError(f"--class-weight {pair}: the weight must be a number, 0 or more.")
         weights[label] = weight
     return weights
+
+
+def parse_limits(texts: Iterable[str], columns: Sequence[str]) -> dict[Any, Any]:
+    """Read `--within`: `COLUMN`, `COLUMN=LIMIT`, or `LATITUDE,LONGITUDE=LIMIT`."""
+    limits: dict[Any, Any] = {}
+    for text in texts:
+        name, limit = (text, "0") if text in columns or "=" not in text else text.rsplit("=", 1)
+        names = [name] if name in columns else [part.strip() for part in name.split(",")]
+        found = match_names(names, columns, "The table")
+        if absent := [name for name in names if name not in found]:
+            raise InputError(
+                f"--within names {quoted_list(absent)}, which the model does not read. Its columns "
+                f"are {quoted_list(columns)}. To bring back one that was left out, add --keep."
+            )
+        key = tuple(columns[found[name]] for name in names)
+        limits[key if len(key) > 1 else key[0]] = limit
+    return limits
 
 
 def _split(pair: str, flag: str, example: str) -> tuple[str, str]:

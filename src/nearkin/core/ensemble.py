@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.adjustments import Terms, levelled
 from nearkin.core.blocks import search_in_blocks
 from nearkin.core.indexes import Indexes, Queries, Searcher
 from nearkin.core.members import Choice, Member, Space, searches
@@ -18,6 +19,7 @@ from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.search.threads import map_threads, spans, thread_count
 from nearkin.tables.examples import Examples
+from nearkin.views.view import View
 
 _BLOCK_WEIGHTS = 2**20
 _PART_ROWS = 256
@@ -42,25 +44,31 @@ class Ensemble:
     class_weights: Floats | None
     """None for regression."""
     smoothing: float = 0.0
+    adjustments: tuple[View, ...] = ()
 
     @classmethod
     def of(cls, choice: Choice, examples: Examples, class_weights: Floats | None) -> Self:
-        return cls(choice.members, examples, class_weights, choice.smoothing)
+        return cls(choice.members, examples, class_weights, choice.smoothing, choice.adjustments)
+
+    @cached_property
+    def voters(self) -> Examples:
+        """The examples with the targets that they vote: levelled, if there are adjustments."""
+        return levelled(self.examples, self.adjustments)
 
     @cached_property
     def indexes(self) -> Searcher:
-        return Indexes(self.examples)
+        return Indexes(self.voters)
 
-    def searching(self, indexes: Searcher) -> Self:
-        """With these in place of indexes of its own."""
+    def searching(self, indexes: Searcher, voters: Examples | None = None) -> Self:
+        """With these in place of its own."""
         other = replace(self)
-        vars(other)["indexes"] = indexes
+        other.__dict__.update({"indexes": indexes} | ({} if voters is None else {"voters": voters}))
         return other
 
     def with_members(self, members: tuple[Member, ...], smoothing: float = 0.0) -> "Ensemble":
         """Another vote of the same rows, which shares the indexes."""
-        other = Ensemble(members, self.examples, self.class_weights, smoothing)
-        return other.searching(self.indexes)
+        other = Ensemble(members, self.examples, self.class_weights, smoothing, self.adjustments)
+        return other.searching(self.indexes, self.voters)
 
     def gate(self, cells: Floats) -> Floats:
         """Where a subclass mixes two votes by the query: the second's share of each."""
@@ -134,8 +142,8 @@ class Ensemble:
         return np.concatenate(blocks, axis=1)
 
     def prior(self, own: Ints | None = None) -> Floats:
-        """The class frequencies or mean target; with `own`, a row without each of those rows."""
-        examples = self.examples
+        """The class frequencies or the voters' mean; with `own`, without each of those rows."""
+        examples = self.voters
         if own is None or len(examples) == 1:
             return examples.prior[None, :]
         mass, targets = examples.mass[own, None], examples.targets[own, None]
@@ -149,5 +157,10 @@ class Ensemble:
         asked = self.indexes, members, queries, n_jobs, self.examples.n_classes, share
         for block, found in search_in_blocks(*asked):
             part = queries[block]
-            prior = self.prior(part.own)
-            yield block, found, Background(prior, part.blank, self.smoothing, self.class_weights)
+            judged = self.prior(part.own), part.blank, self.smoothing, self.class_weights
+            yield block, found, Background(*judged, self.terms(part) if self.adjustments else None)
+
+    def terms(self, queries: Queries) -> Terms:
+        """A query with no cells gets the plain mean."""
+        terms, blank = Terms.of(self.adjustments, queries.cells, queries.new), queries.blank
+        return Terms(terms.factors * ~blank, np.where(blank, self.examples.prior, terms.offsets))

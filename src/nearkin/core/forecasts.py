@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats
+from nearkin.core.adjustments import Terms
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 
@@ -26,7 +27,7 @@ def forecasts(
 
 def reaches(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floats:
     """Queries × 2: how far the voters' 10% quantile lies below their mean, and their 90% above."""
-    examples = ensemble.examples
+    examples = ensemble.voters
     order = np.argsort(examples.targets, kind="stable")
     ranks, ascending = np.argsort(order), examples.targets[order]
     everyone = _reaches(csr_array(examples.mass[None, order]), ascending)
@@ -37,7 +38,10 @@ def reaches(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floats:
         voted = by_target.sum(axis=1) > 0
         parts.append(everyone.repeat(len(voted), axis=0))
         parts[-1][voted] = _reaches(by_target[voted], ascending)
-    return np.concatenate(parts)
+    return (
+        np.concatenate(parts)
+        * Terms.of(ensemble.adjustments, queries.cells, queries.new).factors[:, None]
+    )
 
 
 def _narrowed(ensemble: Ensemble) -> Ensemble:
@@ -46,7 +50,7 @@ def _narrowed(ensemble: Ensemble) -> Ensemble:
     members = tuple(
         replace(m, k=min(m.k, _NARROW_BAND)) if m.share else m for m in ensemble.members
     )
-    return replace(ensemble, members=members).searching(ensemble.indexes)
+    return replace(ensemble, members=members).searching(ensemble.indexes, ensemble.voters)
 
 
 def _reaches(weights: csr_array, ascending: Floats) -> Floats:

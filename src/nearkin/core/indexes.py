@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.eligibility import Electorate
 from nearkin.core.members import Space
 from nearkin.rules import Neighbors
 from nearkin.search import PointIndex, collapse
@@ -27,6 +28,31 @@ class SiteWeights(NamedTuple):
     weights: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class Queries:
+    cells: Floats
+    own: Ints | None = None
+    """For leave-one-out, the training row that each query is."""
+    new: NewValues = NONE_NEW
+    """What the cells of new texts and vectors stand for."""
+
+    @classmethod
+    def of(cls, schema: Schema, X: Any, owner: str) -> "Queries":
+        table = as_table(X)
+        cells = schema.cells(table, owner)
+        return cls(cells, new=schema.new_values(table, cells))
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def blank(self) -> Bools:
+        return np.asarray(np.isnan(self.cells).all(axis=1))
+
+    def __getitem__(self, block: slice | Ints) -> "Queries":
+        return Queries(self.cells[block], None if self.own is None else self.own[block], self.new)
+
+
 class SpaceIndex:
     """One space. Rows at one point in one class are collapsed into a site with their total mass."""
 
@@ -34,8 +60,7 @@ class SpaceIndex:
         self, space: Space, examples: Examples, points: Floats | None = None, n_jobs: int | None = 1
     ) -> None:
         points = space.view.training_points(examples.cells) if points is None else points
-        self._examples = examples
-        self._counts = space.counts
+        self._space, self._examples, self._counts = space, examples, space.counts
         targets, mass, radii = examples.targets, examples.mass, space.radii
         self._drawn = None if space.counts is None else space.counts.nonzero()[0]
         if space.counts is not None and self._drawn is not None:
@@ -62,6 +87,18 @@ class SpaceIndex:
         found = self._index.search(queries, k, n_jobs=n_jobs, most_entries=most)
         targets = self._targets[found.points]
         return Neighbors(found, targets, self._examples.n_classes, queries, self._points)
+
+    def neighbors(
+        self, queries: Queries, points: Floats, k: int, n_jobs: int | None, most: int | None
+    ) -> Neighbors:
+        if queries.own is not None:
+            return self.search_left_out(queries.own, k, n_jobs, most)
+        neighbors = self.search(points, k, n_jobs, most)
+        found = neighbors.found
+        distances = self._space.with_absences(found.distances, queries.cells, found.queries)
+        if distances is found.distances:
+            return neighbors
+        return replace(neighbors, found=replace(found, distances=distances))
 
     def search_left_out(
         self, rows: Ints, k: int, n_jobs: int | None = 1, most: int | None = None
@@ -97,28 +134,43 @@ class SpaceIndex:
 
 
 @dataclass(frozen=True, eq=False)
-class Queries:
-    cells: Floats
-    own: Ints | None = None
-    """For leave-one-out, the training row that each query is."""
-    new: NewValues = NONE_NEW
-    """What the cells of new texts and vectors stand for."""
+class _CountedRows(Neighbors):
+    """Each takes one place, and has its sample weight only in the vote."""
 
-    @classmethod
-    def of(cls, schema: Schema, X: Any, owner: str) -> "Queries":
-        table = as_table(X)
-        cells = schema.cells(table, owner)
-        return cls(cells, new=schema.new_values(table, cells))
+    row_mass: Floats
 
-    def __len__(self) -> int:
-        return len(self.cells)
+    def shares(self, k: int) -> Floats:
+        return super().shares(k) * self.row_mass
 
-    @property
-    def blank(self) -> Bools:
-        return np.asarray(np.isnan(self.cells).all(axis=1))
 
-    def __getitem__(self, block: slice | Ints) -> "Queries":
-        return Queries(self.cells[block], None if self.own is None else self.own[block], self.new)
+class RowIndex:
+    """A space with `limits`, in which each row is a site."""
+
+    def __init__(
+        self, space: Space, examples: Examples, points: Floats, n_jobs: int | None = 1
+    ) -> None:
+        self._examples, self._points = examples, points
+        self._index = PointIndex(points, metric=space.metric, p=space.p, n_jobs=n_jobs)
+        self._electorate = space.limits and Electorate(space.limits, examples.cells, points)
+
+    def neighbors(
+        self,
+        queries: Queries,
+        points: Floats,
+        k: int,
+        n_jobs: int | None = 1,
+        most: int | None = None,
+    ) -> Neighbors:
+        examples, own, wanted = self._examples, queries.own, 4 * k if self._electorate else k
+        points = points if own is None else self._points[own]
+        found = self._index.search(points, wanted, own=own, n_jobs=n_jobs, most_entries=most)
+        if self._electorate:
+            found = self._electorate.nearest(found, queries.cells, points, own, k)
+        targets, mass = examples.targets[found.points], examples.mass[found.points]
+        return _CountedRows(found, targets, examples.n_classes, points, self._points, mass)
+
+    def rows_at(self, queries: Ints, sites: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
+        return queries, sites, weights
 
 
 class Searcher(Protocol):
@@ -141,12 +193,12 @@ class Indexes:
 
     def __init__(self, examples: Examples, new: NewValues = NONE_NEW) -> None:
         self._examples, self._new = examples, new
-        self._built: dict[Space, SpaceIndex] = {}
+        self._built: dict[Space, SpaceIndex | RowIndex] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Indexes, (self._examples, self._new)
 
-    def __getitem__(self, space: Space) -> SpaceIndex:
+    def __getitem__(self, space: Space) -> SpaceIndex | RowIndex:
         self.build([space], 1)
         return self._built[space]
 
@@ -156,12 +208,8 @@ class Indexes:
         self.build(list(ks), n_jobs)
         points, found = points_in_each([space.view for space in ks], queries.cells, queries.new), {}
         for space, k in ks.items():
-            index = self._built[space]
-            if queries.own is None:
-                neighbors = index.search(next(points), k, n_jobs, most)
-                found[space] = _with_absences(neighbors, space, queries)
-            else:
-                found[space] = index.search_left_out(queries.own, k, n_jobs, most)
+            asked = next(points) if queries.own is None else queries.cells  # Rows have theirs.
+            found[space] = self._built[space].neighbors(queries, asked, k, n_jobs, most)
             most = None if most is None else max(most - len(found[space].targets), 1)
         return found
 
@@ -181,12 +229,5 @@ class Indexes:
         views = [space.view for space in absent]
         placed = training_points_in_each(views, self._examples.cells, self._new)
         for space, points in zip(absent, placed, strict=True):
-            self._built[space] = SpaceIndex(space, self._examples, points, n_jobs)
-
-
-def _with_absences(neighbors: Neighbors, space: Space, queries: Queries) -> Neighbors:
-    found = neighbors.found
-    distances = space.with_absences(found.distances, queries.cells, found.queries)
-    if distances is found.distances:
-        return neighbors
-    return replace(neighbors, found=replace(found, distances=distances))
+            index = SpaceIndex if space.limits is None else RowIndex
+            self._built[space] = index(space, self._examples, points, n_jobs)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.eligibility import Limit
 from nearkin.errors import check_choice, check_number, check_whole
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
@@ -31,6 +32,8 @@ class Space:
     """What the distance to each training row is divided by."""
     name: str = ""
     """For people to read."""
+    limits: tuple[Limit, ...] | None = None
+    """If given, even empty, k counts rows and not mass, and those within the limits come first."""
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, METRICS)
@@ -105,6 +108,7 @@ class Choice:
     """The share of every vote that is spread over all training rows, by mass."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """Fitted attributes to show on the estimator: arrays, plain values and dataclasses."""
+    adjustments: tuple[View, ...] = ()
 
 
 def searches(members: Iterable[Member]) -> dict[Space, int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.adjustments import Terms
 from nearkin.core.indexes import SiteWeights
 from nearkin.core.members import Member, Space
 from nearkin.rules import Neighbors
@@ -26,6 +27,8 @@ class Background:
     """One share, or a column with one for each query."""
     class_weights: Floats | None
     """Shaped as `prior` may be; None for regression."""
+    terms: Terms | None = None
+    """The queries' own, where the vote is on levelled targets."""
 
     def finish(
         self, scores: Floats, totals: Floats, distances: Callable[[], Floats]
@@ -42,7 +45,8 @@ class Background:
         prior_weight = np.where(counted, self.smoothing, 1.0)
         values = scores * scale + self.prior * prior_weight
         if self.class_weights is None:
-            return values, scale, prior_weight
+            restored = self.terms.restore(values[..., 0])[..., None] if self.terms else values
+            return restored, scale, prior_weight
         values *= self.class_weights
         total = values.sum(axis=-1, keepdims=True)
         values /= total

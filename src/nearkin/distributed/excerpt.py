@@ -9,6 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats
+from nearkin.core.adjustments import Terms, levelled
+from nearkin.core.ensemble import Ensemble
 from nearkin.distributed.shards import Shard, Shards
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
@@ -30,9 +32,8 @@ class ShardedRows(TrainingRows):
         parts, values = zip(*cast(Shards, whole.indexes).gather(Shard.take, others), strict=True)
         known, new = sample.joined(*parts), reduce(or_, values, self.new)
         left = whole.examples.total_mass - known.total_mass
-        rest = stand_ins(
-            sample, whole.examples.totals - known.totals, left, _ROUNDING * known.total_mass
-        )
+        totals = whole.voters.totals - levelled(known, whole.adjustments, new).totals
+        rest = stand_ins(whole, totals, left, _ROUNDING * known.total_mass)
         ensemble = replace(whole, examples=known.joined(rest))
         positions = np.concatenate([self.names.positions, others, np.full(len(rest), _THE_REST)])
         names = replace(self.names, positions=positions)
@@ -40,10 +41,16 @@ class ShardedRows(TrainingRows):
         return excerpt, voters[:, positions[: len(known)]].sorted_indices()
 
 
-def stand_ins(like: Examples, totals: Floats, total_mass: float, least: float = 0) -> Examples:
-    """Rows with no cells that add up as some rows do: one a class, or one with their mean."""
+def stand_ins(model: Ensemble, totals: Floats, total_mass: float, least: float = 0) -> Examples:
+    """Rows with no cells that add up as some rows do: one a class, or one with their mean.
+
+    `totals` are of the targets as they vote, levelled.
+    """
+    like = model.examples
     mass = totals if like.n_classes else np.array([total_mass])
     present = np.flatnonzero(mass > least)
     targets = present if like.n_classes else totals[present] / mass[present]
     cells = np.full((len(present), len(like.levels)), np.nan)
+    if model.adjustments:
+        targets = Terms.of(model.adjustments, cells).restore(targets)
     return Examples(cells, like.levels, targets, like.n_classes, mass[present], like.columns)

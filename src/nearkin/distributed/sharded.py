@@ -178,9 +178,16 @@ def _blueprint(
             "Bootstrap samples and point radii belong to particular rows, so they cannot be "
             "learned from a sample. Use bootstrap=False or another rule."
         )
+    weighted = model.row_names_.weights is not None
+    if any(space.limits or (weighted and space.limits is not None) for space in ks):
+        raise InputError(
+            "A sharded model cannot keep to `within`, nor weigh its `voters` by sample weights. "
+            "Leave those out, or fit in memory."
+        )
     needs_points = any(isinstance(m.rule, (*RULES_THAT_NEED_POINTS, Band)) for m in members)
     classes = getattr(model, "classes_", None)
-    return Blueprint(model.schema_, classes, target, ks, needs_points, n_rows, weight)
+    adjustments = model.ensemble_.adjustments
+    return Blueprint(model.schema_, classes, target, ks, adjustments, needs_points, n_rows, weight)
 
 
 def _shard(
@@ -195,7 +202,7 @@ def _shard(
     sent = send_to_all(client, blueprint)
     futures = [client.submit(Shard, part, sent, pure=False) for part in parts]
     shards = Shards(client, futures, list(blueprint.ks))
-    summary = stand_ins(fitted.examples, np.sum(shards.gather(Shard.totals), axis=0), mass)
+    summary = stand_ins(fitted, np.sum(shards.gather(Shard.totals), axis=0), mass)
     weights = fitted.class_weights
     if weights is not None:
         weights = class_factors(model.class_weight, model.classes_, summary.prior)

@@ -12,6 +12,7 @@ from distributed import Client, Future
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.adjustments import levelled
 from nearkin.core.indexes import Indexes, Queries, SiteWeights
 from nearkin.core.members import Space
 from nearkin.distributed.cluster import Parcel, clear_failures, require_workers
@@ -22,6 +23,7 @@ from nearkin.tables.examples import Examples
 from nearkin.tables.new_values import NewValues
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import read_targets, target_numbers
+from nearkin.views.view import View
 
 WEIGHT = "\0weight"
 """The column in which a partition carries its sample weights."""
@@ -36,6 +38,7 @@ class Blueprint:
     classes: np.ndarray | None
     target: Hashable
     ks: dict[Space, int]
+    adjustments: tuple[View, ...]
     needs_points: bool
     n_rows: int
     mean_weight: float
@@ -63,14 +66,15 @@ class Shard:
             self.examples, self.new = _read(part, self.blueprint)
         except InputError as error:
             raise InputError(f"In the partition that starts at row {start:,}: {error}") from error
-        self.indexes = Indexes(self.examples, self.new)
+        self.voters = levelled(self.examples, self.blueprint.adjustments, self.new)
+        self.indexes = Indexes(self.voters, self.new)
 
     def __sizeof__(self) -> int:
         """Tells Dask to bring tasks to a shard, and not the shard to them."""
         return self.examples.cells.nbytes * (1 + len(self.blueprint.ks))
 
     def totals(self) -> Floats:
-        return self.examples.totals
+        return self.voters.totals
 
     def search(self, queries: Parcel, numbered_ks: Parcel) -> Parcel:
         found = self.indexes.search(self._by_space(numbered_ks), queries.content, None)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.adjustments import Terms
 from nearkin.core.calibration import Calibration, calibrate, most_held_out
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.forecasts import forecasts, reaches
@@ -50,7 +51,11 @@ def _completed(
 ) -> Floats:
     """Choosing the members flatters their votes a little, and their having learned from fewer rows
     than the model allows for it."""
-    values = held_out.votes * (1 - ensemble.smoothing) + ensemble.smoothing * ensemble.prior()
+    prior, smoothing = ensemble.prior(), ensemble.smoothing
+    if ensemble.adjustments and smoothing:
+        terms = Terms.of(ensemble.adjustments, ensemble.examples.cells[held_out.rows])
+        prior = terms.restore(prior[0])[:, None]
+    values = held_out.votes * (1 - smoothing) + smoothing * prior
     if ensemble.class_weights is not None:
         values = values * ensemble.class_weights
         return ratio(values, values.sum(axis=1, keepdims=True))

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtr
 
-from nearkin.core.members import Member, Space
+from nearkin.core.ensemble import Ensemble
+from nearkin.core.members import Space
 from nearkin.errors import check_choice, notify
 from nearkin.estimators.staleness import Staleness
 from nearkin.render.text import quoted_list
@@ -32,7 +33,7 @@ from nearkin.views.encodings import with_levels
 # votes, is dropped.
 _LASTING = {
     *("n_features_in_", "feature_names_in_", "classes_", "table_format_", "parameters_"),
-    *("n_neighbors_", "spaces_", "n_spaces_tested_"),
+    *("n_neighbors_", "voters_cost_", "spaces_", "n_spaces_tested_"),
     *("gains_", "kept_columns_", "member_columns_", "k_draws_"),
 }
 _LASTING_UNTIL_STALE = {"calibration_", "period_calibration_"}
@@ -185,15 +186,13 @@ def _with_rows(model: Any, rows: EditedRows, staleness: Staleness) -> Any:
     if rows.classes is not None:
         weights = class_factors(model._as_fitted().class_weight, rows.classes, examples.prior)
     edited.schema_, edited.row_names_, edited.class_weights_ = rows.schema, rows.names, weights
-    edited.ensemble_ = replace(
-        model.ensemble_, members=_members(model, rows), examples=examples, class_weights=weights
-    )
+    edited.ensemble_ = replace(_over_rows(model, rows), class_weights=weights)
     edited.staleness_ = staleness
     edited._measure_again()
     return edited
 
 
-def _members(model: Any, rows: EditedRows) -> tuple[Member, ...]:
+def _over_rows(model: Any, rows: EditedRows) -> Ensemble:
     """The model's members over other rows. What they shared, they still share."""
     examples, rng = rows.examples, model._as_fitted()._rng()
     added = cache(rows.added_keys)
@@ -212,8 +211,10 @@ def _members(model: Any, rows: EditedRows) -> tuple[Member, ...]:
             radii = point_radii(view.points(examples.cells), examples.targets, old.p, model.n_jobs)
         return replace(old, view=view, counts=counts, radii=radii)
 
-    members = (replace(member, space=space(member.space)) for member in model.members_)
-    return tuple(member.sized_for(examples.total_mass) for member in members)
+    old, mass = model.ensemble_, examples.total_mass
+    members = tuple(replace(m, space=space(m.space)).sized_for(mass) for m in old.members)
+    adjustments = tuple(replace(view, basis=basis(view.basis)) for view in old.adjustments)
+    return replace(old, members=members, examples=examples, adjustments=adjustments)
 
 
 def _draws(keys: Keys, rng: np.random.Generator) -> np.ndarray:

@@ -48,7 +48,7 @@ def skill_lost(
             copy[:, columns] = donors[:, columns]
         values = ensemble.predict(Queries(np.concatenate(shuffled), new=queries.new), n_jobs)
         lost[start : start + size] = losses(values.reshape(len(block), len(cells), -1))
-    return (lost - losses(intact)) / (losses(ensemble.prior()).mean() or 1.0)
+    return (lost - losses(intact)) / (losses(ensemble.examples.prior).mean() or 1.0)
 
 
 def relevance_shares(ensemble: Ensemble, columns: Ints, n_jobs: int | None) -> Floats:

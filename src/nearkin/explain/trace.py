@@ -26,7 +26,6 @@ _RIVALS = 3
 _SUPPORTERS = 10
 _MOST_TIED = 1000
 _MINOR = 0.1
-_BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,11 +188,10 @@ class Trace:
         return [j for j in self.leading_columns if self.importance[j] >= least]
 
     def adjustments_by_column(self, rows: Ints) -> Floats:
-        return self.training.adjustments(self.query.cells, rows)
+        return self.training.adjustments_by_column(self.query.cells, rows)
 
     def adjustments_of(self, rows: Ints) -> Floats:
-        blocks = np.array_split(rows, len(rows) * len(self.query.cells) // _BLOCK_CELLS + 1)
-        return np.concatenate([self.adjustments_by_column(some).sum(axis=1) for some in blocks])
+        return self.training.adjustments(self.query.cells, rows)
 
     def eligible(self, rows: Ints) -> Bools:
         return self.training.eligible(self.query.cells, rows)

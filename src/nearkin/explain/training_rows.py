@@ -8,7 +8,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.adjustments import by_column, in_all
 from nearkin.core.decisions import Policy
+from nearkin.core.eligibility import Limit, eligible
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.explain.profile import TrainingProfile, profile_of
@@ -69,20 +71,28 @@ class TrainingRows:
     @property
     def n_comparables(self) -> int | None:
         """How many rows are the whole vote, in a model with `voters`."""
-        return None
+        member = self.ensemble.members[0]
+        return None if member.space.limits is None else member.k
 
     @property
     def limited_columns(self) -> list[int]:
         """Those that the model's `within` names."""
-        return []
+        return [j for limit in self._limits for j in limit.columns]
 
     def adjustments(self, cells: Floats, rows: Ints) -> Floats:
-        """Rows × columns: what each row adds to its target in the vote on the query of `cells`."""
-        return np.zeros((len(rows), len(cells)))
+        """What each row adds to its target in the vote on the query of `cells`."""
+        return in_all(self.ensemble.adjustments, cells, self.examples.take(rows), self.new)
+
+    def adjustments_by_column(self, cells: Floats, rows: Ints) -> Floats:
+        return by_column(self.ensemble.adjustments, cells, self.examples.take(rows), self.new)
 
     def eligible(self, cells: Floats, rows: Ints) -> Bools:
         """False for a row that only filled in, because too few met the model's `within`."""
-        return np.ones(len(rows), dtype=bool)
+        return eligible(self._limits, cells, self.examples.cells[rows])
+
+    @property
+    def _limits(self) -> tuple[Limit, ...]:
+        return self.ensemble.members[0].space.limits or ()
 
     def holding(self, voters: csr_array) -> tuple["TrainingRows", csr_array]:
         """Rows that include those of `predictor` with a weight, and the weights by these rows."""

@@ -34,7 +34,9 @@ def check_model(model: TableEstimator) -> None:
     _check_classes(model, ensemble)
     _require(0 <= ensemble.smoothing <= 1 and len(ensemble.members) > 0, "members")
     spaces = list(searches(ensemble.members))
-    for basis in {space.view.basis for space in spaces}:
+    for basis in {
+        view.basis for view in (*(space.view for space in spaces), *ensemble.adjustments)
+    }:
         _check_basis(basis, examples)
     for space in spaces:
         _check_row_arrays(space, len(examples))

@@ -27,8 +27,17 @@ _PARAMETERS_ADDED_IN_2: dict[str, dict[str, Any]] = {
 
 _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "Calibration": {"pools": {"tuple": []}, "pool_of": None},
+    "Band": {"n_scores": None, "angles": False},
+    "Ensemble": {"adjustments": {"tuple": []}},
+    "GuideView": {"pooled": True},
+    "Space": {"limits": None},
 }
-_PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {}
+_PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {
+    "AutoKNNClassifier": {"voters": None, "within": None},
+    "AutoKNNRegressor": {"voters": None, "within": None},
+}
+_LIVE = "n_jobs", "threshold"
+"""Parameters that take effect without a fit."""
 
 
 def _from_format_1(manifest: Manifest) -> None:
@@ -37,9 +46,11 @@ def _from_format_1(manifest: Manifest) -> None:
 
 def _from_format_2(manifest: Manifest) -> None:
     _add(manifest, _FIELDS_ADDED_IN_3, _PARAMETERS_ADDED_IN_3)
+    if manifest["estimator"].endswith("Classifier"):
+        manifest["parameters"]["threshold"] = None
     convert_members(manifest["records"])
     if "class_weights_" in manifest["fitted"]:
-        given = [[name, v] for name, v in manifest["parameters"].items() if name != "n_jobs"]
+        given = [[name, v] for name, v in manifest["parameters"].items() if name not in _LIVE]
         manifest["fitted"]["parameters_"] = {"dict": given}
     if manifest["estimator"] == "NeighborImputer":
         manifest["parameters"]["fill"], manifest["fitted"]["left_"] = True, []

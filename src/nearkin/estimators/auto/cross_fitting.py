@@ -149,7 +149,7 @@ def _try(learner: ViewLearner, fold: _Fold, pace: float, rng: np.random.Generato
         neighbors = index.search(view.after_basis(fold.held_out_points), k)
     else:
         neighbors = index.search_left_out(fold.own, k)
-    gap, prior = _usual_gap(neighbors), fold.searched.prior[None, :]
+    gap, prior = usual_gap(neighbors), fold.searched.prior[None, :]
     members, votes = [], []
     for share in BANDWIDTHS:
         member = Member(space, ExponentialKernel(gap * share), k)
@@ -168,7 +168,7 @@ def _reach(neighbors: Neighbors, weights: Floats, k: int) -> int:
     return int(min(max(needed, _FEWEST_SHARE * k, 1), k))
 
 
-def _usual_gap(neighbors: Neighbors) -> float:
+def usual_gap(neighbors: Neighbors) -> float:
     distances, starts = neighbors.found.distances, neighbors.found.starts
     gaps = distances[starts[1:] - 1] - distances[starts[:-1]]
     gaps = gaps[gaps > 1e-9]

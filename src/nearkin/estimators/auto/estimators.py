@@ -10,9 +10,11 @@ from nearkin.arrays import Floats
 from nearkin.core.calibration import Calibration
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Choice
-from nearkin.errors import check_choice, check_number
+from nearkin.errors import InputError, check_choice, check_number, check_whole
+from nearkin.estimators.auto.comparables import Shortlist
 from nearkin.estimators.auto.periods import DatedEnsemble, time_column, with_own_period
 from nearkin.estimators.auto.picking import pick_members
+from nearkin.estimators.auto.within import Within, read_limits
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.estimators.calibrating import HeldOutVotes, calibration_of
 from nearkin.tables.examples import Examples
@@ -27,6 +29,8 @@ class AutoModel(NeighborModel):
     _: KW_ONLY
     guides: bool = True
     text: Text = "auto"
+    voters: int | None = None
+    within: Within = None
     held_out_: HeldOutVotes = field(init=False)
     period_calibration_: Calibration = field(init=False)
 
@@ -78,11 +82,14 @@ class AutoModel(NeighborModel):
         super()._check_parameters()
         check_number("effort", self.effort, 0.1, 100)
         check_choice("guides", self.guides, (True, False))
+        check_whole("voters", self.voters, also=[None])
+        if self.within and self.voters is None:
+            raise InputError("within says which rows may be comparables. Give `voters` too.")
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
         column = time_column(self.ensemble_.examples)
-        if column is not None:
+        if column is not None and self.voters is None:  # Two lists would be twice the voters.
             self._serve_own_period(column)
         if "held_out_" in vars(self):
             self.calibration()  # It is cheap now, and would take new fits after an edit.
@@ -112,9 +119,10 @@ class AutoModel(NeighborModel):
         return with_texts(training, self.text, self.categorical)
 
     def _pick_members(self, examples: Examples, rng: np.random.Generator | None = None) -> Choice:
-        return pick_members(
-            examples, self.class_weights_, self.effort, self.guides, rng or self._rng(), self.n_jobs
-        )
+        limits = read_limits(self.within, self.schema_, examples)
+        shortlist = Shortlist(self.voters, limits) if self.voters else None
+        settings = self.class_weights_, self.effort, self.guides, rng or self._rng(), self.n_jobs
+        return pick_members(examples, *settings, shortlist)
 
 
 @dataclass(eq=False, repr=False)
@@ -130,6 +138,12 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
         alike can vote. False uses distances alone, and fits several times as fast.
     text : "auto", None, or names or positions
         The columns to read as text. Each is used only if it helps on held-out rows.
+    voters : int or None
+        The whole vote rests on this many rows, or more only where they tie. For a number, each is
+        adjusted for how it differs from the query.
+    within : dict or None
+        With `voters`, who may vote: `{"district": 0, "area": 30, "sold": "365 days",
+        ("lat", "lon"): "2 km"}`. Where too few may, the nearest others fill in.
 
     See `NeighborModel` for the other parameters.
 
@@ -139,6 +153,8 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
         The chosen members, and the weight of each kind of view. See also `describe_members`.
     column_relevance_ : dict
     text_columns_ : list
+    voters_cost_ : float
+        With `voters`, the share by which the held-out RMSE or Brier score exceeds the default's.
     cross_fitted_votes_ : DataFrame
         They chose the members, so are no estimate of the error.
 

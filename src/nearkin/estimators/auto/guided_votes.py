@@ -1,4 +1,7 @@
-"""The rows that a guide scored alike, as voters."""
+"""The rows that a guide scored alike, as voters: in neighbourhoods from a few dozen rows that
+resemble the query, to a wide band that shares only its score."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,41 +12,90 @@ from nearkin.estimators.auto.cross_fitting import Candidate, Split
 from nearkin.estimators.auto.guiding import Guide
 from nearkin.estimators.auto.normalising import NormalisedRows
 from nearkin.rules.band import Band
-from nearkin.views.guides.sites import choose_sites
-from nearkin.views.guides.view import GuideView, cell_hashes, nearest_sites
-from nearkin.views.mean_targets import category_sums
+from nearkin.views.basis import Basis
+from nearkin.views.guides.likeness import Likeness
+from nearkin.views.guides.sites import pool_means, pools
+from nearkin.views.guides.view import GuideView, cell_hashes
+from nearkin.views.view import Step
 
-_BAND = Band(ridge=1e-4)
-_BAND_SHARE = 0.3
+_RIDGE, _RIDGE_OF_ONE = 1e-4, 0.25
+"""The fewer the voters, the sooner a tilt would leave the vote to one or two."""
+_FEWEST, _GROWTH, _BAND_SHARE = 24, 2.5, 0.3
+_SITES = 48
+"""About this many hold a neighbourhood, so that a wide one costs no more than a narrow one."""
+_EVEN_SIZE = 300
+"""Here traits and score count alike. More voters are needed where the score must be finer, so
+they are taken more by score."""
 _LEANING = 0.1
 """A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
-_SITES, _SITES_FOR_MANY_CLASSES = 64, 128
 
 
-def band_candidate(guide: Guide, rows: NormalisedRows, split: Split) -> Candidate:
-    scores, basis = guide.scores, guide.view.basis
-    keys = cell_hashes(rows.examples.cells[split.sample], basis)
-    keys, equal, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    sites = choose_sites(scores, _SITES if scores.shape[1] == 1 else _SITES_FOR_MANY_CLASSES)
-    # Rows with equal cells stand together, even if they were in different folds.
-    placed = nearest_sites(sites, category_sums(equal, scores) / counts[:, None])
-    view = GuideView(basis, guide.view.steps, sites=sites, seen_keys=keys, seen_sites=placed)
-    member = Member(Space(view, name="guide"), _BAND, 1, share=_BAND_SHARE)
-    member = member.sized_for(rows.examples.total_mass)
-    votes = _held_out_votes(member, rows, split, scores, sites[placed[equal]])
-    return Candidate([(member,)], votes.T[None].astype(np.float32), sites.shape[1], _LEANING)
+def neighborhoods(
+    guide: Guide, likeness: Likeness, rows: NormalisedRows, split: Split
+) -> Iterator[Candidate]:
+    """The smallest first."""
+    total, scores, step = rows.examples.total_mass, guide.scores, likeness.step
+    seen = Seen(rows.examples.cells[split.sample], likeness.basis)
+    # Merged copies weigh more than 1, and must not crowd the other neighbours out.
+    size, unit = float(_FEWEST), total / len(rows.examples)
+    while size < _BAND_SHARE * len(rows.examples) * _GROWTH**0.5 or size == _FEWEST:
+        own = likeness.stretched((_EVEN_SIZE / size) ** (1 / 3))
+        asked, share = step.beside(scores, own.traits), size * unit / total
+        pooled = size > 2 * _SITES
+        numbers = seen.pools(asked, round(_SITES / share) if pooled else None)
+        sites = step.beside(pool_means(numbers, scores), pool_means(numbers, own.traits))
+        space = Space(seen.view((own.step,), sites, numbers, pooled), name="guide")
+        rule = Band(max(_RIDGE, _RIDGE_OF_ONE / size), scores.shape[1], step.angles)
+        member = Member(space, rule, round(size * unit), share=share if pooled else None)
+        yield _candidate(member, rows, split, asked, sites[numbers])
+        size *= _GROWTH
+
+    seen = Seen(rows.examples.cells[split.sample], guide.view.basis)
+    numbers = seen.pools(scores, round(_SITES / _BAND_SHARE))
+    sites = pool_means(numbers, scores)
+    space = Space(seen.view(guide.view.steps, sites, numbers, True), name="guide")
+    member = Member(space, Band(_RIDGE), 1, share=_BAND_SHARE).sized_for(total)
+    yield _candidate(member, rows, split, scores, sites[numbers])
 
 
-def _held_out_votes(
-    member: Member, rows: NormalisedRows, split: Split, scores: Floats, points: Floats
-) -> Floats:
-    """By the rows of the other folds alone. `scores` and `points` are those of the sample."""
-    votes = []
+class Seen:
+    """The rows that a guide learned from. Those with equal cells stand together, even if they were
+    in different folds."""
+
+    def __init__(self, cells: Floats, basis: Basis) -> None:
+        hashes, self._basis = cell_hashes(cells, basis), basis
+        self._keys, self._first, self._equal = np.unique(hashes, True, True)
+
+    def pools(self, points: Floats, most: int | None) -> Ints:
+        """A site for each row: one of at most so many, or its own."""
+        if most is None:
+            return self._equal
+        numbers = pools(pool_means(self._equal, points)[self._equal], most)
+        return numbers[self._first][self._equal]
+
+    def view(
+        self, steps: tuple[Step, ...], sites: Floats, numbers: Ints, pooled: bool
+    ) -> GuideView:
+        known = {"seen_keys": self._keys, "seen_sites": numbers[self._first]}
+        return GuideView(self._basis, steps, sites=sites, pooled=pooled, **known)
+
+
+def held_out_rows(split: Split) -> Iterator[tuple[Ints, Ints]]:
+    """Places in the sample: of each fold's scored rows, and of the other folds' rows."""
     for scored in split.scored:
-        others: Ints = np.flatnonzero(split.folds[split.sample] != split.folds[scored[0]])
+        others = np.flatnonzero(split.folds[split.sample] != split.folds[scored[0]])
+        yield split.sample.searchsorted(scored), others
+
+
+def _candidate(
+    member: Member, rows: NormalisedRows, split: Split, asked: Floats, placed: Floats
+) -> Candidate:
+    """`asked` and `placed` are the sample's points as queries and as voters."""
+    votes = []
+    for scored, others in held_out_rows(split):
         voters = rows.examples.take(split.sample[others])
-        sized = member.sized_for(voters.total_mass)
-        queries = scores[split.sample.searchsorted(scored)]
-        neighbors = SpaceIndex(member.space, voters, points[others]).search(queries, sized.k)
+        sized = member.sized_for(voters.total_mass * len(asked) / len(others))
+        neighbors = SpaceIndex(member.space, voters, placed[others]).search(asked[scored], sized.k)
         votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
-    return np.vstack(votes)
+    stacked = np.vstack(votes).T[None].astype(np.float32)
+    return Candidate([(member,)], stacked, asked.shape[1], _LEANING)

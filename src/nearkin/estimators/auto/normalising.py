@@ -42,7 +42,7 @@ class NormalisedRows:
     def has_wild_targets(self) -> bool:
         return bool((self.tamed.targets != self.examples.targets).any())
 
-    def as_given(self, rows: Ints, votes: Floats) -> tuple[Ints, Floats]:
+    def as_given(self, rows: Ints, votes: np.ndarray) -> tuple[Ints, Floats]:
         """Votes on rows of `examples`, as votes on given rows in the given classes or units."""
         places = np.full(len(self.examples), -1)
         places[rows] = np.arange(len(rows))

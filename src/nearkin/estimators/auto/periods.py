@@ -103,6 +103,7 @@ def with_own_period(later: Ensemble, within: Ensemble, column: int) -> DatedEnse
         later.examples,
         later.class_weights,
         later.smoothing,
+        later.adjustments,
         period=Period(column, first, last, _FADE * (last - first)),
         n_later=len(later.members),
         own_smoothing=within.smoothing,

@@ -1,16 +1,17 @@
 """From training rows to a member list."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Singles
 from nearkin.core.members import Choice, Member, Space
 from nearkin.estimators.auto.blas import one_blas_thread
+from nearkin.estimators.auto.comparables import Shortlist, pick_comparables
 from nearkin.estimators.auto.copies import with_copies
 from nearkin.estimators.auto.cross_fitting import Candidate, Split, cross_fit, split_rows
 from nearkin.estimators.auto.derived import derived_encodings
-from nearkin.estimators.auto.guided_votes import band_candidate
+from nearkin.estimators.auto.guided_votes import neighborhoods
 from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
 from nearkin.estimators.auto.plan import Plan, make_plan
@@ -22,15 +23,19 @@ from nearkin.estimators.auto.selection import (
     choose_weights,
 )
 from nearkin.estimators.calibrating import HeldOutVotes
+from nearkin.rules import Uniform
 from nearkin.rules.exponential import ExponentialKernel, FencedKernel
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import WIDE_GAP, tame_targets
 from nearkin.views.basis import fit_basis
 from nearkin.views.guides.boosting import load_lightgbm
+from nearkin.views.guides.likeness import fit_likeness
 from nearkin.views.view import View
 
 _FEWEST_ROWS = 6
 _UNLEARNED_BANDWIDTH = 0.25
+_NO_COST = 0.005
+"""Of the loss: what fewer voters may add to it. Two seeds differ by as much."""
 
 
 def pick_members(
@@ -40,30 +45,66 @@ def pick_members(
     guides: bool,
     rng: np.random.Generator,
     n_jobs: int | None,
+    shortlist: Shortlist | None = None,
 ) -> Choice:
     rows = normalise_rows(examples, class_weights)
     if len(rows.examples) < _FEWEST_ROWS or not len(examples.levels):
-        return _without_learning(rows)
+        return _without_learning(rows, shortlist)
     plan = make_plan(rows.examples, effort, guides)
     if plan.guide_rows:
         load_lightgbm()  # If it is to fail, it does so before the distances are learned.
     split = split_rows(rows.examples, plan, rng)
     if not split.folds.any():
-        return _without_learning(rows)
+        return _without_learning(rows, shortlist)
     with one_blas_thread():
         rows = replace(rows, derived=derived_encodings(rows.tamed, rows.class_weights, effort, rng))
-        return choose(rows, split, fit_candidates(rows, split, plan, rng, n_jobs), plan)
+        distances = cross_fit(rows, split, VIEWS, plan, rng, n_jobs)
+        guide = fit_guide(rows, split, plan.guide_pace, rng, n_jobs) if plan.guide_rows else None
+        if guide is None:
+            best = _mix(rows, split, distances, plan)
+            return _nearest(best, shortlist) if shortlist else best.choice()
+        sample = rows.tamed.take(split.sample)
+        likeness = fit_likeness(sample, guide.view, guide.scores, rows.derived, rng)
+        guided = neighborhoods(guide, likeness, rows, split)
+        best = best_mix(rows, split, distances, list(guided), plan)
+        if not shortlist:
+            return best.choice()
+        member, adjustments, vote = pick_comparables(
+            shortlist, guide, likeness, rows, split, best.targets
+        )
+    errors = [best.targets.squared_error(each) + 1e-12 for each in (vote, best.vote)]
+    cost = (errors[0] / errors[1]) ** (1 if examples.n_classes else 0.5) - 1
+    held_out = HeldOutVotes(*rows.as_given(split.rows, vote.T))
+    return Choice((member,), 0.0, {"held_out_": held_out, "voters_cost_": float(cost)}, adjustments)
 
 
-def fit_candidates(
-    rows: NormalisedRows, split: Split, plan: Plan, rng: np.random.Generator, n_jobs: int | None
-) -> list[Candidate]:
-    candidates = cross_fit(rows, split, VIEWS, plan, rng, n_jobs)
-    guide = fit_guide(rows, split, plan.guide_pace, rng, n_jobs) if plan.guide_rows else None
-    return [*candidates, band_candidate(guide, rows, split)] if guide else candidates
+@dataclass(frozen=True, eq=False)
+class Mix:
+    rows: NormalisedRows
+    split: Split
+    targets: HeldOutTargets
+    members: tuple[Member, ...]
+    vote: Singles
+    """Classes × scored rows."""
+    smoothing: float
+
+    @property
+    def losses(self) -> Floats:
+        prior = self.rows.examples.prior[:, None]
+        return self.targets.losses((1 - self.smoothing) * self.vote + self.smoothing * prior)
+
+    def choice(self) -> Choice:
+        rows, scored, members = self.rows, self.split.rows, self.members
+        if rows.has_wild_targets:
+            fence = _fence(rows.given)
+            members = tuple(_fenced(member, *fence) for member in members)
+        if rows.has_copies:
+            members = with_copies(members, rows, scored, self.vote, self.smoothing, self.targets)
+        held_out = HeldOutVotes(*rows.as_given(scored, self.vote.T))
+        return Choice(members, self.smoothing, {"held_out_": held_out})
 
 
-def choose(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: Plan) -> Choice:
+def _mix(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: Plan) -> Mix:
     votes = np.concatenate([candidate.votes for candidate in candidates])
     views = np.repeat(np.arange(len(candidates)), [len(c.votes) for c in candidates])
     targets = _targets(rows, split)
@@ -77,13 +118,28 @@ def choose(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan
         for view, candidate in enumerate(candidates)
         for member in _members(candidate, shares[views == view], plan.spaces)
     )
-    if rows.has_wild_targets:
-        fence = _fence(rows.given)
-        members = tuple(_fenced(member, *fence) for member in members)
-    if rows.has_copies:
-        members = with_copies(members, rows, split.rows, vote, smoothing, targets)
-    held_out = HeldOutVotes(*rows.as_given(split.rows, vote.T))
-    return Choice(members, smoothing, {"held_out_": held_out})
+    return Mix(rows, split, targets, members, vote, smoothing)
+
+
+def best_mix(
+    rows: NormalisedRows,
+    split: Split,
+    distances: list[Candidate],
+    guided: list[Candidate],
+    plan: Plan,
+) -> Mix:
+    """With the first of the `guided` neighbourhoods, the smallest, that costs no accuracy."""
+    mixes = [_mix(rows, split, [*distances, *one], plan) for one in [[c] for c in guided] or [[]]]
+    losses = np.array([each.losses for each in mixes])
+    excess = (losses / (losses.min(axis=0) + 1e-12)).max(axis=1)
+    return mixes[np.argmax(excess <= max(1 + _NO_COST, excess.min()))]
+
+
+def _nearest(best: Mix, shortlist: Shortlist) -> Choice:
+    """Without a guide there is nothing to adjust by, so the leading distance serves as it is."""
+    space = max(best.members, key=lambda member: member.weight).space
+    member = shortlist.member(space.view, Uniform())
+    return Choice((replace(member, space=replace(member.space, p=space.p)),))
 
 
 def _least_smoothing(rows: NormalisedRows) -> float:
@@ -91,8 +147,10 @@ def _least_smoothing(rows: NormalisedRows) -> float:
     return 1 / (len(rows.examples) + 1) if rows.examples.n_classes else 0.0
 
 
-def _without_learning(rows: NormalisedRows) -> Choice:
+def _without_learning(rows: NormalisedRows, shortlist: Shortlist | None) -> Choice:
     space = Space(View(fit_basis(rows.given, encode="onehot")), name="plain")
+    if shortlist:
+        return Choice((shortlist.member(space.view, Uniform()),))
     member = Member(space, ExponentialKernel(_UNLEARNED_BANDWIDTH), max(NEIGHBORS, len(rows.given)))
     return Choice((member,), _least_smoothing(rows))
 

@@ -38,6 +38,22 @@ class HeldOutTargets:
             return np.log((vote - self.truth)[0] ** 2 @ self.shares + 1e-12) / 2
         return -np.log((vote * self.truth).sum(axis=0) / totals + 1e-12) @ self.shares
 
+    def squared_error(self, vote: np.ndarray) -> float:
+        vote, totals = self.weighted(vote)
+        return ((vote / totals - self.truth) ** 2).sum(axis=0) @ self.shares
+
+    def losses(self, vote: np.ndarray) -> Floats:
+        """The root mean squared error, or the log loss. Of two classes, also the root of the share
+        of pairs in the wrong order: few voters blur small chances, and log loss hardly minds."""
+        if self.class_weights is None:
+            return np.exp([self.surprise(vote)])
+        if len(vote) != 2:
+            return np.array([self.surprise(vote)])
+        places = np.unique(vote[1].round(9), return_inverse=True)[1]
+        others, sought = (np.bincount(places, own * self.shares) for own in self.truth)
+        wrong = others @ (np.cumsum(sought) - sought / 2) / (others.sum() * sought.sum() or 1.0)
+        return np.array([self.surprise(vote), wrong**0.5])
+
 
 @dataclass(frozen=True, eq=False)
 class Costs:

@@ -20,6 +20,11 @@ def model_facts(model: FittedModel) -> Facts:
         facts.append(("Members", number(len(model.members_))))
     elif hasattr(model, "n_neighbors_"):
         facts.append(("Neighbours", number(model.n_neighbors_)))
+    if (cost := getattr(model, "voters_cost_", None)) is not None:
+        loss = "Brier score" if hasattr(model, "classes_") else "RMSE"
+        change = f"{percent(abs(cost), 1)} {'higher' if cost >= 0 else 'lower'}"
+        limit = number(model.members_[0].k)
+        facts.append(("Voters", f"{limit}; on held-out rows, {loss} {change} than with all voters"))
     if hasattr(model, "view_weights_"):
         ranked = ranked_relevance(model)[:_NAMED_COLUMNS]
         if shares := [f"{name} ({percent(share)})" for name, share in ranked if share]:

@@ -91,7 +91,7 @@ def link(sums: np.ndarray, classify: bool) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GuideView(View):
-    """A query's point is its score. A training row stands at the site nearest to its own.
+    """A query's point holds its score. A training row stands at a site.
 
     The learners fit their own rows too well, so those stand where the fold that had not seen them
     scored them. They are known by their cells, so rows may be added, removed or sharded freely.
@@ -101,6 +101,8 @@ class GuideView(View):
     seen_keys: Ints
     """Sorted `cell_hashes` of the rows that were learned from."""
     seen_sites: Ints
+    pooled: bool
+    """Whether any other row goes to the nearest site too, or stands at its own point."""
 
     is_a_distance: ClassVar = False
 
@@ -113,11 +115,13 @@ class GuideView(View):
     def training_points(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
         keys = cell_hashes(cells, self.basis)
         places = np.minimum(self.seen_keys.searchsorted(keys), len(self.seen_keys) - 1)
-        sites, unseen = self.seen_sites[places], np.flatnonzero(self.seen_keys[places] != keys)
+        points = self.sites[self.seen_sites[places]]
+        unseen = np.flatnonzero(self.seen_keys[places] != keys)
         for start in range(0, len(unseen), _BLOCK_ROWS):
             rows = unseen[start : start + _BLOCK_ROWS]
-            sites[rows] = nearest_sites(self.sites, self.points(cells[rows], new))
-        return self.sites[sites]
+            own = self.points(cells[rows], new)
+            points[rows] = self.sites[nearest_sites(self.sites, own)] if self.pooled else own
+        return points
 
 
 def nearest_sites(sites: Floats, scores: Floats) -> Ints:
