@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
 
-from benchmarks.common import argument_parser, load_suite, load_table, print_table
+from benchmarks.common import argument_parser, at_least, load_suite, load_table, print_table
 from nearkin import AutoKNNClassifier, AutoKNNRegressor
 
 COVERAGE = 0.9
@@ -36,7 +36,12 @@ def arena_rows(data, task, most_rows):
         inside, sizes = covered(model.fit(X[~test], table.y[~test]), X[test], table.y[test])
         unit = constant_width(model, table.y[~test]) if task == "regression" else 1
         figures.append((inside.mean(), sizes.mean() / unit))
-        yield [table.name, f"{figures[-1][0]:.1%}", f"{figures[-1][1]:.2f}"]
+        row = [table.name, f"{figures[-1][0]:.1%}", f"{figures[-1][1]:.2f}"]
+        if task == "classification":
+            counts = table.y[~test].value_counts()
+            by_class = [inside[table.y[test] == c].mean() for c in counts.index[counts >= 200]]
+            row += at_least(min(by_class), 0.85, "{:.1%}")
+        yield row
     coverage, size = np.mean(figures, axis=0)
     yield ["mean", f"{coverage:.1%}", f"{size:.2f}"]
 
@@ -79,7 +84,7 @@ def main():
             arena_rows(data, "regression", most_rows),
         ),
         "sets": (
-            ["Table", "Coverage", "Classes in a set"],
+            ["Table", "Coverage", "Classes in a set", "Worst class of 200 rows", "Target", "Met"],
             arena_rows(data, "classification", most_rows),
         ),
         "special": (["Case", "Coverage"], special_rows(data)),

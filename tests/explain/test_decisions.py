@@ -104,6 +104,7 @@ def test_the_commands_agree_on_the_decision(tmp_path, monkeypatch):
         run("score", "m", new, "--json", "s.json", *options)
         score = json.loads(Path("s.json").read_text())["score"]
         assert score["threshold"] == least
+        assert least in [row["threshold"] for row in score["thresholds"]]
         assert score["figures"]["error"]["value"] == (answers["prediction"] != NEW_Y).mean()
     assert "--top" in refusal("predict", "m", new, "--top", 1)
     numbers = saved(loans().drop(columns="outcome"), "n.csv")

@@ -8,6 +8,7 @@ paid for covering the rest.
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -114,7 +115,7 @@ def calibrate(held_out: Examples, forecasts: Floats) -> Calibration:
 def _worth(held_out: Examples) -> int:
     if not len(held_out):
         return 0
-    n = len(held_out) if held_out.groups is None else len(np.unique(held_out.units))
+    n = len(held_out) if held_out.groups is None else len(np.unique(cast(Ints, held_out.units)))
     # A few heavy rows decide the limit all but alone.
     return min(n, round(1 / np.square(held_out.mass / held_out.total_mass).sum()))
 

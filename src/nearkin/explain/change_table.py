@@ -39,11 +39,13 @@ def changes_parts(wording: Wording) -> list[Part]:
         for j, row in zip(changes.columns.tolist(), changes.rows.tolist(), strict=True)
     ]
     outcome = wording.quoted(int(training.policy.choose(changes.values)))
-    before, after = (percent(each[trace.subject], 1) for each in (trace.values, changes.values))
+    before, after = trace.values[trace.subject], changes.values[trace.subject]
+    # The least change only just crosses the line, and must not be rounded onto it.
+    decimals = 3 if abs(after - (trace.threshold or 0.5)) < 5e-4 else 1
     note = (
         f"With {'this change' if len(rows) == 1 else 'these changes together'}, the model predicts "
-        f"{outcome}: the probability of {wording.quoted(trace.subject)} goes from {before} to "
-        f"{after}.{_left_alone(wording)}"
+        f"{outcome}: the probability of {wording.quoted(trace.subject)} goes from "
+        f"{percent(before, 1)} to {percent(after, decimals)}.{_left_alone(wording)}"
     )
     header = ["Column", "This row", "Changed to", "As in"]
     return [TextTable(_TITLE, header, rows, note, figures=())]

@@ -87,7 +87,7 @@ class _Search:
         return unchanged
 
     def lessened(self, trial: Ints) -> Ints:
-        for _ in range(2 * np.count_nonzero(trial >= 0)):
+        for _ in range(4 * np.count_nonzero(trial >= 0)):
             options = [trial]
             for j in np.flatnonzero(trial >= 0).tolist():
                 options += [np.r_[trial[:j], d, trial[j + 1 :]] for d in self._between(j, trial[j])]

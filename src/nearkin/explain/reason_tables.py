@@ -33,15 +33,15 @@ def reason_table(training: TrainingRows, X: Any, n: int | None, supporting: bool
         whole = np.full((len(cells), len(schema.names)), np.nan if supporting else 0.0)
         whole[:, schema.positions] = contributions
         return pd.DataFrame(whole, index, schema.names)
-    names, rows = np.array(schema.names, object)[schema.positions], np.arange(len(cells))
     table: dict[str, Any] = {"baseline": baselines}
     main = Reasons(baselines, contributions).main_columns(n)
+    amounts = np.take_along_axis(contributions, main, axis=1)
+    names = np.array(schema.names, object)[schema.positions[main]]
     values = _given_values(training, X, cells, main)
-    for place, columns in enumerate(main.T, 1):
-        amounts = contributions[rows, columns]
-        table[f"reason_{place}"] = np.where(np.isnan(amounts), None, names[columns])
-        table[f"value_{place}"] = np.where(np.isnan(amounts), None, values[:, place - 1])
-        table[f"contribution_{place}"] = amounts
+    names[np.isnan(amounts)] = values[np.isnan(amounts)] = None
+    for place in range(main.shape[1]):
+        for heading, part in ("reason", names), ("value", values), ("contribution", amounts):
+            table[f"{heading}_{place + 1}"] = part[:, place]
     return pd.DataFrame(table, index)
 
 

@@ -118,7 +118,7 @@ def fit_stand_in(training: TrainingRows, model: Ensemble) -> StandIn:
     inputs = _fit_inputs(training, ensemble.examples, pool)
     known = np.argsort(-ensemble.examples.prior, kind="stable")[:_MOST_CLASSES]
     count = min(_MOST_LESSONS, _LESSONS_A_ROW * len(ensemble.examples))
-    count = min(count, _BLOCK_CELLS // (len(inputs.lows) + 1) + 1)
+    count = min(count, _BLOCK_CELLS // (len(inputs.lows) + len(ensemble.examples.prior)) + 1)
     lessons, answers = [], []
     for _ in range(0, count, size := most_rows(ensemble)):
         own, others = np.split(draw_rows(ensemble, 2 * size, rng), 2)
@@ -179,7 +179,8 @@ def _train(inputs: Floats, targets: Floats, rng: np.random.Generator) -> tuple[F
 def _herd(tables: Iterable[Floats]) -> Ints:
     """Each next row is the one that brings the mean of those taken nearest to the mean of all."""
     centred = [table - table.mean(axis=0) for table in tables]
-    products = sum(table @ table.T / (np.square(table).sum() or 1.0) for table in centred)
+    points = np.hstack([table / (np.linalg.norm(table) or 1.0) for table in centred])
+    products = points @ points.T
     costs, taken = np.diagonal(products) / 2, []
     for _ in range(N_STARTS):
         taken.append(int(costs.round(12).argmin()))

@@ -134,7 +134,8 @@ class Scorecard:
             return None
         if not len(metrics.contested_classes(self.outputs)):
             return None
-        return threshold_table(self.outputs.truth == self.focus, self.probabilities[:, self.focus])
+        inside, scores = self.outputs.truth == self.focus, self.probabilities[:, self.focus]
+        return threshold_table(inside, scores, self.threshold)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures and tables, as plain values."""
