@@ -79,7 +79,8 @@ class Field:
         return grades
 
     def _spelt_alike(self, texts: NDArray[Any], low: Ints, high: Ints) -> Ints:
-        """Words may be left out or reordered. Another house number is more than a slip."""
+        """Words may be left out or reordered. Where texts are alike, their numbers decide how much:
+        another house number is more than a slip, and another way to write the street is less."""
         these, those = texts[low].tolist(), texts[high].tolist()
         steps = np.digitize(cpdist(these, those, scorer=fuzz.ratio), _SPELT_ALIKE)
         if self._has_spaces:
@@ -87,9 +88,10 @@ class Field:
                 these, those, scorer=fuzz.token_set_ratio, score_cutoff=_SPELT_ALIKE[0]
             )
             steps = np.maximum(steps, np.digitize(by_words, (_SPELT_ALIKE[0], 100)))
-        for at in np.flatnonzero(steps == 2).tolist():
+        for at in np.flatnonzero(steps).tolist():
             own, other = (set(re.findall(r"\d+", text)) for text in (these[at], those[at]))
-            steps[at] -= not (own <= other or other <= own)
+            if own and other:
+                steps[at] = 1 + (own <= other or other <= own)
         return steps
 
     @cached_property

@@ -5,8 +5,9 @@ m is that grade's chance among matches, and u among random pairs. Expectation-ma
 and the prior, and u follows how common the value is (Winkler, 1989).
 
 Left alone, the model drifts to any large class of related rows, such as households or the branches
-of a firm. So m is learned on the pairs that are plainly alike, their number limits that of all
-matches, and columns that agree together more often than so many matches explain share their weight.
+of a firm. So m is learned on pairs with at most one telling difference, the pairs that are plainly
+alike limit the number of matches, and columns that agree together more often than so many matches
+explain share their weight.
 """
 
 import numpy as np
@@ -29,8 +30,8 @@ def probable_matches(fields: list[Field], pairs: Ints, n_jobs: int | None) -> tu
     """Those of `pairs` (two arrays of rows) that more likely match than not, and how likely."""
     n_rows = len(fields[0].codes)
     n_pairs, grades = n_rows * (n_rows - 1) / 2, _graded(fields, pairs, n_jobs)
-    plain, possible, most = _plainly_alike(fields, pairs, grades)
-    pairs, grades, plain = pairs[:, possible], grades[:, possible], plain[possible]
+    marks, most = _plainly_alike(fields, pairs, grades)
+    pairs, grades, (_, typical, plain) = (a[:, marks[0]] for a in (pairs, grades, marks))
     if not most:
         return pairs[:, :0], np.empty(0)
     random = np.random.default_rng(0).integers(n_rows, size=(2, _RANDOM_PAIRS))
@@ -43,7 +44,7 @@ def probable_matches(fields: list[Field], pairs: Ints, n_jobs: int | None) -> tu
     for _ in range(_ROUNDS):
         odds = np.full(len(p), np.log(max(p.sum(), plain.sum()) / n_pairs))
         for own, own_u, share in zip(grades, u, shares, strict=True):
-            counts = np.bincount(own[plain], p[plain], EQUAL + 1) + _PRIOR_COUNTS
+            counts = np.bincount(own[typical], p[typical], EQUAL + 1) + _PRIOR_COUNTS
             weights = np.log(counts[own] / counts[DIFFERENT:].sum() / own_u)
             # An empty cell says nothing, and a difference nothing in favour.
             odds += weights * np.where(weights > 0, share * (own > DIFFERENT), own > EMPTY)
@@ -57,9 +58,9 @@ def _graded(fields: list[Field], pairs: Ints, n_jobs: int | None) -> Grades:
     return np.hstack(map_threads(lambda b: np.array([f.grades(b) for f in fields]), blocks, n_jobs))
 
 
-def _plainly_alike(fields: list[Field], pairs: Ints, grades: Grades) -> tuple[Bools, Bools, int]:
-    """Which pairs plainly match, which may, and the most that can. A pair's shortfall is the share
-    of its information that disagrees."""
+def _plainly_alike(fields: list[Field], pairs: Ints, grades: Grades) -> tuple[Bools, int]:
+    """Which pairs may match, which may teach m and which plainly match; and the most that can.
+    A pair's shortfall is the share of its information that disagrees."""
     lost, compared, conflicts, renamed = np.zeros((4, pairs.shape[1]), dtype=np.float32)
     for field, own in zip(fields, grades, strict=True):
         lost += _LOST[own] * field.information
@@ -68,17 +69,17 @@ def _plainly_alike(fields: list[Field], pairs: Ints, grades: Grades) -> tuple[Bo
         renamed += conflict & field.has_words
     shortfall = np.divide(lost, compared, out=np.ones_like(lost), where=compared > 0)
     full = 2 * compared >= sum(field.information * field.filled for field in fields)
+    one_slip = ((grades > EMPTY) & (grades < EQUAL)).sum(axis=0) < 2
     if _tell_rows_apart([field for field in fields if field.has_words and field.is_telling]):
-        # Any one cell may be wrong, but relatives differ in a first name and in a birthday.
-        plain = full & (shortfall < _PLAIN_RECORDS) & (conflicts < 2)
+        # Any one cell may be wrong, but relatives differ in a first name and in something more.
+        plain = full & (shortfall < _PLAIN_RECORDS) & np.where(renamed, one_slip, conflicts < 2)
         most = np.where(renamed[plain], 1, _MATCHES_A_PLAIN_PAIR).sum()
-        return plain, shortfall < 1 - _PLAIN_RECORDS, int(most)
+        return np.array([shortfall < 1 - _PLAIN_RECORDS, conflicts < 2, plain]), int(most)
     # Rows of measurements may be alike by nature, so a pair must be far more so than neighbours.
     usual = _usual_shortfalls(pairs, np.where(full, shortfall, 1))[pairs].min(axis=0)
     singled_out = (usual - shortfall) * compared > np.log(len(fields[0].codes))
-    one_slip = (grades < EQUAL).sum(axis=0) < 2
     plain = full & singled_out & (shortfall < np.where(one_slip, 0.5, _PLAIN_MEASUREMENTS) * usual)
-    return plain, plain, int(plain.sum())
+    return np.array([plain] * 3), int(plain.sum())
 
 
 def _tell_rows_apart(names: list[Field]) -> bool:
