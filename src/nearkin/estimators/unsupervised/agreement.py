@@ -42,8 +42,8 @@ class Field:
     def chances(self) -> Floats:
         """For each value, that another row has it. Where values seldom meet at all, this is far
         less than one in the number of rows."""
-        n_filled = max(self.counts.sum(), 2)
-        meetings = min(max(self.counts @ (self.counts - 1), 1) / n_filled, 1)
+        n_filled = max(int(self.counts.sum()), 2)
+        meetings = min(max(int(self.counts @ (self.counts - 1)), 1) / n_filled, 1)
         return np.where(self.counts > 2, self.counts - 1, meetings) / (n_filled - 1)
 
     @cached_property

@@ -30,8 +30,9 @@ def probable_matches(fields: list[Field], pairs: Ints, n_jobs: int | None) -> tu
     """Those of `pairs` (two arrays of rows) that more likely match than not, and how likely."""
     n_rows = len(fields[0].codes)
     n_pairs, grades = n_rows * (n_rows - 1) / 2, _graded(fields, pairs, n_jobs)
-    marks, most = _plainly_alike(fields, pairs, grades)
-    pairs, grades, (_, typical, plain) = (a[:, marks[0]] for a in (pairs, grades, marks))
+    (possible, *marks), most = _plainly_alike(fields, pairs, grades)
+    pairs, grades = pairs[:, possible], grades[:, possible]
+    typical, plain = (mark[possible] for mark in marks)
     if not most:
         return pairs[:, :0], np.empty(0)
     random = np.random.default_rng(0).integers(n_rows, size=(2, _RANDOM_PAIRS))
