@@ -21,7 +21,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
@@ -219,11 +219,16 @@ class Combinations(RuleBasedStateMachine):
         rows = self.spare(count)
         self.keep(self.added(self.model, rows, refit), rows)
 
+    # To a model that reads no text, all new texts are one neutral category, and so not distant.
+    @precondition(lambda self: "text" in self.model.get_params() or "title" not in self.table.X)
     @rule()
-    def add_one_row_which_barely_moves_most_queries(self):
-        rows, before = self.spare(1), dense_weights(self.model, self.queries)
+    def add_one_row_which_barely_moves_distant_queries(self):
+        X, rows = self.table.X, self.spare(1)
+        far = {name: -np.copysign(2, X[name][self.n_given]) for name in ("width", "depth")}
+        distant = self.frame(X[-N_QUERIES:].assign(**far))
+        before = dense_weights(self.model, distant)
         self.keep(self.added(self.model, rows, False), rows)
-        after = dense_weights(self.model, self.queries)[:, : before.shape[1]]
+        after = dense_weights(self.model, distant)[:, : before.shape[1]]
         assert np.quantile(np.maximum(before - after, 0).sum(axis=1), 0.25) < 0.15
 
     @rule()

@@ -58,10 +58,22 @@ def test_a_released_file_can_be_saved_again(path, tmp_path):
 
 
 @each_released_file
+def test_a_released_file_can_be_edited(path):
+    model = nk.load(path)
+    before = model.ensemble_.examples
+    assert before.columns == model.schema_.used
+    model.remove_rows([model.row_names_.positions[-1]], refit=False)
+    after = model.ensemble_.examples
+    if model._has_views_to_keep():
+        assert_allclose(after.mass, before.mass[:-1] / before.mass[:-1].mean())
+
+
+@each_released_file
 def test_a_migration_names_every_new_parameter(path):
     with zipfile.ZipFile(path) as archive:
         manifest = json.loads(archive.read("model.json"))
-    migrate(manifest, [])
+        arrays = [np.load(archive.open(f"{at}.npy")) for at in range(manifest["arrays"])]
+    migrate(manifest, arrays)
     assert manifest["parameters"].keys() == nk.load(path).get_params().keys()
 
 

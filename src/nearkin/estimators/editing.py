@@ -20,7 +20,7 @@ from nearkin.estimators.staleness import Staleness
 from nearkin.render.text import quoted_list
 from nearkin.rules.adaptive import point_radii
 from nearkin.tables.copies import Keys, mix
-from nearkin.tables.edits import EditedRows, unedited
+from nearkin.tables.edits import EditedRows
 from nearkin.tables.frames import CodedTable
 from nearkin.tables.mistakes import refuse_mistakes
 from nearkin.tables.targets import class_factors
@@ -90,7 +90,8 @@ class EditableRows:
 
 def _rows_of(model: Any) -> EditedRows:
     examples = model._fitted().examples
-    return unedited(model.schema_, examples, model.row_names_, getattr(model, "classes_", None))
+    classes = getattr(model, "classes_", None)
+    return EditedRows(model.schema_, examples, model.row_names_, classes, np.arange(len(examples)))
 
 
 def _edit(model: Any, rows: EditedRows, refit: bool | str, force: bool) -> Any:

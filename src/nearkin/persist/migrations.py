@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.persist.carried_values import carried_values_as_levels
+from nearkin.persist.former_examples import complete_examples
 from nearkin.persist.former_members import convert_members
 
 Manifest = dict[str, Any]
@@ -75,5 +76,6 @@ FORMAT_VERSION = max(_MIGRATIONS) + 1
 def migrate(manifest: Manifest, arrays: list[np.ndarray]) -> None:
     for version in range(manifest["version"], FORMAT_VERSION):
         _MIGRATIONS[version](manifest)
-    if manifest["version"] == 2:
+    if manifest["version"] < 3:
+        complete_examples(manifest["records"], arrays)
         carried_values_as_levels(manifest["records"], arrays)

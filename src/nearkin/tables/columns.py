@@ -132,7 +132,7 @@ class Column:
         return np.array([*map(self._code, texts), np.nan])[codes]
 
     def _code(self, text: str) -> float:
-        if text in self._codes:  # A model saved by 0.1.0 may have the level "?".
+        if text in self._codes:
             return self._codes[text]
         return np.nan if text.strip() in EMPTY else self._loose_codes.get(_loosely(text), UNSEEN)
 

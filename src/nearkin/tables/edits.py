@@ -219,15 +219,6 @@ class EditedRows:
         return replace(names, n_given=names.n_given + n_new, **joined)
 
 
-def unedited(
-    schema: Schema, examples: Examples, names: RowNames, classes: np.ndarray | None
-) -> EditedRows:
-    if names.weights is None and np.ptp(examples.mass):  # Format 1 holds only the masses.
-        names = replace(names, weights=examples.mass)
-    examples = replace(examples, columns=schema.used)
-    return EditedRows(schema, examples, names, classes, np.arange(len(examples)))
-
-
 def _for_each(y: Any, n_rows: int) -> Any:
     return [y] * n_rows if np.isscalar(y) else y
 

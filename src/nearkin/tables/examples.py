@@ -50,10 +50,7 @@ class Examples:
         return self.totals / self.total_mass
 
     def kind(self, column: int) -> str:
-        """A model from a file of format 1 knows only its numbers and categories."""
-        if self.columns:
-            return self.columns[column].shown_kind
-        return "category" if self.levels[column] else "number"
+        return self.columns[column].shown_kind
 
     def codes(self, column: int) -> Ints:
         """None is negative: a shard's new text or vector has the last, that of unseen ones."""
