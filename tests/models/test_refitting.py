@@ -12,6 +12,8 @@ import nearkin as nk
 from tests.models import edit_cases
 from tests.models.estimators import answers, each_estimator, mixed_table
 
+pytestmark = pytest.mark.filterwarnings("error:The model was fitted again")
+
 RNG = np.random.default_rng(0)
 X, Y = edit_cases.shops(1400, RNG)
 X["income"] = RNG.lognormal(10, 1, len(X))
@@ -109,3 +111,11 @@ def test_long_tails_and_new_levels_are_no_mistakes():
         y = rng.lognormal(0, 1, 330)
         nk.KNNRegressor(scale=None).fit(table[:300], y[:300]).add_rows(table[300:], y[300:])
     nk.KNNRegressor(scale=None).fit(X[:1000], Y[:1000]).add_rows(X[1000:], Y[1000:] + 500)
+
+
+def test_a_small_step_counts_for_more_in_a_dated_table():
+    rng, day = np.random.default_rng(0), np.arange(1030.0)
+    table, y = pd.DataFrame({"day": day}), rng.normal(size=1030) + 0.9 * (day >= 1000)
+    nk.KNNRegressor(50).fit(table[:1000], y[:1000]).add_rows(table[1000:], y[1000:])
+    with pytest.warns(nk.Notice, match="much worse"):
+        nk.KNNRegressor(50).fit(table[:1000], y[:1000], time="day").add_rows(table[1000:], y[1000:])

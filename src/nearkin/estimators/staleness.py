@@ -2,7 +2,8 @@
 
 A refit can gain only what the edited rows have to teach. That shows in their number, and in how
 much worse the model predicted them than it does its own rows: its loss on them beyond the usual,
-and beyond chance, as a share of its loss on the whole table.
+and beyond chance, as a share of its loss on the whole table. New rows of a dated table are like its
+latest, so there it is a share of the loss on those.
 """
 
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from nearkin.tables.wild import tamed
 
 _MOST_EDITED = 0.25
 _MOST_EXCESS = 0.05
+_LATEST = 0.2
 _TRIED_ROWS = 1_000
 
 
@@ -32,6 +34,7 @@ class Staleness:
     """It holds sums over the edited rows, by mass, so that many small edits count as one large."""
 
     n_fitted: int
+    n_typical: float
     unit: float
     """Of the errors, which keeps the squares of huge targets finite."""
     usual: float
@@ -56,7 +59,8 @@ class Staleness:
         unit = float(np.abs(errors).max()) or 1.0
         losses = np.square(errors / unit)
         usual = float(np.average(losses, weights=sample.mass))
-        return cls(len(examples), unit, usual, float(losses.std()))
+        typical = len(examples) * (1 if examples.time is None else _LATEST)
+        return cls(len(examples), typical, unit, usual, float(losses.std()))
 
     def after(self, model: Ensemble, taught: Examples, removed: float, n_jobs: int | None) -> Self:
         """`taught` are the added or relabelled rows, of which `model` has not yet heard."""
@@ -74,7 +78,7 @@ class Staleness:
         if (share := self.edited / self.n_fitted) > _MOST_EDITED:
             return f"the rows edited since its last fit came to {percent(share)} of those it had"
         by_chance = chance_errors() * self.deviation * self.squared_mass**0.5
-        if self.loss - by_chance > _MOST_EXCESS * self.usual * self.n_fitted:
+        if self.loss - by_chance > _MOST_EXCESS * self.usual * self.n_typical:
             return "it predicted the rows edited since its last fit much worse than its own"
         return None
 
