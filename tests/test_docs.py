@@ -17,7 +17,7 @@ MODULES = [
     for path in sorted(ROOT.glob("src/**/*.py"))
     if ">>> " in path.read_text(encoding="utf-8")
 ]
-PAGES_THAT_WRITE_THEIR_FILES = {"no-target.md", "intervals.md", "decisions.md"}
+PAGES_THAT_WRITE_THEIR_FILES = {"valuation.md", "no-target.md", "intervals.md", "decisions.md"}
 FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 
 

@@ -87,7 +87,10 @@ def test_the_list_is_of_the_heaviest_and_adds_up_to_the_prediction(classify):
     lines = re.findall(r"index (\d+) +\S+ +([\d.]+)%", str(why))
     assert [int(row) - 1 for row, _ in lines] == why.rows[:8].tolist()
     outcome, weight = re.search(r"other voters +(\S+)(?: True)? +([\d.]+)%", str(why)).groups()
-    rest, targets = why.weights[8:], y[1:].to_numpy(float)[why.rows[8:]]
+    others = np.isin(why.rows, [voter["row"] for voter in why.to_dict(None)["voters"][8:]])
+    rest, targets = why.weights[others], y[1:].to_numpy(float)[why.rows[others]]
+    totals = re.findall(r"(?:other voters|All other rows) .* ([\d.]+)%\n", f"{why}\n")
+    assert sum(map(float, [*totals, *dict(lines).values()])) == pytest.approx(100, abs=0.5)
     assert float(weight) == pytest.approx(100 * rest.sum(), abs=0.05)
     mean = np.average(targets, weights=rest) * (100 if classify else 1)
     assert float(outcome.strip("%<>").replace(",", "")) == pytest.approx(mean, abs=1)
@@ -135,3 +138,34 @@ def test_voters_with_coordinates_are_mapped_at_their_true_distances(centre):
     assert why.to_html().count("<img") == 1
     other = X.set_axis(["plate", "length"], axis=1)
     assert "<img" not in nk.KNNRegressor().fit(other, spots[:, 0]).explain(other[:1])[0].to_html()
+
+
+def test_the_grid_adds_up_and_marks_those_that_filled_in():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 9)).round(2)).add_prefix("room_")
+    X["north"], X["east"] = rng.normal(52, 0.02, 300), rng.normal(0, 0.02, 300)
+    X["district"] = ["Fen"] * 4 + ["Hill"] * 296
+    y = (400_000 + X.iloc[:, :9] @ np.linspace(5_000, 30_000, 9)).round(-3)
+    limits = {"district": 0, ("north", "east"): "50 km"}
+    model = nk.AutoKNNRegressor(0.5, voters=5, within=limits).fit(X[1:], y[1:])
+    (why,) = model.explain(X[:1])
+    page = why.to_html()
+    grid = re.search(r"The comparables.*?</table>", page, re.DOTALL)[0]
+    lines = [re.findall(r"<t[hd] .*?>(.*?)</t[hd]>", line) for line in grid.split("<tr>")[1:]]
+    header, sold, *changes, adjusted, weights = (line[2:] for line in lines)
+
+    def amount(text):
+        return float(re.sub(r".*<small>|</small>|[,%]", "", text))
+
+    assert "district" in [line[0] for line in lines]
+    for at, name in enumerate(header):
+        row = int(re.search(r"index (\d+)", name)[1])
+        assert ("filled in" in name) == (row > 3)
+        assert amount(sold[at]) == y[row]
+        steps = [amount(line[at]) for line in changes if "<small>" in line[at]]
+        total = y[row] + sum(steps) + amount(changes[-1][at])
+        assert total == pytest.approx(amount(adjusted[at]), abs=50 * len(lines))
+    votes, shares = (np.array(list(map(amount, line))) for line in (adjusted, weights))
+    assert np.average(votes, weights=shares) == pytest.approx(why.prediction, rel=1e-3)
+    assert "2 of the 5 voters" in page
+    assert page.count("<img") == 1

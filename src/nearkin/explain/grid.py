@@ -8,12 +8,12 @@ from nearkin.explain.wording import Wording
 from nearkin.render.parts import Cell, Row, TextTable
 from nearkin.render.text import counted, printable
 
-_LEADING, _MOST_COLUMNS = 6, 1000
+_LEADING, _MOST_COLUMNS = 7, 1000
 
 
 def comparables(wording: Wording, abreast: int) -> list[TextTable]:
     """In the columns that are adjusted most; the others' adjustments stand as one line."""
-    sizes = np.abs([case.adjustments for case in wording.listed]).mean(axis=0)
+    sizes = np.abs([case.adjustments for case in wording.listed]).max(axis=0)
     mapped = wording.places.columns if wording.places else []
     ranked = [j for j in wording.explanation.leading_columns if j not in mapped]
     limited = [j for j in wording.training.limited_columns if j not in mapped]
@@ -66,7 +66,13 @@ def _grid(wording: Wording, cases: list[Case], columns: list[int]) -> TextTable:
         votes = [targets[case.row] + case.adjustments.sum() for case in cases]
         amounts = map(writer.amount, [wording.explanation.prediction, *votes])
         totals.insert(0, [f"Adjusted {wording.target or 'target'}", *amounts])
-    names = (
-        Cell(f"{case.rank}. {case.name}", remark=FILLED_IN * (not case.eligible)) for case in cases
+    return TextTable(
+        "", ["", "This row", *map(_heading, cases)], rows, style="beside", totals=totals
     )
-    return TextTable("", ["", "This row", *names], rows, style="beside", totals=totals)
+
+
+def _heading(case: Case) -> Cell:
+    """Narrow, with a row number that follows an identifier set beneath it."""
+    name, _, number = case.name.partition(" (row ")
+    remarks = [f"row {number[:-1]}"] * bool(number) + [FILLED_IN] * (not case.eligible)
+    return Cell(f"{case.rank}. {name}", remark=", ".join(remarks))

@@ -35,7 +35,7 @@ class Bearings:
 
 
 def find_places(trace: Trace) -> Bearings | None:
-    """Many columns hold fractions within 90 or 180, so among those the name must tell."""
+    """Those that `within` names. Else, as many columns could be degrees, their names must tell."""
     typical, columns = trace.training.profile.typical, trace.training.schema.used
 
     def degrees(most: int, name: str) -> list[int]:
@@ -48,7 +48,9 @@ def find_places(trace: Trace) -> Bearings | None:
             and re.search(name, re.sub("(?<=[a-z])(?=[A-Z])|_", " ", column.name), re.IGNORECASE)
         ][:1]
 
-    pair = degrees(90, r"\blat(itud\w*)?\b") + degrees(360, r"\b(long?|lng|longitud\w*)\b")
+    named = degrees(90, r"\blat(itud\w*)?\b") + degrees(360, r"\b(long?|lng|longitud\w*)\b")
+    pairs = (list(limit.columns) for limit in trace.training.limits if len(limit.columns) == 2)
+    pair = next(pairs, named)
     if len(pair) < 2 or np.isnan(trace.query.cells[pair]).any():
         return None
     return Bearings(pair, np.radians(trace.query.cells[pair]))

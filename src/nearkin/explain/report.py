@@ -72,7 +72,7 @@ def _voters(wording: Wording, width: int, abreast: int) -> list[Part]:
     note = (
         f"Each one's {wording.target or 'target'} is adjusted, column by column, for how it "
         "differs from this row. The prediction is the weighted mean of the adjusted values."
-    )
+    ) * wording.adjusted
     parts: list[Part] = [replace(first, title="The comparables", note=note), *others[:1]]
     if others[1:]:
         count = sum(len(table.header) - 2 for table in others[1:])

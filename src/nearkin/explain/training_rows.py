@@ -77,7 +77,7 @@ class TrainingRows:
     @property
     def limited_columns(self) -> list[int]:
         """Those that the model's `within` names."""
-        return [j for limit in self._limits for j in limit.columns]
+        return [j for limit in self.limits for j in limit.columns]
 
     def adjustments(self, cells: Floats, rows: Ints) -> Floats:
         """What each row adds to its target in the vote on the query of `cells`."""
@@ -88,10 +88,10 @@ class TrainingRows:
 
     def eligible(self, cells: Floats, rows: Ints) -> Bools:
         """False for a row that only filled in, because too few met the model's `within`."""
-        return eligible(self._limits, cells, self.examples.cells[rows])
+        return eligible(self.limits, cells, self.examples.cells[rows])
 
     @property
-    def _limits(self) -> tuple[Limit, ...]:
+    def limits(self) -> tuple[Limit, ...]:
         return self.ensemble.members[0].space.limits or ()
 
     def holding(self, voters: csr_array) -> tuple["TrainingRows", csr_array]:

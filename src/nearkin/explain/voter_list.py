@@ -1,5 +1,6 @@
 """The voters as one list, heaviest first, with what the rest of the vote says."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -21,11 +22,13 @@ def voter_list(wording: Wording, width: int) -> TextTable:
     cases, count = wording.listed, len(wording.voters)
     title = f"The {len(cases)} heaviest of {count:,} voters" if len(cases) < count else "The voters"
     return replace(
-        case_table(wording, cases, width, _rest(wording)), title=title, note=_trend(wording)
+        case_table(wording, cases, width, list(_rest(wording))), title=title, note=_trend(wording)
     )
 
 
-def case_table(wording: Wording, cases: list[Case], width: int, rest: Row = ()) -> TextTable:
+def case_table(
+    wording: Wording, cases: list[Case], width: int, rest: Sequence[Row] = ()
+) -> TextTable:
     """Each case beneath the explained row, in as many main columns as fit in `width` letters."""
     adjusted = np.flatnonzero(np.any([case.adjustments for case in cases], axis=0)).tolist()
     mapped = wording.places.columns if wording.places else []
@@ -43,7 +46,7 @@ def case_table(wording: Wording, cases: list[Case], width: int, rest: Row = ()) 
 
 def whole_vote(wording: Wording) -> Part:
     """What a list of the heaviest cannot show: blocs of light rows, and how thin the vote is."""
-    weights, lines, remarks = wording.voter_weights, [], []
+    weights, lines = wording.voter_weights, []
     if len(wording.listed) < len(weights):
         levels = wording.training.examples.levels
         found = (_blocs(wording, j) for j in wording.explanation.main_columns if levels[j])
@@ -51,10 +54,8 @@ def whole_vote(wording: Wording) -> Part:
         if np.ptp(weights) > 1e-9:
             half = int(np.searchsorted(np.cumsum(weights)[:-1], 0.5)) + 1
             holds = "voter holds" if half == 1 else f"{half:,} voters hold"
-            remarks.append(f"The heaviest {holds} {percent(weights[:half].sum())} of the vote.")
-    if len(weights) and (spread := 1 - weights.sum()) > 1e-6:
-        remarks.append(f"{percent(spread, 1)} is spread thinly over all other training rows.")
-    return Note("", [*lines, " ".join(remarks)], muted=True)
+            lines.append(f"The heaviest {holds} {percent(weights[:half].sum())} of the vote.")
+    return Note("", lines, muted=True)
 
 
 def label_cell(wording: Wording, case: Case) -> Cell:
@@ -67,7 +68,7 @@ def shade(case: Case, j: int) -> float:
 
 
 def _table(
-    wording: Wording, cases: list[Case], columns: list[int], rest: Row, remarked: bool
+    wording: Wording, cases: list[Case], columns: list[int], rest: Sequence[Row], remarked: bool
 ) -> TextTable:
     writer, places, examples = wording.writer, wording.places, wording.training.examples
     heaviest = max(case.weight for case in wording.listed + cases) or 1.0
@@ -98,7 +99,7 @@ def _table(
         figures=(1 if wording.classes is None else 2, 2, *range(4, 4 + len(extras))),
         style="cases",
         subheaders=[own] if columns else (),
-        totals=[[*rest, *[""] * (len(header) - len(rest))]] if rest else (),
+        totals=[[*row, *[""] * (len(header) - len(row))] for row in rest],
     )
 
 
@@ -114,18 +115,24 @@ def _difference(wording: Wording, case: Case, shown: list[int]) -> str:
     return printable(wording.columns[j].name, 24) + value
 
 
-def _rest(wording: Wording) -> Row:
-    """The line that makes the list add up to the prediction."""
-    weight = 1 - sum(case.weight for case in wording.listed)
-    if weight < 1e-6:
-        return ()
-    owed = wording.explanation.outcome_without(np.array([case.row for case in wording.listed]))
-    others = len(wording.voters) - len(wording.listed)
-    name = counted(others, "other voter") if others else "All other rows"
-    outcome = wording.outcome_text(owed / weight)
-    if wording.adjusted:
-        return [name, "", percent(weight, 1), "", Cell(outcome, "value")]
-    return [name, outcome, percent(weight, 1)]
+def _rest(wording: Wording) -> Iterator[Row]:
+    """The lines that make the list add up to the prediction."""
+    trace, shown = wording.explanation, np.array([case.row for case in wording.listed])
+    voted, spread = wording.voter_weights.sum(), trace.outcome_without(wording.voters)
+    lines = {
+        counted(len(wording.voters) - len(shown), "other voter"): (
+            voted - trace.weights_of(shown).sum(),
+            trace.outcome_without(shown) - spread,
+        ),
+        "All other rows": (1 - voted, spread),
+    }
+    for name, (weight, owed) in lines.items():
+        if weight > 1e-6:
+            outcome = wording.outcome_text(owed / weight)
+            if wording.adjusted:
+                yield [name, "", percent(weight, 1), Cell("", "weight-bar"), Cell(outcome, "value")]
+            else:
+                yield [name, outcome, percent(weight, 1)]
 
 
 def _blocs(wording: Wording, j: int) -> str:

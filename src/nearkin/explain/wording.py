@@ -167,24 +167,28 @@ class Wording:
         return short_name(self.columns[j].name)
 
     def _outcome(self) -> str:
-        examples, amount = self.training.examples, self.writer.amount
+        """Of the voters alone, and then with the weight that is spread over all rows."""
+        trace, examples = self.explanation, self.training.examples
+        vote, at = trace.vote, trace.subject
+        votes, write = examples.targets[vote.rows], self.writer.amount
         if self.classes is None:
-            mean = "their weighted mean" + ", once each is adjusted to this row," * self.adjusted
-            overall = amount(examples.prior[0])
-            return (
-                f"{mean} is {amount(self.explanation.prediction)}, against {overall} for all rows"
-            )
-        code = self.explanation.subject
-        share, overall = self.explanation.plain_shares[code], examples.prior[code]
-        by_weight = " by weight" * bool(np.ptp(self.voter_weights) > 1e-9)
-        return (
-            f"{percent(share, int(1e-6 < share < 0.095))}{by_weight} are {self.quoted(code)}, "
-            f"against {percent(overall, int(overall < 0.095))} of all rows"
-        )
+            votes, whole = votes + trace.adjustments_of(vote.rows), trace.values[at]
+        else:
+            votes, whole, write = votes == at, trace.plain_shares[at], _share_text
+        own, overall = write(vote.weights / vote.weights.sum() @ votes), write(examples.prior[at])
+        if self.classes is None:
+            adjusted = ", once each is adjusted to this row," * self.adjusted
+            text = f"their weighted mean{adjusted} is {own}, against {overall} for all rows"
+        else:
+            by_weight = " by weight" * bool(np.ptp(vote.weights) > 1e-9)
+            text = f"{own}{by_weight} are {self.quoted(at)}, against {overall} of all rows"
+        if vote.prior_weight and write(whole) != own:
+            text += f". To allow for chance, the model tempers that to {write(whole)}"
+        return text
 
     def _phrases(self, shared: bool) -> list[str]:
         """Traits in the main columns. Those of latitude and longitude are told as one distance."""
-        main, places = self.explanation.main_columns, self.places
+        main, places = self.explanation.main_columns + self.training.limited_columns, self.places
 
         def phrase(trait: Trait) -> str:
             if not (places and shared and trait.column in places.columns):
@@ -197,3 +201,7 @@ class Wording:
 
         wanted = [trait for trait in self.traits if trait.shared == shared and trait.column in main]
         return list(dict.fromkeys(map(phrase, wanted)))
+
+
+def _share_text(share: float) -> str:
+    return percent(share, int(1e-6 < share < 0.095))

@@ -16,7 +16,8 @@ def voter_columns(model: FittedModel, X: pd.DataFrame) -> pd.DataFrame:
     rows, eligible = np.full(shape, -1), np.ones(shape, dtype=bool)
     weights, adjusted, owed = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(len(X))
     for at, why in enumerate(model.explain(X)):
-        voters, shares = (ranked[: shape[1]] for ranked in why.voters())
+        voters = why.heaviest[: shape[1]]
+        shares = why.weights_of(voters)
         own = at, slice(len(voters))
         rows[own], weights[own], eligible[own] = voters, shares, why.eligible(voters)
         if numeric:
