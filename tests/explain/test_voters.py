@@ -142,12 +142,12 @@ def test_voters_with_coordinates_are_mapped_at_their_true_distances(centre):
 
 def test_the_grid_adds_up_and_marks_those_that_filled_in():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(300, 9)).round(2)).add_prefix("room_")
-    X["north"], X["east"] = rng.normal(52, 0.02, 300), rng.normal(0, 0.02, 300)
-    X["district"] = ["Fen"] * 4 + ["Hill"] * 296
+    X = pd.DataFrame(rng.normal(size=(600, 9)).round(2)).add_prefix("room_")
+    X["north"], X["east"] = rng.normal(52, 0.02, 600), rng.normal(0, 0.02, 600)
+    X["district"] = ["Fen"] * 4 + ["Hill"] * 596
     y = (400_000 + X.iloc[:, :9] @ np.linspace(5_000, 30_000, 9)).round(-3)
     limits = {"district": 0, ("north", "east"): "50 km"}
-    model = nk.AutoKNNRegressor(0.5, voters=5, within=limits).fit(X[1:], y[1:])
+    model = nk.AutoKNNRegressor(0.2, voters=5, within=limits).fit(X[1:], y[1:])
     (why,) = model.explain(X[:1])
     page = why.to_html()
     grid = re.search(r"The comparables.*?</table>", page, re.DOTALL)[0]
