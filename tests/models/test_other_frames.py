@@ -12,6 +12,7 @@ from dateutil import tz
 from numpy.testing import assert_array_equal
 
 import nearkin as nk
+from nearkin.evaluate.problem import as_problem
 from nearkin.tables.folds import group_keys
 from tests.models.estimators import mixed_table
 
@@ -26,6 +27,8 @@ def test_long_whole_numbers_beside_a_null_stay_apart(frame):
     assert len(model.schema_.columns[0].levels) == 20
     expected = group_keys(pd.array(CODES, "Int64"))
     assert_array_equal(group_keys(X["code"]), expected)
+    for groups in ("code", X["code"]):
+        assert_array_equal(group_keys(as_problem(X, Y, [model], groups=groups).groups), expected)
     assert {
         *model.set_params(categorical=None).fit(X, Y, groups="code").ensemble_.examples.groups
     } == {*expected}

@@ -17,7 +17,7 @@ from nearkin.errors import InputError, check_choice, notify
 from nearkin.render.text import quoted
 from nearkin.tables.columns import learn_column
 from nearkin.tables.folds import Folds, default_folds, time_cells
-from nearkin.tables.frames import CodedTable, as_table, eager
+from nearkin.tables.frames import CodedTable, as_series, as_table, eager
 from nearkin.tables.names import things_identified
 from nearkin.tables.related_rows import find_related_rows
 from nearkin.tables.schema import code_table
@@ -184,6 +184,8 @@ def as_problem(
     if groups is not None:
         name = getattr(groups, "name", None)
         name = name if isinstance(name, str) else None
+        if isinstance(groups := as_series(groups), pd.Series) and groups.hasnans:
+            groups = groups.astype(object)  # As floats, long codes would merge.
         problem = replace(problem, groups=np.asarray(groups), group_name=name)
     if time is not None:
         problem = problem.with_time(time)
