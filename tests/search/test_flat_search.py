@@ -1,5 +1,7 @@
 """The flat scan gives the naive search's neighbours and the tree's bits, on any points."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -17,11 +19,17 @@ pytestmark = pytest.mark.skipif(not HAS_BYTES, reason="This processor uses only 
 METRICS = [*({"p": p} for p in (1.01, 1.5, 2, 2, 2.5, 3, 4, 8)), {"metric": "cosine"}]
 
 
-def index_of(points, flat, **options):
+@contextmanager
+def flat_or_tree(flat):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(flat_search, "_LEAST_POINTS", 64)
         patch.setattr(flat_search, "_LEAST_CELLS", 0)
         patch.setattr(flat_search, "_beats_tree", lambda *_: flat)
+        yield
+
+
+def index_of(points, flat, **options):
+    with flat_or_tree(flat):
         return PointIndex(points, **options)
 
 
@@ -116,7 +124,7 @@ def test_a_wrong_guess_is_put_right(monkeypatch):
     # Unscattered, the nearest rows of one query all come first, and mislead it.
     points = points[np.linalg.norm(points - queries[5], axis=1).argsort()]
     monkeypatch.setattr(
-        flat_search, "_scattered", lambda n_items, count: np.arange(min(n_items, count))
+        flat_search, "scattered", lambda n_items, count: np.arange(min(n_items, count))
     )
     assert_as_tree(points, queries, 100)
 

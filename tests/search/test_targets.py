@@ -35,6 +35,9 @@ def digest():
         for metric in ({"p": 2}, {"metric": "cosine"}, {"p": 1.5}, {"p": 4}):
             for found in NeighborIndex(rows[:7000], **metric).query(rows[7000:], 20):
                 digest.update(found.tobytes())
+    wide = rng.normal(size=(10_000, 130)) / np.arange(1, 131) ** 0.7
+    for found in NeighborIndex(wide).query(None, 5):
+        digest.update(found.tobytes())
     return digest.hexdigest()
 
 

@@ -212,6 +212,21 @@ def fold(
     return state()
 
 
+def fold_while(start: list[Lanes], body: Callable[..., tuple[Lanes, list[Lanes]]]) -> list[Lanes]:
+    """`again, state = body(*state)`, until `again` is false."""
+    builder = start[0].builder
+    cells = [cgutils.alloca_once_value(builder, lanes.value) for lanes in start]
+    loop, after = builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(loop)
+    builder.position_at_end(loop)
+    again, state = body(*(Lanes(builder, builder.load(cell)) for cell in cells))
+    for cell, lanes in zip(cells, state, strict=True):
+        builder.store(lanes.value, cell)
+    builder.cbranch(again.value, loop, after)
+    builder.position_at_end(after)
+    return state
+
+
 def assume(condition: Lanes) -> None:
     _call(condition.builder, "assume", ir.VoidType(), [condition.value])
 

@@ -16,7 +16,8 @@ _WIDE = "+avx512bw" in _FEATURES
 HAS_BYTES = "+avx2" in _FEATURES
 """Whether the functions below can be used at all."""
 HAS_VNNI = ("+avx512vnni" if _WIDE else "+avxvnni") in _FEATURES
-VECTOR_WORDS, N_REGISTERS = (16, 32) if _WIDE else (8, 16)
+# A block of sums, GROUP queries by BLOCK_VECTORS vectors of rows, takes most of the registers.
+VECTOR_WORDS, GROUP, BLOCK_VECTORS = (16, 6, 4) if _WIDE else (8, 4, 2)
 TABLE_SIZE = 128 if _WIDE and "+avx512vbmi" in _FEATURES else 16
 # Without VNNI, `add_byte_products` adds those of two words in fours, which must fit 16 bits.
 WORDS_A_STEP = 1 if HAS_VNNI else 2

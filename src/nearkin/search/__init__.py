@@ -6,7 +6,9 @@ Every stage discards only what is provably too far. A sample of the points choos
   inside a leaf points are screened as 16-bit codes. It serves every metric and size.
 - `flat_search`: where no box could be skipped, all points are screened as 8-bit codes.
 
-In both, the survivors get a float64 distance, always from the same operations. Only that reaches
+For very many queries, `join` has cells of them meet cells of the points instead.
+
+In each, the survivors get a float64 distance, always from the same operations. Only that reaches
 the result, so no answer depends on the engine, the processor, the batch or the threads.
 The modules here check input, allocate, and share out work; those in `kernels` compute.
 """

@@ -14,9 +14,17 @@ from nearkin.arrays import Floats
 from nearkin.dense import dense
 from nearkin.errors import InputError, check_choice, check_number
 from nearkin.search.kernels.distances import Cells, Metric, measure_lengths
+from nearkin.search.sphere import on_sphere
 from nearkin.search.threads import map_threads, spans
 
 _CELLS_A_CALL = 2_000_000
+_METRICS = {
+    "euclidean": Metric(2.0),
+    "manhattan": Metric(1.0),
+    "chebyshev": Metric(np.inf),
+    "cosine": Metric(2.0, cosine=True),
+    "haversine": Metric(2.0, sphere=True),
+}
 
 
 def frozen(values: ArrayLike, dtype: type = np.float64) -> NDArray[Any]:
@@ -82,11 +90,11 @@ def all_within(values: NDArray[Any], low: float, beyond: float) -> bool:
 
 def as_metric(metric: str, p: float) -> Metric:
     if metric != "minkowski":
-        check_choice("metric", metric, ("minkowski", "chebyshev", "cosine"))
-        return Metric(2.0, True) if metric == "cosine" else Metric(np.inf, False)
+        check_choice("metric", metric, ("minkowski", *_METRICS))
+        return _METRICS[metric]
     if not (type(p) in (int, float) and p >= 1):
         check_number("p", p, 1)
-    return Metric(float(p), False)
+    return Metric(float(p))
 
 
 def lengths_of(rows: Cells, n_jobs: int | None) -> Floats:
@@ -107,12 +115,25 @@ def at_unit_length(rows: Cells) -> Floats:
     return frozen(scaled)
 
 
+def as_places(rows: Cells, name: str) -> Floats:
+    """Latitudes and longitudes as points on the unit sphere."""
+    check_finite(rows, name)
+    if rows.shape[1] != 2 or (np.abs(rows) > np.array([np.pi / 2, 2 * np.pi]) + 1e-6).any():
+        raise InputError(
+            "metric='haversine' takes two columns, latitude and then longitude, in radians, which "
+            f"{name} does not hold. numpy.radians converts degrees."
+        )
+    return frozen(on_sphere(rows))
+
+
 def with_a_column(rows: Cells) -> NDArray[Any]:
     return rows if rows.shape[1] else frozen(np.zeros((len(rows), 1)))
 
 
 def place(queries: Cells, metric: Metric) -> Floats:
     """Finite queries from `as_matrix`, as the kernels take them."""
+    if metric.sphere:
+        return as_places(queries, "Q")
     rows = with_a_column(queries)
     if metric.cosine:
         return at_unit_length(rows)

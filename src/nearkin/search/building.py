@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.boundary import frozen, lengths_of, with_a_column
+from nearkin.search.boundary import as_places, frozen, lengths_of, with_a_column
 from nearkin.search.engine import Engine
 from nearkin.search.flat_search import flat_search
 from nearkin.search.kernels.distances import Cells, Metric, Points
@@ -24,7 +24,7 @@ def build_engine(
     may_scan: bool = True,
 ) -> Engine:
     """A search of the rows listed in `order`. `by_index` says that ties will be cut short."""
-    cells = with_a_column(cells)
+    cells = as_places(cells, "X") if metric.sphere else with_a_column(cells)
     lengths = lengths_of(cells, n_jobs) if metric.cosine else _NO_LENGTHS
     points = Points(cells, mass, _NO_RADII if radii is None else radii, lengths)
     flat = flat_search(points, order, metric, n_jobs) if may_scan else None

@@ -10,16 +10,17 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.search.boundary import frozen
 from nearkin.search.kernels.distances import Metric, Points
-from nearkin.search.kernels.entries import ENTRY, RANKED
+from nearkin.search.kernels.entries import ENTRY, RANKED, TOLERANCE
 from nearkin.search.kernels.screening import Codes
-from nearkin.search.kernels.shortlists import Request
+from nearkin.search.kernels.shortlists import SearchRequest
 from nearkin.search.kernels.tree import Records
 from nearkin.search.neighborhoods import Lists
+from nearkin.search.sphere import angle_of, chord_of
 from nearkin.search.threads import map_threads, spans, thread_count
 
 Result = TypeVar("Result")
 
-NO_OWN = frozen([], np.int64), frozen([])
+NO_OWN, NO_REACH = (frozen([], np.int64), frozen([])), frozen([])
 # Work is counted in the tree's column pairs at order 2, of which a core scans some 50 a nanosecond.
 _WORK_A_CALL = 5_000_000_000
 _WORK_A_THREAD = 25_000_000
@@ -66,7 +67,7 @@ class Engine(ABC):
     @abstractmethod
     def search_some(
         self,
-        request: Request,
+        request: SearchRequest,
         rows: Ints,
         room: Room,
         sizes: Ints,
@@ -86,10 +87,17 @@ class Engine(ABC):
         own: tuple[Ints, Floats],
         finish: Callable[[Lists], Result],
         n_jobs: int | None,
+        reach: Floats = NO_REACH,
+        expected: int = 0,
     ) -> list[Result]:
-        """Search all queries, and pass each piece of the answer through `finish` on its thread."""
-        request = Request(queries, *own, float(k), most, self.metric)
-        rows, expected = self.arrange(queries), math.ceil(min(k, self.n_points)) + 1
+        """Search all queries, and pass each piece of the answer through `finish` on its thread.
+
+        With `reach`, each query's search ends at about that distance, and finds some `expected`.
+        """
+        if self.metric.sphere:
+            reach = frozen(chord_of(reach) * (1 + TOLERANCE))
+        request = SearchRequest(queries, *own, float(k), most, self.metric, reach)
+        rows, expected = self.arrange(queries), expected or math.ceil(min(k, self.n_points)) + 1
         if len(rows) == 1 and n_jobs in (None, 1):
             return self._search_piece(request, rows, expected, finish)
         measuring = self.points.cells.shape[1] * (20 if self.metric.p in (1, 2, 3, np.inf) else 400)
@@ -109,7 +117,7 @@ class Engine(ABC):
         return [result for results in map_threads(search, pieces, n_threads) for result in results]
 
     def _search_piece(
-        self, request: Request, rows: Ints, expected: int, finish: Callable[[Lists], Result]
+        self, request: SearchRequest, rows: Ints, expected: int, finish: Callable[[Lists], Result]
     ) -> list[Result]:
         """Search some queries, in as many calls as it takes.
 
@@ -127,11 +135,21 @@ class Engine(ABC):
             if done:
                 # Shrinking in place returns the unused room without a copy.
                 found.resize(filled, refcheck=False)
+                if self.metric.sphere:
+                    found["distance"] = angle_of(found["distance"])
                 results.append(finish(Lists(rows[:done], sizes[:done], found)))
             rows = rows[done:]
             if gave_up:
                 packet, capacity, first_try = packet // 4, capacity * 4, False
         return results
+
+
+def scattered(n_items: int, count: int) -> Ints:
+    """Distinct positions in a range, such that any first part of them is a fair sample."""
+    stride = int(n_items * (math.sqrt(5) - 1) / 2)
+    while math.gcd(stride, n_items) > 1:
+        stride += 1
+    return np.arange(min(count, n_items)) * stride % n_items
 
 
 def aligned_codes(shape: tuple[int, ...]) -> Codes:

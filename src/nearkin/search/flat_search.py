@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.jit.target import HAS_BYTES, HAS_VNNI
+from nearkin.jit.target import GROUP, HAS_BYTES, HAS_VNNI
 from nearkin.search.boundary import at_unit_length, frozen
-from nearkin.search.engine import Engine, Room, aligned_codes
+from nearkin.search.engine import Engine, Room, aligned_codes, scattered
 from nearkin.search.kernels.byte_codes import (
-    GROUP,
     LARGEST_CODE,
     TILE_PANELS,
     Table,
@@ -20,9 +19,9 @@ from nearkin.search.kernels.distances import Metric, Points
 from nearkin.search.kernels.entries import ENTRY
 from nearkin.search.kernels.power_tables import power_tables
 from nearkin.search.kernels.rough import rough_error
-from nearkin.search.kernels.scan import SCANNER, Flat, Workspace, scan_rows
+from nearkin.search.kernels.scan import SCANNER, Flat, ScanWorkspace, scan_rows
 from nearkin.search.kernels.screening import PANEL, WORD
-from nearkin.search.kernels.shortlists import Request
+from nearkin.search.kernels.shortlists import SearchRequest
 from nearkin.search.kernels.strands import runs_for
 from nearkin.search.kernels.tree import Records
 from nearkin.search.threads import map_threads, spans
@@ -40,7 +39,6 @@ _SAMPLED_ROWS, _SAMPLED_QUERIES, _SAMPLED_GAPS = 256, 16, 8_192
 # The share of all powers that may be lost by cutting long gaps short.
 _CUT_SHORT = 0.01
 _CELLS_A_CALL = 500_000
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class FlatSearch(Engine):
@@ -57,7 +55,7 @@ class FlatSearch(Engine):
 
     def search_some(
         self,
-        request: Request,
+        request: SearchRequest,
         rows: Ints,
         room: Room,
         sizes: Ints,
@@ -66,7 +64,7 @@ class FlatSearch(Engine):
         packet, capacity, allowance, first_try = room
         n_grouped, kept = -(-packet // GROUP) * GROUP, (packet, 2 * capacity + WORD)
         waiting = packet, min(12 * capacity, 2 * self.n_points) + 2 * WORD
-        work = Workspace(
+        work = ScanWorkspace(
             scanners=np.empty(packet, SCANNER),
             codes=np.zeros((n_grouped, self._flat.panels.shape[1]), np.int32),
             run_starts=np.zeros((n_grouped, runs_for(len(self._flat.centre))), np.int32),
@@ -79,7 +77,7 @@ class FlatSearch(Engine):
             kept_mass=np.empty(kept),
             shortlists=np.empty((2, capacity), ENTRY),
             allowance=np.array([allowance + 4 * packet * capacity], np.int64),
-            bold=first_try,
+            bold=first_try and not len(request.reach),
         )
         return scan_rows(self.points, self._flat, self._table, request, rows, work, sizes, found)
 
@@ -100,7 +98,7 @@ def flat_search(
         unit = _longest_gap(sample, p) / LARGEST_CODE
         if not (_moderate(np.array([unit])) and _beats_tree(sample / unit, len(order), p)):
             return None
-    order, table = order[_scattered(len(order), len(order))], None if p == 2 else power_tables(p)
+    order, table = order[scattered(len(order), len(order))], None if p == 2 else power_tables(p)
     n_words = words_for(width)
     panels = aligned_codes((-(-len(order) // WORD) * TILE_PANELS, n_words, PANEL))
 
@@ -123,16 +121,8 @@ def _moderate(sizes: Floats) -> bool:
     return bool(((sizes > 1e-100) & (sizes < 1e100)).all())
 
 
-def _scattered(n_items: int, count: int) -> Ints:
-    """Distinct positions in a range, such that any first part of them is a fair sample."""
-    stride = int(n_items * _GOLDEN)
-    while math.gcd(stride, n_items) > 1:
-        stride += 1
-    return np.arange(min(count, n_items)) * stride % n_items
-
-
 def _sample(points: Points, order: Ints, metric: Metric) -> Floats:
-    rows = points.cells[order[_scattered(len(order), _SAMPLED_ROWS)]]
+    rows = points.cells[order[scattered(len(order), _SAMPLED_ROWS)]]
     if metric.cosine:
         return at_unit_length(frozen(rows, rows.dtype.type))[:, :-1].copy()
     return rows.astype(np.float64, copy=False)
@@ -158,7 +148,7 @@ def _longest_gap(sample: Floats, p: float) -> float:
     """The gap that a byte should reach. A shorter one gives finer codes, but cuts more short."""
     half = len(sample) // 2
     gaps = np.abs(sample[:half] - sample[half : 2 * half]).ravel()
-    gaps = np.sort(gaps[_scattered(len(gaps), _SAMPLED_GAPS)])[::-1]
+    gaps = np.sort(gaps[scattered(len(gaps), _SAMPLED_GAPS)])[::-1]
     powers = (gaps / gaps[0]) ** p
     lost = powers.cumsum() - powers * np.arange(1, len(gaps) + 1)
     return float(gaps[np.count_nonzero(lost <= _CUT_SHORT * powers.sum()) - 1])

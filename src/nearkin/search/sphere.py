@@ -8,7 +8,7 @@ from nearkin.arrays import Floats
 EARTH_RADIUS_KM = 6371.0088  # The mean radius of the WGS 84 ellipsoid.
 
 
-def on_sphere(places: Floats) -> Floats:
+def on_sphere(places: ArrayLike) -> Floats:
     """Rows of latitude and longitude, in radians, as points on the unit sphere."""
     latitude, longitude = np.moveaxis(np.asarray(places, np.float64), -1, 0)
     ring = np.cos(latitude)

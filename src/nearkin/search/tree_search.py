@@ -11,7 +11,7 @@ from nearkin.search.kernels.entries import ENTRY
 from nearkin.search.kernels.leaves import LEAST_RADIUS_SHARE, fill_leaves, join_boxes, weigh_radii
 from nearkin.search.kernels.levels import FIRST_LEVEL, MOST_LEVELS, note_levels
 from nearkin.search.kernels.screening import GROUP, PANEL, WORD, rounding_steps, score_power
-from nearkin.search.kernels.shortlists import Request
+from nearkin.search.kernels.shortlists import SearchRequest
 from nearkin.search.kernels.tree import NODE, Records, Tree, find_homes, split_nodes
 from nearkin.search.kernels.walk import SEEKER, Rare, Workspace, search_rows
 from nearkin.search.threads import map_threads, spans
@@ -53,7 +53,7 @@ class TreeSearch(Engine):
 
     def search_some(
         self,
-        request: Request,
+        request: SearchRequest,
         rows: Ints,
         room: Room,
         sizes: Ints,

@@ -40,8 +40,9 @@ from nearkin.jit.lanes import (
     vectorised,
 )
 from nearkin.jit.target import (
+    BLOCK_VECTORS,
+    GROUP,
     HAS_VNNI,
-    N_REGISTERS,
     VECTOR_WORDS,
     WORDS_A_STEP,
     add_byte_products,
@@ -60,8 +61,6 @@ Table: TypeAlias = NDArray[np.int8] | None
 
 TILE_PANELS = WORD // PANEL
 N_TERMS = 5
-# A block of sums, queries by vectors of rows, takes most of the registers.
-GROUP, _BLOCK_VECTORS = (6, 4) if N_REGISTERS == 32 else (4, 2)
 LARGEST_CODE = 127
 # A row longer than this, in the common unit, would take scores out of float32's range.
 _LONGEST = 1e15
@@ -264,7 +263,7 @@ def scan_tile(
                 lowest[query] = score.minimum(lowest[query])
         return lowest
 
-    n_vectors = _BLOCK_VECTORS if table is None else _BLOCK_VECTORS // 2
+    n_vectors = BLOCK_VECTORS if table is None else BLOCK_VECTORS // 2
     endless = [constant(builder, F32, np.inf, VECTOR_WORDS)] * GROUP
     lowest = fold(constant(builder, I64, WORD), n_vectors * VECTOR_WORDS, endless, score_block)
     within = ((some <= bounds.load(first + query)).bits() for query, some in enumerate(lowest))

@@ -35,11 +35,12 @@ class Metric(NamedTuple):
     """Minkowski of order `p`. Cosine is order 2 between rows of unit length.
 
     There a row of zeros points along an extra last column. Queries come scaled and with that
-    column, and points are scaled as they are read.
+    column, and points are scaled as they are read. On a sphere, kernels see only chords.
     """
 
     p: float
-    cosine: bool
+    cosine: bool = False
+    sphere: bool = False
 
 
 class Points(NamedTuple):

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
 from nearkin.jit.compiling import called, inlined, kernel
-from nearkin.jit.target import HAS_VNNI
+from nearkin.jit.target import GROUP, HAS_VNNI
 from nearkin.search.kernels.byte_codes import (
-    GROUP,
     N_TERMS,
     TILE_PANELS,
     Table,
@@ -26,13 +25,13 @@ from nearkin.search.kernels.byte_codes import (
     scan_tile,
     set_table,
 )
-from nearkin.search.kernels.distances import Points, unit_factor
+from nearkin.search.kernels.distances import Points, ball_radius, unit_factor
 from nearkin.search.kernels.entries import RANKED, TOLERANCE
 from nearkin.search.kernels.power_tables import choose_table
 from nearkin.search.kernels.rough import rough_power
 from nearkin.search.kernels.screening import WORD, Codes, Scores, blank_from, lowest_bit, marks
 from nearkin.search.kernels.selection import cut_for_mass, keep_within, mass_up_to
-from nearkin.search.kernels.shortlists import Request, measure_shortlist
+from nearkin.search.kernels.shortlists import SearchRequest, measure_shortlist, reach_of
 from nearkin.search.kernels.strands import fill_run_starts
 from nearkin.search.kernels.tree import Records, prefetch_row, prefetch_whole, rows_ahead
 
@@ -63,7 +62,7 @@ class Flat(NamedTuple):
     grain: float  # The mass of the point that a typical unit of mass belongs to.
 
 
-class Workspace(NamedTuple):
+class ScanWorkspace(NamedTuple):
     scanners: Records
     codes: Codes
     run_starts: Codes
@@ -84,9 +83,9 @@ def scan_rows(
     points: Points,
     flat: Flat,
     table: Table,
-    request: Request,
+    request: SearchRequest,
     rows: Ints,
-    work: Workspace,
+    work: ScanWorkspace,
     sizes: Ints,
     found: Records,
 ) -> tuple[int, int, bool]:
@@ -96,7 +95,10 @@ def scan_rows(
         scanner, codes = work.scanners[slot], work.codes[slot]
         query = request.queries[rows[slot]][: len(flat.centre)]
         scanner.rounding = encode(query, 1.0, flat.centre, flat.unit, table, np.bool_(True), codes)
-        scanner.row, scanner.highest, work.bounds[slot] = rows[slot], np.inf, np.inf
+        radius = ball_radius(reach_of(request, rows[slot]), 1.0, request.metric)
+        highest = (radius / flat.unit) ** request.metric.p
+        scanner.highest = highest if highest < _HIGHEST_POWER else np.inf
+        scanner.row, work.bounds[slot] = rows[slot], np.inf
         scanner.n_waiting = scanner.n_kept = 0
         scanner.patience = WORD - 1
         if table is not None:
@@ -130,8 +132,9 @@ def scan_rows(
             shortlist[position].point = point = work.kept[slot, position]
             prefetch_row(points.cells, point)
             _prefetch_facts(points, point)
+        limit = reach_of(request, rows[slot])
         sizes[slot], _ = measure_shortlist(
-            points, request, rows[slot], shortlist, np.int64(0), count, np.inf, spare
+            points, request, rows[slot], shortlist, np.int64(0), count, limit, spare
         )
         for position in range(sizes[slot]):
             found[filled + position] = shortlist[position]
@@ -140,7 +143,7 @@ def scan_rows(
 
 
 @inlined
-def _enqueue(work: Workspace, slot: np.uint64, member: np.uint64, first: int) -> bool:
+def _enqueue(work: ScanWorkspace, slot: np.uint64, member: np.uint64, first: int) -> bool:
     """Have the rows that passed wait. Return whether it is time to look at some."""
     scanner, passed = work.scanners[slot], marks(work.scores[member], 0, work.bounds[slot])
     count = np.uint64(scanner.n_waiting)
@@ -158,8 +161,8 @@ def _settle(
     points: Points,
     flat: Flat,
     table: Table,
-    request: Request,
-    work: Workspace,
+    request: SearchRequest,
+    work: ScanWorkspace,
     slot: int,
     seen: float,
 ) -> bool:
@@ -208,7 +211,7 @@ def _take_rough(
     points: Points,
     flat: Flat,
     table: Table,
-    request: Request,
+    request: SearchRequest,
     row: int,
     kept: Ints,
     powers: Scores,

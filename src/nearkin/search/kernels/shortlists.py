@@ -5,28 +5,50 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.jit.compiling import called
+from nearkin.jit.compiling import called, inlined, kernel
 from nearkin.search.kernels.distances import Metric, Points, distance
 from nearkin.search.kernels.entries import cut_at_mass, sort_entries
-from nearkin.search.kernels.tree import Records
+from nearkin.search.kernels.tree import Records, prefetch_whole
 
 # What is left of a point after its own query took its share is rounding, if below this part of it.
 _MASS_RESIDUE = 1e-12
 
 
-class Request(NamedTuple):
+class SearchRequest(NamedTuple):
     queries: Floats
     own: Ints  # Empty if no query gives up mass.
     own_mass: Floats
     k: float
     most: int  # Entries kept for a query, however many tie.
     metric: Metric
+    reach: Floats  # For each query, the farthest distance wanted. Empty if there is none.
+
+
+@inlined
+def reach_of(request: SearchRequest, row: int) -> float:
+    return request.reach[row] if len(request.reach) else np.inf
+
+
+@kernel
+def measure_lists(
+    points: Points, request: SearchRequest, listed: Ints, room: Records, found: Records
+) -> None:
+    """The nearest `request.most` among each query's listed points, which −1s follow."""
+    for row in range(len(listed)):
+        size = 0
+        for position in range(listed.shape[1]):
+            prefetch_whole(points.cells, max(listed[min(row + 1, len(listed) - 1), position], 0))
+            room[0, position].point = listed[row, position]
+            size += listed[row, position] >= 0
+        measure_shortlist(points, request, row, room[0], np.int64(0), size, np.inf, room[1])
+        for position in range(request.most):
+            found[row * request.most + position] = room[0, position]
 
 
 @called
 def measure_shortlist(
     points: Points,
-    request: Request,
+    request: SearchRequest,
     row: int,
     shortlist: Records,
     n_sorted: int,
@@ -55,5 +77,5 @@ def measure_shortlist(
         shortlist[count] = entry
         count += wanted
     sort_entries(shortlist, n_sorted, count, spare)
-    count, limit = cut_at_mass(shortlist, count, request.k)
-    return min(count, request.most), limit
+    count, reached = cut_at_mass(shortlist, count, request.k)
+    return min(count, request.most), min(limit, reached)

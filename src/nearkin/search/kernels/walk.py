@@ -30,7 +30,7 @@ from nearkin.search.kernels.screening import (
     scan_one,
     score_bound,
 )
-from nearkin.search.kernels.shortlists import Request, measure_shortlist
+from nearkin.search.kernels.shortlists import SearchRequest, measure_shortlist, reach_of
 from nearkin.search.kernels.tree import Records, Tree, home_of, prefetch_row
 
 # The state of one query of the packet.
@@ -71,7 +71,7 @@ def search_rows(
     points: Points,
     tree: Tree,
     rare: Rare | None,
-    request: Request,
+    request: SearchRequest,
     rows: Ints,
     work: Workspace,
     sizes: Ints,
@@ -92,7 +92,7 @@ def search_rows(
             seeker.row, seeker.home, seeker.limit = (
                 row,
                 home_of(tree.nodes, request.queries[row]),
-                np.inf,
+                reach_of(request, row),
             )
             seeker.count = seeker.n_sorted = 0
             work.active[slot] = slot
@@ -111,7 +111,12 @@ def search_rows(
 
 @inlined
 def _walk(
-    points: Points, tree: Tree, rare: Rare | None, request: Request, work: Workspace, n_seekers: int
+    points: Points,
+    tree: Tree,
+    rare: Rare | None,
+    request: SearchRequest,
+    work: Workspace,
+    n_seekers: int,
 ) -> bool:
     """Visit every leaf that a seeker may need. Return False on giving up.
 
@@ -143,7 +148,13 @@ def _walk(
 
 @inlined
 def _admit(
-    tree: Tree, request: Request, work: Workspace, index: int, count: int, sibling: int, late: int
+    tree: Tree,
+    request: SearchRequest,
+    work: Workspace,
+    index: int,
+    count: int,
+    sibling: int,
+    late: int,
 ) -> int:
     """Move to the front the seekers that enter node `index`, and count them.
 
@@ -170,7 +181,7 @@ def _visit_leaf(
     points: Points,
     tree: Tree,
     rare: Rare | None,
-    request: Request,
+    request: SearchRequest,
     work: Workspace,
     index: int,
     n_active: int,
@@ -204,7 +215,7 @@ def _sift(
     points: Points,
     tree: Tree,
     rare: Rare | None,
-    request: Request,
+    request: SearchRequest,
     work: Workspace,
     index: int,
     slot: int,
@@ -247,7 +258,7 @@ def _sift(
 
 @inlined
 def _highest_score(
-    radius: float, spent: float, scale: float, rounding: float, request: Request
+    radius: float, spent: float, scale: float, rounding: float, request: SearchRequest
 ) -> np.float32:
     """The highest score that a point within `radius` of the query can have.
 
@@ -308,7 +319,7 @@ def _shortlist(
 
 @inlined
 def _tighten(
-    points: Points, request: Request, seeker: Records, shortlist: Records, spare: Records
+    points: Points, request: SearchRequest, seeker: Records, shortlist: Records, spare: Records
 ) -> None:
     seeker.count, seeker.limit = measure_shortlist(
         points, request, seeker.row, shortlist, seeker.n_sorted, seeker.count, seeker.limit, spare
