@@ -103,6 +103,18 @@ def dates(table, rng):
 
 
 @feature
+def rising_prices(table, rng):
+    if "day" in table.X:
+        table.y += np.arange(len(table.y)) * 8 / len(table.y)
+
+
+@feature
+def comparables(table, rng):
+    if rng.random() < 0.5:
+        table.parameters |= {"voters": 12, "within": {"depth": 1.5}}
+
+
+@feature
 def groups(table, rng):
     table.X["customer"] = 10**18 + rng.integers(0, table.n_fitted // 3, len(table.X))
     table.facts["groups"] = "customer"
@@ -289,7 +301,10 @@ class Combinations(RuleBasedStateMachine):
         assert weights.min() >= 0
         assert not np.delete(weights, self.present, axis=1).any()
         outcomes = y[:, None] == self.model.classes_ if is_classifier(self.model) else y
-        assert_allclose(weights @ outcomes, answers(self.model, self.queries), 1e-7, 1e-7)
+        voted = weights @ outcomes
+        if self.model.ensemble_.adjustments:
+            voted += [why.weights @ why.adjustments for why in self.model.explain(self.queries)]
+        assert_allclose(voted, answers(self.model, self.queries), 1e-7, 1e-7)
 
     @invariant()
     def an_explanation_names_the_rows_that_voted(self):

@@ -43,9 +43,9 @@ def test_rows_within_the_period_lose_nothing_to_the_time_order(dated):
     assert widths[0] < 1.1 * widths[1]
 
 
-def test_later_rows_meet_only_the_members_that_were_tuned_on_blocks_of_time(dated):
+def test_with_a_trend_later_rows_meet_both_lists_alike(dated):
     later = copy(dated)
-    later.ensemble_ = dated.ensemble_.at(0)
+    later.ensemble_ = dated.ensemble_.at(0.5)
     assert_allclose(dated.predict(LATER), later.predict(LATER))
     assert not np.allclose(dated.predict(NEW), later.predict(NEW))
 
@@ -62,7 +62,9 @@ def test_the_next_days_of_a_wandering_series_are_covered():
 
 def test_a_later_row_is_explained_by_the_members_that_answered_it(dated):
     model = copy(dated)
-    model.ensemble_ = replace(dated.ensemble_, smoothing=1.0)  # Later rows get the mean.
+    period = replace(dated.ensemble_.period, lasting=0.0)
+    # Later rows get the mean.
+    model.ensemble_ = replace(dated.ensemble_, smoothing=1.0, period=period, adjustments=())
     within, later = (why.reasons()["contribution"] for why in model.explain(MIXED.iloc[[0, 3]]))
     assert within.abs().min() > 0.1
     assert_allclose(later, 0, atol=1e-9)
@@ -72,7 +74,7 @@ def test_a_mixed_batch_is_answered_explained_and_saved_as_its_rows_are(dated, tm
     values = dated.predict(MIXED)
     assert_array_equal(values, [dated.predict(MIXED[row : row + 1])[0] for row in MIXED.index])
     for why, value in zip(dated.explain(MIXED), values, strict=True):
-        assert why.weights @ PRICE[why.rows] == pytest.approx(value, abs=1e-8)
+        assert why.weights @ (PRICE[why.rows] + why.adjustments) == pytest.approx(value, abs=1e-8)
         assert why.baseline + why.reasons()["contribution"].sum() == pytest.approx(value, abs=1e-8)
         assert "predicts" in str(why)
     nk.save(dated, tmp_path / "model")
@@ -88,7 +90,7 @@ def test_the_vote_passes_gradually_from_one_list_to_the_other(dated):
     rows = NEW[:1].merge(pd.Series(pd.date_range("1999", "2005", freq="MS"), name="at"), "cross")
     cells = dated.schema_.cells(rows.assign(registered=rows["at"]))
     shares = dated.ensemble_.gate(cells)
-    assert (shares[0], shares[-1]) == (1, 0)
+    assert (shares[0], shares[-1]) == (1, 0.5)
     assert -0.03 < np.diff(shares).min() <= np.diff(shares).max() <= 0
     each = [
         dated.ensemble_.at(s).predict(Queries(c[None]), 1)

@@ -11,8 +11,10 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
+from scipy.special import stdtrit
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.horizons import Horizons, fit_growth
 from nearkin.core.widths import Widths, fit_widths
 from nearkin.errors import InputError, check_number
 from nearkin.tables.examples import Examples
@@ -21,6 +23,7 @@ from nearkin.tables.folds import time_ranks
 _MOST_ROWS = 6_000
 _MOST_PROBABILITIES = 20_000_000
 _RECENT_SHARE = 0.2
+_BLOCKS_WORTH = 6
 # With fewer rows, one odd row would put its class into nearly every set.
 _ROWS_FOR_OWN_LIMIT = 30
 # Of classes with equal shares of a vote, the commoner joins a set first.
@@ -94,15 +97,25 @@ def check_coverage(coverage: float) -> None:
     check_number("coverage", coverage, 0.01, 0.9999)
 
 
-def calibrate(held_out: Examples, forecasts: Floats) -> Calibration:
+def calibrate(
+    held_out: Examples, forecasts: Floats, horizons: Horizons | None = None
+) -> Calibration:
     """`forecasts` must come from votes in which the rows' own targets had no part."""
     if not (n := _worth(held_out)):
         return _ranked(held_out, np.empty(0))
     prior = held_out.prior
     if not held_out.n_classes:
-        widths = fit_widths(held_out, forecasts, n)
+        # Errors in time come in runs, which are all that counts as evidence of a pattern in them.
+        widths = fit_widths(held_out, forecasts, horizons.runs.max() + 1 if horizons else n)
         stretches = widths.stretches(forecasts, held_out.cells, held_out.targets)
-        return replace(_ranked(held_out, stretches), prior=prior, widths=widths)
+        if horizons is None:
+            return replace(_ranked(held_out, stretches), prior=prior, widths=widths)
+        growth = fit_growth(np.copysign(stretches, held_out.targets - forecasts[:, 0]), horizons)
+        ranked = _ranked(held_out, stretches / growth.at(horizons.ahead))
+        # A few blocks of time may all have been calm, so Student's t sets a floor.
+        floors = stdtrit(_BLOCKS_WORTH, (1 + ranked.reached * n / (n + 1)) / 2)
+        scores = np.maximum(ranked.scores, floors)
+        return replace(ranked, scores=scores, prior=prior, widths=replace(widths, growth=growth))
     targets = held_out.targets
     scores = _class_scores(forecasts[np.arange(len(targets)), targets], prior[targets])
     own = np.bincount(targets, minlength=len(prior)) >= _ROWS_FOR_OWN_LIMIT

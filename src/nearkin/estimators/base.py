@@ -106,13 +106,16 @@ class NeighborModel(EditableRows, TableEstimator):
             self.classes_ = training.classes
             self.class_weights_ = class_factors(self.class_weight, self.classes_, examples.prior)
             read_policy(self.parameters_.pop("threshold"), self.classes_, 0)
-        return self._adopt(self._pick_members(examples), examples)
+        self._learn(examples)
+        return self
 
-    def _adopt(self, choice: Choice, examples: Examples) -> Self:
+    def _learn(self, examples: Examples) -> None:
+        self._adopt(self._pick_members(examples), examples)
+
+    def _adopt(self, choice: Choice, examples: Examples) -> None:
         for name, value in choice.attributes.items():
             setattr(self, name, value)
         self.ensemble_ = Ensemble.of(choice, examples, self.class_weights_)
-        return self
 
     def explain(self, X: Any, *, quantile: float = DEFAULT_QUANTILE) -> list[Explanation]:
         """For each row, the training rows behind its prediction. `quantile` is `unfamiliar`'s."""

@@ -23,19 +23,27 @@ def cross_folds(examples: Examples, rng: np.random.Generator) -> Ints:
 
 
 def left_out(
-    ensemble: Ensemble, rows: Ints, pick: Pick | None, ask: Ask, rng: np.random.Generator
+    ensemble: Ensemble,
+    rows: Ints,
+    pick: Pick | None,
+    ask: Ask,
+    rng: np.random.Generator,
+    forward: bool = False,
 ) -> Floats:
     """With `pick`, each fold of `rows` meets members that were picked without its labels.
 
     Independent rows search all other rows where the members allow. Related ones hear from none of
-    their own fold.
+    their own fold, nor, going `forward`, from any later block of time.
     """
     examples = ensemble.examples
     if pick is None and not examples.rows_are_related:
         return ask(ensemble, Queries(examples.cells[rows], rows))
     folds, answers = cross_folds(examples, rng), []
     for fold in np.unique(folds[rows]):
-        seen, own = examples.take(folds != fold), rows[folds[rows] == fold]
+        seen, own = (
+            examples.take(folds > fold if forward else folds != fold),
+            rows[folds[rows] == fold],
+        )
         other = ensemble if pick is None else Ensemble.of(pick(seen), seen, ensemble.class_weights)
         apart = examples.rows_are_related or any(m.space.is_tied_to_rows for m in other.members)
         other = replace(other, examples=seen if apart else examples)

@@ -31,7 +31,10 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "Band": {"n_scores": None, "angles": False},
     "Ensemble": {"adjustments": {"tuple": []}},
     "GuideView": {"pooled": True},
+    "HeldOutVotes": {"folds": None, "priors": None},
+    "Period": {"lasting": 0.0},
     "Space": {"limits": None},
+    "Widths": {"growth": None},
 }
 _PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "AutoKNNClassifier": {"voters": None, "within": None},

@@ -67,6 +67,14 @@ class Examples:
         """For related rows, a number from 0 for each row's group or, without groups, its time."""
         return related_units(self.groups, self.time)
 
+    @cached_property
+    def time_column(self) -> int | None:
+        """The column that holds the rows' time, if new rows will have it too."""
+        if self.time is None:
+            return None
+        numbers = np.flatnonzero(self.levels == 0).tolist()
+        return next((j for j in numbers if np.array_equal(self.cells[:, j], self.time, True)), None)
+
     @property
     def rows_are_related(self) -> bool:
         """If so, no row may vote on another of its own fold."""

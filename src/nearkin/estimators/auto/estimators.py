@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats
+from nearkin.core.adjustments import levelled
 from nearkin.core.calibration import Calibration
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_choice, check_number, check_whole
+from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.comparables import Shortlist
-from nearkin.estimators.auto.periods import DatedEnsemble, time_column, with_own_period
+from nearkin.estimators.auto.periods import DatedEnsemble, with_own_period
 from nearkin.estimators.auto.picking import pick_members
+from nearkin.estimators.auto.trend import Trend, fit_trend
 from nearkin.estimators.auto.within import Within, read_limits
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.estimators.calibrating import HeldOutVotes, calibration_of
@@ -21,6 +24,9 @@ from nearkin.tables.examples import Examples
 from nearkin.tables.texts import TEXT, Text, is_automatic, with_texts, without_unread_codes
 from nearkin.tables.training import Training
 from nearkin.views.content import Content
+from nearkin.views.trend.index import TimeIndex
+
+_LATER_EFFORT = 0.6
 
 
 @dataclass(eq=False, repr=False)
@@ -64,6 +70,22 @@ class AutoModel(NeighborModel):
         columns = getattr(self, "classes_", ["prediction"])
         return pd.DataFrame(self.held_out_.votes, rows, columns).sort_index()
 
+    @property
+    def trend_(self) -> pd.Series | None:
+        """The common index of time, into the future, or None. By its name, it is a "factor" on a
+        target at the end of training, or an "offset" to it."""
+        for view in self._fitted().adjustments:
+            if isinstance(index := view.steps[-1], TimeIndex):
+                column, knots = self.schema_.used[view.basis.numbers[0]], index.knots
+                last = np.nanmax(self.ensemble_.examples.cells[:, view.basis.numbers[0]])
+                heights = index.common - np.interp(last, knots, index.common)
+                times = pd.Index([column.value(knot) for knot in knots], name=column.name)
+                values, name = (
+                    (np.exp(heights), "factor") if index.relative else (heights, "offset")
+                )
+                return pd.Series(values, times, name=name)
+        return None
+
     def describe_members(self) -> pd.DataFrame:
         """A row for each member: its kind of view, Minkowski order, k, bandwidth and weight. In a
         dated model, also whether it serves rows `within_period` of training, or the others."""
@@ -88,11 +110,6 @@ class AutoModel(NeighborModel):
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
-        column = time_column(self.ensemble_.examples)
-        if column is not None and self.voters is None:  # Two lists would be twice the voters.
-            self._serve_own_period(column)
-        if "held_out_" in vars(self):
-            self.calibration()  # It is cheap now, and would take new fits after an edit.
         if is_automatic(self.text):
             fitted = replace(training, schema=self.schema_, examples=self.ensemble_.examples)
             settled = without_unread_codes(fitted, self.text_columns_)
@@ -100,13 +117,19 @@ class AutoModel(NeighborModel):
             self.ensemble_ = replace(self.ensemble_, examples=settled.examples)
         return self
 
-    def _serve_own_period(self, column: int) -> None:
-        undated = replace(self.ensemble_.examples, time=None)
-        choice = self._pick_members(undated, self._rng().spawn(1)[0])
+    def _learn(self, examples: Examples) -> None:
+        trend = self._trend(examples)
+        self._adopt(self._choose(examples, trend, self._rng()), examples)
+        if "held_out_" in vars(self):
+            self.calibration()  # It is cheap now, and would take new fits after an edit.
+        if examples.time_column is None or self.voters:  # Two lists would be twice the voters.
+            return
+        undated = replace(examples, time=None)
+        choice = self._choose(undated, trend, self._rng().spawn(1)[0])
         within = Ensemble.of(choice, undated, self.class_weights_)
         source = choice.attributes.get("held_out_")
         self.period_calibration_ = calibration_of(within, source, self._rng, self.n_jobs)
-        self.ensemble_ = with_own_period(self.ensemble_, within, column)
+        self.ensemble_ = with_own_period(self.ensemble_, within, examples.time_column)
 
     def _calibrated(self, answers: Floats, cells: Floats, coverage: float) -> np.ndarray:
         covered = super()._calibrated(answers, cells, coverage)
@@ -118,11 +141,29 @@ class AutoModel(NeighborModel):
     def _recast(self, training: Training) -> Training:
         return with_texts(training, self.text, self.categorical)
 
-    def _pick_members(self, examples: Examples, rng: np.random.Generator | None = None) -> Choice:
+    def _pick_members(self, examples: Examples) -> Choice:
+        return self._choose(examples, self._trend(examples), self._rng())
+
+    def _trend(self, examples: Examples) -> Trend | None:
+        read_limits(self.within, self.schema_, examples)  # A wrong one is refused before any work.
+        if examples.n_classes or examples.time_column is None:
+            return None
+        with one_blas_thread():
+            return fit_trend(examples, examples.time_column, bool(self.guides), self._rng())
+
+    def _choose(self, examples: Examples, trend: Trend | None, rng: np.random.Generator) -> Choice:
         limits = read_limits(self.within, self.schema_, examples)
         shortlist = Shortlist(self.voters, limits) if self.voters else None
-        settings = self.class_weights_, self.effort, self.guides, rng or self._rng(), self.n_jobs
-        return pick_members(examples, *settings, shortlist)
+        # Members for other dates have coarser things to learn, and often only half the vote.
+        two_lists = examples.time_column is not None and not shortlist
+        effort = max(self.effort * _LATER_EFFORT, 0.1) if two_lists else self.effort
+        settings = self.class_weights_, effort, self.guides, rng, self.n_jobs, shortlist
+        if trend is None:
+            return pick_members(examples, *settings)
+        choice = pick_members(levelled(examples, [trend.view]), *settings)
+        if held_out := choice.attributes.get("held_out_"):
+            choice.attributes["held_out_"] = trend.restored(held_out, examples)
+        return replace(choice, adjustments=(trend.view, *choice.adjustments))
 
 
 @dataclass(eq=False, repr=False)

@@ -17,11 +17,12 @@ from nearkin.core.indexes import Queries
 from nearkin.core.members import Member, Space
 from nearkin.core.voting import Decision, cast_ballots, count
 from nearkin.errors import check_number, check_whole
-from nearkin.tables.examples import Examples
 from nearkin.tables.wild import period
 
 _FADE = 0.1
 """Of the period: half a block, which is as far as a held-out row lay from the nearest other."""
+_WITH_A_TREND = 0.5
+"""Where targets are levelled, later dates are more like the period, and both lists serve them."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,13 @@ class Period:
     first: float
     last: float
     fade: float
+    lasting: float
 
     def shares(self, cells: Floats) -> Floats:
-        """1 for a query within it, falling to 0 just beyond either end."""
+        """1 for a query within it, falling to `lasting` just beyond either end."""
         knots = [self.first - self.fade, self.first, self.last, self.last + self.fade]
-        return np.nan_to_num(np.interp(cells[:, self.column], knots, [0, 1, 1, 0]))
+        shares = np.interp(cells[:, self.column], knots, [self.lasting, 1, 1, self.lasting])
+        return np.nan_to_num(shares, nan=self.lasting)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,15 +89,6 @@ class DatedEnsemble(Ensemble):
         return self.members[: self.n_later], self.members[self.n_later :]
 
 
-def time_column(examples: Examples) -> int | None:
-    """The column that holds the rows' time, if new rows will have it too."""
-    if examples.time is None:
-        return None
-    numbers = np.flatnonzero(examples.levels == 0).tolist()
-    same = (j for j in numbers if np.array_equal(examples.cells[:, j], examples.time, True))
-    return next(same, None)
-
-
 def with_own_period(later: Ensemble, within: Ensemble, column: int) -> DatedEnsemble:
     first, last = period(later.examples.cells[:, column])
     members = tuple(replace(m, weight=m.weight / 2) for m in later.members + within.members)
@@ -104,7 +98,9 @@ def with_own_period(later: Ensemble, within: Ensemble, column: int) -> DatedEnse
         later.class_weights,
         later.smoothing,
         later.adjustments,
-        period=Period(column, first, last, _FADE * (last - first)),
+        period=Period(
+            column, first, last, _FADE * (last - first), _WITH_A_TREND * bool(later.adjustments)
+        ),
         n_later=len(later.members),
         own_smoothing=within.smoothing,
     )

@@ -74,7 +74,7 @@ def pick_members(
         )
     errors = [best.targets.squared_error(each) + 1e-12 for each in (vote, best.vote)]
     cost = (errors[0] / errors[1]) ** (1 if examples.n_classes else 0.5) - 1
-    held_out = HeldOutVotes(*rows.as_given(split.rows, vote.T))
+    held_out = _held_out(rows, split, vote)
     return Choice((member,), 0.0, {"held_out_": held_out, "voters_cost_": float(cost)}, adjustments)
 
 
@@ -100,7 +100,7 @@ class Mix:
             members = tuple(_fenced(member, *fence) for member in members)
         if rows.has_copies:
             members = with_copies(members, rows, scored, self.vote, self.smoothing, self.targets)
-        held_out = HeldOutVotes(*rows.as_given(scored, self.vote.T))
+        held_out = _held_out(rows, self.split, self.vote)
         return Choice(members, self.smoothing, {"held_out_": held_out})
 
 
@@ -133,6 +133,11 @@ def best_mix(
     losses = np.array([each.losses for each in mixes])
     excess = (losses / (losses.min(axis=0) + 1e-12)).max(axis=1)
     return mixes[np.argmax(excess <= max(1 + _NO_COST, excess.min()))]
+
+
+def _held_out(rows: NormalisedRows, split: Split, vote: np.ndarray) -> HeldOutVotes:
+    given, votes = rows.as_given(split.rows, vote.T)
+    return HeldOutVotes(given, votes, split.folds[rows.merged_into[given]])
 
 
 def _nearest(best: Mix, shortlist: Shortlist) -> Choice:

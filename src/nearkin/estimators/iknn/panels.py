@@ -7,7 +7,7 @@ from typing import Protocol, cast
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.core.indexes import Indexes
+from nearkin.core.indexes import Indexes, SpaceIndex
 from nearkin.core.members import Member
 from nearkin.core.voting import Background, Decision, decide
 from nearkin.estimators.fitted import FittedModel
@@ -116,7 +116,8 @@ class Panel:
     def _decide(self, points: Floats, blank: bool = False) -> Decision:
         """The space's own vote, before class weights."""
         ensemble, space = self._ensemble, self._member.space
-        found = cast(Indexes, ensemble.indexes)[space].search(points, self._member.k, self._n_jobs)
+        index = cast(SpaceIndex, cast(Indexes, ensemble.indexes)[space])
+        found = index.search(points, self._member.k, self._n_jobs)
         neutral = None if self.classes is None else np.ones(len(self.classes))
         background = Background(ensemble.prior(), np.full(len(points), blank), 0.0, neutral)
         return decide([self._member], {space: found}, background)

@@ -15,6 +15,8 @@ from nearkin.tables.examples import Examples
 def with_coverage(estimate: Estimate, model: FittedModel) -> Estimate:
     """`model` was fitted on the estimate's table."""
     examples, forecasts = model.ensemble_.examples, estimate.probabilities
+    if estimate.reaches is not None and estimate.periods is not None:
+        return replace(estimate, coverage=_of_intervals(estimate, estimate.reaches))
     if estimate.reaches is not None:
         forecasts = np.column_stack([estimate.predictions, estimate.reaches])
     if forecasts is None:
@@ -29,6 +31,13 @@ def with_coverage(estimate: Estimate, model: FittedModel) -> Estimate:
     examples, forecasts = examples.take(rows[order]), forecasts[order]
     coverage = _coverage(examples, forecasts, units, forward)
     return replace(estimate, coverage=coverage and replace(coverage, rows=order[coverage.rows]))
+
+
+def _of_intervals(estimate: Estimate, bounds: Floats) -> Coverage | None:
+    if not len(rows := np.flatnonzero(~np.isnan(bounds[:, 0]))):
+        return None
+    coverage = Coverage.of(bounds[rows], estimate.outputs.truth[rows], estimate.units[rows])
+    return replace(coverage, rows=rows)
 
 
 def _coverage(examples: Examples, forecasts: Floats, units: Ints, forward: bool) -> Coverage | None:

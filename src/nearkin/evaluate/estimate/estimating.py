@@ -16,6 +16,7 @@ from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions, joined
 from nearkin.evaluate.problem import Problem, Split, as_problem
 from nearkin.evaluate.runner import Outputs, fit_fold, policy_of
+from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE
 from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
@@ -44,7 +45,7 @@ class Estimate(Scorecard):
     """Out-of-fold predictions, one for each of `rows`, and the figures that follow from them."""
 
     rows: Ints  # positions in the table
-    reaches: Floats | None  # of a regression's votes, for its intervals
+    reaches: Floats | None  # of a regression's votes; going forward, each fold's own intervals
     question: str  # the rows for which it holds, such as "for new patients"
     method: str
     sampled: bool
@@ -149,7 +150,11 @@ def _test_fold(
 ) -> tuple[Any, Predictions, Floats | None, Forecasts]:
     fold = fit_fold(problem, model, split[0])
     predictions, spread = fold.predict(split[1], outputs, with_scores=False), None
-    if isinstance(model, NeighborRegressor):
+    if isinstance(model, NeighborRegressor) and forward:
+        spread = np.full((len(split[1]), 2), np.nan)
+        if fold.model.calibration().allows(SHOWN_COVERAGE):
+            spread = fold.model.cover(problem.rows_for(model, split[1]), SHOWN_COVERAGE)
+    elif isinstance(model, NeighborRegressor):
         queries = fold.model.training_rows().queries(problem.rows_for(model, split[1]))
         spread = reaches(fold.model.ensemble_, queries, model.n_jobs)
     forecasts = _forecasts(fold.model, problem, split[1]) if forward else {}

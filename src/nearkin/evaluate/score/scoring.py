@@ -9,7 +9,6 @@ import pandas as pd
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.decisions import sought_class
 from nearkin.errors import InputError, notify
-from nearkin.estimators.auto.periods import time_column
 from nearkin.estimators.base import NeighborModel
 from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.predictions import Predictions, from_outputs
@@ -138,7 +137,7 @@ def _in_time(model: FittedModel, X: Any, known: Bools) -> tuple[Floats, Forecast
     if (examples := training.examples).time is None:
         return time, {}
     cells = training.queries(X).cells[known]
-    if (j := time_column(examples)) is not None:
+    if (j := examples.time_column) is not None:
         time, dated = cells[:, j], examples.kind(j) == "date"
     return time, naive_forecasts(examples, cells, time, dated)
 
