@@ -63,8 +63,8 @@ def test_on_pure_noise_it_knows_that_it_knows_nothing():
 
 def test_copies_of_a_row_do_not_vouch_for_it():
     table, labels = noise(120)
-    once = quick().fit(table[:100], labels[:100])
-    twice = quick().fit(pd.concat([table[:100]] * 2), np.tile(labels[:100], 2))
+    once = quick(text=None).fit(table[:100], labels[:100])
+    twice = quick(text=None).fit(pd.concat([table[:100]] * 2), np.tile(labels[:100], 2))
     assert_allclose(twice.predict_proba(table[100:]), once.predict_proba(table[100:]), atol=1e-6)
     assert_allclose(twice.cross_fitted_votes_, np.tile(once.cross_fitted_votes_, (2, 1)), atol=1e-6)
 

@@ -16,6 +16,7 @@ from nearkin.numerics.tilting import tilt
 from nearkin.tables.examples import Examples
 from nearkin.views.guides.boosting import read_trees
 from nearkin.views.guides.networks import NetworkTraining, _Trainer
+from nearkin.views.guides.skew import LogScale
 from nearkin.views.guides.task import Task
 from nearkin.views.mean_targets import MeanTargets
 
@@ -70,18 +71,28 @@ def test_networks_score_as_matrix_products_do_and_alike_in_any_batch():
         scores_of(replace(networks, second=layers[1][:, :-1]), FEATURES)
 
 
-def test_a_networks_gradient_is_that_of_its_loss():
-    rows = np.arange(200)
-    examples = Examples(FEATURES, np.zeros(5, int), np.arange(700) % 3, 3, np.ones(700))
-    task = Task(examples, np.arange(700) % 2)
-    trainer = _Trainer(NetworkTraining(0, 0), task, RAMPS, FEATURES, rows, 8, RNG)
+def test_scorers_skip_features_that_were_inserted_after_their_fit():
+    layers = [RNG.normal(size=(2, *shape)).astype(np.float32) for shape in [(9, 6), (7, 6), (7, 3)]]
+    wider = np.insert(FEATURES, [2, 2], 9, axis=1)
+    for scorer in (Networks(RAMPS, *layers), read_trees(grown().model_to_string(), 3)):
+        expected = scores_of(scorer, FEATURES)
+        assert_allclose(scores_of(scorer.skipping(2, 2), wider), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("log_scale", [None, LogScale(0.8)])
+def test_a_networks_gradient_is_that_of_its_loss(log_scale):
+    rows, targets = np.arange(200), np.arange(700) % 3 - (1.0 if log_scale else 0)
+    examples = Examples(FEATURES, np.zeros(5, int), targets, 0 if log_scale else 3, np.ones(700))
+    task = Task(examples, np.arange(700) % 2, log_scale)
+    trainer = _Trainer(NetworkTraining(0, 0, 8), task, RAMPS, FEATURES, rows, np.arange(5), RNG)
     trainer.weights += RNG.normal(0, 0.2, len(trainer.weights))
     gradient = np.empty_like(trainer.weights)
     trainer.backpropagate(rows, gradient)
 
     def loss(weights):
         networks = Networks(RAMPS, *(layer[None] for layer in trainer._layers(weights)))
-        return task.loss(scores_of(networks, FEATURES[rows]), rows)
+        sums = scores_of(networks, FEATURES[rows], len(task.mean))
+        return task.loss(sums, rows) / (2 if log_scale else 1)
 
     for step in RNG.normal(0, 3e-4, (5, len(gradient))).astype(np.float32):
         change = loss(trainer.weights + step) - loss(trainer.weights - step)

@@ -14,6 +14,7 @@ import nearkin
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, InputError
 from nearkin.core.indexes import Queries
 from nearkin.progress import reporting
+from nearkin.views.combined import Combinations
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
 
@@ -129,6 +130,47 @@ def test_it_finds_a_pair_of_categories_that_matter_only_together():
     y = rng.normal(size=(30, 30))[*codes.T] + rng.normal(0, 0.3, 6000)
     fitted = AutoKNNRegressor(0.1, categorical=[0, 1]).fit(codes[:5000], y[:5000])
     assert fitted.score(codes[5000:], y[5000:]) > 0.75
+
+
+def test_it_finds_customers_who_are_known_only_by_their_traits_and_saves_them(tmp_path):
+    rng = np.random.default_rng(0)
+    traits, effects = rng.integers(4, size=(400, 6)), rng.normal(size=400)
+    who = rng.integers(400, size=3000)
+    table = np.column_stack([traits[who], rng.integers(4, size=(3000, 3))])
+    y = effects[who] + rng.normal(0, 0.3, 3000)
+    fitted = AutoKNNRegressor(0.3).fit(table[:2500], y[:2500])
+    encodings = guide_of(fitted).space.view.basis.encodings
+    (found,) = (encoding for encoding in encodings if isinstance(encoding, Combinations))
+    assert set(range(6)) <= set(fitted.schema_.positions[found.exact])
+    assert fitted.score(table[2500:], y[2500:]) > 0.8
+    nearkin.save(fitted, tmp_path / "model.nearkin")
+    assert_array_equal(
+        nearkin.load(tmp_path / "model.nearkin").predict(table), fitted.predict(table)
+    )
+
+
+def test_a_skewed_target_does_as_well_as_its_logarithm_and_stays_in_its_units(tmp_path):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(2000, 6))
+    means = 1000 * np.exp(table @ np.linspace(0.2, 0.5, 6))
+    y = means[:1000] * rng.lognormal(-0.02, 0.2, 1000)
+    fitted = AutoKNNRegressor(0.3).fit(table[:1000], y)
+    logged = np.exp(AutoKNNRegressor(0.3).fit(table[:1000], np.log(y)).predict(table[1000:]))
+    nearkin.save(fitted, tmp_path / "model.nearkin")
+    own = nearkin.load(tmp_path / "model.nearkin").predict(table[1000:])
+    assert np.abs(own - means[1000:]).mean() < 1.1 * np.abs(logged - means[1000:]).mean()
+    (why,) = fitted.explain(table[1000:1001])
+    assert why.weights @ y[why.rows] == pytest.approx(own[0])
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "n_classes"), [(50, 3, 2), (600, 3, 30), (60, 4200, 2)]
+)
+def test_few_rows_many_classes_and_many_columns_all_get_a_guide(n_rows, n_columns, n_classes):
+    table = np.random.default_rng(0).random((n_rows, n_columns))
+    labels = (table[:, 0] * n_classes).astype(int)
+    fitted = AutoKNNClassifier(0.1, voters=5).fit(table, labels)
+    assert fitted.voters_cost_ < np.inf  # Only a guide sets it.
 
 
 def test_it_finds_a_ratio_of_two_wide_ranging_numbers():

@@ -1,6 +1,6 @@
 """The scores of small networks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,6 +57,12 @@ class Networks:
             inputs = self.ramps.inputs(features, np.arange(rows.start, rows.stop))
             units = np.empty((2, len(inputs), width), np.float32)
             run_networks(inputs, *layers, units, scores[rows])
+
+    def skipping(self, at: int, count: int) -> "Networks":
+        """For features among which `count` more were inserted."""
+        sources = self.ramps.sources + count * (self.ramps.sources >= at)
+        first = np.insert(self.first, [at] * count, 0, axis=1)
+        return replace(self, ramps=replace(self.ramps, sources=sources), first=first)
 
 
 @kernel

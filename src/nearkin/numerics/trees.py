@@ -1,6 +1,6 @@
 """The scores of boosted trees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -52,6 +52,10 @@ class Trees:
             columns, sums = features[rows].T.copy(), scores[rows].T.copy()
             walk_trees(columns, *trees, self.values, np.empty(sums.shape[1], np.int32), sums)
             scores[rows] = sums.T
+
+    def skipping(self, at: int, count: int) -> "Trees":
+        """For features among which `count` more were inserted."""
+        return replace(self, features=self.features + count * (self.features >= at))
 
     @cached_property
     def _highest_feature(self) -> Ints:

@@ -34,6 +34,7 @@ RECORDS = {
     # Views
     "Affine": "views.scaling:Affine",
     "Basis": "views.basis:Basis",
+    "Combinations": "views.combined:Combinations",
     "Content": "views.content:Content",
     "Covariance": "views.covariance:Covariance",
     "Cycle": "views.calendar:Cycle",
@@ -58,6 +59,7 @@ RECORDS = {
     "Appraisal": "estimators.auto.comparables:Appraisal",
     "CategoryPairs": "views.guides.view:CategoryPairs",
     "GuideView": "views.guides.view:GuideView",
+    "LogScale": "views.guides.skew:LogScale",
     "Networks": "numerics.networks:Networks",
     "NumberPairs": "views.guides.view:NumberPairs",
     "Ramps": "numerics.networks:Ramps",

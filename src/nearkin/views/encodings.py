@@ -12,6 +12,7 @@ from nearkin.limits import MAX_VIEW_CELLS
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.views.calendar import Cycle, DateGap
+from nearkin.views.combined import Combinations
 from nearkin.views.content import Content
 from nearkin.views.spelling import Spelling
 from nearkin.views.vectors import WholeVector
@@ -51,7 +52,7 @@ class OneHot:
 
 Reading = WholeVector | Content | Spelling
 """These can `read` a value that training did not have."""
-Encoding = Lookup | OneHot | Cycle | DateGap | Reading
+Encoding = Lookup | OneHot | Cycle | DateGap | Combinations | Reading
 
 
 def fit_one_hot(examples: Examples, column: int) -> OneHot:
@@ -64,7 +65,7 @@ def with_levels(encoding: Encoding, columns: Sequence[Column]) -> Encoding:
     column: Any = columns[encoding.column]
     if isinstance(encoding, WholeVector):
         return replace(encoding, source=column)
-    if isinstance(encoding, Cycle | DateGap):
+    if isinstance(encoding, Cycle | DateGap | Combinations):
         return encoding
     name = "slots" if isinstance(encoding, OneHot) else "table"
     rows = getattr(encoding, name)

@@ -26,7 +26,7 @@ _SITES = 48
 _EVEN_SIZE = 300
 """Here traits and score count alike. More voters are needed where the score must be finer, so
 they are taken more by score."""
-_LEANING = 0.1
+_LEANING = 0.4
 """A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
 
 

@@ -1,9 +1,8 @@
 """Fit the learners of a guide on the folds, and blend them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -12,20 +11,32 @@ from nearkin.core.mixing import choose_mix, leaning_penalties
 from nearkin.estimators.auto import recipe
 from nearkin.estimators.auto.cross_fitting import Split
 from nearkin.estimators.auto.normalising import NormalisedRows
+from nearkin.estimators.auto.plan import guide_folds, guide_work
 from nearkin.numerics.networks import Networks
 from nearkin.numerics.trees import Trees
 from nearkin.progress import track
 from nearkin.views.guides.boosting import Boosting, sum_trees
+from nearkin.views.guides.combinations import find_combinations
 from nearkin.views.guides.features import Features, make_features
 from nearkin.views.guides.networks import NetworkTraining
 from nearkin.views.guides.number_pairs import find_pairs
+from nearkin.views.guides.skew import log_scale_of
 from nearkin.views.guides.task import CrossFitted, Task
 from nearkin.views.guides.view import Score, Scorer
 from nearkin.views.view import View
 
-_MOST_LEARNERS = 5
-_THOROUGH_PACE = 0.5
-_MOST_ROWS_FOR_SPARSE, _FEWEST_ROWS_FOR_DEEP, _ROWS_FOR_MORE_LEAVES = 10_000, 2000, 6000
+Learner = Boosting | NetworkTraining
+
+_MOST_LEARNERS = 6
+_LEAST_STEPS = 0.15
+"""Of its usual number. A learner that can afford fewer would get no weight."""
+_LEAST_WEIGHT = 0.1
+_SETUP_WORK = 0.03
+"""For each feature of each row, in each fit."""
+_PILOT_SHARE = 0.08
+_ROWS_FOR_MORE_LEAVES, _MOST_GROWTH = 2000, 6.35
+_ROWS_FOR_WIDE_NETWORKS = 3000
+_STARTS = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,69 +48,133 @@ class Guide:
     """Of the split's sample, each from the fits that had not seen the row."""
 
 
+@dataclass(eq=False)
+class _Course:
+    """A guide in the making: what its learners read, their fits so far, and the work left."""
+
+    task: Task
+    features: Features
+    work: float
+    pace: float
+    rng: np.random.Generator
+    n_jobs: int | None
+    fits: list[CrossFitted] = field(default_factory=list)
+
+    def fit(self, learner: Learner, share: float) -> CrossFitted | None:
+        """With at most `share` of the work that is left. What it does not use is left to others."""
+        task, n_folds = self.task, len(self.task.splits)
+        setup = _SETUP_WORK * n_folds * len(task.folds) * self.features.width
+        each, usual = n_folds * learner.step_work(task, self.features), learner.usual_steps(task)
+        steps = min(usual * self.pace, share * self.work / each)
+        if steps < _LEAST_STEPS * usual * self.pace and len(self.fits) > 1:
+            return None
+        fit = learner.cross_fit(task, self.features, int(steps) + 1, self.rng, self.n_jobs)
+        self.work = max(self.work - setup - each * fit.steps, 0)
+        self.fits.append(fit)
+        return fit
+
+    def weights(self) -> Floats:
+        return _blend(self.task, [fit.held_out for fit in self.fits])
+
+    def weight_of_trees(self) -> float:
+        return float(self.weights() @ [isinstance(fit.scorer, Trees) for fit in self.fits])
+
+
 def fit_guide(
     rows: NormalisedRows, split: Split, pace: float, rng: np.random.Generator, n_jobs: int | None
 ) -> Guide | None:
     """None where there is nothing to learn from."""
-    folds = np.unique(split.folds[split.sample], return_inverse=True)[1]
-    task = Task(rows.tamed.take(split.sample), folds)
-    if len(task.splits) < 2 or not np.ptp(task.examples.targets):
+    examples = rows.tamed.take(split.sample)
+    folds = examples.folds(guide_folds(examples, split.folds.max() + 1), rng)
+    task = Task(examples, np.unique(folds, return_inverse=True)[1])
+    if len(task.splits) < 2 or not np.ptp(examples.targets):
         return None
-    features = make_features(task, rows.derived, rng)
-    if not np.ptp(features.by_fold[0], axis=0).any():
+    course = _pilot(task, rows, pace, rng, n_jobs)
+    if course is None:
         return None
-    features, fits = _fit_learners(task, features, pace, rng, n_jobs)
-    weights = _blend(task, [fit.held_out for fit in fits])
+    for _ in track(_fit_learners(course), "Fitting guides", _MOST_LEARNERS):
+        pass
+    task, features, fits, weights = course.task, course.features, course.fits, course.weights()
     scores = task.scores(np.tensordot(weights, [fit.held_out for fit in fits], 1))
     score = Score(_weighted([fit.scorer for fit in fits], weights), task.baseline, task.classify)
-    return Guide(View(features.basis, (*features.steps, features.scaling, score)), scores)
+    steps = (*features.steps, features.scaling, score, *filter(None, [task.log_scale]))
+    return Guide(View(features.basis, steps), scores)
 
 
-def _fit_learners(
-    task: Task, features: Features, pace: float, rng: np.random.Generator, n_jobs: int | None
-) -> tuple[Features, list[CrossFitted]]:
-    fits: list[CrossFitted] = []
-    for learner in track(_learners(task, fits, pace), "Fitting guides", _MOST_LEARNERS):
-        if learner:
-            fits.append(learner.cross_fit(task, features, pace, rng, n_jobs))
-        if learner is recipe.SHALLOW_TREES:
-            features = _with_pairs(task, features, fits[0], rng)
-    return features, fits
+def _pilot(
+    task: Task, rows: NormalisedRows, pace: float, rng: np.random.Generator, n_jobs: int | None
+) -> _Course | None:
+    """Shallow trees. They try a skewed target on both scales, and the smaller errors win."""
+    log_scale = None if task.classify else log_scale_of(task.examples.targets, *rows.unit)
+    best, least, work = None, np.inf, guide_work(task, pace)
+    for tried in [task, replace(task, log_scale=log_scale)] if log_scale else [task]:
+        course = _Course(tried, make_features(tried, rows.derived, rng), work, pace, rng, n_jobs)
+        if not np.ptp(course.features.by_fold[0], axis=0).any():
+            return None
+        course.fit(recipe.SHALLOW_TREES, _PILOT_SHARE)
+        # A few squared errors would decide alone.
+        errors = np.abs(tried.scores(course.fits[0].held_out) - task.outcomes)
+        if (error := task.weights @ errors[:, 0]) < least:
+            best, least = course, error
+        work = course.work
+    return best and replace(best, work=work)
 
 
-def _learners(
-    task: Task, fits: list[CrossFitted], pace: float
-) -> Iterator[Boosting | NetworkTraining | None]:
-    """Each learner, or None where the `fits` so far show that it would not earn its time."""
-    (n_rows, n_outputs), thorough = task.outcomes.shape, pace >= _THOROUGH_PACE
-    yield recipe.SHALLOW_TREES
-    yield recipe.FREE_NETWORK
-    shallow, network = fits
-    overfitted = not network.ran_out and n_rows <= _MOST_ROWS_FOR_SPARSE * pace
-    yield recipe.SPARSE_NETWORK if thorough and overfitted else None
-    deep = thorough and n_rows * pace >= _FEWEST_ROWS_FOR_DEEP and n_outputs <= 4
-    growth = min(max(n_rows / _ROWS_FOR_MORE_LEAVES, 1), 3) if shallow.ran_out else 1
-    leaves = round(recipe.DEEP_TREES.leaves * growth)
-    yield replace(recipe.DEEP_TREES, leaves=leaves) if deep else None
-    is_trees = [isinstance(fit.scorer, Trees) for fit in fits]
-    trees_help = not deep or _blend(task, [fit.held_out for fit in fits]) @ is_trees > 0.25
-    yield recipe.RANDOM_TREES if trees_help else None
+def _fit_learners(course: _Course) -> Iterator[object]:
+    """Trees and a network first. What they show decides which others are worth the rest."""
+    (n_rows, n_outputs), pilot = course.task.outcomes.shape, course.fits[0]
+    yield pilot
+    _add_pairs(course, pilot)
+    wide = n_rows * min(course.pace, 2) ** 2 >= _ROWS_FOR_WIDE_NETWORKS
+    width = 32 * (2 + wide + (course.pace > 2))
+    yield (network := course.fit(replace(recipe.FREE_NETWORK, width=width), 0.25))
+    _add_combinations(course)
+    growth = (n_rows / n_outputs / _ROWS_FOR_MORE_LEAVES) ** 0.5 if pilot.ran_out else 1
+    growth = min(max(growth, 1), _MOST_GROWTH)
+    yield (deep := course.fit(_grown(recipe.DEEP_TREES, growth), 0.6))
+    trees = course.weight_of_trees()
+    second = replace(recipe.SPARSE_NETWORK, gains=deep and deep.gains)
+    second = replace(recipe.LONG_NETWORK if network and network.ran_out else second, width=width)
+    others: list[tuple[Learner, float]] = [
+        (second, 1 - trees),
+        (_grown(recipe.RANDOM_TREES, growth**0.5), trees),
+    ]
+    for learner, weight in sorted(others, key=lambda other: -other[1]):
+        yield weight > _LEAST_WEIGHT and course.fit(learner, max(weight, trees, 1 - trees))
+    yield 1 - trees > _LEAST_WEIGHT and course.fit(recipe.PLAIN_NETWORK, 0.5)
 
 
-def _with_pairs(
-    task: Task, features: Features, trees: CrossFitted, rng: np.random.Generator
-) -> Features:
+def _grown(trees: Boosting, growth: float) -> Boosting:
+    leaves, rounds = round(trees.leaves * growth), round(trees.rounds * growth**0.4)
+    return replace(trees, leaves=leaves, rounds=rounds)
+
+
+def _add_pairs(course: _Course, pilot: CrossFitted) -> None:
+    task, features = course.task, course.features
     numbers = replace(features.basis, encodings=()).encode(task.examples.cells)[:, features.numbers]
-    splits = np.bincount(cast(Trees, trees.scorer).features, minlength=numbers.shape[1])
-    pairs, used = find_pairs(task, numbers, splits[features.numbers], trees.held_out, rng)
-    return features.with_pairs(numbers, pairs, used) if len(pairs) else features
+    usage = np.sum(pilot.gains, axis=0)[features.numbers]
+    pairs, used = find_pairs(task, numbers, usage, pilot.held_out, course.rng)
+    course.features = features.with_pairs(numbers, pairs, used) if len(pairs) else features
+
+
+def _add_combinations(course: _Course) -> None:
+    """Their means are noisy, so they are sought only in what trees and a network both missed."""
+    task, old = course.task, course.features
+    held_out = np.tensordot(course.weights(), [fit.held_out for fit in course.fits], 1)
+    n_starts = int(min(_STARTS, len(held_out) / 10) * course.pace) + 1
+    if found := find_combinations(task, held_out, n_starts, course.rng):
+        course.features = old.with_combinations(task, found, course.rng)
+        gap = old.first_encoded, course.features.width - old.width
+        course.fits = [replace(fit, scorer=fit.scorer.skipping(*gap)) for fit in course.fits]
 
 
 def _blend(task: Task, held_out: list[Floats]) -> Floats:
     def losses(answers: Floats, part: float, base: Floats) -> Floats:
         return np.array([task.loss(base + part * sums) for sums in answers])
 
-    row_loss = min(map(task.loss, held_out)) / len(task.folds)
+    units = None if task.examples.groups is None else task.examples.units
+    n_units = len(task.folds) if units is None else units.max() + 1
+    row_loss = min(map(task.loss, held_out)) / n_units
     penalties = partial(leaning_penalties, row_loss=row_loss)
     return choose_mix(np.array(held_out), losses, penalties, 2 * len(held_out))
 

@@ -7,6 +7,8 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.copies import turns
 from nearkin.tables.examples import Examples
+from nearkin.views.guides.features import MOST_ENCODED_CLASSES
+from nearkin.views.guides.task import Task
 from nearkin.views.learned.training_points import MOST_OUTCOMES
 from nearkin.views.mean_targets import MOST_INDICATORS
 
@@ -19,12 +21,10 @@ _SEARCHED_ROWS = 100_000
 _SEARCHED_CELLS = 2**25
 _ROWS_AT_FIRST_PACE = 1_000
 _INDEX_CELLS = 80_000_000
-_GUIDE_ROWS = 100_000
-_GUIDE_CELLS = 2**24
-_FEWEST_GUIDE_ROWS = 500
-"""On fewer rows a guide adds nothing to the distances."""
-_MOST_GUIDE_CLASSES = 10
-_MOST_GUIDE_FEATURES = 4096
+_GUIDE_CELLS = 80_000_000
+_CELLS_A_CLASS = 12
+"""A guide holds several scores for each row and class, in double precision."""
+_SIZE_FOR_MOST_FOLDS, _UNITS_FOR_MORE_FOLDS = 3_000, 500
 _MOST_SPACES, _FEWEST_SPACES, _ROWS_FOR_MOST_SPACES = 16, 8, 1_000
 """On more rows a view's fits differ less, and each costs more to search."""
 
@@ -70,20 +70,34 @@ def make_plan(examples: Examples, effort: float, guides: bool) -> Plan:
         searched_rows=max(min(_SEARCHED_ROWS, _SEARCHED_CELLS // n_columns), 2000),
         coordinates=_INDEX_CELLS // n_rows,
         spaces=float(np.clip(spaces, _FEWEST_SPACES, _MOST_SPACES)) * max(effort, 1) ** 0.5,
-        guide_rows=_guide_rows(examples, effort) if guides else 0,
+        guide_rows=_guide_rows(examples) if guides else 0,
         guide_pace=effort**0.5,
     )
 
 
-def _guide_rows(examples: Examples, effort: float) -> int:
-    n_features = max(np.clip(examples.levels, 1, MOST_INDICATORS).sum(), 1)
-    if (
-        len(examples) < _FEWEST_GUIDE_ROWS
-        or examples.n_classes > _MOST_GUIDE_CLASSES
-        or n_features > _MOST_GUIDE_FEATURES
-    ):
-        return 0
-    return int(min(_GUIDE_ROWS * effort**0.5, _GUIDE_CELLS // n_features))
+def _guide_rows(examples: Examples) -> int:
+    """As many as fit in memory."""
+    indicators = np.clip(examples.levels, 1, MOST_INDICATORS).sum()
+    outputs = examples.n_classes if examples.n_classes > 2 else 1
+    means = (examples.levels > MOST_INDICATORS).sum() * min(outputs, MOST_ENCODED_CLASSES)
+    return int(_GUIDE_CELLS // (indicators + means + _CELLS_A_CLASS * outputs))
+
+
+def guide_work(task: Task, pace: float) -> float:
+    """What a guide's learners may spend, in units of about a microsecond. They count it by formula,
+    so that a busy machine fits the same model. Each row earns less, the more there are."""
+    n_rows, n_outputs = task.outcomes.shape
+    work = min(5000 * n_rows, 2.5e6 + 60_000 * n_rows**0.5 + 120 * n_rows)
+    return work * n_outputs ** (1 / 3) * pace**2
+
+
+def guide_folds(examples: Examples, n_folds: int) -> int:
+    """Twice the distances' `n_folds` where rows are scarce and fits cheap, and fewer on large or
+    tiny tables. Blocks of time are no shorter than theirs, which would make an easier test."""
+    size = len(examples) * max(examples.n_classes / 2, 1) * max(len(examples.levels) / 100, 1)
+    n_units = len(examples) if examples.units is None else examples.units.max() + 1
+    factor = min(2 * (_SIZE_FOR_MOST_FOLDS / size) ** 0.3, 0.8 + n_units / _UNITS_FOR_MORE_FOLDS)
+    return max(round(n_folds * np.clip(factor, 0.6, 2 if examples.time is None else 1)), 2)
 
 
 def even_sample(

@@ -36,4 +36,6 @@ RANDOM_TREES = Boosting(
     leaves=32, rate=0.1, rounds=320, column_share=0.6, leaf_rows=3, random_thresholds=True, bins=127
 )
 FREE_NETWORK = NetworkTraining(decay=0.1, dropout=0.03)
-SPARSE_NETWORK = NetworkTraining(decay=0.8, dropout=0.15)
+LONG_NETWORK = NetworkTraining(decay=0.1, dropout=0.03, ramps=16, length=3)
+SPARSE_NETWORK = NetworkTraining(decay=0.6, dropout=0.25)
+PLAIN_NETWORK = NetworkTraining(decay=0.3, dropout=0.05, ramps=0, length=1.5)

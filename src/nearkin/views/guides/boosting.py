@@ -3,7 +3,7 @@
 import re
 import sys
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ from nearkin.errors import InputError
 from nearkin.numerics.trees import Trees
 from nearkin.search import map_threads
 from nearkin.views.guides.features import Features
+from nearkin.views.guides.skew import TWEEDIE_POWER
 from nearkin.views.guides.task import CrossFitted, Task
 
 _ROUNDS_A_CHECK = 8
-_TREES_A_ROUND = 2
-"""Each of many classes needs a tree. They get fewer rounds, to take no longer than this many."""
+_FASTEST_RATE = 0.4
 _ROWS_A_BIN, _FEWEST_BINS = 50, 96
 _LEAST_GAIN = 3e-4
 _OPENMP = {
@@ -41,48 +41,65 @@ class Boosting:
     leaves: int
     rate: float
     rounds: int
-    """At most; the held-out loss of all folds together says when to stop."""
+    """At most, at that rate. The held-out loss of all folds together says when to stop."""
     column_share: float
     leaf_rows: int
     row_share: float = 1.0
     random_thresholds: bool = False
     bins: int = 255
 
+    def usual_steps(self, task: Task) -> float:
+        return self.rounds
+
+    def step_work(self, task: Task, features: Features) -> float:
+        """A tree for each output. It tries each column at each leaf, and passes over the rows once
+        for each level."""
+        n_rows, columns = len(task.splits[0][0]), features.width * self.column_share
+        leaves = min(self.leaves, 2 + n_rows / self.leaf_rows / 2)
+        passes = n_rows * np.log2(leaves) * (0.01 + 0.0006 * columns)
+        return len(task.baseline) * (30 + leaves * (6 + 0.4 * columns) + passes)
+
     def cross_fit(
         self,
         task: Task,
         features: Features,
-        pace: float,
+        n_steps: int,
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> CrossFitted:
-        """`pace` multiplies the rounds, and divides the rate."""
-        pace *= min(_TREES_A_ROUND / len(task.baseline), 1)
-        seeds, settings = rng.integers(2**30, size=len(task.splits)), self._settings(task, pace)
+        """With fewer rounds than usual, each goes further."""
+        seeds = rng.integers(2**30, size=len(task.splits))
+        settings = self._settings(task, min(self.rate * self.rounds / n_steps, _FASTEST_RATE))
 
         def start(fold: int) -> Any:
             return _booster(task, features.by_fold[fold], fold, settings | {"seed": seeds[fold]})
 
         boosters = map_threads(start, range(len(seeds)), n_jobs)
-        rounds = _grow(boosters, round(self.rounds * pace), round(16 * pace), n_jobs)
+        rounds, taken = _grow(boosters, n_steps, n_jobs)
         n_outputs = len(task.baseline)
         fits = [read_trees(b.model_to_string(num_iteration=rounds), n_outputs) for b in boosters]
+        if task.log_scale:
+            fits = [
+                replace(f, values=f.values / np.float32(task.log_scale.variation)) for f in fits
+            ]
         held_out = np.empty(task.outcomes.shape)
         for trees, matrix, (_, rows) in zip(fits, features.by_fold, task.splits, strict=True):
             sums = np.zeros((len(rows), n_outputs))
             trees.add_scores(matrix[rows], sums)
             held_out[rows] = sums
         mean = sum_trees(fits, np.full(len(fits), 1 / len(fits)))
-        return CrossFitted(mean, held_out, ran_out=rounds >= 0.9 * self.rounds * pace)
+        gains = np.array([booster.feature_importance("gain", rounds) for booster in boosters])
+        return CrossFitted(mean, held_out, taken, rounds >= 0.9 * n_steps, gains)
 
-    def _settings(self, task: Task, pace: float) -> dict[str, Any]:
+    def _settings(self, task: Task, rate: float) -> dict[str, Any]:
         n_outputs = len(task.baseline)
         objective = "multiclass" if n_outputs > 1 else "binary" if task.classify else "regression"
         return _SETTINGS | {
-            "objective": objective,
+            "objective": "tweedie" if task.log_scale else objective,
+            "tweedie_variance_power": TWEEDIE_POWER,
             "num_class": n_outputs,
             "num_leaves": self.leaves,
-            "learning_rate": min(self.rate / pace, 0.3),
+            "learning_rate": rate,
             "feature_fraction": self.column_share,
             "min_data_in_leaf": self.leaf_rows,
             "bagging_fraction": self.row_share,
@@ -106,13 +123,15 @@ def load_lightgbm() -> Any:
 
 
 def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]) -> Any:
-    lightgbm = load_lightgbm()
+    lightgbm, targets, baseline = load_lightgbm(), task.examples.targets, task.baseline
+    if task.log_scale:
+        targets, baseline = task.log_scale.relative(targets), baseline * task.log_scale.variation
 
     def dataset(rows: Ints, reference: Any = None) -> Any:
-        start = np.tile(task.baseline, (len(rows), 1))
+        start = np.tile(baseline, (len(rows), 1))
         return lightgbm.Dataset(
             matrix[rows],
-            task.examples.targets[rows],
+            targets[rows],
             reference,
             weight=task.weights[rows] if np.ptp(task.weights) else None,
             init_score=start if start.shape[1] > 1 else start[:, 0],
@@ -124,8 +143,9 @@ def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]
     return lightgbm.Booster(settings, training).add_valid(dataset(outside, training), "held out")
 
 
-def _grow(boosters: list[Any], most: int, patience: int, n_jobs: int | None) -> int:
-    """The best number of rounds. One number for all folds flatters them less than one for each."""
+def _grow(boosters: list[Any], most: int, n_jobs: int | None) -> tuple[int, int]:
+    """The best number of rounds, and how many were grown. One number for all folds flatters them
+    less than one for each."""
     thread = threading.local()
 
     def advance(booster: Any) -> float:
@@ -141,9 +161,9 @@ def _grow(boosters: list[Any], most: int, patience: int, n_jobs: int | None) -> 
         loss = sum(map_threads(advance, boosters, n_jobs))
         if loss < least * (1 - _LEAST_GAIN):
             least, best = loss, rounds
-        if rounds - best >= patience + best // 16:
+        if rounds - best >= most // 20 + best // 16:
             break
-    return best
+    return best, rounds
 
 
 def read_trees(model: str, n_outputs: int) -> Trees:

@@ -6,7 +6,9 @@ from itertools import combinations, islice
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
+from nearkin.search.threads import spans
 from nearkin.views.basis import Basis, fit_basis
+from nearkin.views.combined import Combinations
 from nearkin.views.encodings import Encoding, Lookup
 from nearkin.views.guides.task import Task
 from nearkin.views.guides.view import CategoryPairs, NumberPairs, pair_keys
@@ -14,10 +16,14 @@ from nearkin.views.mean_targets import INNER_FOLDS, MOST_INDICATORS, MeanTargets
 from nearkin.views.scaling import Affine
 from nearkin.views.view import Step
 
+MOST_ENCODED_CLASSES = 128
+
 _RAREST_INDICATOR = 5
 _PULL = 5.0
 _MOST_PAIRS = 36
 _PAIR_FIGURES = 2_000_000
+_BLOCK_CELLS, _SCALED_ROWS = 2**20, 50_000
+_LEAST_RELATIVE = 0.05
 _FARTHEST = 1e15  # Its square is finite in single precision.
 
 
@@ -31,6 +37,34 @@ class Features:
     """Rows × features, with nothing in them from the labels of that fold."""
     numbers: Ints
     """The features that are the table's numbers, or are made from them."""
+
+    @property
+    def width(self) -> int:
+        return len(self.scaling.centers)
+
+    @property
+    def first_encoded(self) -> int:
+        return len(self.basis.numbers) + len(self.basis.flagged)
+
+    def with_combinations(
+        self, task: Task, found: Combinations, rng: np.random.Generator
+    ) -> "Features":
+        """With their mean targets and counts, from `first_encoded` on."""
+        keys = found.codes(task.examples.cells) @ found.factors
+        known, table, blocks = _TargetEncoder(task, rng).encode_keys(keys)
+        block, order = np.concatenate(blocks, axis=2), np.argsort(known)
+        encodings = (replace(found, keys=known[order], table=table[order]), *self.basis.encodings)
+        old, new = self.scaling, _fit_scaling(block[0], np.full(block.shape[2], 2.0))
+        at = np.full(block.shape[2], self.first_encoded)
+        centers = np.insert(old.centers, at, new.centers)
+        scaling = Affine(centers, np.insert(old.spreads, at, new.spreads), old.clip)
+        by_fold = [
+            np.hstack([f[:, : at[0]], new.apply(own), f[:, at[0] :]], dtype=np.float32)
+            for f, own in zip(self.by_fold, block, strict=True)
+        ]
+        basis = replace(self.basis, encodings=encodings)
+        numbers = self.numbers + len(at) * (self.numbers >= at[0])
+        return Features(basis, self.steps, scaling, by_fold, numbers)
 
     def with_pairs(self, numbers: Floats, pairs: Ints, used: np.ndarray) -> "Features":
         """With pairs of `numbers` appended. Each fold sees only those that it `used`."""
@@ -55,7 +89,6 @@ def make_features(task: Task, derived: tuple[Encoding, ...], rng: np.random.Gene
     many = [column for column in codes if np.count_nonzero(counts[column]) > MOST_INDICATORS]
     indicators = [Lookup(column, _indicators(counts[column])) for column in codes]
     basis = replace(basis, encodings=tuple(e for e in (*indicators, *derived) if e.width))
-    plain = basis.encode(examples.cells)[:, : len(basis.sources)]
 
     encoder = _TargetEncoder(task, rng) if many else None
     lookups, blocks, steps = [], [], []
@@ -68,22 +101,30 @@ def make_features(task: Task, derived: tuple[Encoding, ...], rng: np.random.Gene
             lookups += [Lookup(c, np.arange(len(counts[c]), dtype=float)[:, None]) for c in many]
             steps.append(step)
 
-    def points(fold: int) -> Floats:
-        return np.hstack([plain, *(block[fold] for block in blocks)])
+    def points(fold: int, rows: Ints | slice) -> Floats:
+        plain = basis.encode(examples.cells[rows])[:, : len(basis.sources)]
+        return np.hstack([plain, *(block[fold, rows] for block in blocks)])
 
-    first, n_numbers = points(0), len(basis.numbers)
+    def scaled(fold: int) -> Singles:
+        runs = spans(len(examples), _BLOCK_CELLS // max(first.shape[1], 1))
+        return np.vstack([scaling.apply(points(fold, rows)).astype(np.float32) for rows in runs])
+
+    first, n_numbers = points(0, examples.sample(_SCALED_ROWS, rng)), len(basis.numbers)
     # Networks learn best where one mean target does not start out as loud as a number.
     scaling = _fit_scaling(first, np.where(np.arange(first.shape[1]) < n_numbers, 1.0, 2.0))
-    by_fold = [scaling.apply(first).astype(np.float32)]
-    for fold in range(1, len(task.splits)):
-        by_fold.append(scaling.apply(points(fold)).astype(np.float32) if blocks else by_fold[0])
+    n_folds = len(task.splits)
+    by_fold = list(map(scaled, range(n_folds))) if blocks else [scaled(0)] * n_folds
     basis = replace(basis, encodings=(*basis.encodings, *lookups))
     return Features(basis, tuple(steps), scaling, by_fold, np.arange(n_numbers))
 
 
 class _TargetEncoder:
     def __init__(self, task: Task, rng: np.random.Generator) -> None:
-        self._task, self.outcomes = task, task.outcomes - task.mean
+        outcomes = task.outcomes[:, :MOST_ENCODED_CLASSES]
+        if task.log_scale:
+            outcomes = task.log_scale.sums(outcomes, _LEAST_RELATIVE)
+        self._task = task
+        self.outcomes = outcomes - np.average(outcomes, axis=0, weights=task.weights)
         self._by_fold = [
             MeanTargets(
                 self.outcomes[rows],
@@ -106,6 +147,12 @@ class _TargetEncoder:
             block[fold, outside, :-1] = table[codes[outside]]
         return np.column_stack([self._all.means(codes, size, _PULL)[0], np.log1p(counts)]), block
 
+    def encode_keys(self, keys: Ints) -> tuple[Ints, Floats, list[Singles]]:
+        """Each column of `keys` in turn: its distinct keys, their table, and its block."""
+        distinct, codes = zip(*(np.unique(own, return_inverse=True) for own in keys.T), strict=True)
+        tables, blocks = zip(*map(self.encode, codes, map(len, distinct)), strict=True)
+        return np.concatenate(distinct), np.vstack(tables), list(blocks)
+
 
 def _category_pairs(
     encoder: _TargetEncoder, codes: list[Ints], blocks: list[Singles]
@@ -115,14 +162,9 @@ def _category_pairs(
     pairs = np.array(list(islice(combinations(range(len(codes)), 2), most)))
     if not len(pairs):
         return None
-    keys, tables = [], []
-    for combined in pair_keys(np.column_stack(codes), pairs).T:
-        distinct, inverse = np.unique(combined, return_inverse=True)
-        table, block = encoder.encode(inverse, len(distinct))
-        keys.append(distinct)
-        tables.append(table)
-        blocks.append(block)
-    return CategoryPairs(len(codes), pairs, np.concatenate(keys), np.vstack(tables))
+    keys, table, figures = encoder.encode_keys(pair_keys(np.column_stack(codes), pairs))
+    blocks += figures
+    return CategoryPairs(len(codes), pairs, keys, table)
 
 
 def _indicators(counts: Ints) -> Floats:
@@ -134,7 +176,7 @@ def _indicators(counts: Ints) -> Floats:
     return (np.arange(len(counts))[:, None] == common).astype(np.float64)
 
 
-def _fit_scaling(points: Floats, widening: Floats) -> Affine:
+def _fit_scaling(points: np.ndarray, widening: Floats) -> Affine:
     """By the median and the deciles, which no wild cell moves. Indicators stay as they are."""
     centers, spreads = np.zeros(points.shape[1]), np.ones(points.shape[1])
     for j in np.flatnonzero(((points != 0) & (points != 1)).any(axis=0)):

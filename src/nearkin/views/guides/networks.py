@@ -1,70 +1,88 @@
 """Small networks, which follow smooth targets that trees can only climb in steps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.arrays import Ints, Singles
+from nearkin.arrays import Floats, Ints, Singles
 from nearkin.numerics.networks import Networks, Ramps
 from nearkin.search import map_threads
 from nearkin.views.guides.features import Features
 from nearkin.views.guides.task import CrossFitted, Task
 
-_BATCH_ROWS = 256
+_FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 1024
 _STEPS_PER_ROOT_ROW = 5
 _RATE, _PLAIN_RATE, _SCALE_RATE = 0.02, 0.01, 0.035
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _NEGLIGIBLE = 1e-15  # Keeps what belongs to a dead unit from turning denormal, and slow.
 _CHECKS, _PATIENCE, _CHECKED_ROWS = 16, 3, 3000
 _LATE = 0.6
-_RAMPS_A_NUMBER, _MOST_RAMPS = 8, 640
-_ROWS_FOR_FULL_WIDTH = 3000
-_USUAL_INPUTS = 600
-"""With more inputs than this, a network takes fewer steps."""
+_MOST_RAMPED = 80
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NetworkTraining:
     decay: float
     dropout: float
+    width: int = 64
+    ramps: int = 8
+    """For each number."""
+    length: float = 1.0
+    """A factor on the usual number of steps."""
+    gains: Floats | None = None
+    """Folds × features. Those of more gain start out louder."""
+
+    def usual_steps(self, task: Task) -> float:
+        return self.length * _STEPS_PER_ROOT_ROW * max(len(task.folds), 100) ** 0.5
+
+    def step_work(self, task: Task, features: Features) -> float:
+        n_inputs = features.width + self.ramps * min(len(features.numbers), _MOST_RAMPED)
+        weights = self.width * (n_inputs + 2 * self.width + len(task.baseline))
+        return 200 + weights * (0.012 + 5e-5 * _batch_rows(len(task.splits[0][0])))
 
     def cross_fit(
         self,
         task: Task,
         features: Features,
-        pace: float,
+        n_steps: int,
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> CrossFitted:
-        """`pace` multiplies the number of steps."""
-        n_rows, ramps = len(task.folds), _fit_ramps(features.by_fold, features.numbers)
-        n_inputs = features.by_fold[0].shape[1] + len(ramps.sources)
-        steps = _STEPS_PER_ROOT_ROW * n_rows**0.5 * pace * min(_USUAL_INPUTS / n_inputs, 1) ** 0.5
-        width = 32 * (2 + (n_rows >= _ROWS_FOR_FULL_WIDTH) * (pace >= 1) + (pace > 2))
-        n_steps, best_steps = max(round(steps), _CHECKS), []
-        held_out, streams = np.empty(task.outcomes.shape), rng.spawn(len(task.splits))
-
-        def fit(fold: int) -> list[Singles]:
+        """The folds advance together, and keep the step at which they were best together."""
+        ramps = _fit_ramps(features.by_fold, features.numbers, self.ramps)
+        n_steps, runs = max(n_steps, _CHECKS), []
+        for fold, stream in enumerate(rng.spawn(len(task.splits))):
             (inside, outside), matrix = task.splits[fold], features.by_fold[fold]
-            trainer = _Trainer(self, task, ramps, matrix, inside, width, streams[fold])
-            layers, best_step = trainer.train(n_steps, outside)
-            best_steps.append(best_step)
-            sums = np.zeros((len(outside), len(task.mean)))
-            Networks(ramps, *(layer[None] for layer in layers)).add_scores(matrix[outside], sums)
-            held_out[outside] = sums
-            return layers
-
-        fits = map_threads(fit, range(len(streams)), n_jobs)
+            gains = np.ones(features.width) if self.gains is None else self.gains[fold]
+            trainer = _Trainer(self, task, ramps, matrix, inside, gains, stream)
+            runs.append(trainer.train(n_steps, outside))
+        least, best = np.inf, 0
+        for check in range(1, _CHECKS + 1):
+            losses, layers = zip(*map_threads(next, runs, n_jobs), strict=True)
+            if sum(losses) < least or not best:
+                least, best, fits = sum(losses), check, layers
+            elif check - best >= _PATIENCE:
+                break
+        held_out = np.empty(task.outcomes.shape)
+        for own, matrix, (_, rows) in zip(fits, features.by_fold, task.splits, strict=True):
+            sums = np.zeros((len(rows), len(task.mean)))
+            Networks(ramps, *(layer[None] for layer in own)).add_scores(matrix[rows], sums)
+            held_out[rows] = sums
         first, second, last = map(np.stack, zip(*fits, strict=True))
-        ran_out = sum(best_steps) > _LATE * n_steps * len(fits)
-        return CrossFitted(Networks(ramps, first, second, last / len(fits)), held_out, ran_out)
+        mean = Networks(ramps, first, second, last / len(fits))
+        return CrossFitted(mean, held_out, n_steps * check // _CHECKS, best > _LATE * _CHECKS)
 
 
-def _fit_ramps(by_fold: list[Singles], numbers: Ints) -> Ramps:
+def _batch_rows(n_rows: int) -> int:
+    return int(min(max(2 * n_rows**0.5, _FEWEST_BATCH_ROWS), _MOST_BATCH_ROWS, n_rows))
+
+
+def _fit_ramps(by_fold: list[Singles], numbers: Ints, most: int) -> Ramps:
     """Between quantiles of each number."""
-    count = min(_RAMPS_A_NUMBER, _MOST_RAMPS // max(len(numbers), 1))
+    count = most * _MOST_RAMPED // max(len(numbers), _MOST_RAMPED)
     sources, starts, widths = [], [], []
-    for j in numbers:
+    for j in numbers if count > 1 else ():
         values = next((fold[:, j] for fold in by_fold if fold[:, j].any()), by_fold[0][:, j])
         knots = np.unique(np.quantile(values, np.linspace(0.002, 0.998, count + 1)))
         if len(knots) > 2:
@@ -79,8 +97,7 @@ class _Trainer:
     """Two hidden layers after a learned scale for each input.
 
     The hidden layers step along their orthogonalised momentum (Muon), which needs far fewer steps
-    than Adam, as used for the rest. The result is a running mean of the weights, at its best on
-    held-out rows.
+    than Adam, as used for the rest. The result is a running mean of the weights.
     """
 
     def __init__(
@@ -90,11 +107,12 @@ class _Trainer:
         ramps: Ramps,
         matrix: Singles,
         rows: Ints,
-        width: int,
+        gains: Floats,
         rng: np.random.Generator,
     ) -> None:
         self._settings, self._task, self._ramps, self._matrix = settings, task, ramps, matrix
-        self._rows, self._rng = rows, rng
+        self._rows, self._rng, self._size = rows, rng, _batch_rows(len(rows))
+        width = settings.width
         sample = ramps.inputs(matrix, rng.permutation(rows)[:_CHECKED_ROWS])
         self._centres, n_inputs, n_outputs = sample.mean(axis=0), sample.shape[1], len(task.mean)
         self._varies = np.ptp(sample, axis=0) > 0
@@ -105,32 +123,29 @@ class _Trainer:
         first, second, *_, scales = self._parts(self.weights)
         first[:] = rng.normal(0, n_inputs**-0.5, first.shape)
         second[:] = rng.normal(0, width**-0.5, second.shape)
-        scales[:, 0] = self._varies
-        kept = rng.random((5 * _BATCH_ROWS, width)) >= settings.dropout
+        loudness = (np.r_[gains, gains[ramps.sources]] / (gains.mean() or 1.0) + 0.01) ** 0.4
+        scales[:, 0] = self._varies * loudness / np.sqrt(np.mean(loudness**2))
+        kept = rng.random((5 * self._size, width)) >= settings.dropout
         self._masks = (kept / (1 - settings.dropout)).astype(np.float32)
 
-    def train(self, n_steps: int, held_out: Ints) -> tuple[list[Singles], int]:
-        size, rng = min(_BATCH_ROWS, len(self._rows)), self._rng
+    def train(self, n_steps: int, held_out: Ints) -> Iterator[tuple[float, list[Singles]]]:
+        """At even intervals: the loss on `held_out`, and the layers."""
+        size, rng = self._size, self._rng
         passes = range(n_steps * size // len(self._rows) + 1)
         order = np.concatenate([rng.permutation(self._rows) for _ in passes])
         checked = rng.permutation(held_out)[:_CHECKED_ROWS]
         inputs = self._ramps.inputs(self._matrix, checked)
         gradient, momentum, squares = np.zeros((3, len(self.weights)), np.float32)
-        averaged, every = self.weights.copy(), n_steps // _CHECKS
-        least, best, best_step = np.inf, self._layers(averaged), 0
+        averaged = self.weights.copy()
         for step in range(1, n_steps + 1):
             self.backpropagate(order[(step - 1) * size : step * size], gradient)
             momentum += (1 - _MOMENTUM) * (gradient + _NEGLIGIBLE - momentum)
             speed = min(1, step / 10, 1.5 * (1 - step / n_steps) + 0.05)
             self._descend(gradient, momentum, squares, step, speed)
             averaged += min(12 / n_steps, 0.5) * (self.weights - averaged)
-            if (n_steps - step) % every == 0:
+            if step * _CHECKS % n_steps < _CHECKS:
                 layers = self._layers(averaged)
-                if (loss := self._task.loss(_forward(layers, inputs), checked)) < least:
-                    least, best, best_step = loss, layers, step
-                elif step - best_step >= _PATIENCE * every:
-                    break
-        return best, best_step
+                yield self._task.loss(_forward(layers, inputs), checked), layers
 
     def backpropagate(self, rows: Ints, gradient: Singles) -> None:
         first, second, last, *offsets, scales = self._parts(self.weights)
@@ -138,13 +153,12 @@ class _Trainer:
         layers, values, gates = [first * scales, second, last], [], []
         values.append(self._ramps.inputs(self._matrix, rows))
         values[0] -= self._centres
-        for layer, start in enumerate(self._rng.integers(4 * _BATCH_ROWS, size=2)):
+        for layer, start in enumerate(self._rng.integers(4 * self._size, size=2)):
             units = values[-1] @ layers[layer]
             units += offsets[layer]
             gates.append((units > 0) * self._masks[start : start + len(rows)])
             values.append(np.multiply(units, gates[-1], out=units))
-        errors = task.scores(values[-1] @ last + offsets[-1]) - task.outcomes[rows]
-        back = (errors * (task.weights[rows, None] / len(rows))).astype(np.float32)
+        back = (task.errors(values[-1] @ last + offsets[-1], rows) / len(rows)).astype(np.float32)
         for layer in (2, 1, 0):
             np.matmul(values[layer].T, back, out=by_part[layer])
             by_part[3 + layer][:] = np.ones(len(rows), np.float32) @ back

@@ -5,9 +5,10 @@ from itertools import combinations
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.tables.chance import chance_chi_squared
+from nearkin.tables.chance import FALSE_ALARMS, chance_chi_squared
 from nearkin.views.guides.task import Task
 from nearkin.views.guides.view import combine
+from nearkin.views.mean_targets import category_sums
 
 _BINS = 16
 _MOST_ROWS = 8000
@@ -36,7 +37,7 @@ def find_pairs(
     if not len(couples):
         return np.empty((0, 3), np.int64), np.empty((len(task.splits), 0), bool)
     scores = task.scores(held_out)[rows]
-    errors = (task.outcomes[rows] - scores) * task.weights[rows, None]
+    errors = task.errors(held_out[rows], rows)
     # Squared errors guard against heavy tails, and expected ones against bins with no rare class.
     expected = scores * (1 - scores) * task.weights[rows, None] ** 2
     variances = (errors**2 + (expected if task.classify else np.mean(errors**2))) / 2
@@ -53,13 +54,25 @@ def find_pairs(
             for block in blocks
         ]
     ).T
+    if (units := task.examples.units) is not None:
+        inflation = np.ones(len(values))
+        inflation[columns] = [_inflation(values[j], errors, units[rows]) for j in columns]
+        gains /= np.tile(inflation[couples].mean(axis=1), 2)
     pairs = np.vstack([np.insert(couples, 2, divide, axis=1) for divide in (0, 1)])
     used = np.zeros((len(task.splits), len(pairs)), bool)
-    least = chance_chi_squared((_BINS - 1) * errors.shape[1], len(pairs))
+    # A useless pair costs far less than a missed one, so every other fold may take one.
+    least = chance_chi_squared((_BINS - 1) * errors.shape[1], len(pairs) * FALSE_ALARMS * 2)
     for mine, gain in zip(used, gains, strict=False):
         best = np.argsort(-gain, kind="stable")[: min(_MOST_PAIRS, len(columns))]
         mine[best] = gain[best] > least
     return pairs[used.any(axis=0)], used[:, used.any(axis=0)]
+
+
+def _inflation(values: Floats, errors: Floats, units: Ints) -> float:
+    """How many times too strong evidence along a number looks, where related rows repeat it."""
+    above = values > np.median(values)
+    terms = errors * (above - above.mean())[:, None]
+    return max(np.sum(category_sums(units, terms) ** 2) / (np.sum(terms**2) + 1e-12), 1.0)
 
 
 def _gains(candidates: Floats, errors: Floats, variances: Floats, folds: Ints) -> Floats:

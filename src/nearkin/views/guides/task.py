@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
+from nearkin.views.guides.skew import LogScale
 from nearkin.views.guides.view import Scorer, link
 
 
@@ -15,6 +16,8 @@ class Task:
     examples: Examples
     folds: Ints
     """Numbered from 0, none empty."""
+    log_scale: LogScale | None = None
+    """What turns sums into scores, where a number is learned on the scale of its logarithm."""
 
     @property
     def classify(self) -> bool:
@@ -46,17 +49,26 @@ class Task:
     def baseline(self) -> Floats:
         """The sums that give the mean outcome. Every learner adds to them."""
         if not self.classify:
-            return self.mean
+            return self.log_scale.sums(self.mean, 1e-6) if self.log_scale else self.mean
         shares = self.mean.clip(1e-6, 1 - 1e-6)
         return np.log(shares / (1 - shares) if len(shares) == 1 else shares)
 
     def scores(self, sums: np.ndarray) -> Floats:
-        return link(sums + self.baseline, self.classify)
+        scores = link(sums + self.baseline, self.classify)
+        return self.log_scale.apply(scores) if self.log_scale else scores
+
+    def errors(self, sums: np.ndarray, rows: Ints) -> Floats:
+        """The slope of each row's weighted loss along its sums."""
+        scores, outcomes = self.scores(sums), self.outcomes[rows]
+        errors = self.log_scale.errors(scores, outcomes) if self.log_scale else scores - outcomes
+        return errors * self.weights[rows, None]
 
     def loss(self, sums: np.ndarray, rows: Ints | slice = slice(None)) -> float:
-        """The mean log loss or squared error of a learner's sums on `rows`."""
+        """The mean log loss, deviance or squared error of a learner's sums on `rows`."""
         scores, outcomes = self.scores(sums), self.outcomes[rows]
-        if not self.classify:
+        if self.log_scale:
+            losses = self.log_scale.deviances(scores, outcomes)[:, 0]
+        elif not self.classify:
             losses = (scores - outcomes)[:, 0] ** 2
         elif scores.shape[1] == 1:
             losses = -np.log(np.abs(1 - outcomes - scores)[:, 0] + 1e-9)
@@ -73,5 +85,9 @@ class CrossFitted:
     """The mean of the fits."""
     held_out: Floats
     """Rows × outputs: each row's sums from the fit that did not see it."""
-    ran_out: bool = False
+    steps: int
+    """How many each fit took."""
+    ran_out: bool
     """Whether it was still gaining late in its steps."""
+    gains: Floats | None = None
+    """Folds × features: how much trees gained by each."""

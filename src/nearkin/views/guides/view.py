@@ -12,6 +12,7 @@ from nearkin.numerics.trees import Trees
 from nearkin.search import PointIndex
 from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.views.basis import Basis
+from nearkin.views.combined import look_up
 from nearkin.views.view import View
 
 Scorer = Trees | Networks
@@ -35,10 +36,7 @@ class CategoryPairs:
 
     def apply(self, points: Floats) -> Floats:
         keys = pair_keys(points[:, -self.n_codes :].astype(np.int64), self.pairs)
-        places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
-        figures = self.table[places] * (self.keys[places] == keys)[..., None]
-        figures = figures.reshape(len(points), len(self.pairs) * self.table.shape[1])
-        return np.hstack([points[:, : -self.n_codes], figures])
+        return np.hstack([points[:, : -self.n_codes], look_up(self.keys, self.table, keys)])
 
 
 def pair_keys(codes: Ints, pairs: Ints) -> Ints:
