@@ -18,7 +18,7 @@ _SPREAD_OF_SIZE = (np.pi / 2) ** 0.5
 
 
 @dataclass(frozen=True)
-class Growth:
+class Widening:
     """deviation² = base² + drift² × horizon, where the horizon counts in `tested` ones.
 
     Beyond those, an error in the slope is as likely to blame, so it grows in proportion.
@@ -56,7 +56,7 @@ class Horizons:
     """The rows of one run share a series and an origin."""
 
 
-def fit_growth(errors: Floats, of: Horizons) -> Growth:
+def fit_growth(errors: Floats, of: Horizons) -> Widening:
     tested, order = float(of.ahead.max()), np.lexsort((of.ahead, of.runs))
     errors, horizons, runs = errors[order], of.ahead[order] / tested, of.runs[order]
     gaps, lags = [np.empty(0)], [np.empty(0)]
@@ -72,7 +72,7 @@ def fit_growth(errors: Floats, of: Horizons) -> Growth:
     bases = np.geomspace(0.02, 1.2, 24)[:, None] * _SPREAD_OF_SIZE * (np.abs(errors).mean() or 1.0)
     deviations = np.hypot(bases, drift * np.sqrt(horizons))
     surprise = (np.log(deviations) + _SPREAD_OF_SIZE * np.abs(errors) / deviations).sum(axis=1)
-    return Growth(of.column, of.first, of.last, tested, float(bases[surprise.argmin(), 0]), drift)
+    return Widening(of.column, of.first, of.last, tested, float(bases[surprise.argmin(), 0]), drift)
 
 
 def _likeliest(sizes: Floats, lags: Floats) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.core.horizons import Growth
+from nearkin.core.horizons import Widening
 from nearkin.rules.neighbors import ratio
 from nearkin.tables.chance import chance_chi_squared
 from nearkin.tables.examples import Examples
@@ -53,7 +53,7 @@ class Widths:
     factors: tuple[WidthFactor, ...] = ()
     lowest: float = -np.inf
     """0 for a target that is never negative."""
-    growth: Growth | None = None
+    growth: Widening | None = None
 
     def bounds(self, forecasts: Floats, cells: Floats, stretch: float) -> Floats:
         bounds = forecasts[:, :1] + self.halves(forecasts, cells) * [-stretch, stretch]

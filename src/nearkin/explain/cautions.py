@@ -6,13 +6,15 @@ from nearkin.explain.cases import FILLED_IN
 from nearkin.explain.wording import Wording
 from nearkin.render.parts import Callout
 from nearkin.render.text import counted, listed, number, percent
+from nearkin.rules.isotonic import Isotonic
 
 _TIE, _CLOSE = 1e-8, 0.1
 _NAMED_COLUMNS = 4
 
 
 def cautions(wording: Wording) -> list[Callout]:
-    found = (check(wording) for check in (_unfamiliar, _filled_in, _overruled, _close, _own_twin))
+    checks = _unfamiliar, _filled_in, _by_score, _overruled, _close, _own_twin
+    found = (check(wording) for check in checks)
     return [Callout(*caution) for caution in found if caution]
 
 
@@ -71,6 +73,14 @@ def _filled_in(wording: Wording) -> tuple[str, str] | None:
         f"{np.count_nonzero(~eligible):,} of the {len(eligible):,} voters, with "
         f"{percent(wording.voter_weights[~eligible].sum())} of the vote, only filled in as the "
         f'nearest of the others. They are marked "{FILLED_IN}".'
+    )
+
+
+def _by_score(wording: Wording) -> tuple[str, str] | None:
+    if not isinstance(wording.training.ensemble.members[0].rule, Isotonic):
+        return None
+    return "The voters were chosen by score alone.", (
+        "That keeps each column to its declared direction, but they need not resemble this row."
     )
 
 

@@ -37,8 +37,8 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "Widths": {"growth": None},
 }
 _PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {
-    "AutoKNNClassifier": {"voters": None, "within": None},
-    "AutoKNNRegressor": {"voters": None, "within": None},
+    "AutoKNNClassifier": {"voters": None, "within": None, "monotonic_cst": None},
+    "AutoKNNRegressor": {"voters": None, "within": None, "monotonic_cst": None},
 }
 _LIVE = "n_jobs", "threshold"
 """Parameters that take effect without a fit."""

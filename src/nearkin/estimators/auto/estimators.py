@@ -14,6 +14,7 @@ from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_choice, check_number, check_whole
 from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.comparables import Shortlist
+from nearkin.estimators.auto.monotonic import Directions, read_directions
 from nearkin.estimators.auto.periods import DatedEnsemble, with_own_period
 from nearkin.estimators.auto.picking import pick_members
 from nearkin.estimators.auto.trend import Trend, fit_trend
@@ -37,6 +38,7 @@ class AutoModel(NeighborModel):
     text: Text = "auto"
     voters: int | None = None
     within: Within = None
+    monotonic_cst: Directions = None
     held_out_: HeldOutVotes = field(init=False)
     period_calibration_: Calibration = field(init=False)
 
@@ -107,6 +109,13 @@ class AutoModel(NeighborModel):
         check_whole("voters", self.voters, also=[None])
         if self.within and self.voters is None:
             raise InputError("within says which rows may be comparables. Give `voters` too.")
+        if self.monotonic_cst is not None and (
+            self.voters or not np.array_equal(self.guides, True)
+        ):
+            raise InputError(
+                "monotonic_cst needs our own guide, and a vote of all rows by its score. Leave out "
+                "`guides` and `voters`."
+            )
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
@@ -122,7 +131,7 @@ class AutoModel(NeighborModel):
         self._adopt(self._choose(examples, trend, self._rng()), examples)
         if "held_out_" in vars(self):
             self.calibration()  # It is cheap now, and would take new fits after an edit.
-        if examples.time_column is None or self.voters:  # Two lists would be twice the voters.
+        if not self._has_two_lists(examples):
             return
         undated = replace(examples, time=None)
         choice = self._choose(undated, trend, self._rng().spawn(1)[0])
@@ -144,20 +153,35 @@ class AutoModel(NeighborModel):
     def _pick_members(self, examples: Examples) -> Choice:
         return self._choose(examples, self._trend(examples), self._rng())
 
+    def _has_two_lists(self, examples: Examples) -> bool:
+        """Two would be twice the `voters`, and mixing them by date could undo its direction."""
+        column, directions = examples.time_column, self._wishes(examples)[1]
+        return column is not None and not self.voters and column not in directions
+
+    def _wishes(self, examples: Examples) -> tuple[Shortlist | None, dict[int, int]]:
+        limits = read_limits(self.within, self.schema_, examples)
+        shortlist = Shortlist(self.voters, limits) if self.voters else None
+        return shortlist, read_directions(self.monotonic_cst, self.schema_, examples)
+
     def _trend(self, examples: Examples) -> Trend | None:
-        read_limits(self.within, self.schema_, examples)  # A wrong one is refused before any work.
+        directions = self._wishes(examples)[1]
         if examples.n_classes or examples.time_column is None:
             return None
         with one_blas_thread():
-            return fit_trend(examples, examples.time_column, bool(self.guides), self._rng())
+            trend = fit_trend(examples, examples.time_column, bool(self.guides), self._rng())
+        return None if trend and directions.keys() & {*trend.plain.basis.sources} else trend
 
     def _choose(self, examples: Examples, trend: Trend | None, rng: np.random.Generator) -> Choice:
-        limits = read_limits(self.within, self.schema_, examples)
-        shortlist = Shortlist(self.voters, limits) if self.voters else None
         # Members for other dates have coarser things to learn, and often only half the vote.
-        two_lists = examples.time_column is not None and not shortlist
-        effort = max(self.effort * _LATER_EFFORT, 0.1) if two_lists else self.effort
-        settings = self.class_weights_, effort, self.guides, rng, self.n_jobs, shortlist
+        effort = max(self.effort * (_LATER_EFFORT if self._has_two_lists(examples) else 1), 0.1)
+        settings = (
+            self.class_weights_,
+            effort,
+            self.guides,
+            rng,
+            self.n_jobs,
+            *self._wishes(examples),
+        )
         if trend is None:
             return pick_members(examples, *settings)
         choice = pick_members(levelled(examples, [trend.view]), *settings)
@@ -185,6 +209,9 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
     within : dict or None
         With `voters`, who may vote: `{"district": 0, "area": 30, "sold": "365 days",
         ("lat", "lon"): "2 km"}`. Where too few may, the nearest others fill in.
+    monotonic_cst : dict, a value for each column, or None
+        1 or -1 for a column with which the number, or the last of two classes, may only rise or
+        fall. The voters are then chosen by the guide's score alone.
 
     See `NeighborModel` for the other parameters.
 

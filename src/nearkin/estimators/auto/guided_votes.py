@@ -11,6 +11,7 @@ from nearkin.core.members import Member, Space
 from nearkin.estimators.auto.cross_fitting import Candidate, Split
 from nearkin.estimators.auto.guiding import Guide
 from nearkin.estimators.auto.normalising import NormalisedRows
+from nearkin.rules import Rule
 from nearkin.rules.band import Band
 from nearkin.views.basis import Basis
 from nearkin.views.guides.likeness import Likeness
@@ -50,12 +51,19 @@ def neighborhoods(
         yield _candidate(member, rows, split, asked, sites[numbers])
         size *= _GROWTH
 
+    yield by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE)
+
+
+def by_score(
+    guide: Guide, rows: NormalisedRows, split: Split, rule: Rule, share: float
+) -> Candidate:
+    """A share of all rows, chosen by their scores alone."""
     seen = Seen(rows.examples.cells[split.sample], guide.view.basis)
-    numbers = seen.pools(scores, round(_SITES / _BAND_SHARE))
-    sites = pool_means(numbers, scores)
+    numbers = seen.pools(guide.scores, round(_SITES / share))
+    sites = pool_means(numbers, guide.scores)
     space = Space(seen.view(guide.view.steps, sites, numbers, True), name="guide")
-    member = Member(space, Band(_RIDGE), 1, share=_BAND_SHARE).sized_for(total)
-    yield _candidate(member, rows, split, scores, sites[numbers])
+    member = Member(space, rule, 1, share=share).sized_for(rows.examples.total_mass)
+    return _candidate(member, rows, split, guide.scores, sites[numbers])
 
 
 class Seen:

@@ -1,6 +1,6 @@
 """Fit the learners of a guide on the folds, and blend them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -15,6 +15,7 @@ from nearkin.estimators.auto.plan import guide_folds, guide_work
 from nearkin.numerics.networks import Networks
 from nearkin.numerics.trees import Trees
 from nearkin.progress import track
+from nearkin.views.encodings import Encoding
 from nearkin.views.guides.boosting import Boosting, sum_trees
 from nearkin.views.guides.combinations import find_combinations
 from nearkin.views.guides.features import Features, make_features
@@ -81,15 +82,20 @@ class _Course:
 
 
 def fit_guide(
-    rows: NormalisedRows, split: Split, pace: float, rng: np.random.Generator, n_jobs: int | None
+    rows: NormalisedRows,
+    split: Split,
+    pace: float,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    directions: Mapping[int, int] | None = None,
 ) -> Guide | None:
-    """None where there is nothing to learn from."""
+    """None where there is nothing to learn from. `directions` bind the score, by column."""
     examples = rows.tamed.take(split.sample)
     folds = examples.folds(guide_folds(examples, split.folds.max() + 1), rng)
     task = Task(examples, np.unique(folds, return_inverse=True)[1])
     if len(task.splits) < 2 or not np.ptp(examples.targets):
         return None
-    course = _pilot(task, rows, pace, rng, n_jobs)
+    course = _pilot(task, rows, pace, rng, n_jobs, directions or {})
     if course is None:
         return None
     for _ in track(_fit_learners(course), "Fitting guides", _MOST_LEARNERS):
@@ -102,13 +108,20 @@ def fit_guide(
 
 
 def _pilot(
-    task: Task, rows: NormalisedRows, pace: float, rng: np.random.Generator, n_jobs: int | None
+    task: Task,
+    rows: NormalisedRows,
+    pace: float,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    directions: Mapping[int, int],
 ) -> _Course | None:
     """Shallow trees. They try a skewed target on both scales, and the smaller errors win."""
     log_scale = None if task.classify else log_scale_of(task.examples.targets, *rows.unit)
     best, least, work = None, np.inf, guide_work(task, pace)
     for tried in [task, replace(task, log_scale=log_scale)] if log_scale else [task]:
-        course = _Course(tried, make_features(tried, rows.derived, rng), work, pace, rng, n_jobs)
+        course = _Course(
+            tried, _features(tried, rows.derived, directions, rng), work, pace, rng, n_jobs
+        )
         if not np.ptp(course.features.by_fold[0], axis=0).any():
             return None
         course.fit(recipe.SHALLOW_TREES, _PILOT_SHARE)
@@ -120,10 +133,29 @@ def _pilot(
     return best and replace(best, work=work)
 
 
+def _features(
+    task: Task,
+    derived: tuple[Encoding, ...],
+    directions: Mapping[int, int],
+    rng: np.random.Generator,
+) -> Features:
+    """A column with a direction is read only as it is, and not by its cycles or gaps."""
+    free = [e for e in derived if not directions.keys() & {e.column, getattr(e, "since", None)}]
+    features = make_features(task, tuple(free), rng)
+    if not directions:
+        return features
+    signs = np.zeros(features.width, np.int64)
+    signs[features.basis.numbers.searchsorted(list(directions))] = list(directions.values())
+    return replace(features, directions=signs)
+
+
 def _fit_learners(course: _Course) -> Iterator[object]:
     """Trees and a network first. What they show decides which others are worth the rest."""
     (n_rows, n_outputs), pilot = course.task.outcomes.shape, course.fits[0]
     yield pilot
+    if course.features.directions is not None:  # Only trees can keep to them.
+        yield from (course.fit(trees, 0.5) for trees in (recipe.DEEP_TREES, recipe.RANDOM_TREES))
+        return
     _add_pairs(course, pilot)
     wide = n_rows * min(course.pace, 2) ** 2 >= _ROWS_FOR_WIDE_NETWORKS
     width = 32 * (2 + wide + (course.pace > 2))

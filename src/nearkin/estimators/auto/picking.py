@@ -1,5 +1,6 @@
 """From training rows to a member list."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from nearkin.estimators.auto.comparables import Shortlist, pick_comparables
 from nearkin.estimators.auto.copies import with_copies
 from nearkin.estimators.auto.cross_fitting import Candidate, Split, cross_fit, split_rows
 from nearkin.estimators.auto.derived import derived_encodings
-from nearkin.estimators.auto.guided_votes import neighborhoods
+from nearkin.estimators.auto.guided_votes import by_score, neighborhoods
 from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
 from nearkin.estimators.auto.plan import Plan, make_plan
@@ -25,6 +26,7 @@ from nearkin.estimators.auto.selection import (
 from nearkin.estimators.calibrating import HeldOutVotes
 from nearkin.rules import Uniform
 from nearkin.rules.exponential import ExponentialKernel, FencedKernel
+from nearkin.rules.isotonic import Isotonic
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import WIDE_GAP, tame_targets
 from nearkin.views.basis import fit_basis
@@ -45,19 +47,22 @@ def pick_members(
     guides: bool,
     rng: np.random.Generator,
     n_jobs: int | None,
-    shortlist: Shortlist | None = None,
+    shortlist: Shortlist | None,
+    directions: Mapping[int, int],
 ) -> Choice:
     rows = normalise_rows(examples, class_weights)
     if len(rows.examples) < _FEWEST_ROWS or not len(examples.levels):
-        return _without_learning(rows, shortlist)
+        return _without_learning(rows, shortlist, bool(directions))
     plan = make_plan(rows.examples, effort, guides)
     if plan.guide_rows:
         load_lightgbm()  # If it is to fail, it does so before the distances are learned.
     split = split_rows(rows.examples, plan, rng)
     if not split.folds.any():
-        return _without_learning(rows, shortlist)
+        return _without_learning(rows, shortlist, bool(directions))
     with one_blas_thread():
         rows = replace(rows, derived=derived_encodings(rows.tamed, rows.class_weights, effort, rng))
+        if directions:
+            return _monotonic(rows, split, plan, directions, rng, n_jobs)
         distances = cross_fit(rows, split, VIEWS, plan, rng, n_jobs)
         guide = fit_guide(rows, split, plan.guide_pace, rng, n_jobs) if plan.guide_rows else None
         if guide is None:
@@ -140,6 +145,26 @@ def _held_out(rows: NormalisedRows, split: Split, vote: np.ndarray) -> HeldOutVo
     return HeldOutVotes(given, votes, split.folds[rows.merged_into[given]])
 
 
+def _monotonic(
+    rows: NormalisedRows,
+    split: Split,
+    plan: Plan,
+    directions: Mapping[int, int],
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Choice:
+    """Near rows could undo the order, so the one member votes by a score that keeps it."""
+    rising = not len(rows.codes) or bool(rows.codes[-1])  # The guide numbers classes its own way.
+    signs = {
+        column: direction if rising else -direction for column, direction in directions.items()
+    }
+    if not (guide := fit_guide(rows, split, plan.guide_pace, rng, n_jobs, signs)):
+        return _without_learning(rows, None, True)
+    best = _mix(rows, split, [by_score(guide, rows, split, Isotonic(True), 1.0)], plan)
+    member = replace(best.members[0], rule=Isotonic(rising))
+    return Choice((member,), best.smoothing, {"held_out_": _held_out(rows, split, best.vote)})
+
+
 def _nearest(best: Mix, shortlist: Shortlist) -> Choice:
     """Without a guide there is nothing to adjust by, so the leading distance serves as it is."""
     space = max(best.members, key=lambda member: member.weight).space
@@ -152,12 +177,13 @@ def _least_smoothing(rows: NormalisedRows) -> float:
     return 1 / (len(rows.examples) + 1) if rows.examples.n_classes else 0.0
 
 
-def _without_learning(rows: NormalisedRows, shortlist: Shortlist | None) -> Choice:
+def _without_learning(rows: NormalisedRows, shortlist: Shortlist | None, level: bool) -> Choice:
+    """A plain vote of near rows or, where it must be `level`, of all rows alike."""
     space = Space(View(fit_basis(rows.given, encode="onehot")), name="plain")
     if shortlist:
         return Choice((shortlist.member(space.view, Uniform()),))
     member = Member(space, ExponentialKernel(_UNLEARNED_BANDWIDTH), max(NEIGHBORS, len(rows.given)))
-    return Choice((member,), _least_smoothing(rows))
+    return Choice((member,), 1.0 if level else _least_smoothing(rows))
 
 
 def _targets(rows: NormalisedRows, split: Split) -> HeldOutTargets:

@@ -20,6 +20,7 @@ _RULE_NAMES = {
     "ExponentialKernel": "fading with distance",
     "FencedKernel": "fading with distance",
     "Band": "rows scored alike",
+    "Isotonic": "rows scored alike, in order",
     "GaussianCCW": "Gaussian CCW",
 }
 

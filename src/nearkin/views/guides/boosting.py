@@ -70,6 +70,8 @@ class Boosting:
         """With fewer rounds than usual, each goes further."""
         seeds = rng.integers(2**30, size=len(task.splits))
         settings = self._settings(task, min(self.rate * self.rounds / n_steps, _FASTEST_RATE))
+        if features.directions is not None:
+            settings["monotone_constraints"] = features.directions.tolist()
 
         def start(fold: int) -> Any:
             return _booster(task, features.by_fold[fold], fold, settings | {"seed": seeds[fold]})

@@ -37,6 +37,8 @@ class Features:
     """Rows × features, with nothing in them from the labels of that fold."""
     numbers: Ints
     """The features that are the table's numbers, or are made from them."""
+    directions: Ints | None = None
+    """For each feature, 1 or −1 if a score may only rise or fall with it; else 0."""
 
     @property
     def width(self) -> int:

@@ -1,0 +1,92 @@
+"""A column with a declared direction never moves the prediction the other way."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
+
+import nearkin as nk
+
+DIRECTIONS = {"late": 1, "income": -1}
+
+
+def loans(n_rows, seed):
+    """The risk dips at three late payments, against the declared direction."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "late": rng.integers(6, size=n_rows).astype(float),
+            "income": rng.lognormal(size=n_rows),
+            "region": rng.choice(list("abc"), n_rows),
+            "day": pd.Timestamp("2020") + pd.to_timedelta(rng.integers(400, size=n_rows), "D"),
+        }
+    )
+    risk = 0.6 * X["late"] - 2 * (X["late"] == 3) - np.log(X["income"]) + (X["region"] == "a")
+    X.loc[rng.random(n_rows) < 0.05, "income"] = np.nan
+    return X, (risk + rng.logistic(size=n_rows)).to_numpy()
+
+
+def steps(model, rows, column, values):
+    """Rows × the changes in the answer as the column takes each value in turn."""
+    table = rows.loc[rows.index.repeat(len(values))].assign(**{column: np.tile(values, len(rows))})
+    answers = (
+        model.predict_proba(table)[:, 1] if hasattr(model, "classes_") else model.predict(table)
+    )
+    return np.diff(answers.reshape(len(rows), -1))
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 10**6), st.sampled_from([4, 60, 400]), st.booleans(), st.booleans())
+def test_no_reversal_even_after_edits(seed, n_rows, classify, dated):
+    X, risk = loans(n_rows + 30, seed)
+    y = np.where(risk > np.median(risk[:n_rows]), "yes", "no") if classify else risk
+    model = (nk.AutoKNNClassifier if classify else nk.AutoKNNRegressor)(
+        0.1, monotonic_cst=DIRECTIONS
+    )
+    model.fit(X[:n_rows], y[:n_rows], np.arange(n_rows) % 3 + 1, time="day" if dated else None)
+    for _ in range(2):
+        assert steps(model, X[-10:], "late", np.arange(-1, 8, 0.5)).min() >= -1e-12
+        assert steps(model, X[-10:], "income", np.geomspace(0.01, 50, 40)).max() <= 1e-12
+        model.add_rows(X[n_rows:], y[n_rows:][::-1], refit=False, force=True)
+
+
+@pytest.mark.parametrize("names", [("bad", "good"), ("yes", "no")])
+def test_it_is_still_an_accurate_vote_of_rows_that_is_saved(names, tmp_path):
+    (X, risk), (new, new_risk) = loans(800, 0), loans(500, 1)
+    y, sign = np.where(risk > 2, *names), 1 if names[0] > names[1] else -1
+    directions = [sign, -sign, 0, 0]
+    nk.save(nk.AutoKNNClassifier(0.1, monotonic_cst=directions).fit(X, y), tmp_path / "model")
+    model = nk.load(tmp_path / "model")
+    assert roc_auc_score(new_risk > 2, sign * model.predict_proba(new)[:, 1]) > 0.76
+    assert (sign * steps(model, new[:20], "late", np.arange(6.0))).min() >= -1e-12
+    (why,) = model.explain(new[:1])
+    assert_allclose(
+        [why.weights[y[why.rows] == c].sum() for c in model.classes_], why.probabilities
+    )
+    assert "score alone" in " ".join(str(why).split())
+
+
+def test_a_date_may_have_a_direction():
+    X, risk = loans(300, 0)
+    model = nk.AutoKNNRegressor(0.1, monotonic_cst={"day": 1})
+    model.fit(X, risk + 3 * (X["day"].dt.weekday == 0) - X["day"].dt.month, time="day")
+    assert steps(model, X[:5], "day", pd.date_range("2019-12", periods=500)).min() >= -1e-12
+
+
+@pytest.mark.parametrize(
+    ("parameters", "n_classes", "message"),
+    [
+        ({"monotonic_cst": {"region": 1}}, 2, "'region', which is a category"),
+        ({"monotonic_cst": {"late": 1}}, 3, "two classes"),
+        ({"monotonic_cst": {"lateness": 1}}, 2, "not a column"),
+        ({"monotonic_cst": {"late": 2}}, 2, "1, 0 or -1"),
+        ({"monotonic_cst": [1]}, 2, "each of the 4"),
+        ({"monotonic_cst": {"late": 1}, "voters": 5}, 2, "Leave out"),
+    ],
+)
+def test_what_cannot_be_kept_is_refused(parameters, n_classes, message):
+    with pytest.raises(nk.InputError, match=message):
+        nk.AutoKNNClassifier(**parameters).fit(loans(60, 0)[0], np.arange(60) % n_classes)
