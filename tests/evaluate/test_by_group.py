@@ -26,7 +26,7 @@ def applicants(seed):
 def test_rates_and_gaps_are_fairlearns():
     fair = pytest.importorskip("fairlearn.metrics")
     old, new = applicants(0), applicants(1)
-    model = nearkin.KNNClassifier(25, class_weight="balanced")
+    model = nearkin.KNNClassifier(25, threshold=0.1)
     model.fit(old.iloc[:, 1:-1], old["status"])
     result = nearkin.score(model, new, new["status"], by="region").by_group
     given = {"y_true": new["status"] == "bad", "y_pred": model.predict(new) == "bad"}

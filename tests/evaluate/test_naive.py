@@ -9,7 +9,7 @@ import pytest
 
 import nearkin
 from nearkin.evaluate.scorecard import intervals
-from tests.cli.running import fit_knn, saved
+from tests.cli.running import fit_knn, run, saved
 
 
 def passengers(shops=(1,)):
@@ -30,6 +30,13 @@ def test_a_model_that_loses_to_last_year_is_not_called_useful(tmp_path):
     expected = np.sqrt(np.mean((y[1:] - y[:-1, 1:]) ** 2))
     assert estimate["figures"]["rmse"]["no_model"] == pytest.approx(expected)
     assert "Each period is forecast from those before it" in page.read_text()
+
+
+def test_a_model_that_follows_the_trend_is_useful_and_its_report_plots_the_index(tmp_path):
+    page, quick = tmp_path / "r.html", ("--time", "month", "--set", "effort=0.1", "--folds", 2)
+    table = saved(passengers(), tmp_path / "t.csv")
+    assert "is useful" in run("fit", table, "--target", "y", *quick, "--report", page).stdout
+    assert "moved along this index" in page.read_text()
 
 
 @pytest.mark.parametrize("as_number", [False, True])

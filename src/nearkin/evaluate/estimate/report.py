@@ -33,7 +33,7 @@ def write_report(
     verdict = headline(estimate, target, rows if rows == "new rows" else f"rows from {rows}")
     parts = [*summary.estimate_parts(estimates), *page_parts(estimate, target)]
     if estimate.time is not None:
-        parts.append(time_gallery(estimate, target))
+        parts.append(time_gallery(model, estimate, target))
     read = [("File", source), *table.describe()]
     if not table.left_out:
         read.append(("Left out", "no column"))

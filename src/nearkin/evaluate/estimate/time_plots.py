@@ -7,6 +7,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from nearkin.arrays import Floats
+from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.render.parts import Gallery
 from nearkin.render.style import (
@@ -19,14 +20,38 @@ from nearkin.render.style import (
     new_figure,
 )
 from nearkin.render.text import plot_text
+from nearkin.tables.wild import period
 
-_SIZE = 6.4, 3.6
+_SIZE = 4.4, 3.8
 _MOST_POINTS = 150
 
 
-def time_gallery(estimate: Estimate, target: str) -> Gallery:
+def time_gallery(model: FittedModel, estimate: Estimate, target: str) -> Gallery:
     """For an estimate by forward folds."""
-    return Gallery("Over time", figures=[_forecasts(estimate, target)])
+    figures = [_forecasts(estimate, target)]
+    if (trend := getattr(model, "trend_", None)) is not None:
+        figures.append(_index(model, trend, target))
+    return Gallery("Over time", figures=figures)
+
+
+def _index(model: FittedModel, trend: pd.Series, target: str) -> tuple[Figure, str]:
+    """Through the training period, and a quarter of its length beyond."""
+    column = next(each for each in model.schema_.used if each.name == trend.index.name)
+    knots = column.cells(trend.index.to_series())
+    first, last = period(model.ensemble_.examples.cells[:, model.schema_.used.index(column)])
+    figure, axes = new_figure(size=_SIZE)
+    spans = ("in training", "-", first, last), ("continued", "--", last, last + (last - first) / 4)
+    for label, dashes, start, end in spans:
+        time = np.linspace(start, end, _MOST_POINTS)
+        across = _along_time(axes, time, column.kind == "date")
+        axes.plot(across, np.interp(time, knots, trend), color=ACCENT, ls=dashes, label=label)
+    up = f"{plot_text(target, 24)}, {'over' if trend.name == 'factor' else 'less'} its latest level"
+    label_axes(axes, "The trend", "", up)
+    add_legend(figure, list(axes.lines))
+    return figure, (
+        "Each voter's target is moved along this index, from its own date to the query's. "
+        "Where there are several series, each may depart from it."
+    )
 
 
 def _forecasts(estimate: Estimate, target: str) -> tuple[Figure, str]:
