@@ -12,6 +12,7 @@ from sklearn.metrics.pairwise import haversine_distances
 import nearkin as nk
 from nearkin.explain.wording import Wording
 from tests.models.estimators import mixed_table
+from tests.real_data import shared_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
 
@@ -169,3 +170,28 @@ def test_the_grid_adds_up_and_marks_those_that_filled_in():
     assert np.average(votes, weights=shares) == pytest.approx(why.prediction, rel=1e-3)
     assert "2 of the 5 voters" in page
     assert page.count("<img") == 1
+
+
+def test_a_trend_is_spelt_out_for_the_heaviest_voter():
+    rng = np.random.default_rng(0)
+    months = rng.integers(0, 60, 400)
+    X = pd.DataFrame({"sold": pd.date_range("2010-01", periods=60, freq="MS")[months]})
+    X["area"] = rng.uniform(50, 150, 400).round()
+    y = (3000 * X["area"] * 1.01**months * rng.lognormal(0, 0.02, 400)).round(-3).rename("price")
+    model = nk.AutoKNNRegressor(0.1).fit(X, y, time="sold")
+    (why,) = model.explain(X[:1].assign(sold=pd.Timestamp("2015-06-01")))
+    row, rise = why.rows[0], why.adjustments[0] / y[why.rows[0]]
+    told = f"had {y[row]:,.0f} in {X['sold'][row]:%b %Y}, and price has risen by {rise:.0%} since"
+    assert told in words(why)
+
+
+def test_a_forecast_for_one_city_shows_the_city_with_most_of_the_vote():
+    table = pd.read_csv(shared_path("data/future/texas_prices.csv.gz"))
+    X, y = table.drop(columns=["median", "is_test"]), table["median"]
+    past = (table["is_test"] == 0) & (table["date"] >= "2010")
+    model = nk.AutoKNNRegressor(0.1).fit(X[past], y[past], time="date")
+    for why in model.explain(X[table["is_test"] == 1][::150]):
+        by_city = why.to_frame(why.to_dict(1)["n_voters"]).groupby("city")["weight"].sum()
+        assert by_city.idxmax() in words(why)
+        listed = [int(row) for row in re.findall(r"\n +index (\d+)", str(why))]
+        assert listed == X[past].index[why.rows[:8]].tolist()

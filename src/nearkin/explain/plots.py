@@ -68,7 +68,9 @@ def _draw_map(axes: Axes, wording: Wording) -> None:
             face, ink = (colour, "white") if case.eligible else ("white", colour)
             ring = {"boxstyle": "circle,pad=0.28", "fc": face, "ec": ink}
             axes.plot(*np.array([point, taken[-1]]).T, "o-", color=colour, lw=0.8, ms=3)
-            axes.annotate(str(case.rank), taken[-1].tolist(), color=ink, bbox=ring, **look)
+            axes.annotate(
+                str(case.rank), (taken[-1][0], taken[-1][1]), color=ink, bbox=ring, **look
+            )
     axes.scatter(0, 0, 240, style.ALERT, marker="*", edgecolors="white", zorder=5)
     power = 10 ** np.floor(np.log10(reach[0] / 2))
     length = power * max(step for step in (1, 2, 5) if step * power <= reach[0] / 2)

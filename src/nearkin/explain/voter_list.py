@@ -139,9 +139,9 @@ def _blocs(wording: Wording, j: int) -> str:
     voted = wording.training.examples.cells[wording.voters, j]
     cells, weights = blocs(voted, wording.voter_weights)
     own = np.isclose(cells, wording.explanation.query.cells[j], 0, 0, equal_nan=True)
-    unlisted = ~np.isin(wording.voters, [case.row for case in wording.listed])
-    hidden = blocs(voted[unlisted], wording.voter_weights[unlisted])[1][0]
-    if hidden < _LEAST_BLOC or weights[own].sum() >= MOST_OF_THE_VOTE:
+    # A bloc that is no heavier than the heaviest row hides nothing from the list.
+    least = max(_LEAST_BLOC, wording.voter_weights.max() + 1e-9)
+    if weights[0] < least or weights[own].sum() >= MOST_OF_THE_VOTE:
         return ""
     named = own | (weights >= _LEAST_BLOC) & (np.arange(len(cells)) < _NAMED_BLOCS)
     parts = [
@@ -149,28 +149,34 @@ def _blocs(wording: Wording, j: int) -> str:
         + " (as this row)" * bool(own[at])
         for at in np.flatnonzero(named)
     ]
-    if not named.all():
-        parts.append(f"{counted(sum(~named), 'other')} {percent(weights[~named].sum())}")
+    if (others := 1 - weights[named].sum()) > 1e-6:
+        parts.append(f"others {percent(others)}")
     return f"The whole vote by {wording.column_name(j)}: {listed(parts)}."
 
 
 def _trend(wording: Wording) -> str:
-    """The heaviest voter's adjustment, spelt out."""
-    case = next((case for case in wording.listed if case.adjustments.any()), None)
+    """The heaviest voter's adjustment, spelt out: for its date, and for being of another series."""
+    examples, writer = wording.training.examples, wording.writer
+    timed = examples.levels == 0
+    case = next((case for case in wording.listed if case.adjustments[timed].any()), None)
     if case is None:
         return ""
-    j, writer = int(np.abs(case.adjustments).argmax()), wording.writer
-    target, change = wording.training.examples.targets[case.row], case.adjustments.sum()
-    size = (
-        percent(abs(change) / target) if target > abs(change) / 10 else writer.amount(abs(change))
-    )
+    j, target = int(np.abs(case.adjustments * timed).argmax()), examples.targets[case.row]
+    change, date = case.adjustments[j], writer.cell(j, case.cells[j])
+    size = percent(abs(change) / target) if target > abs(change) else writer.amount(abs(change))
     moved = f"has {'risen' if change > 0 else 'fallen'} by {size} since"
     if case.cells[j] > wording.explanation.query.cells[j]:
         moved = f"was {size} {'higher' if change > 0 else 'lower'} at this row's date"
-    when = "in" if wording.columns[j].kind == "date" else f"in {wording.column_name(j)}"
-    date = writer.cell(j, case.cells[j])
+    when = f"{'on' if date[0].isdigit() else 'in'} {date}"
+    if wording.columns[j].kind != "date":
+        when = f"in {wording.column_name(j)} {date}"
+    series = [
+        f"{writer.change(case.adjustments[other])} for {wording.column_name(other)}"
+        for other in np.flatnonzero(case.adjustments * ~timed).tolist()
+    ]
+    so = f"With {listed(series)}, it" if series else "So it"
     return (
-        f"Each is adjusted for the trend: {case.name} had {case.label} "
-        f"{'on' if when == 'in' and date[0].isdigit() else when} {date}, and "
-        f"{wording.target or 'the target'} {moved}, so it votes {writer.amount(target + change)}."
+        f"Each is adjusted for the trend: {case.name} had {case.label} {when}, and "
+        f"{wording.target or 'the target'} {moved}. {so} "
+        f"votes {writer.amount(target + case.adjustments.sum())}."
     )

@@ -16,6 +16,7 @@ _SHOWN_CLASSES = 5
 _CLASSES_WITH_OWN_COLOURS = 6
 _LISTED, _MOST_COMPARABLES = 8, 1000
 _NAMED_TRAITS = 3
+_NOTABLE_SMOOTHING = 0.01
 
 
 @dataclass(frozen=True)
@@ -175,14 +176,16 @@ class Wording:
             votes, whole = votes + trace.adjustments_of(vote.rows), trace.values[at]
         else:
             votes, whole, write = votes == at, trace.plain_shares[at], _share_text
-        own, overall = write(vote.weights / vote.weights.sum() @ votes), write(examples.prior[at])
+        tempered = vote.prior_weight >= _NOTABLE_SMOOTHING
+        own = write(vote.weights / vote.weights.sum() @ votes if tempered else whole)
+        overall = write(examples.prior[at])
         if self.classes is None:
             adjusted = ", once each is adjusted to this row," * self.adjusted
             text = f"their weighted mean{adjusted} is {own}, against {overall} for all rows"
         else:
             by_weight = " by weight" * bool(np.ptp(vote.weights) > 1e-9)
             text = f"{own}{by_weight} are {self.quoted(at)}, against {overall} of all rows"
-        if vote.prior_weight and write(whole) != own:
+        if write(whole) != own:
             text += f". To allow for chance, the model tempers that to {write(whole)}"
         return text
 
@@ -203,5 +206,5 @@ class Wording:
         return list(dict.fromkeys(map(phrase, wanted)))
 
 
-def _share_text(share: float) -> str:
-    return percent(share, int(1e-6 < share < 0.095))
+def _share_text(value: float) -> str:
+    return percent(value, int(1e-6 < value < 0.095))
