@@ -34,6 +34,11 @@ class Packer:
             return {"float": str(value)}
         if isinstance(value, str | int | float | None):
             return value
+        if hasattr(value, "fit"):
+            raise InputError(
+                f"A model file holds no code, so it cannot hold the {type(value).__name__} in "
+                "`guides`. Keep this model with pickle or joblib, or fit it with guides=True."
+            )
         if isinstance(value, np.ndarray) or is_dataclass(value):
             if id(value) not in self._packed:
                 self._packed[id(value)] = value, self._store(value)

@@ -18,6 +18,7 @@ from nearkin.views.encodings import (
     fit_one_hot,
     vdm_table,
 )
+from nearkin.views.outside import Outside
 from nearkin.views.scaling import Scaling, fit_scaling, mean_and_spread, medians
 from nearkin.views.vectors import fit_whole_vector
 
@@ -59,7 +60,10 @@ class Basis:
         points[:, len(self.numbers) : start] = np.isnan(cells[:, self.flagged])
         for encoding in self.encodings:
             own, out = cells[:, encoding.column], points[:, start : start + encoding.width]
-            encoding.fill(cells, out)
+            if isinstance(encoding, Outside):
+                encoding.fill(cells, out, new)
+            else:
+                encoding.fill(cells, out)
             if isinstance(encoding, Reading) and (rows := is_new(own)).any():
                 out[rows] = new.coordinates(own[rows], encoding.read)
             start += encoding.width

@@ -14,6 +14,7 @@ from nearkin.tables.examples import Examples, category_codes
 from nearkin.views.calendar import Cycle, DateGap
 from nearkin.views.combined import Combinations
 from nearkin.views.content import Content
+from nearkin.views.outside import Outside
 from nearkin.views.spelling import Spelling
 from nearkin.views.vectors import WholeVector
 
@@ -52,7 +53,7 @@ class OneHot:
 
 Reading = WholeVector | Content | Spelling
 """These can `read` a value that training did not have."""
-Encoding = Lookup | OneHot | Cycle | DateGap | Combinations | Reading
+Encoding = Lookup | OneHot | Cycle | DateGap | Combinations | Outside | Reading
 
 
 def fit_one_hot(examples: Examples, column: int) -> OneHot:
@@ -65,6 +66,8 @@ def with_levels(encoding: Encoding, columns: Sequence[Column]) -> Encoding:
     column: Any = columns[encoding.column]
     if isinstance(encoding, WholeVector):
         return replace(encoding, source=column)
+    if isinstance(encoding, Outside):
+        return replace(encoding, used=tuple(columns))
     if isinstance(encoding, Cycle | DateGap | Combinations):
         return encoding
     name = "slots" if isinstance(encoding, OneHot) else "table"

@@ -1,7 +1,8 @@
 """AutoKNNClassifier and AutoKNNRegressor."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,14 @@ from nearkin.core.adjustments import levelled
 from nearkin.core.calibration import Calibration
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Choice
-from nearkin.errors import InputError, check_choice, check_number, check_whole
+from nearkin.errors import InputError, check_number, check_whole
 from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.comparables import Shortlist
 from nearkin.estimators.auto.monotonic import Directions, read_directions
 from nearkin.estimators.auto.periods import DatedEnsemble, with_own_period
 from nearkin.estimators.auto.picking import pick_members
 from nearkin.estimators.auto.trend import Trend, fit_trend
+from nearkin.estimators.auto.user_learners import UserLearners, check_guides
 from nearkin.estimators.auto.within import Within, read_limits
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.estimators.calibrating import HeldOutVotes, calibration_of
@@ -34,7 +36,7 @@ _LATER_EFFORT = 0.6
 class AutoModel(NeighborModel):
     effort: float = 1.0
     _: KW_ONLY
-    guides: bool = True
+    guides: bool | Sequence[Any] = True
     text: Text = "auto"
     voters: int | None = None
     within: Within = None
@@ -105,7 +107,7 @@ class AutoModel(NeighborModel):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("effort", self.effort, 0.1, 100)
-        check_choice("guides", self.guides, (True, False))
+        check_guides(self.guides)
         check_whole("voters", self.voters, also=[None])
         if self.within and self.voters is None:
             raise InputError("within says which rows may be comparables. Give `voters` too.")
@@ -119,7 +121,8 @@ class AutoModel(NeighborModel):
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
-        if is_automatic(self.text):
+        # The user's learners may read codes whose spelling was no help to ours.
+        if is_automatic(self.text) and not isinstance(self.guides, Sequence):
             fitted = replace(training, schema=self.schema_, examples=self.ensemble_.examples)
             settled = without_unread_codes(fitted, self.text_columns_)
             self.schema_ = settled.schema
@@ -174,14 +177,10 @@ class AutoModel(NeighborModel):
     def _choose(self, examples: Examples, trend: Trend | None, rng: np.random.Generator) -> Choice:
         # Members for other dates have coarser things to learn, and often only half the vote.
         effort = max(self.effort * (_LATER_EFFORT if self._has_two_lists(examples) else 1), 0.1)
-        settings = (
-            self.class_weights_,
-            effort,
-            self.guides,
-            rng,
-            self.n_jobs,
-            *self._wishes(examples),
-        )
+        guides: Any = self.guides
+        if isinstance(guides, Sequence):
+            guides = UserLearners(guides, self.schema_, getattr(self, "classes_", None))
+        settings = self.class_weights_, effort, guides, rng, self.n_jobs, *self._wishes(examples)
         if trend is None:
             return pick_members(examples, *settings)
         choice = pick_members(levelled(examples, [trend.view]), *settings)
@@ -198,9 +197,10 @@ class AutoKNNClassifier(AutoModel, NeighborClassifier):
     ----------
     effort : float, from 0.1 to 100
         Fitting takes about this many times as long as at 1. More effort is a little more accurate.
-    guides : bool
+    guides : bool, or a list of scikit-learn estimators
         Whether boosted trees and small networks also score the rows, so that rows which were scored
-        alike can vote. False uses distances alone, and fits several times as fast.
+        alike can vote. False uses distances alone, and fits several times as fast. Estimators
+        are fitted on the same folds, and get as much say in the score as they earn there.
     text : "auto", None, or names or positions
         The columns to read as text. Each is used only if it helps on held-out rows.
     voters : int or None

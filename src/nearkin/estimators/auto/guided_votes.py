@@ -28,7 +28,8 @@ _EVEN_SIZE = 300
 """Here traits and score count alike. More voters are needed where the score must be finer, so
 they are taken more by score."""
 _LEANING = 0.4
-"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance."""
+"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance, and
+less still where it was blended on more rows than are scored."""
 
 
 def neighborhoods(
@@ -106,4 +107,4 @@ def _candidate(
         neighbors = SpaceIndex(member.space, voters, placed[others]).search(asked[scored], sized.k)
         votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
     stacked = np.vstack(votes).T[None].astype(np.float32)
-    return Candidate([(member,)], stacked, asked.shape[1], _LEANING)
+    return Candidate([(member,)], stacked, asked.shape[1], _LEANING * len(split.rows) / len(asked))

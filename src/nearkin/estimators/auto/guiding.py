@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from nearkin.estimators.auto import recipe
 from nearkin.estimators.auto.cross_fitting import Split
 from nearkin.estimators.auto.normalising import NormalisedRows
 from nearkin.estimators.auto.plan import guide_folds, guide_work
+from nearkin.estimators.auto.user_learners import UserLearners, blended
 from nearkin.numerics.networks import Networks
 from nearkin.numerics.trees import Trees
 from nearkin.progress import track
@@ -23,7 +25,9 @@ from nearkin.views.guides.networks import NetworkTraining
 from nearkin.views.guides.number_pairs import find_pairs
 from nearkin.views.guides.skew import log_scale_of
 from nearkin.views.guides.task import CrossFitted, Task
-from nearkin.views.guides.view import Score, Scorer
+from nearkin.views.guides.view import Given, Score, Scorer
+from nearkin.views.outside import Outside
+from nearkin.views.scaling import Affine
 from nearkin.views.view import View
 
 Learner = Boosting | NetworkTraining
@@ -88,6 +92,7 @@ def fit_guide(
     rng: np.random.Generator,
     n_jobs: int | None,
     directions: Mapping[int, int] | None = None,
+    users: UserLearners | None = None,
 ) -> Guide | None:
     """None where there is nothing to learn from. `directions` bind the score, by column."""
     examples = rows.tamed.take(split.sample)
@@ -98,11 +103,22 @@ def fit_guide(
     course = _pilot(task, rows, pace, rng, n_jobs, directions or {})
     if course is None:
         return None
+    task = course.task
+    theirs = list(users.cross_fit(task, rows)) if users else []
     for _ in track(_fit_learners(course), "Fitting guides", _MOST_LEARNERS):
         pass
-    task, features, fits, weights = course.task, course.features, course.fits, course.weights()
-    scores = task.scores(np.tensordot(weights, [fit.held_out for fit in fits], 1))
-    score = Score(_weighted([fit.scorer for fit in fits], weights), task.baseline, task.classify)
+    features, n_ours = course.features, len(course.fits)
+    held_out = [fit.held_out for fit in course.fits] + [sums for _, sums in theirs]
+    weights = _blend(task, held_out)
+    scores = task.scores(np.tensordot(weights, held_out, 1))
+    scorers: Any = _weighted([fit.scorer for fit in course.fits], weights[:n_ours])
+    if users and weights[n_ours:].any():
+        read, width = blended([fits for fits, _ in theirs], weights[n_ours:]), scores.shape[1]
+        outside = Outside(users.schema, examples.columns, read, width)
+        features = features.with_first(outside, Affine(np.zeros(width), np.ones(width), np.inf))
+        at = features.first_encoded
+        scorers = (*(scorer.skipping(at, width) for scorer in scorers), Given(at))
+    score = Score(scorers, task.baseline, task.classify)
     steps = (*features.steps, features.scaling, score, *filter(None, [task.log_scale]))
     return Guide(View(features.basis, steps), scores)
 

@@ -23,6 +23,7 @@ from nearkin.estimators.auto.selection import (
     choose_smoothing,
     choose_weights,
 )
+from nearkin.estimators.auto.user_learners import UserLearners
 from nearkin.estimators.calibrating import HeldOutVotes
 from nearkin.rules import Uniform
 from nearkin.rules.exponential import ExponentialKernel, FencedKernel
@@ -44,7 +45,7 @@ def pick_members(
     examples: Examples,
     class_weights: Floats | None,
     effort: float,
-    guides: bool,
+    guides: bool | UserLearners,
     rng: np.random.Generator,
     n_jobs: int | None,
     shortlist: Shortlist | None,
@@ -53,7 +54,7 @@ def pick_members(
     rows = normalise_rows(examples, class_weights)
     if len(rows.examples) < _FEWEST_ROWS or not len(examples.levels):
         return _without_learning(rows, shortlist, bool(directions))
-    plan = make_plan(rows.examples, effort, guides)
+    plan = make_plan(rows.examples, effort, bool(guides))
     if plan.guide_rows:
         load_lightgbm()  # If it is to fail, it does so before the distances are learned.
     split = split_rows(rows.examples, plan, rng)
@@ -64,7 +65,8 @@ def pick_members(
         if directions:
             return _monotonic(rows, split, plan, directions, rng, n_jobs)
         distances = cross_fit(rows, split, VIEWS, plan, rng, n_jobs)
-        guide = fit_guide(rows, split, plan.guide_pace, rng, n_jobs) if plan.guide_rows else None
+        users = guides if isinstance(guides, UserLearners) else None
+        guide = fit_guide(rows, split, plan.guide_pace, rng, n_jobs, {}, users) if guides else None
         if guide is None:
             best = _mix(rows, split, distances, plan)
             return _nearest(best, shortlist) if shortlist else best.choice()

@@ -1,6 +1,7 @@
 """A guide is a learner whose score is a view: the training rows that it scored alike vote.
 
-`features` prepares what the learners read, and `number_pairs` adds to it. `boosting` and
-`networks` each fit one learner to every fold. `sites` pools the training rows by score. `view`
-holds all that a fitted guide stores, and needs no boosting library.
+`features` prepares what the learners read, and `number_pairs` and `combinations` add to it.
+`boosting` and `networks` each fit one learner to every fold, on the scale that `skew` may set.
+`sites` pools the training rows by score. `view` holds all that a fitted guide stores, and needs no
+boosting library.
 """

@@ -55,18 +55,22 @@ class Features:
         keys = found.codes(task.examples.cells) @ found.factors
         known, table, blocks = _TargetEncoder(task, rng).encode_keys(keys)
         block, order = np.concatenate(blocks, axis=2), np.argsort(known)
-        encodings = (replace(found, keys=known[order], table=table[order]), *self.basis.encodings)
-        old, new = self.scaling, _fit_scaling(block[0], np.full(block.shape[2], 2.0))
-        at = np.full(block.shape[2], self.first_encoded)
-        centers = np.insert(old.centers, at, new.centers)
-        scaling = Affine(centers, np.insert(old.spreads, at, new.spreads), old.clip)
+        scaling, at = _fit_scaling(block[0], np.full(block.shape[2], 2.0)), self.first_encoded
         by_fold = [
-            np.hstack([f[:, : at[0]], new.apply(own), f[:, at[0] :]], dtype=np.float32)
+            np.hstack([f[:, :at], scaling.apply(own), f[:, at:]], dtype=np.float32)
             for f, own in zip(self.by_fold, block, strict=True)
         ]
-        basis = replace(self.basis, encodings=encodings)
+        encoding = replace(found, keys=known[order], table=table[order])
+        return replace(self.with_first(encoding, scaling), by_fold=by_fold)
+
+    def with_first(self, encoding: Encoding, scaling: Affine) -> "Features":
+        """With one more encoding, from `first_encoded` on, and no rows to learn from."""
+        old, at = self.scaling, np.full(encoding.width, self.first_encoded)
+        centers = np.insert(old.centers, at, scaling.centers)
+        scaling = Affine(centers, np.insert(old.spreads, at, scaling.spreads), old.clip)
+        basis = replace(self.basis, encodings=(encoding, *self.basis.encodings))
         numbers = self.numbers + len(at) * (self.numbers >= at[0])
-        return Features(basis, self.steps, scaling, by_fold, numbers)
+        return Features(basis, self.steps, scaling, [], numbers)
 
     def with_pairs(self, numbers: Floats, pairs: Ints, used: np.ndarray) -> "Features":
         """With pairs of `numbers` appended. Each fold sees only those that it `used`."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit, softmax
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats, Ints, Singles
 from nearkin.numerics.networks import Networks
 from nearkin.numerics.trees import Trees
 from nearkin.search import PointIndex
@@ -14,8 +14,6 @@ from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.views.basis import Basis
 from nearkin.views.combined import look_up
 from nearkin.views.view import View
-
-Scorer = Trees | Networks
 
 _CODE_BITS = 27
 _LARGEST = 1e300
@@ -64,11 +62,24 @@ def combine(first: Floats, second: Floats, divide: np.ndarray | bool) -> Floats:
     return values.clip(-_LARGEST, _LARGEST, out=values)
 
 
+@dataclass(frozen=True)
+class Given:
+    """Sums that came ready-made, as the features from `first` on."""
+
+    first: int
+
+    def add_scores(self, features: Singles, scores: Floats) -> None:
+        scores += features[:, self.first : self.first + scores.shape[1]]
+
+
+Scorer = Trees | Networks
+
+
 @dataclass(frozen=True, eq=False)
 class Score:
     """The sum of the learners, as a number or as probabilities."""
 
-    scorers: tuple[Scorer, ...]
+    scorers: tuple[Scorer | Given, ...]
     baseline: Floats
     """One for each output: a single one for numbers and for two classes."""
     classify: bool
