@@ -15,6 +15,7 @@ from nearkin.cli.compare import compare
 from nearkin.cli.demo import demo
 from nearkin.cli.explain import explain
 from nearkin.cli.fit import fit
+from nearkin.cli.info import info
 from nearkin.cli.predict import predict
 from nearkin.cli.score import score
 from nearkin.cli.session import session
@@ -30,6 +31,7 @@ COMMANDS: list[Callable[..., None]] = [
     score,
     explain,
     update,
+    info,
     similar,
     impute,
     outliers,

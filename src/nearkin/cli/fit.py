@@ -92,12 +92,15 @@ def fit(
         raise InputError("--text needs the automatic model. Leave out --model and --set text.")
 
     from nearkin.evaluate.estimate import training_table
-    from nearkin.evaluate.estimate.summary import estimate_parts, model_facts
+    from nearkin.evaluate.estimate.summary import estimate_line, estimate_parts, model_facts
     from nearkin.evaluate.scorecard.by_group import check_groups
+    from nearkin.io.parts import table_parts
     from nearkin.persist.model_file import save
+    from nearkin.tables.provenance import files_digest
 
     with results() as show:
         training = columns.read(table, reading, id_column, (text or []) if reads_text else None, by)
+        digest = files_digest(table_parts(table.expanduser()))
         if training.by is not None:
             check_groups(training.by)
         if limits := parse_limits(within or (), list(training.X.columns)):
@@ -122,6 +125,9 @@ def fit(
             )
             show(laid_out(*estimate_parts(estimates)))
             training_table.notify_giveaways(training, estimates[0].rows)
+        line = estimate_line(estimates[0]) if estimates else None
+        name = table.absolute().name
+        model.provenance_ = replace(model.provenance_, table=name, digest=digest, estimate=line)
         if output is None:
             tell("The model was not saved. To keep it, add -o MODEL.")
         else:

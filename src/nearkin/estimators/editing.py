@@ -107,9 +107,11 @@ def _edit(model: Any, rows: EditedRows, refit: bool | str, force: bool) -> Any:
         edited = None if reason else _with_rows(model, rows, staleness)
     if reason:
         notify(f"The model was fitted again, as {reason}.")
+    provenance = model.provenance_.edited(*rows.counts(model.ensemble_.examples), edited is None)
     edited, policy = edited or _refitted(model, rows), model.training_rows().policy
     if policy and policy.threshold is not None and edited.training_rows().policy != policy:
         edited.threshold = policy.parameter(model.classes_)  # The other class is now the rarer.
+    edited.provenance_ = provenance
     model.__dict__ = vars(edited)
     return model
 

@@ -12,6 +12,7 @@ from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Member
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.training_rows import TrainingRows
+from nearkin.tables.provenance import Provenance
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
 
@@ -25,6 +26,7 @@ class FittedModel(Protocol):
     schema_: Schema
     ensemble_: Ensemble
     row_names_: RowNames
+    provenance_: Provenance
     class_weights_: Floats | None
     classes_: np.ndarray
     """Only a classifier has these, `predict_proba` and `predict_top`."""

@@ -16,6 +16,7 @@ from nearkin.errors import InputError, check_choice, check_whole, is_whole
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.search import thread_count
 from nearkin.tables.dataclass_estimator import DataclassEstimator
+from nearkin.tables.provenance import Provenance
 from nearkin.tables.schema import Categorical, Schema
 from nearkin.tables.training import RowNames, Training, as_ids
 from nearkin.views.encodings import ENCODINGS
@@ -33,6 +34,7 @@ class TableEstimator(DataclassEstimator):
     schema_: Schema = field(init=False)
     ensemble_: Ensemble = field(init=False)
     row_names_: RowNames = field(init=False)
+    provenance_: Provenance = field(init=False)
 
     def _check_parameters(self) -> None:
         """Refuse a bad parameter. Subclasses extend this."""

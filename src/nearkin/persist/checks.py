@@ -12,6 +12,7 @@ from nearkin.core.members import Space, searches
 from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.limits import MAX_TABLE_CELLS
 from nearkin.tables.examples import Examples
+from nearkin.tables.provenance import Provenance
 from nearkin.tables.schema import Schema
 from nearkin.tables.training import RowNames
 from nearkin.tables.vectors import VectorColumn
@@ -27,6 +28,7 @@ def check_model(model: TableEstimator) -> None:
     """Raise a ValueError, or whatever using a part raises, unless the model is sound."""
     ensemble, schema, names = model.ensemble_, model.schema_, model.row_names_
     parts = (ensemble, Ensemble), (schema, Schema), (names, RowNames)
+    _require(isinstance(model.provenance_, Provenance), "parts")
     _require(all(isinstance(part, kind) for part, kind in parts), "parts")
     examples = ensemble.examples
     _check_examples(examples, schema)

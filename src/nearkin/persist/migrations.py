@@ -60,6 +60,10 @@ def _from_format_2(manifest: Manifest) -> None:
         manifest["parameters"]["fill"], manifest["fitted"]["left_"] = True, []
     if manifest["estimator"] == "NeighborOutliers":
         manifest["fitted"]["constants_"] = {"dict": []}
+    unknown = "fitted_at version table rows columns digest estimate refitted_at refitted_by"
+    origin = dict.fromkeys(unknown.split()) | {"added": 0, "relabelled": 0, "removed": 0}
+    manifest["fitted"]["provenance_"] = {"record": len(manifest["records"])}
+    manifest["records"].append({"type": "Provenance", "fields": origin})
     # Format 1's record of a training file lacks these, even if it was saved again as format 2.
     if record := manifest["fitted"].get("table_format_"):
         record["dict"] = [["code_page", "cp1252"], ["ledger", False], *record["dict"]]

@@ -60,7 +60,7 @@ def save(model: TableEstimator, path: str | os.PathLike[str]) -> None:
     text = json.dumps(manifest, allow_nan=False).encode()
     _check_size(len(text) + sum(array.nbytes for array in packer.arrays), path)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        # A bare ZipInfo has a fixed date, so equal models give equal files.
+        # A bare ZipInfo has a fixed date, so one model always gives the same file.
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for number, array in enumerate(packer.arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as entry:

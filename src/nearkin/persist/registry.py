@@ -26,6 +26,7 @@ RECORDS = {
     # Tables
     "Column": "tables.columns:Column",
     "Examples": "tables.examples:Examples",
+    "Provenance": "tables.provenance:Provenance",
     "RowNames": "tables.training:RowNames",
     "Schema": "tables.schema:Schema",
     "TextColumn": "tables.texts:TextColumn",

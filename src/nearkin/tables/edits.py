@@ -114,6 +114,11 @@ class EditedRows:
         relabelled = self.examples.targets[: len(self.kept)] != before.targets[self.kept]
         return np.append(np.flatnonzero(relabelled), np.arange(len(self.kept), len(self.examples)))
 
+    def counts(self, before: Examples) -> tuple[int, int, int]:
+        """How many rows were added, relabelled and removed."""
+        added = len(self.examples) - len(self.kept)
+        return added, len(self.changed(before)) - added, len(before) - len(self.kept)
+
     def added_keys(self) -> Keys:
         """From the values of the added rows, and not their codes, which depend on the batch."""
         cells = self.examples.cells[len(self.kept) :].T

@@ -17,6 +17,7 @@ from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import group_keys, time_cells
 from nearkin.tables.frames import CodedTable, InputTable, as_series, as_table
 from nearkin.tables.names import match_names
+from nearkin.tables.provenance import Provenance
 from nearkin.tables.schema import Categorical, Schema, categorical_positions, learn_schema
 from nearkin.tables.targets import (
     class_codes,
@@ -90,10 +91,11 @@ class Training:
         return set(_places(named, self.schema.names, self.names.set_aside, parameter))
 
     def describe_input_on(self, estimator: Any) -> None:
-        """Clear an earlier fit, and set the attributes by which scikit-learn knows the input."""
+        """Clear an earlier fit, and set the attributes that describe the input."""
         for name in [name for name in vars(estimator) if name.endswith("_")]:
             delattr(estimator, name)
         estimator.n_features_in_ = len(self.schema.columns)
+        estimator.provenance_ = Provenance.of(self.examples, len(self.schema.columns), self.classes)
         if self.has_feature_names:
             estimator.feature_names_in_ = np.array(self.schema.names, dtype=object)
 

@@ -42,6 +42,7 @@ def write_report(
         *findings.row_parts(model, table, estimate, target),
         member_table(model),
         Facts("What was read, and what was left out", read),
+        Facts("Where the model came from", model.provenance_.describe()),
         *(Callout("", text, warning=False) for text in dict.fromkeys(map(str, notices))),
     ]
     lead = (

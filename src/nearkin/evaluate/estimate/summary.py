@@ -62,6 +62,12 @@ def estimate_parts(estimates: Sequence[Estimate]) -> Iterator[Part]:
         yield Callout("", text, warning=False)
 
 
+def estimate_line(estimate: Estimate) -> str:
+    """What a model file keeps of it."""
+    figures = ", ".join(f"{one.label} {one.text()}" for one in estimate.figures.values())
+    return f"{figures}; {estimate.question}, by {estimate.method}"
+
+
 def _period_table(estimate: Estimate) -> TextTable:
     assert estimate.periods is not None
     lead, ranked = estimate.lead, estimate.classes is not None
