@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-lowest lint clean
 
-demo: $(VENV)/with-core
+demo: $(VENV)/with-serve
 	$(BIN)/nearkin demo
 
 test: $(VENV)/with-test
@@ -31,10 +31,6 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/with-core: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable .
-	touch $@
 
 $(VENV)/with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"

@@ -28,7 +28,9 @@ def test_the_demo_makes_its_files_and_the_guide_runs_on_them(tmp_path, monkeypat
     first, *later = [
         shlex.split(line) for line in re.findall(r"^nearkin (.*)", guide, re.MULTILINE)
     ]
-    listed = re.findall(r"  (nearkin-demo/\S+)$", run(*first).stdout, re.MULTILINE)
+    printed = run(*first).stdout
+    assert printed.endswith("nearkin serve nearkin-demo/tumours.nearkin --open\n")
+    listed = re.findall(r"  (nearkin-demo/\S+)$", printed, re.MULTILINE)
     assert sorted(map(Path, listed)) == sorted(Path("nearkin-demo").iterdir())
     assert len(listed) == 6
     assert "T050" in Path("nearkin-demo/tumour-explanation.html").read_text(encoding="utf-8")

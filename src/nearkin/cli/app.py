@@ -18,6 +18,7 @@ from nearkin.cli.fit import fit
 from nearkin.cli.info import info
 from nearkin.cli.predict import predict
 from nearkin.cli.score import score
+from nearkin.cli.serve import serve
 from nearkin.cli.session import session
 from nearkin.cli.study import study
 from nearkin.cli.unsupervised import impute, outliers, similar
@@ -32,6 +33,7 @@ COMMANDS: list[Callable[..., None]] = [
     explain,
     update,
     info,
+    serve,
     similar,
     impute,
     outliers,

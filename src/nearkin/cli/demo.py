@@ -1,6 +1,10 @@
 """`nearkin demo`."""
 
+import os
 import shlex
+import shutil
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -52,6 +56,13 @@ def demo(
 
     show("\nThe demo's files. Open the last two in a browser.")
     show(format_facts(zip(FILES, map(str, paths), strict=True)))
+    show("\nTo try cases of your own in the browser:")
+    if find_spec("fastapi") is None:
+        show(f"  {shlex.join([sys.executable, '-m', 'pip', 'install', '.[serve]'])}")
+    # After `make demo`, the program is in an environment that is not on the path.
+    beside = shutil.which("nearkin", path=Path(sys.executable).parent)
+    program = "nearkin" if beside in (None, shutil.which("nearkin")) else os.path.relpath(beside)
+    show(f"  {shlex.join([program, 'serve', str(model), '--open'])}")
 
 
 def _write_tables(table: Path, new: Path) -> None:

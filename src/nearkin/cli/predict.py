@@ -13,7 +13,6 @@ from nearkin.cli.outputs import check_outputs, write_output
 from nearkin.cli.session import intercepting
 from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import InputError, notify
-from nearkin.limits import MAX_CLASSES
 from nearkin.progress import track
 from nearkin.render.terminal import format_facts
 from nearkin.render.text import counted, printable
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
 
     from nearkin.estimators.fitted import FittedModel
     from nearkin.io.queries import QueryBlock
-
-
-_DEFAULT_TOP = 5
 
 
 def predict(
@@ -71,19 +67,13 @@ def predict(
         raise InputError("--supporting chooses among the reasons. Add --reasons N.")
 
     from nearkin.core.calibration import check_coverage
-    from nearkin.io.predictions import answer_blocks, predict_here
+    from nearkin.io.predictions import answer_blocks, predict_here, usable_top
     from nearkin.persist.model_file import load_predictor
 
     fitted = load_predictor(model)
-    n_classes = len(getattr(fitted, "classes_", ()))
-    if top is not None and not n_classes:
-        raise InputError("--top lists classes, but this model predicts a number. Leave it out.")
-    top = top or (_DEFAULT_TOP if n_classes > MAX_CLASSES else None)
     use_threshold(fitted, threshold)
-    policy = fitted.training_rows().policy
-    if top is not None and policy and policy.threshold is not None:
-        raise InputError("--top lists the likeliest class first, against the threshold. Drop it.")
-    if reasons and policy and n_classes == 2:
+    top, policy = usable_top(fitted, top), fitted.training_rows().policy
+    if reasons and policy and len(fitted.classes_) == 2:
         tell(f"Reasons are for the probability of '{printable(fitted.classes_[policy.sought])}'")
     options: dict[str, Any] = {"top": top, "reasons": reasons, "supporting": supporting}
     options |= {"coverage": coverage, "voters": voters}

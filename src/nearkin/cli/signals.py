@@ -46,11 +46,10 @@ def stop_promptly() -> Iterator[None]:
 
 
 def _enforce_deadline(listener: socket.socket) -> None:
-    with listener:
-        while (received := listener.recv(1)) and received[0] not in (signal.SIGINT, signal.SIGTERM):
-            pass
-    if not received:
-        return
+    while (received := listener.recv(1)) and received[0] not in (signal.SIGINT, signal.SIGTERM):
+        pass
+    if not received:  # Otherwise it stays open, as a second signal may be written to it.
+        return listener.close()
     time.sleep(GRACE_SECONDS)
     discard_drafts()
     for worker in multiprocessing.active_children():

@@ -76,14 +76,15 @@ def as_record(
             "part": owed[0] if classes is None else dict(zip(classes, owed, strict=True)),
         },
     }
-    return _plain(record)
+    return plain(record)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """In JSON's own types."""
     if isinstance(value, dict):
-        return {str(_plain(key)): _plain(each) for key, each in value.items()}
+        return {str(plain(key)): plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     if pd.isna(value):
         return None
     if isinstance(value, pd.Timestamp | np.datetime64):

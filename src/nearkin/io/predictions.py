@@ -9,19 +9,25 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from nearkin.errors import notify
+from nearkin.errors import InputError, notify
 from nearkin.estimators.fitted import FittedModel
 from nearkin.io.queries import QueryBlock
 from nearkin.io.voters import voter_columns
+from nearkin.limits import MAX_CLASSES
 from nearkin.tables.schema import UnseenCategories
 
 # With thousands of classes, a block's answers would dwarf the block.
 MAX_ANSWER_CELLS = 2_000_000
+_DEFAULT_TOP = 5
 
 Frames = Iterable[pd.DataFrame]
 
 
-def prediction_table(
+def prediction_table(model: FittedModel, X: pd.DataFrame, **options: Any) -> pd.DataFrame:
+    return pd.DataFrame(prediction_columns(model, X, **options))
+
+
+def prediction_columns(
     model: FittedModel,
     X: pd.DataFrame,
     top: int | None = None,
@@ -29,7 +35,7 @@ def prediction_table(
     supporting: bool = False,
     coverage: float | None = None,
     voters: bool = False,
-) -> pd.DataFrame:
+) -> dict[str, Any]:
     """For each row of `X`: prediction, then p_<class> for each class, then unfamiliar.
 
     With `top`, that many of the likeliest classes and their probabilities stand in their place.
@@ -41,19 +47,30 @@ def prediction_table(
         table = _likeliest(*model.predict_top(X, top))
     elif policy := model.training_rows().policy:
         probabilities = model.predict_proba(X)
-        table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_])
-        table.insert(0, "prediction", model.classes_[policy.choose(probabilities)])
+        table = {"prediction": model.classes_[policy.choose(probabilities)]}
+        table |= {f"p_{c}": p for c, p in zip(model.classes_, probabilities.T, strict=True)}
     else:
-        table = pd.DataFrame({"prediction": model.predict(X)})
+        table = {"prediction": model.predict(X)}
     with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Counted above.
         if coverage is not None:
-            table = table.assign(**_covering(model, X, coverage))
-        table = table.assign(unfamiliar=model.unfamiliar(X))
+            table |= _covering(model, X, coverage)
+        table["unfamiliar"] = model.unfamiliar(X)
         if reasons:
-            table = table.join(_reasons(model, X, reasons, supporting))
+            table |= _reasons(model, X, reasons, supporting).items()
         if voters:
-            table = table.join(voter_columns(model, X))
+            table |= voter_columns(model, X).items()
     return table
+
+
+def usable_top(model: FittedModel, top: int | None, flag: str = "--top") -> int | None:
+    policy = model.training_rows().policy
+    if top is None:
+        return _DEFAULT_TOP if policy and len(model.classes_) > MAX_CLASSES else None
+    if policy is None:
+        raise InputError(f"{flag} lists classes, but this model predicts a number. Leave it out.")
+    if policy.threshold is not None:
+        raise InputError(f"{flag} lists the likeliest class first, against the threshold. Drop it.")
+    return top
 
 
 def _reasons(model: FittedModel, X: pd.DataFrame, count: int, supporting: bool) -> pd.DataFrame:
@@ -77,13 +94,13 @@ def _covering(model: FittedModel, X: pd.DataFrame, coverage: float) -> dict[str,
     return {"set": [" | ".join(labels[inside]) for inside in sets], "set_size": sets.sum(axis=1)}
 
 
-def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
+def _likeliest(classes: np.ndarray, probabilities: np.ndarray) -> dict[str, Any]:
     columns = {}
     for place, (labels, shares) in enumerate(zip(classes.T, probabilities.T, strict=True), 1):
         suffix = f"_{place}" * (place > 1)
         columns[f"prediction{suffix}"] = pd.Series(pd.array(labels)).where(shares > 0)
         columns[f"probability{suffix}"] = pd.Series(shares)
-    return pd.DataFrame(columns)
+    return columns
 
 
 def predict_here(model: FittedModel, frames: Frames, **options: Any) -> Frames:
@@ -95,7 +112,7 @@ def answer_blocks(
 ) -> Iterator[pd.DataFrame]:
     """Yield the blocks' carried columns beside their predictions. `predict` may read ahead.
 
-    `options` are those of `prediction_table`.
+    `options` are those of `prediction_columns`.
     """
     n_classes = len(getattr(model, "classes_", ()))
     top = None if options.get("coverage") else options.get("top")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import InputError, notify
-from nearkin.io.formats.source import Block, Request
+from nearkin.io.formats.source import Block, Request, Source
 from nearkin.io.layout import Layout
 from nearkin.io.matching import expected_of, match_columns
 from nearkin.io.options import ReadOptions
@@ -47,7 +47,7 @@ class QueryFile:
 
     def __init__(
         self,
-        path: FilePath,
+        path: FilePath | Source,
         column_kinds: Mapping[str, str],
         table_format: Mapping[str, Any] | None = None,
         options: ReadOptions | None = None,
@@ -56,8 +56,9 @@ class QueryFile:
         options = options or ReadOptions()
         self.options = replace(options, missing=(*options.missing, *self.trained.missing))
         names = list(map(str, column_kinds))
-        self.source = open_source(path, self.options, expected_of(names, self.trained))
-        self.layout = self.source.layout
+        if not isinstance(path, Source):
+            path = open_source(path, self.options, expected_of(names, self.trained))
+        self.source, self.layout = path, path.layout
         self.positions = match_columns(self.source, names, self.trained)
         self.numeric = self.layout.positions(options.numeric, "--numeric")
 

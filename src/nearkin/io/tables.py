@@ -79,9 +79,10 @@ def frame_column(cells: Cells, options: ReadOptions, layout: Layout, location: L
         stand_ins = NumberCells(TextCells.of(options.missing)).values(layout.decimal or ".")
         cells = np.where(np.isin(cells, stand_ins), np.nan, cells)
     for row in np.flatnonzero(np.isinf(cells)).tolist():
+        advice = location.advice or "Correct the cell, or use --missing inf to read it as missing."
         raise InputError(
             f"{location.at(row)}: the number is infinite, so no distance to it can be measured. "
-            "Correct the cell, or use --missing inf to read it as missing."
+            f"{advice}"
         )
     return cells
 

@@ -41,8 +41,8 @@ def open_json(file: TextFile, decimal: str | None) -> Source:
         if not isinstance(record, dict):
             raise _not_records(layout.where(line))
         with refusing_damage(layout.file, "JSON file", RecursionError):
-            for key, value in _flat(record):
-                listed[key].update(() if value is None else [_is_vector(value)])
+            for key, value in flat(record):
+                listed[key].update(() if value is None else [is_vector(value)])
         check_width(len(listed), layout.file)
         count += 1
     # A null in place of an object is no column of its own.
@@ -52,7 +52,7 @@ def open_json(file: TextFile, decimal: str | None) -> Source:
         raise InputError(f"{layout.file} is empty. Give a file that holds a table.")
 
     def rows() -> Iterator[tuple[int, list[Any]]]:
-        return ((line, list(map(dict(_flat(one)).get, keys))) for line, one in records())
+        return ((line, list(map(dict(flat(one)).get, keys))) for line, one in records())
 
     layout = replace(layout, names=column_names(keys, layout.file))
     vectors = [at for at, key in enumerate(keys) if listed[key] == {True}]
@@ -88,16 +88,16 @@ def _document(file: TextFile) -> list[Any]:
     return [content]
 
 
-def _flat(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def flat(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """An object's members are named as `address.city` is."""
     for key, value in record.items():
         if type(value) is dict:
-            yield from ((f"{key}.{inner}", one) for inner, one in _flat(value))
+            yield from ((f"{key}.{inner}", one) for inner, one in flat(value))
         else:
             yield key, None if value == [] else value
 
 
-def _is_vector(value: Any) -> bool:
+def is_vector(value: Any) -> bool:
     return type(value) is list and {int, float}.issuperset(map(type, value))
 
 

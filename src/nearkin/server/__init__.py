@@ -1,0 +1,1 @@
+"""`nearkin serve`: a model file behind HTTP, with a page for trying things."""
