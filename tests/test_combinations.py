@@ -115,6 +115,12 @@ def comparables(table, rng):
 
 
 @feature
+def monotonic_columns(table, rng):
+    if not table.parameters and rng.random() < 0.5:
+        table.parameters["monotonic_cst"] = {"width": 1}
+
+
+@feature
 def groups(table, rng):
     table.X["customer"] = 10**18 + rng.integers(0, table.n_fitted // 3, len(table.X))
     table.facts["groups"] = "customer"
@@ -191,6 +197,8 @@ class Combinations(RuleBasedStateMachine):
                 np.digitize(table.y, np.quantile(table.y, [0.4, 0.7]))
             ]
         own = {name: v for name, v in table.parameters.items() if name in estimator.get_params()}
+        if is_classifier(estimator) and "monotonic_cst" in own:
+            self.y[self.y == "mid"] = "low"
         self.present, self.n_given = list(range(table.n_fitted)), table.n_fitted
         self.model = clone(estimator).set_params(**own)
         self.model.fit(*self.rows(self.present), **table.facts)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 import nearkin as nk
+from tests.cli.running import run
 
 DIRECTIONS = {"late": 1, "income": -1}
 
@@ -90,3 +91,12 @@ def test_a_date_may_have_a_direction():
 def test_what_cannot_be_kept_is_refused(parameters, n_classes, message):
     with pytest.raises(nk.InputError, match=message):
         nk.AutoKNNClassifier(**parameters).fit(loans(60, 0)[0], np.arange(60) % n_classes)
+
+
+def test_the_command_takes_directions_and_says_which_class_they_speak_of(tmp_path):
+    X, risk = loans(300, 0)
+    X.assign(status=np.where(risk > 2, "bad", "good")).to_csv(tmp_path / "loans.csv", index=False)
+    given = ["--target", "status", "--falls", "Late", "--rises", "income", "--set", "effort=0.1"]
+    printed = run("fit", tmp_path / "loans.csv", *given, "--folds", 0, "-o", tmp_path / "m").stdout
+    assert '"good" only falls with late' in " ".join(printed.split())
+    assert steps(nk.load(tmp_path / "m"), X[:20], "late", np.arange(6.0)).max() <= 1e-12

@@ -8,7 +8,7 @@ from nearkin.cli.console import laid_out, results, tell, working
 from nearkin.cli.options import By, Columns, JsonOutput, Reading, Settings, TablePath, option
 from nearkin.cli.outputs import check_outputs, write_json
 from nearkin.cli.session import notices_so_far
-from nearkin.cli.settings import parse_class_weights, parse_limits, parse_settings
+from nearkin.cli.settings import parse_class_weights, parse_directions, parse_limits, parse_settings
 from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import InputError, notify
 from nearkin.limits import MAX_CLASSES
@@ -18,6 +18,8 @@ from nearkin.render.text import printable
 if TYPE_CHECKING:
     from nearkin.estimators.base import NeighborModel
     from nearkin.io.training import TrainingTable
+
+_DIRECTION = "The number, or the last of two classes by name, may only %s with it. Repeatable."
 
 
 def fit(
@@ -61,6 +63,8 @@ def fit(
             "`lat,lon=2km`. Repeatable.",
         ),
     ] = None,
+    rises: Annotated[list[str] | None, option("--rises", "COLUMN", _DIRECTION % "rise")] = None,
+    falls: Annotated[list[str] | None, option("--falls", "COLUMN", _DIRECTION % "fall")] = None,
     folds: Annotated[
         int | None,
         option(
@@ -81,8 +85,10 @@ def fit(
     if folds == 0 and by is not None:
         raise InputError("--by divides the estimate. Leave out --folds 0 or --by.")
     parameters = parse_settings(settings)
-    if (voters is not None or within) and model_name != "auto":
-        raise InputError("--voters and --within need the automatic model. Leave out --model.")
+    if (voters is not None or within or rises or falls) and model_name != "auto":
+        raise InputError(
+            "--voters, --within, --rises and --falls need the automatic model. Leave out --model."
+        )
     if voters is not None:
         parameters["voters"] = voters
     if within and "voters" not in parameters:
@@ -105,9 +111,11 @@ def fit(
             check_groups(training.by)
         if limits := parse_limits(within or (), list(training.X.columns)):
             parameters["within"] = limits
+        if directions := parse_directions(rises or (), falls or (), list(training.X.columns)):
+            parameters["monotonic_cst"] = directions
         model = _make_model(model_name, training, parameters, class_weights, threshold)
         training = training.with_categorical(getattr(model, "categorical", None))
-        wanted = [*(columns.keep or ()), *(text or ()), *limits]
+        wanted = [*(columns.keep or ()), *(text or ()), *limits, *directions]
         found = None if columns.shuffle else training_table.related_rows_of(training)
         training = training_table.with_found(training, found, model, wanted)
         if reads_text and (text or reading.categorical):

@@ -45,15 +45,28 @@ def parse_limits(texts: Iterable[str], columns: Sequence[str]) -> dict[Any, Any]
     for text in texts:
         name, limit = (text, "0") if text in columns or "=" not in text else text.rsplit("=", 1)
         names = [name] if name in columns else [part.strip() for part in name.split(",")]
-        found = match_names(names, columns, "The table")
-        if absent := [name for name in names if name not in found]:
-            raise InputError(
-                f"--within names {quoted_list(absent)}, which the model does not read. Its columns "
-                f"are {quoted_list(columns)}. To bring back one that was left out, add --keep."
-            )
-        key = tuple(columns[found[name]] for name in names)
+        key = _named("--within", names, columns)
         limits[key if len(key) > 1 else key[0]] = limit
     return limits
+
+
+def parse_directions(
+    rises: Sequence[str], falls: Sequence[str], columns: Sequence[str]
+) -> dict[str, int]:
+    up, down = _named("--rises", rises, columns), _named("--falls", falls, columns)
+    if both := [name for name in up if name in down]:
+        raise InputError(f"--rises and --falls both name {quoted_list(both)}. Choose one.")
+    return dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
+
+
+def _named(flag: str, names: Sequence[str], columns: Sequence[str]) -> tuple[str, ...]:
+    found = match_names(list(dict.fromkeys(names)), columns, "The table")
+    if absent := [name for name in names if name not in found]:
+        raise InputError(
+            f"{flag} names {quoted_list(absent)}, which the model does not read. Its columns are "
+            f"{quoted_list(columns)}. To bring back one that was left out, add --keep."
+        )
+    return tuple(columns[found[name]] for name in names)
 
 
 def _split(pair: str, flag: str, example: str) -> tuple[str, str]:

@@ -25,6 +25,11 @@ def model_facts(model: FittedModel) -> Facts:
         change = f"{percent(abs(cost), 1)} {'higher' if cost >= 0 else 'lower'}"
         limit = number(model.members_[0].k)
         facts.append(("Voters", f"{limit}; on held-out rows, {loss} {change} than with all voters"))
+    if isinstance(directions := getattr(model, "monotonic_cst", None), dict):
+        answer = f'"{model.classes_[-1]}"' if hasattr(model, "classes_") else "The prediction"
+        for verb, sign in (("rises", 1), ("falls", -1)):
+            if names := [str(name) for name in directions if directions[name] == sign]:
+                facts.append((f"{printable(answer)} only {verb} with", ", ".join(names)))
     if hasattr(model, "view_weights_"):
         ranked = ranked_relevance(model)[:_NAMED_COLUMNS]
         if shares := [f"{name} ({percent(share)})" for name, share in ranked if share]:
