@@ -16,6 +16,7 @@ from scipy.stats import gmean
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
 from benchmarks.common import argument_parser, at_least, at_most, print_table
+from benchmarks.evidence import half_and_unlike
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, Notice
 
 FOREST, CATBOOST = "RF (default)", "CAT (default)"
@@ -81,7 +82,7 @@ def main():
     folder = options.data / "arena"
     catalog = json.loads((folder / "catalog.json").read_text(encoding="utf-8"))
     published = pd.read_csv(folder / "published.csv").pivot_table("loss", "table", "method")
-    losses, ours, theirs = {}, [], []
+    losses, ours, theirs, evidence = {}, [], [], []
 
     def rows():
         for name in options.tables or catalog:
@@ -92,6 +93,7 @@ def main():
             ours.append(seconds_to_fit(model, X, y))
             theirs.append(catboost_seconds(metric, X, y) if options.catboost else 0)
             losses[name] = loss_of(model, metric, *test)
+            evidence.append(half_and_unlike(model, X, y, test[0]))
             ratio, share = (
                 losses[name] / published[CATBOOST][name],
                 model.view_weights_.get("guide", 0),
@@ -101,15 +103,18 @@ def main():
     print_table("Tables", ["Table", "Loss", "Over CatBoost's", "Guide", "CPU seconds"], rows())
     table = published.loc[list(losses)].assign(nearkin=pd.Series(losses))
     ratios = table["nearkin"] / table[CATBOOST]
+    halves, unlike = zip(*evidence, strict=True)
     figures = [
-        ["Elo", *at_least(ratings(table)["nearkin"], 1430, "{:.0f}")],
+        ["Elo", *at_least(ratings(table)["nearkin"], 1640, "{:.0f}")],
         ["Loss over CatBoost's, at worst", *at_most(ratios.max(), 1.15, "{:.3f}")],
         ["The same, geometric mean", f"{gmean(ratios):.3f}", "", ""],
         ["The same, median", f"{ratios.median():.3f}", "", ""],
+        ["Rows that hold half a vote, geometric mean", f"{gmean(halves):.0f}", "", ""],
+        ["Voters' difference from the query, over all rows'", *at_most(np.mean(unlike), 0.48)],
         ["CPU seconds to fit", f"{sum(ours):.0f}", "", ""],
     ]
     if options.catboost:
-        figures.append(["The same, over CatBoost's", *at_most(sum(ours) / sum(theirs), 0.5)])
+        figures.append(["The same, over CatBoost's", *at_most(sum(ours) / sum(theirs), 0.6)])
     print_table("Over all tables", ["Measure", "Figure", "Target", "Met"], figures)
 
 

@@ -96,13 +96,13 @@ def test_anything_but_a_list_of_estimators_is_refused(guides):
         AutoKNNRegressor(guides=guides).fit(X, REMAINDERS)
 
 
-def last_letters(texts):
-    return texts.str[-1].to_frame()
+def quoted_remainders(texts):
+    return (texts.str.extract(r"(\d+)").astype(float) % 3).fillna(-1)
 
 
 def test_learners_get_the_users_columns_with_new_texts_and_after_an_edit():
     table = X.assign(
-        note=[f"a note on item {n} of kind {'xyz'[n % 3]}" for n in X["serial"]],
+        note=[f"a note on item {n}" for n in X["serial"]],
         flag=X["size"] > 1,
         same="always",
         day=pd.to_datetime(X["serial"] % 400, unit="D", utc=True).dt.tz_convert("Europe/Paris"),
@@ -112,7 +112,7 @@ def test_learners_get_the_users_columns_with_new_texts_and_after_an_edit():
     parts = make_column_transformer(
         (
             make_pipeline(
-                FunctionTransformer(last_letters), OneHotEncoder(handle_unknown="ignore")
+                FunctionTransformer(quoted_remainders), OneHotEncoder(handle_unknown="ignore")
             ),
             "note",
         )
@@ -126,4 +126,5 @@ def test_learners_get_the_users_columns_with_new_texts_and_after_an_edit():
     fitted.fit(table[:300], REMAINDERS[:300] * 1.0)
     fitted.add_rows(table[300:320], REMAINDERS[300:320] * 1.0, refit=False)
     assert_allclose(fitted.predict(table[315:325]), REMAINDERS[315:325], atol=0.2)
-    assert table[315:325].to_dict("list") in [frame.to_dict("list") for frame in seen[-3:]]
+    asked = next(frame for frame in seen[::-1] if len(frame) == 10)
+    assert asked.to_dict("list") == table[315:325].to_dict("list")

@@ -27,9 +27,9 @@ _SITES = 48
 _EVEN_SIZE = 300
 """Here traits and score count alike. More voters are needed where the score must be finer, so
 they are taken more by score."""
-_LEANING = 0.4
-"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance, and
-less still where it was blended on more rows than are scored."""
+_LEANING, _ROWS_FOR_FULL_LEANING = 0.4, 300
+"""A guide is a mix already, so leaning on it is less of a risk than leaning on one distance. The
+more rows it was blended on, the less."""
 
 
 def neighborhoods(
@@ -107,4 +107,5 @@ def _candidate(
         neighbors = SpaceIndex(member.space, voters, placed[others]).search(asked[scored], sized.k)
         votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
     stacked = np.vstack(votes).T[None].astype(np.float32)
-    return Candidate([(member,)], stacked, asked.shape[1], _LEANING * len(split.rows) / len(asked))
+    leaning = _LEANING * min(_ROWS_FOR_FULL_LEANING / len(asked), 1) ** 0.5
+    return Candidate([(member,)], stacked, asked.shape[1], leaning)
