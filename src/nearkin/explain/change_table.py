@@ -10,8 +10,6 @@ from nearkin.explain.wording import Wording
 from nearkin.render.parts import Note, Part, TextTable
 from nearkin.render.text import listed, percent
 
-_TITLE = "What would have changed it"
-
 
 def changes_frame(wording: Wording, given: list[Any]) -> pd.DataFrame:
     training, changes, rows = wording.training, wording.explanation.turning, []
@@ -28,7 +26,7 @@ def changes_parts(wording: Wording) -> list[Part]:
     if training.policy is None or len(trace.values) < 2:
         return []
     if not len((changes := trace.turning).columns):
-        return [Note(_TITLE, [no_changes(wording)])]
+        return [Note("", [no_changes(wording)], muted=True)]
     rows = [
         [
             wording.column_name(j),
@@ -48,7 +46,7 @@ def changes_parts(wording: Wording) -> list[Part]:
         f"{percent(before, 1)} to {percent(after, decimals)}.{_left_alone(wording)}"
     )
     header = ["Column", "This row", "Changed to", "As in"]
-    return [TextTable(_TITLE, header, rows, note, figures=())]
+    return [TextTable("What would have changed it", header, rows, note, figures=())]
 
 
 def no_changes(wording: Wording) -> str:

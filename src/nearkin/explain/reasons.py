@@ -24,8 +24,8 @@ _MOST_PREDICTIONS, _BLOCK_CELLS = 8192, 2**21
 # The stand-in counts as this many walks that found nothing amiss.
 _TRUST = 16
 # The squared error at which a row stops, as a share of its own and a typical row's reasons.
-# Under this many columns a walk costs less, and the share shrinks with it.
-_TOLERANCE, _USUAL_COLUMNS = 0.015, 20
+# A narrow table's walks are cheap, so it gets a tighter one, for each of its columns.
+_TOLERANCE, _NARROW_TOLERANCE, _NARROW = 0.05, 0.00075, 10
 
 _stand_ins: WeakKeyDictionary[Ensemble, dict[float | None, StandIn]] = WeakKeyDictionary()
 
@@ -86,8 +86,10 @@ class _Walker:
         guesses = stand_in.reasons(cells, outputs, new)
         misses = ends - stand_in.predict(cells, outputs, new)
         sums, squares = np.zeros((2, len(cells), self.count))
-        rows, walks = np.arange(len(cells) if self.count else 0), slice(0, 2)
-        tolerance = _TOLERANCE * min(self.count / _USUAL_COLUMNS, 1)
+        rows = np.arange(len(cells) if self.count else 0)
+        walks, tolerance = slice(0, 1), _TOLERANCE
+        if self.count <= _NARROW:
+            walks, tolerance = slice(0, 2), _NARROW_TOLERANCE * self.count
         while len(rows):
             changes = self._walk(cells[rows], outputs[rows], misses[rows], steps[rows], walks)
             sums[rows] += changes.sum(axis=1)
