@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import InputError
-from nearkin.render.style import GRID, class_colour, class_handles, class_marker, new_figure
+from nearkin.render.style import GRID, class_colour, class_handles, class_marker, handle, new_figure
 from nearkin.render.text import printable
 
 Array = NDArray[Any]
@@ -28,7 +27,7 @@ def draw_points(points: Array, targets: Array, right: Bools | None = None) -> Fi
         # Red edges are also thicker, for readers who cannot tell them from green ones.
         edges, widths = np.where(right, "green", "red"), np.where(right, 1.2, 2.8)
         handles += [
-            Line2D([], [], ls="", marker="o", ms=8, mfc="none", mec=edge, mew=width, label=label)
+            handle(label, marker="o", ms=8, mfc="none", mec=edge, mew=width)
             for edge, width, label in (("green", 1.2, "right"), ("red", 2.8, "wrong"))
         ]
     for index, label in enumerate(classes):

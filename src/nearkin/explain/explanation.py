@@ -11,6 +11,7 @@ from nearkin.atomic import write_text
 from nearkin.errors import check_whole, notify
 from nearkin.explain import report
 from nearkin.explain.change_table import changes_frame, no_changes
+from nearkin.explain.plots import plot_explanation
 from nearkin.explain.records import as_record, cohort_frame
 from nearkin.explain.trace import Trace
 from nearkin.explain.wording import Wording
@@ -117,7 +118,6 @@ class Explanation(Trace):
 
     def plot(self) -> "Figure":
         """The reasons and the heaviest voters and, where there is one, a picture of the vote."""
-        from nearkin.explain.plots import plot_explanation
 
         return plot_explanation(Wording(self))
 
@@ -142,8 +142,5 @@ class Explanation(Trace):
         printer.text(str(self) if len(printer.stack) <= 1 else repr(self))
 
     def _given_values(self) -> list[Any]:
-        query, columns = self.query, self.training.schema.used
-        return [
-            query.unseen.get(j, c.value(query.cells[j], self.training.new))
-            for j, c in enumerate(columns)
-        ]
+        value, unseen = self.training.value, self.query.unseen
+        return [unseen.get(j, value(j, cell)) for j, cell in enumerate(self.query.cells)]

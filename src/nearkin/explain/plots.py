@@ -1,10 +1,9 @@
 """Pictures of one explanation."""
 
 import textwrap
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 
 from nearkin.arrays import Floats
@@ -16,16 +15,19 @@ from nearkin.render import style
 from nearkin.render.parts import Gallery
 from nearkin.render.text import percent, plot_text
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 _BACKDROP_ROWS, _MOST_MARKS = 3000, 30
 _BINS = 24
 _TITLE_LETTERS = 100
 
 
-def plot_explanation(wording: Wording) -> Figure:
+def plot_explanation(wording: Wording) -> "Figure":
     pictured = wording.own_spaces or wording.places or wording.classes is None
-    figure, (left, middle, *right) = style.new_figure(
-        1, 3 if pictured else 2, size=(14.5 if pictured else 10.5, 4.6)
-    )
+    count, width = (3, 14.5) if pictured else (2, 10.5)
+    figure, (left, middle, *right) = style.new_figure(1, count, size=(width, 4.6))
     lines = [plot_text(line, None) for line in textwrap.wrap(wording.verdict, _TITLE_LETTERS)]
     figure.suptitle("\n".join(lines), fontsize=12, fontweight="bold", color=style.INK)
     _draw_steps(left, wording, Waterfall(wording))
@@ -45,7 +47,7 @@ def map_gallery(wording: Wording) -> Gallery:
     return Gallery("Where they are", figures=[(figure, caption)])
 
 
-def _draw_map(axes: Axes, wording: Wording) -> None:
+def _draw_map(axes: "Axes", wording: Wording) -> None:
     """The training rows draw the streets and shores, so no tiles need be fetched."""
     places, cases = wording.places, wording.listed
     assert places is not None
@@ -90,7 +92,7 @@ def _clear_of(taken: Floats, point: Floats, gap: float) -> Floats:
     return point + spiral.T[(cdist(point + spiral.T, taken).min(axis=1) >= gap).argmax()]
 
 
-def _draw_steps(axes: Axes, wording: Wording, fall: Waterfall) -> None:
+def _draw_steps(axes: "Axes", wording: Wording, fall: Waterfall) -> None:
     levels, last = fall.levels, len(fall.steps) + 1
     unit = _unit(levels)
     places, changes = levels / unit, np.array([step.change for step in fall.steps])
@@ -124,7 +126,7 @@ def _unit(values: Floats) -> float:
     return 1.0 if np.abs(values).max() < 1e300 else 1e10
 
 
-def _draw_targets(axes: Axes, wording: Wording) -> None:
+def _draw_targets(axes: "Axes", wording: Wording) -> None:
     """A regression's vote, as the weight on each range of the training targets."""
     explanation, examples = wording.explanation, wording.training.examples
     rows, weights = explanation.weighted_rows()
@@ -149,7 +151,7 @@ def _draw_targets(axes: Axes, wording: Wording) -> None:
     style.label_axes(axes, "The vote", across, "Weight")
 
 
-def _draw_weights(axes: Axes, wording: Wording) -> None:
+def _draw_weights(axes: "Axes", wording: Wording) -> None:
     shown = wording.listed[:20]
     names = [f"{plot_text(case.name, 24)}: {plot_text(case.label, 18)}" for case in shown]
     weights = [case.weight for case in shown]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from nearkin.explain.cautions import cautions
 from nearkin.explain.change_table import changes_parts
 from nearkin.explain.grid import comparables, every_column
+from nearkin.explain.plots import map_gallery
 from nearkin.explain.voter_list import case_table, voter_list, whole_vote
 from nearkin.explain.waterfall import Waterfall
 from nearkin.explain.wording import Wording
@@ -32,14 +33,8 @@ def brief_document(wording: Wording) -> Document:
 def main_document(wording: Wording) -> Document:
     """For a terminal."""
     brief, voters = brief_document(wording), _voters(wording, WIDTH, len(wording.listed))
-    parts = [
-        *brief.parts,
-        *_shares(wording),
-        Waterfall(wording).table(),
-        *changes_parts(wording),
-        *voters,
-    ]
-    return replace(brief, parts=parts)
+    why = [*_shares(wording), Waterfall(wording).table(), *changes_parts(wording)]
+    return replace(brief, parts=[*brief.parts, *why, *voters])
 
 
 def page_document(wording: Wording) -> Document:
@@ -47,18 +42,10 @@ def page_document(wording: Wording) -> Document:
     opening = [Callout("", wording.grounds, warning=False), *cautions(wording), origin]
     reasons: Part = Waterfall(wording).table()
     if wording.places:
-        from nearkin.explain.plots import map_gallery
-
         reasons = Group("", [reasons, map_gallery(wording)])
     voters = _voters(wording, _PAGE_WIDTH, _ABREAST)
-    parts = [
-        *opening,
-        *_shares(wording),
-        reasons,
-        *changes_parts(wording),
-        *voters,
-        *_folded(wording),
-    ]
+    why = [*_shares(wording), reasons, *changes_parts(wording)]
+    parts = [*opening, *why, *voters, *_folded(wording)]
     footer = f"Model: {wording.training.model_name}."
     return Document(wording.verdict, wording.interval, parts, footer)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -124,6 +124,20 @@ class Document:
             elif isinstance(part, Plot):
                 write_picture(folder / f"{part.name}.png", part.figure)
         self.write_page(folder / PAGE_NAME)
+
+
+class Reported:
+    """A result that can be written as a `Document`."""
+
+    _document: Callable[[Any], Document]
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write every table and plot as one self-contained HTML page."""
+        self._document(self).write_page(path)
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Write each table as CSV, each plot as PNG, and `report.html`."""
+        self._document(self).write_folder(folder)
 
 
 def as_text(parts: Sequence[Part], width: int) -> str:

@@ -1,16 +1,16 @@
-"""The look that all plots and pages share: colours, figures and legends."""
+"""The look that all plots and pages share. Matplotlib is not imported until something is drawn."""
 
 from collections.abc import Mapping
-from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from nearkin.render.text import plot_text
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 INK = "#1d2733"
 MUTED = "#566270"
@@ -38,8 +38,10 @@ def class_marker(index: int) -> str:
 
 def new_figure(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (6.4, 4.0), **options: Any
-) -> tuple[Figure, Any]:
+) -> tuple["Figure", Any]:
     """As `pyplot.subplots`, in nearkin's style and unknown to pyplot. `size` is in inches."""
+    from nearkin.render.figure import NotebookFigure
+
     figure = NotebookFigure(figsize=size, layout="constrained", facecolor="white")
     axes = figure.subplots(rows, columns, **options)
     for panel in np.ravel(axes):
@@ -50,25 +52,27 @@ def new_figure(
     return figure, axes
 
 
-def label_axes(axes: Axes, title: str, across: str, up: str = "") -> None:
+def label_axes(axes: "Axes", title: str, across: str, up: str = "") -> None:
     axes.set_title(title, fontsize=10)
     axes.set_xlabel(across, fontsize=9)
     axes.set_ylabel(up, fontsize=9)
 
 
-def star_handle() -> Artist:
-    return Line2D([], [], ls="", marker="*", ms=14, mfc="red", mec="white", label="this row")
+def handle(label: str, ls: Any = "", **look: Any) -> "Artist":
+    """An entry for a legend."""
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], label=label, ls=ls, **look)
 
 
-def class_handles(labels: Mapping[int, Any]) -> list[Artist]:
+def class_handles(labels: Mapping[int, Any]) -> list["Artist"]:
     return [
-        Line2D([], [], ls="", marker=class_marker(code), color=class_colour(code), label=text)
+        handle(plot_text(label, 32), marker=class_marker(code), color=class_colour(code))
         for code, label in labels.items()
-        for text in [plot_text(label, 32)]
     ]
 
 
-def add_legend(figure: Any, handles: list[Artist], note: str = "") -> None:
+def add_legend(figure: Any, handles: list["Artist"], note: str = "") -> None:
     """Below the plot, in as many columns as fit, under a note. The figure grows to hold them."""
     lines = note.count("\n")
     if handles:
@@ -84,12 +88,3 @@ def add_legend(figure: Any, handles: list[Artist], note: str = "") -> None:
     elif note:
         figure.supxlabel(note, fontsize=8, color=MUTED)
     figure.set_figheight(figure.get_figheight() + 0.2 * lines)
-
-
-class NotebookFigure(Figure):
-    """A figure that a notebook shows even if pyplot was never imported."""
-
-    def _repr_png_(self) -> bytes:
-        picture = BytesIO()
-        self.savefig(picture, format="png")
-        return picture.getvalue()

@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from nearkin.errors import InputError, check_choice
 from nearkin.evaluate.comparison.standings import Standings
 from nearkin.render import style
 from nearkin.render.text import plot_text
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 _MOST_ROC_PANELS = 60
 
 
-def plot_lines(result: Standings) -> Figure:
+def plot_lines(result: Standings) -> "Figure":
     """Each model's score on each table, the tables in order of the baseline's."""
     metrics = result.datasets["metric"]
     width = float(np.clip(4 + 0.22 * len(metrics), 7.5, 18))
@@ -36,7 +38,7 @@ def plot_lines(result: Standings) -> Figure:
     return figure
 
 
-def plot_curves(curves: pd.DataFrame, label: str) -> Figure:
+def plot_curves(curves: pd.DataFrame, label: str) -> "Figure":
     """A line for each column, against a numeric index."""
     figure, axes = style.new_figure(size=(8, 4.4))
     _draw_lines(axes, curves, curves.index.to_numpy())
@@ -45,13 +47,13 @@ def plot_curves(curves: pd.DataFrame, label: str) -> Figure:
     return figure
 
 
-def _draw_lines(axes: Axes, values: pd.DataFrame, positions: np.ndarray) -> None:
+def _draw_lines(axes: "Axes", values: pd.DataFrame, positions: np.ndarray) -> None:
     for i, (name, column) in enumerate(values.items()):
         axes.plot(positions, column.to_numpy(), **_pen(i, name), linewidth=1.2, markersize=4.5)
     axes.grid(axis="y", color=style.GRID)
 
 
-def plot_wins(result: Standings) -> Figure:
+def plot_wins(result: Standings) -> "Figure":
     """How often each model beat each other one, and how often it beat them all."""
     counts = np.column_stack([result.head_to_head(), result.wins()])
     n_models, n_tables = len(result.models), len(result.datasets)
@@ -74,7 +76,7 @@ def plot_wins(result: Standings) -> Figure:
     return figure
 
 
-def plot_ranks(result: Standings) -> Figure:
+def plot_ranks(result: Standings) -> "Figure":
     ranks = result.mean_ranks().sort_values()
     figure, axes = style.new_figure(size=(7, 1.1 + 0.32 * len(ranks)))
     axes.plot(ranks.to_numpy(), range(len(ranks)), "o", color=style.ACCENT)
@@ -88,7 +90,7 @@ def plot_ranks(result: Standings) -> Figure:
     return figure
 
 
-def plot_roc(result: Standings, datasets: Sequence[str] | None = None) -> Figure:
+def plot_roc(result: Standings, datasets: Sequence[str] | None = None) -> "Figure":
     """Each model's ROC curve, averaged over the folds: a panel for each table."""
     available = list(dict.fromkeys(dataset for dataset, _ in result.curves))
     if not available:
@@ -109,7 +111,7 @@ def plot_roc(result: Standings, datasets: Sequence[str] | None = None) -> Figure
     return figure
 
 
-def _draw_roc(axes: Axes, result: Standings, dataset: str) -> None:
+def _draw_roc(axes: "Axes", result: Standings, dataset: str) -> None:
     axes.plot([0, 1], [0, 1], color=style.GRID, linestyle="--")
     for i, model in enumerate(result.models):
         if (curve := result.curves.get((dataset, model))) is not None:
@@ -124,7 +126,7 @@ def _pen(index: int, name: object) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "label": plot_text(name, 30)}
 
 
-def _legend(figure: Figure) -> None:
+def _legend(figure: "Figure") -> None:
     """One entry for each model, however many panels draw it."""
     drawn = (line for axes in figure.axes for line in axes.get_legend_handles_labels()[0])
     lines = {line.get_label(): line for line in drawn}

@@ -1,9 +1,8 @@
 """The tables and plots of a comparison, as parts of a document."""
 
-from types import ModuleType
-
 import pandas as pd
 
+from nearkin.evaluate.comparison.plots import plot_lines, plot_ranks, plot_roc, plot_wins
 from nearkin.evaluate.comparison.standings import Standings
 from nearkin.evaluate.statistics import TESTS
 from nearkin.render.document import MARKS, Document, Part, ResultTable, formatted, with_last_row
@@ -94,7 +93,7 @@ def reduction_table(
     return ResultTable(name, _titled("Error reduction", about), note, values, formatted(percent, 1))
 
 
-def summary_table(result: Standings, name: str = "summary", about: str = "") -> ResultTable:
+def summary_table(result: Standings, about: str = "") -> ResultTable:
     def cells(summary: pd.DataFrame) -> pd.DataFrame:
         text = summary.map(fixed)
         text["error_reduction"] = formatted(percent, 1)(summary[["error_reduction"]])
@@ -108,7 +107,7 @@ def summary_table(result: Standings, name: str = "summary", about: str = "") -> 
         "better the deciding score is on training rows than on test rows. Times are medians "
         "over the folds."
     )
-    return ResultTable(name, _titled("Summary", about), note, result.summary(), cells)
+    return ResultTable("summary", _titled("Summary", about), note, result.summary(), cells)
 
 
 def runs_table(result: Standings, name: str = "runs") -> ResultTable:
@@ -119,36 +118,20 @@ def plots(result: Standings, prefix: str = "", about: str = "") -> list[Part]:
     lines = f"Tables are in order of the score of {result.baseline}."
     wins = "On how many tables the row's model had the better mean. A tie shares the win."
     return [
-        Plot(
-            f"{prefix}lines",
-            _titled("Table by table", about),
-            lines,
-            lambda: _drawing().plot_lines(result),
-        ),
-        Plot(f"{prefix}wins", _titled("Wins", about), wins, lambda: _drawing().plot_wins(result)),
+        Plot(f"{prefix}lines", _titled("Table by table", about), lines, lambda: plot_lines(result)),
+        Plot(f"{prefix}wins", _titled("Wins", about), wins, lambda: plot_wins(result)),
     ]
 
 
 def ranks_plot(result: Standings, name: str = "ranks", about: str = "") -> Plot:
     note = "Each model's rank on each table, averaged. Tied models share their ranks."
-    return Plot(name, _titled("Mean ranks", about), note, lambda: _drawing().plot_ranks(result))
+    return Plot(name, _titled("Mean ranks", about), note, lambda: plot_ranks(result))
 
 
 def roc_plot(result: Standings) -> list[Part]:
     note = "Averaged over the folds; with several classes, each against the rest, averaged."
-    return (
-        [Plot("roc", "ROC curves", note, lambda: _drawing().plot_roc(result))]
-        if result.curves
-        else []
-    )
+    return [Plot("roc", "ROC curves", note, lambda: plot_roc(result))] if result.curves else []
 
 
 def _titled(title: str, about: str) -> str:
     return f"{title}: {about}" if about else title
-
-
-def _drawing() -> ModuleType:
-    """Imported late, since a report for the terminal should not wait for Matplotlib."""
-    from nearkin.evaluate.comparison import plots
-
-    return plots

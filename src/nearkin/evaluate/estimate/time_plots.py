@@ -9,16 +9,8 @@ from matplotlib.figure import Figure
 from nearkin.arrays import Floats
 from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.estimating import Estimate
+from nearkin.render import style
 from nearkin.render.parts import Gallery
-from nearkin.render.style import (
-    ACCENT,
-    GRID,
-    INK,
-    add_legend,
-    class_colour,
-    label_axes,
-    new_figure,
-)
 from nearkin.render.text import plot_text
 from nearkin.tables.wild import period
 
@@ -39,15 +31,15 @@ def _index(model: FittedModel, trend: pd.Series, target: str) -> tuple[Figure, s
     column = next(each for each in model.schema_.used if each.name == trend.index.name)
     knots = column.cells(trend.index.to_series())
     first, last = period(model.ensemble_.examples.cells[:, model.schema_.used.index(column)])
-    figure, axes = new_figure(size=_SIZE)
+    figure, axes = style.new_figure(size=_SIZE)
     spans = ("in training", "-", first, last), ("continued", "--", last, last + (last - first) / 4)
     for label, dashes, start, end in spans:
         time = np.linspace(start, end, _MOST_POINTS)
         across = _along_time(axes, time, column.kind == "date")
-        axes.plot(across, np.interp(time, knots, trend), color=ACCENT, ls=dashes, label=label)
+        axes.plot(across, np.interp(time, knots, trend), color=style.ACCENT, ls=dashes, label=label)
     up = f"{plot_text(target, 24)}, {'over' if trend.name == 'factor' else 'less'} its latest level"
-    label_axes(axes, "The trend", "", up)
-    add_legend(figure, list(axes.lines))
+    style.label_axes(axes, "The trend", "", up)
+    style.add_legend(figure, list(axes.lines))
     return figure, (
         "Each voter's target is moved along this index, from its own date to the query's. "
         "Where there are several series, each may depart from it."
@@ -66,20 +58,20 @@ def _forecasts(estimate: Estimate, target: str) -> tuple[Figure, str]:
     ranks = np.unique(estimate.time, return_inverse=True)[1]
     points = pd.DataFrame(np.array([estimate.time, *lines], float).T)
     time, *means = points.groupby(ranks // (ranks.max() // _MOST_POINTS + 1)).mean().to_numpy().T
-    figure, axes = new_figure(size=_SIZE)
+    figure, axes = style.new_figure(size=_SIZE)
     across = _along_time(axes, time, estimate.dated)
-    looks = [("outcome", INK, "-"), ("forecast", ACCENT, "-")]
-    looks += [(estimate.naive, class_colour(1), "--")] if estimate.naive else []
+    looks = [("outcome", style.INK, "-"), ("forecast", style.ACCENT, "-")]
+    looks += [(estimate.naive, style.class_colour(1), "--")] if estimate.naive else []
     for (label, colour, dashes), values in zip(looks, means, strict=False):
         axes.plot(across, values, color=colour, ls=dashes, lw=1.3, label=label)
-    label_axes(axes, "Forecasts against outcomes", "", plot_text(up, 50))
-    add_legend(figure, list(axes.lines))
+    style.label_axes(axes, "Forecasts against outcomes", "", plot_text(up, 50))
+    style.add_legend(figure, list(axes.lines))
     averaged = " Each point is the mean of its rows." * (len(time) < len(ranks))
     return figure, f"Each period is forecast from those before it, so the line leaps.{averaged}"
 
 
 def _along_time(axes: Axes, time: Floats, dated: bool) -> np.ndarray:
-    axes.grid(color=GRID)
+    axes.grid(color=style.GRID)
     if not dated:
         axes.ticklabel_format(axis="x", useOffset=False)
         return time

@@ -1,19 +1,23 @@
 """Plots for choosing k."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from nearkin.evaluate.k_choice.scores import KScores
 from nearkin.render import style
 from nearkin.render.text import plot_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MOST_BOXES = 60
 _MOST_LABELS = 30
 _PALE = "#cfe3f2"
 
 
-def plot_scores(choice: KScores) -> Figure:
+def plot_scores(choice: KScores) -> "Figure":
     """Notched boxes with means; a line of means where single rows or too many k were scored."""
     figure, axes = style.new_figure(size=(8.5, 4.4))
     scores, chosen = choice.scores.dropna(), choice.ks.index(choice.best_k)
@@ -44,7 +48,7 @@ def plot_scores(choice: KScores) -> Figure:
     return figure
 
 
-def plot_wins(choice: KScores) -> Figure:
+def plot_wins(choice: KScores) -> "Figure":
     figure, axes = style.new_figure(size=(8.5, 3.4))
     bars = axes.bar(range(len(choice.ks)), choice.wins.to_numpy(), color=style.ACCENT)
     bars[choice.ks.index(choice.best_k)].set(facecolor=style.class_colour(1), hatch="//")
@@ -54,7 +58,7 @@ def plot_wins(choice: KScores) -> Figure:
     return figure
 
 
-def _label(axes: Axes, choice: KScores, quantity: str) -> None:
+def _label(axes: "Axes", choice: KScores, quantity: str) -> None:
     step = 1 if len(choice.ks) <= _MOST_LABELS else int(np.ceil(len(choice.ks) / 20))
     axes.set_xticks(range(0, len(choice.ks), step), map(str, choice.ks[::step]))
     axes.set(xlabel="k", ylabel=quantity)

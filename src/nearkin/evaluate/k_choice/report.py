@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from types import ModuleType
 
 import numpy as np
 import pandas as pd
 
+from nearkin.evaluate.k_choice.plots import plot_scores, plot_wins
 from nearkin.evaluate.k_choice.scores import KScores
 from nearkin.evaluate.statistics import TESTS
 from nearkin.render.document import Document, Part, ResultTable, formatted, with_last_row
@@ -32,20 +32,14 @@ def k_document(choice: KScores) -> Document:
 
 def k_parts(choice: KScores) -> list[Part]:
     spread = "Boxes hold the middle half of the splits; a notch is a rough 95% range of the median."
+    spread *= choice.method != "leave-one-out"
     parts: list[Part] = [
         Note("Recommendation", [reason(choice)], warning=not choice.constraint_met),
         _summary_table(choice),
-        Plot(
-            "scores",
-            "Scores",
-            "" if choice.method == "leave-one-out" else spread,
-            lambda: _drawing().plot_scores(choice),
-        ),
+        Plot("scores", "Scores", spread, lambda: plot_scores(choice)),
     ]
     if len(choice.scores) > 1:
-        wins = Plot(
-            "wins", "Wins", "The recommended k is hatched.", lambda: _drawing().plot_wins(choice)
-        )
+        wins = Plot("wins", "Wins", "The recommended k is hatched.", lambda: plot_wins(choice))
         parts += [wins, tests_table(choice)]
     if choice.classes is not None and len(choice.classes) <= _MOST_CLASSES_CROSSED:
         parts += _cross_tables(choice)
@@ -143,10 +137,3 @@ def _splits_table(choice: KScores) -> ResultTable:
     values = choice.scores.assign(winners=[" ".join(map(str, ks)) for ks in choice.winners])
     note = "Each split's score at each k, and the k that won it."
     return ResultTable("scores", "Splits × k", note, values, cells, reach="page")
-
-
-def _drawing() -> ModuleType:
-    """Imported late, since a report for the terminal should not wait for Matplotlib."""
-    from nearkin.evaluate.k_choice import plots
-
-    return plots

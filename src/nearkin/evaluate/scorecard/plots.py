@@ -1,11 +1,11 @@
 """Plots of a model's predictions of rows that it has not seen."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from scipy import stats
 from sklearn.metrics import auc, roc_curve
@@ -13,17 +13,8 @@ from sklearn.metrics import auc, roc_curve
 from nearkin.arrays import Bools, Floats
 from nearkin.evaluate.metrics import ranking_counts
 from nearkin.evaluate.scorecard.result import Scorecard
+from nearkin.render import style
 from nearkin.render.parts import Gallery
-from nearkin.render.style import (
-    ACCENT,
-    GRID,
-    INK,
-    MUTED,
-    add_legend,
-    class_colour,
-    label_axes,
-    new_figure,
-)
 from nearkin.render.text import plot_text
 
 _SIZE = 4.4, 4.2
@@ -56,18 +47,20 @@ def _roc(card: Scorecard, probabilities: Floats) -> tuple[Figure, str]:
     for rank, code in enumerate(sorted(curves, key=areas.__getitem__)):
         if rank < _MOST_NAMED_CURVES:
             label = f"{plot_text(labels[code], 24)} (area {areas[code]:.3f})"
-            look: dict = {"color": class_colour(code), "ls": _DASHES[rank], "label": label}
+            look: dict = {"color": style.class_colour(code), "ls": _DASHES[rank], "label": label}
             handles += axes.plot(*curves[code], lw=1.8, zorder=3, **look)
         else:
             axes.plot(*curves[code], color="#b9c0c9", lw=0.8)
-    marks = [("this model", INK), ("without class weights", "white")][: lone * (1 + card.weighted)]
+    marks = [("this model", style.INK), ("without class weights", "white")][
+        : lone * (1 + card.weighted)
+    ]
     for (name, face), predicted in zip(marks, card.outputs.predicted, strict=False):
         raised, own = predicted == card.focus, codes == card.focus
         place = raised[~own].mean(), raised[own].mean()
-        handles += axes.plot(*place, "o", ms=8, mfc=face, mec=INK, zorder=4, label=name)
+        handles += axes.plot(*place, "o", ms=8, mfc=face, mec=style.INK, zorder=4, label=name)
     names = "Other rows wrongly given the class", "Rows of the class that are found"
-    label_axes(axes, "ROC curve" + "s" * (len(curves) > 1), *names)
-    add_legend(figure, handles)
+    style.label_axes(axes, "ROC curve" + "s" * (len(curves) > 1), *names)
+    style.add_legend(figure, handles)
     named = f", with the {_MOST_NAMED_CURVES} hardest named" * (len(present) > _MOST_NAMED_CURVES)
     about = f"Each class against the rest{named}."
     if lone:
@@ -92,12 +85,12 @@ def _calibration(card: Scorecard, plain: Floats) -> tuple[Figure, str]:
     sizes, hits = np.bincount(bins), np.bincount(bins, happened)
     means, shares = np.bincount(bins, stated) / sizes, hits / sizes
     low, high = stats.beta.ppf([[0.025], [0.975]], hits + 0.5, sizes - hits + 0.5)
-    axes.vlines(means, np.minimum(low, shares), np.maximum(high, shares), ACCENT, alpha=0.45)
-    axes.plot(means, shares, color=ACCENT, lw=1.2)
-    axes.scatter(means, shares, 14 + 110 * sizes / sizes.max(), ACCENT, zorder=3)
-    label_axes(axes, "Calibration", *names)
-    dot = Line2D([], [], marker="o", color=ACCENT, label="groups of rows, with 95% intervals")
-    add_legend(figure, [dot])
+    axes.vlines(means, np.minimum(low, shares), np.maximum(high, shares), style.ACCENT, alpha=0.45)
+    axes.plot(means, shares, color=style.ACCENT, lw=1.2)
+    axes.scatter(means, shares, 14 + 110 * sizes / sizes.max(), style.ACCENT, zorder=3)
+    style.label_axes(axes, "Calibration", *names)
+    dot = style.handle("groups of rows, with 95% intervals", ls="-", marker="o", color=style.ACCENT)
+    style.add_legend(figure, [dot])
     caption = "On the diagonal, a stated 80% comes true 80% of the time."
     return figure, caption + " These are the probabilities before class weights." * card.weighted
 
@@ -110,14 +103,13 @@ def _ranking_gallery(inside: Bools, scores: Floats, label: str) -> Gallery:
     name = plot_text(label, 24)
 
     tradeoff, axes = _unit_square(chance=(share, share))
-    axes.step(recall, np.append(precision[0], precision), where="pre", color=ACCENT, lw=1.8)
-    label_axes(
-        axes, "Precision and recall", f"Rows of {name} found", f"Flagged rows that are {name}"
-    )
+    axes.step(recall, np.append(precision[0], precision), where="pre", color=style.ACCENT, lw=1.8)
+    across = f"Rows of {name} found"
+    style.label_axes(axes, "Precision and recall", across, f"Flagged rows that are {name}")
     gains, axes = _unit_square()
-    axes.plot([0, share, 1], [0, 1, 1], color=MUTED, lw=1, ls=":")
-    axes.plot(np.append(0, flagged / len(inside)), recall, color=ACCENT, lw=1.8)
-    label_axes(axes, "Gains", "Rows flagged, the likeliest first", f"Rows of {name} found")
+    axes.plot([0, share, 1], [0, 1, 1], color=style.MUTED, lw=1, ls=":")
+    axes.plot(np.append(0, flagged / len(inside)), recall, color=style.ACCENT, lw=1.8)
+    style.label_axes(axes, "Gains", "Rows flagged, the likeliest first", across)
     figures = [
         (tradeoff, "Each threshold is a point on this curve. The dashed line is chance."),
         (gains, "What checking part of the rows would find. Dotted is perfect, dashed is chance."),
@@ -126,16 +118,12 @@ def _ranking_gallery(inside: Bools, scores: Floats, label: str) -> Gallery:
 
 
 def residual_gallery(truth: Floats, predictions: Floats, target: str) -> Gallery:
-    across = f"Predicted {target}"
-    agreement, axes = _scatter(
-        predictions, truth, "True against predicted", across, f"True {target}"
-    )
+    scatter = partial(_scatter, predictions, f"Predicted {target}")
+    agreement, axes = scatter(truth, f"True {target}", "True against predicted")
     ends = min(truth.min(), predictions.min()), max(truth.max(), predictions.max())
-    axes.plot(ends, ends, color=MUTED, lw=1, ls="--")
-    residuals, axes = _scatter(
-        predictions, truth - predictions, "Residuals", across, "True less predicted"
-    )
-    axes.axhline(0, color=MUTED, lw=1, ls="--")
+    axes.plot(ends, ends, color=style.MUTED, lw=1, ls="--")
+    residuals, axes = scatter(truth - predictions, "True less predicted", "Residuals")
+    axes.axhline(0, color=style.MUTED, lw=1, ls="--")
     figures = [
         (agreement, "A perfect model would put every row on the dashed line."),
         (residuals, "A slope or a funnel here shows where predictions are biased, or less sure."),
@@ -143,21 +131,21 @@ def residual_gallery(truth: Floats, predictions: Floats, target: str) -> Gallery
     return Gallery("Where it goes wrong", figures=figures)
 
 
-def _scatter(x: Floats, y: Floats, title: str, across: str, up: str) -> tuple[Figure, Axes]:
-    figure, axes = new_figure(size=_SIZE)
+def _scatter(x: Floats, across: str, y: Floats, up: str, title: str) -> tuple[Figure, Axes]:
+    figure, axes = style.new_figure(size=_SIZE)
     alpha = float(np.clip(12 / np.sqrt(len(x)), 0.1, 0.7))
-    axes.scatter(x, y, 14, ACCENT, alpha=alpha, lw=0, rasterized=True)
-    label_axes(axes, title, plot_text(across, 50), plot_text(up, 50))
+    axes.scatter(x, y, 14, style.ACCENT, alpha=alpha, lw=0, rasterized=True)
+    style.label_axes(axes, title, plot_text(across, 50), plot_text(up, 50))
     axes.locator_params(nbins=6)
-    axes.grid(color=GRID)
+    axes.grid(color=style.GRID)
     return figure, axes
 
 
 def _unit_square(chance: tuple[float, float] = (0, 1)) -> tuple[Figure, Axes]:
-    figure, axes = new_figure(size=_SIZE)
-    axes.plot([0, 1], chance, color=MUTED, lw=1, ls="--")
+    figure, axes = style.new_figure(size=_SIZE)
+    axes.plot([0, 1], chance, color=style.MUTED, lw=1, ls="--")
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     for side in (axes.xaxis, axes.yaxis):
         side.set_major_formatter(PercentFormatter(1))
-    axes.grid(color=GRID)
+    axes.grid(color=style.GRID)
     return figure, axes

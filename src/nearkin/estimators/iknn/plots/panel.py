@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from nearkin.arrays import Floats, Ints
 from nearkin.estimators.iknn.panels import Panel
@@ -66,10 +65,10 @@ def add_key(
         bar = figure.colorbar(target_colours(panel), ax=places, shrink=0.8)
         bar.set_label(plot_text(target_name), size=9)
     elif rarer := len(panel.classes) - len(labels):
-        handles.append(Line2D([], [], ls="", label=f"and {rarer:,} rarer"))
-    style.add_legend(
-        figure, [*handles, *[style.star_handle()] * (panel.query is not None), *marks], note
-    )
+        handles.append(style.handle(f"and {rarer:,} rarer"))
+    if panel.query is not None:
+        handles.append(style.handle("this row", marker="*", ms=14, mfc="red", mec="white"))
+    style.add_legend(figure, [*handles, *marks], note)
 
 
 def keyed_labels(panel: Panel) -> dict[int, str]:
@@ -102,9 +101,8 @@ def _draw_rows(
     codes, counts = np.unique(targets, return_counts=True)
     for code in codes[np.argsort(-counts, kind="stable")]:  # rare classes on top
         x, y = places[:, targets == code]
-        axes.scatter(
-            x, y, color=style.class_colour(code), marker=style.class_marker(code), **shared
-        )
+        look: dict = {"color": style.class_colour(code), "marker": style.class_marker(code)}
+        axes.scatter(x, y, **look, **shared)
 
 
 def _draw_query(

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from nearkin.arrays import Floats
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError, check_whole, is_whole, notify
 from nearkin.estimators.iknn.panels import FittedSpaces, Panel, panels
 from nearkin.estimators.iknn.plots.panel import add_key, draw_panel
-from nearkin.render.style import INK, new_figure
+from nearkin.render.style import INK, handle, new_figure
 from nearkin.render.text import counted, listed, number, percent, plot_text
 
 _MOST_PANELS = 24
@@ -56,7 +55,7 @@ def graph_spaces(
     figure.set_figheight(_PANEL_INCHES[1] * n_rows + 0.7 + 0.2 * heading.count("\n"))
     notes = dict.fromkeys(chain(_notes(model, shown), *liberties))
     note = fill(" ".join(notes), int(width * _LETTERS_AN_INCH))
-    ring = Line2D([], [], ls="", marker="o", ms=8, mfc="none", mec=INK, label="its neighbours")
+    ring = handle("its neighbours", marker="o", ms=8, mfc="none", mec=INK)
     target = model.row_names_.target_name or "target"
     add_key(places[: len(shown)], shown[0], target, [ring] * (cells is not None), note)
     return figure
