@@ -6,24 +6,30 @@ from typing import TYPE_CHECKING, Any
 from nearkin.version import VERSION
 
 if TYPE_CHECKING:
-    from nearkin.errors import InputError, Notice
-    from nearkin.estimators.adaptive import AdaptiveKNNClassifier
-    from nearkin.estimators.auto import AutoKNNClassifier, AutoKNNRegressor
-    from nearkin.estimators.fasbir.estimator import FASBIRClassifier
-    from nearkin.estimators.graph import NeighborGraph
-    from nearkin.estimators.iknn.estimators import ikNNClassifier, ikNNRegressor
-    from nearkin.estimators.knn import KNNClassifier, KNNRegressor
-    from nearkin.estimators.unsupervised.imputer import NeighborImputer
-    from nearkin.estimators.unsupervised.outliers import NeighborOutliers
-    from nearkin.estimators.unsupervised.similar import SimilarRows
-    from nearkin.evaluate import choose_k, compare
-    from nearkin.evaluate.score.scoring import score
-    from nearkin.explain.explanation import Explanation
-    from nearkin.io.tables import read_table
-    from nearkin.persist.model_file import load, save
-    from nearkin.search import NeighborIndex
-    from nearkin.views.arithmetic import ArithmeticFeatures
-    from nearkin.views.vdm_encoder import VDMEncoder
+    from nearkin.errors import InputError as InputError
+    from nearkin.errors import Notice as Notice
+    from nearkin.estimators.adaptive import AdaptiveKNNClassifier as AdaptiveKNNClassifier
+    from nearkin.estimators.auto import AutoKNNClassifier as AutoKNNClassifier
+    from nearkin.estimators.auto import AutoKNNRegressor as AutoKNNRegressor
+    from nearkin.estimators.fasbir.estimator import FASBIRClassifier as FASBIRClassifier
+    from nearkin.estimators.graph import NeighborGraph as NeighborGraph
+    from nearkin.estimators.iknn.estimators import ikNNClassifier as ikNNClassifier
+    from nearkin.estimators.iknn.estimators import ikNNRegressor as ikNNRegressor
+    from nearkin.estimators.knn import KNNClassifier as KNNClassifier
+    from nearkin.estimators.knn import KNNRegressor as KNNRegressor
+    from nearkin.estimators.unsupervised.imputer import NeighborImputer as NeighborImputer
+    from nearkin.estimators.unsupervised.outliers import NeighborOutliers as NeighborOutliers
+    from nearkin.estimators.unsupervised.similar import SimilarRows as SimilarRows
+    from nearkin.evaluate import choose_k as choose_k
+    from nearkin.evaluate import compare as compare
+    from nearkin.evaluate.score.scoring import score as score
+    from nearkin.explain.explanation import Explanation as Explanation
+    from nearkin.io.tables import read_table as read_table
+    from nearkin.persist.model_file import load as load
+    from nearkin.persist.model_file import save as save
+    from nearkin.search import NeighborIndex as NeighborIndex
+    from nearkin.views.arithmetic import ArithmeticFeatures as ArithmeticFeatures
+    from nearkin.views.vdm_encoder import VDMEncoder as VDMEncoder
 
 __version__ = VERSION
 
@@ -54,33 +60,7 @@ _HOMES = {
     "save": "persist.model_file",
     "score": "evaluate.score.scoring",
 }
-
-__all__ = [
-    "AdaptiveKNNClassifier",
-    "ArithmeticFeatures",
-    "AutoKNNClassifier",
-    "AutoKNNRegressor",
-    "Explanation",
-    "FASBIRClassifier",
-    "InputError",
-    "KNNClassifier",
-    "KNNRegressor",
-    "NeighborGraph",
-    "NeighborImputer",
-    "NeighborIndex",
-    "NeighborOutliers",
-    "Notice",
-    "SimilarRows",
-    "VDMEncoder",
-    "choose_k",
-    "compare",
-    "ikNNClassifier",
-    "ikNNRegressor",
-    "load",
-    "read_table",
-    "save",
-    "score",
-]
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nearkin.evaluate.comparison.comparing import compare
-    from nearkin.evaluate.comparison.result import Comparison
-    from nearkin.evaluate.comparison.runs import Variants
-    from nearkin.evaluate.k_choice.choosing import choose_k
-    from nearkin.evaluate.k_choice.constraint import Constraint
-    from nearkin.evaluate.k_choice.result import KChoice
-    from nearkin.evaluate.problem import DefaultFolds
-    from nearkin.io.datasets import Dataset
+    from nearkin.evaluate.comparison.comparing import compare as compare
+    from nearkin.evaluate.comparison.result import Comparison as Comparison
+    from nearkin.evaluate.comparison.runs import Variants as Variants
+    from nearkin.evaluate.k_choice.choosing import choose_k as choose_k
+    from nearkin.evaluate.k_choice.constraint import Constraint as Constraint
+    from nearkin.evaluate.k_choice.result import KChoice as KChoice
+    from nearkin.evaluate.problem import DefaultFolds as DefaultFolds
+    from nearkin.io.datasets import Dataset as Dataset
 
 # Loaded on first use, so that `nearkin fit` does not pay for what only a comparison needs.
 _HOMES = {
@@ -24,17 +24,7 @@ _HOMES = {
     "choose_k": "evaluate.k_choice.choosing",
     "compare": "evaluate.comparison.comparing",
 }
-
-__all__ = [
-    "Comparison",
-    "Constraint",
-    "Dataset",
-    "DefaultFolds",
-    "KChoice",
-    "Variants",
-    "choose_k",
-    "compare",
-]
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
