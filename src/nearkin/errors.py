@@ -23,8 +23,16 @@ def missing_file(path: object) -> InputError:
     return InputError(f"{path} does not exist. Check the name and the folder.")
 
 
+def bad_cell(row: object, holds: str, advice: str) -> InputError:
+    return InputError(f"Row {row} (counting from 0) holds {holds}. {advice}")
+
+
 def notify(message: str) -> None:
     warnings.warn(message, Notice, stacklevel=3)
+
+
+def silencing(category: type[Warning] = Notice) -> warnings.catch_warnings:
+    return warnings.catch_warnings(action="ignore", category=category)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
@@ -44,6 +52,11 @@ def check_choice(name: str, value: object, valid: Collection[object]) -> None:
     if not (isinstance(value, str | bool | None) and value in valid):
         listed = ", ".join(map(repr, valid))
         raise InputError(f"{name}={value!r} is not valid. Use one of: {listed}.")
+
+
+def check_length(name: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise InputError(f"X has {n_rows:,} rows but {name} has {length:,}.")
 
 
 def is_whole(value: object, at_least: int = 1) -> bool:

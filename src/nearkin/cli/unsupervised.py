@@ -23,9 +23,7 @@ _MOST_ODD_COLUMNS, _LEAST_ODD_SHARE = 3, 0.1
 class Compared:
     """The columns by which rows are compared."""
 
-    id_column: Annotated[str | None, option("--id", "COLUMN", "Names the rows in the output.")] = (
-        None
-    )
+    id_column: Annotated[str | None, option("--id", "COLUMN", "Names rows in the output.")] = None
     drop: Drop = None
     keep: Keep = None
 

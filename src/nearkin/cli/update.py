@@ -66,15 +66,12 @@ def update(
     check_outputs([model if editing else None], inputs=tables)
     check_outputs([disputed], inputs=[model, *tables])
 
-    from nearkin.estimators.base import NeighborModel
     from nearkin.io import updates
     from nearkin.persist.model_file import load_predictor, save
     from nearkin.render.spreadsheet import write_table
 
     with results() as show, _locked(model) if editing else nullcontext():
         fitted = load_predictor(model)
-        if not isinstance(fitted, NeighborModel):
-            raise InputError(f"{model} has no target, so it cannot be updated. Fit it again.")
         before = fitted.ensemble_
         for path in corrected or []:
             rows, labels = updates.read_corrections(path, fitted, reading.options)

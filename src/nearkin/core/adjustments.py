@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearkin.arrays import Floats
+from nearkin.search.threads import blocks_of
 from nearkin.tables.examples import Examples
 from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.views.view import View
 
 _WALKS = 8
-_BLOCK_CELLS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +68,8 @@ def by_column(adjustments: Sequence[View], query: Floats, rows: Examples, new: N
     turns[1::2] = len(used) - 1 - turns[::2]  # A walk and its reverse err oppositely.
     taken = np.zeros((_WALKS, len(used) + 1, len(query)), bool)
     taken[..., used] = turns[:, None] < np.arange(len(used) + 1)[:, None]
-    values, size = levelled(rows, adjustments, new).targets, _BLOCK_CELLS // taken.size + 1
-    for block in (slice(start, start + size) for start in range(0, len(rows), size)):
+    values = levelled(rows, adjustments, new).targets
+    for block in blocks_of(len(rows), taken.size):
         mixed = np.where(taken[:, :, None], query, rows.cells[block])
         terms = Terms.of(adjustments, mixed.reshape(-1, len(query)), new)
         reached = terms.restore(np.tile(values[block], _WALKS * (len(used) + 1)))

@@ -22,7 +22,7 @@ from nearkin.tables.folds import time_ranks
 
 _MOST_ROWS = 6_000
 _MOST_PROBABILITIES = 20_000_000
-_RECENT_SHARE = 0.2
+RECENT_SHARE = 0.2
 _BLOCKS_WORTH = 6
 # With fewer rows, one odd row would put its class into nearly every set.
 _ROWS_FOR_OWN_LIMIT = 30
@@ -140,7 +140,7 @@ def _ranked(held_out: Examples, scores: Floats) -> Calibration:
     reached = np.cumsum(held_out.mass[order]) / held_out.total_mass
     if held_out.time is not None:  # Errors may be growing, so the latest rows must be covered too.
         ranks = time_ranks(held_out.time)
-        recent = held_out.mass * (ranks >= np.quantile(ranks, 1 - _RECENT_SHARE))
+        recent = held_out.mass * (ranks >= np.quantile(ranks, 1 - RECENT_SHARE))
         reached = np.minimum(reached, np.cumsum(recent[order]) / recent.sum())
     return Calibration(scores[order], reached, _worth(held_out), np.empty(0), None)
 

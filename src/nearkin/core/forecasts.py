@@ -38,10 +38,8 @@ def reaches(ensemble: Ensemble, queries: Queries, n_jobs: int | None) -> Floats:
         voted = by_target.sum(axis=1) > 0
         parts.append(everyone.repeat(len(voted), axis=0))
         parts[-1][voted] = _reaches(by_target[voted], ascending)
-    return (
-        np.concatenate(parts)
-        * Terms.of(ensemble.adjustments, queries.cells, queries.new).factors[:, None]
-    )
+    terms = Terms.of(ensemble.adjustments, queries.cells, queries.new)
+    return np.concatenate(parts) * terms.factors[:, None]
 
 
 def _narrowed(ensemble: Ensemble) -> Ensemble:

@@ -71,7 +71,7 @@ class Widths:
         return halves * self.growth.of(cells)[:, None] if self.growth else halves
 
 
-class _Source(NamedTuple):
+class _Binned(NamedTuple):
     at: int
     edges: Floats
     bins: Ints
@@ -92,9 +92,8 @@ def fit_widths(held_out: Examples, forecasts: Floats, n_independent: int) -> Wid
         widths = Widths(error * floor, (), lowest)
         while True:
             sizes = _capped(widths.stretches(forecasts, cells, targets))
-            factor = _best_factor(
-                sources, _within_periods(sizes, held_out.time), shares * n_independent
-            )
+            relative = _within_stretches(sizes, held_out.time)
+            factor = _best_factor(sources, relative, shares * n_independent)
             if factor is None or len(widths.factors) == _MOST_FACTORS:
                 break
             widths = replace(widths, factors=(*widths.factors, factor))
@@ -110,20 +109,20 @@ def _capped(sizes: Floats) -> Floats:
     return tamed(sizes[:, None])[:, 0]
 
 
-def _within_periods(sizes: Floats, time: Floats | None) -> Floats:
+def _within_stretches(sizes: Floats, time: Floats | None) -> Floats:
     """In time, errors come in runs. A calm month says nothing of the next, nor of the values that
-    its rows happened to have, so only differences within a period count."""
+    its rows happened to have, so only differences within a stretch count."""
     if time is None:
         return sizes
-    periods = stretches(time_ranks(time))
-    return ratio(sizes, (np.bincount(periods, sizes) / np.bincount(periods))[periods])
+    runs = stretches(time_ranks(time))
+    return ratio(sizes, (np.bincount(runs, sizes) / np.bincount(runs))[runs])
 
 
 def _bins(values: Floats, edges: Floats) -> Ints:
     return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
 
 
-def _sources(held_out: Examples, predictions: Floats) -> list[_Source]:
+def _sources(held_out: Examples, predictions: Floats) -> list[_Binned]:
     sources = []
     for at in [-1, *np.flatnonzero(held_out.levels <= _MOST_LEVELS)[:_MOST_COLUMNS].tolist()]:
         values = predictions if at < 0 else held_out.cells[:, at]
@@ -134,11 +133,11 @@ def _sources(held_out: Examples, predictions: Floats) -> list[_Source]:
         edges = np.arange(n_levels) - 0.5
         if not n_levels and len(present):
             edges = np.unique(present[np.arange(1, _CUTS) * len(present) // _CUTS])
-        sources.append(_Source(at, edges, _bins(values, edges), ordered=not n_levels))
+        sources.append(_Binned(at, edges, _bins(values, edges), ordered=not n_levels))
     return [source for source in sources if len(source.edges)]
 
 
-def _best_factor(sources: list[_Source], sizes: Floats, rows: Floats) -> WidthFactor | None:
+def _best_factor(sources: list[_Binned], sizes: Floats, rows: Floats) -> WidthFactor | None:
     """The clearest difference in the sizes, if any is beyond chance: between the levels of a
     category, or the two sides of a number. `rows` is how many independent rows each counts as."""
     sizes = sizes / np.average(sizes, weights=rows)

@@ -1,6 +1,5 @@
 """A fitted model, sent to the workers, predicting a table in parts."""
 
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,7 +11,7 @@ from sklearn.base import is_classifier
 
 from nearkin.distributed.cluster import Parcel, clear_failures, send_to_all
 from nearkin.distributed.frames import as_dask_frame
-from nearkin.errors import InputError, Notice
+from nearkin.errors import InputError, silencing
 from nearkin.estimators.base import NeighborModel
 from nearkin.io.predictions import prediction_table
 from nearkin.tables.frames import InputTable
@@ -61,7 +60,7 @@ def _predict_partition(part: pd.DataFrame, model: Parcel) -> pd.DataFrame:
 
 
 def _predict_block(block: Parcel, model: Parcel, options: dict[str, Any]) -> pd.DataFrame:
-    with warnings.catch_warnings(action="ignore", category=Notice):
+    with silencing():
         return prediction_table(model.content, block.content, **options)
 
 

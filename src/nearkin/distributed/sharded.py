@@ -206,6 +206,5 @@ def _shard(
     weights = fitted.class_weights
     if weights is not None:
         weights = class_factors(model.class_weight, model.classes_, summary.prior)
-    return replace(fitted, members=members, examples=summary, class_weights=weights).searching(
-        shards
-    )
+    whole = replace(fitted, members=members, examples=summary, class_weights=weights)
+    return whole.searching(shards)

@@ -54,14 +54,10 @@ def calibration_of(
         ask, answers = partial(forecasts, n_jobs=n_jobs), np.empty((0, 0))
         if len(rows):
             answers = left_out(ensemble, rows, source, ask, rng(), forward=runs_forward(examples))
-    if (
-        runs_forward(examples)
-        and folds is not None
-        and (ahead := _horizons(examples, rows, folds)).any()
-    ):
-        return _with_growth(
-            examples, rows[ahead > 0], answers[ahead > 0], ahead[ahead > 0], folds[ahead > 0]
-        )
+    if runs_forward(examples) and folds is not None:
+        ahead = _horizons(examples, rows, folds)
+        if (later := ahead > 0).any():
+            return _with_growth(examples, rows[later], answers[later], ahead[later], folds[later])
     held_out = examples.take(rows)
     if examples.n_classes:  # A sample may have thinned the common classes.
         factors = ratio(examples.totals, held_out.totals)[held_out.targets]

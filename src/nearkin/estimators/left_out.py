@@ -40,10 +40,8 @@ def left_out(
         return ask(ensemble, Queries(examples.cells[rows], rows))
     folds, answers = cross_folds(examples, rng), []
     for fold in np.unique(folds[rows]):
-        seen, own = (
-            examples.take(folds > fold if forward else folds != fold),
-            rows[folds[rows] == fold],
-        )
+        seen = examples.take(folds > fold if forward else folds != fold)
+        own = rows[folds[rows] == fold]
         other = ensemble if pick is None else Ensemble.of(pick(seen), seen, ensemble.class_weights)
         apart = examples.rows_are_related or any(m.space.is_tied_to_rows for m in other.members)
         other = replace(other, examples=seen if apart else examples)

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.core.calibration import most_held_out
+from nearkin.core.calibration import RECENT_SHARE, most_held_out
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.render.text import percent
@@ -25,7 +25,6 @@ from nearkin.tables.wild import tamed
 
 _MOST_EDITED = 0.25
 _MOST_EXCESS = 0.05
-_LATEST = 0.2
 _TRIED_ROWS = 1_000
 
 
@@ -49,9 +48,8 @@ class Staleness:
     def of(cls, fitted: Ensemble, n_jobs: int | None) -> Self:
         """Leaving a row out flatters the model a little, which errs towards a refit."""
         examples = fitted.examples
-        rows = examples.sample(
-            min(_TRIED_ROWS, most_held_out(examples.n_classes)), np.random.default_rng(0)
-        )
+        count = min(_TRIED_ROWS, most_held_out(examples.n_classes))
+        rows = examples.sample(count, np.random.default_rng(0))
         whole = len(examples) == 1 or any(m.space.counts is not None for m in fitted.members)
         sample = examples.take(rows)
         errors = _errors(fitted, sample, Queries(sample.cells, None if whole else rows), n_jobs)
@@ -59,7 +57,7 @@ class Staleness:
         unit = float(np.abs(errors).max()) or 1.0
         losses = np.square(errors / unit)
         usual = float(np.average(losses, weights=sample.mass))
-        typical = len(examples) * (1 if examples.time is None else _LATEST)
+        typical = len(examples) * (1 if examples.time is None else RECENT_SHARE)
         return cls(len(examples), typical, unit, usual, float(losses.std()))
 
     def after(self, model: Ensemble, taught: Examples, removed: float, n_jobs: int | None) -> Self:

@@ -71,7 +71,7 @@ def from_outputs(
 
 
 def from_estimator(
-    model: Any, X: Any, truth: np.ndarray, classes: np.ndarray | None, with_scores: bool
+    model: BaseEstimator, X: Any, truth: np.ndarray, classes: np.ndarray | None, with_scores: bool
 ) -> Predictions:
     """Ask any fitted scikit-learn estimator; for its probabilities or margins too if wanted."""
     predicted = np.asarray(model.predict(X)).reshape(1, len(truth))

@@ -13,7 +13,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
 from nearkin.arrays import Floats, Ints
-from nearkin.errors import InputError, check_choice, notify
+from nearkin.errors import InputError, check_choice, check_length, notify
 from nearkin.render.text import quoted
 from nearkin.tables.columns import learn_column
 from nearkin.tables.folds import Folds, default_folds, time_cells
@@ -100,14 +100,11 @@ class Problem:
             return list(self.folds(**vars(cv)))
         try:
             splitter = check_cv(cv, self.y, classifier=self.classes is not None)
-            if isinstance(cv, int) and self.groups is not None:
-                raise ValueError(
-                    "a number of folds ignores groups; leave cv out, or use GroupKFold"
-                )
-            if isinstance(cv, int) and self.time is not None:
-                raise ValueError(
-                    "a number of folds ignores time; leave cv out, or use DefaultFolds"
-                )
+            for name, other in (("groups", "GroupKFold"), ("time", "DefaultFolds")):
+                if isinstance(cv, int) and getattr(self, name) is not None:
+                    raise TypeError(
+                        f"a number of folds ignores {name}; leave cv out, or use {other}"
+                    )
             rows, parts = np.arange(len(self.y)), splitter.split(self.X, self.y, self.groups)
             splits = [(rows[train], rows[test]) for train, test in parts]
         except (IndexError, TypeError, ValueError) as error:
@@ -190,8 +187,8 @@ def as_problem(
     if time is not None:
         problem = problem.with_time(time)
     for name, values in (("groups", problem.groups), ("time", problem.time)):
-        if values is not None and np.shape(values)[:1] != (n_rows,):
-            raise InputError(f"X has {n_rows} rows but {name} has {np.size(values)}.")
+        if values is not None:
+            check_length(name, len(np.atleast_1d(values)), n_rows)
     return problem
 
 

@@ -1,12 +1,11 @@
 """The relevance of columns, judged on labelled rows."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nearkin.errors import InputError, Notice
+from nearkin.errors import InputError, check_length, silencing
 from nearkin.estimators.fitted import FittedModel
 from nearkin.explain.relevance import skill_lost
 
@@ -22,8 +21,7 @@ def column_relevance(model: FittedModel, X: pd.DataFrame, y: Any) -> pd.DataFram
     Relevance is the skill lost when the column is shuffled. Skill is R², or the Brier skill score
     for classes: 1 for a perfect model and 0 for one that ignores every column.
     """
-    if len(X) != len(y):
-        raise InputError(f"X has {len(X):,} rows and y has {len(y):,}. Give a target for each row.")
+    check_length("y", len(y), len(X))
     training = model.training_rows()
     schema, columns = training.schema, np.flatnonzero(training.profile.consulted)
     if len(schema.names) > MAX_COLUMNS:
@@ -34,7 +32,7 @@ def column_relevance(model: FittedModel, X: pd.DataFrame, y: Any) -> pd.DataFram
     shuffles = count // len(rows)
     truth = np.asarray(y)[np.tile(rows, shuffles), None]
     wanted = (truth if training.classes is None else truth == training.classes).astype(np.float64)
-    with warnings.catch_warnings(action="ignore", category=Notice):
+    with silencing():
         queries = training.queries(pd.DataFrame(X).iloc[np.tile(rows, shuffles)])
     each = skill_lost(training.ensemble, queries, wanted, list(columns[:, None]), model.n_jobs)
     lost = np.zeros((len(schema.names), len(rows)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -28,7 +28,7 @@ Outputs = Callable[[Any, Any], Any]
 
 class FittedFold(NamedTuple):
     problem: Problem
-    model: Any
+    model: BaseEstimator
     fit_time: float
 
     def predict(
@@ -61,7 +61,7 @@ def fit_fold(problem: Problem, estimator: Any, train: Ints) -> FittedFold:
     return FittedFold(problem, model, time.perf_counter() - started)
 
 
-def policy_of(problem: Problem, model: Any) -> Policy:
+def policy_of(problem: Problem, model: BaseEstimator) -> Policy:
     """As on the whole table, since another class may be the rarer in a fold."""
     assert problem.classes is not None
     frequencies = np.bincount(problem.truth) / len(problem.truth)
@@ -89,14 +89,14 @@ def score_rows(
     return np.array([metric.scorer(m if fitted is None else fitted, X, y) for m in models], float)
 
 
-def _drop_weights_of(absent: set[Any], model: Any) -> None:
+def _drop_weights_of(absent: set[Any], model: BaseEstimator) -> None:
     """A rare class may lie wholly in the test rows, and a weight for an absent class is refused."""
     for name, weights in model.get_params().items() if absent else ():
         if name.endswith("class_weight") and isinstance(weights, dict):
             model.set_params(**{name: {c: w for c, w in weights.items() if c not in absent}})
 
 
-def _fit_parameters(problem: Problem, model: Any, train: Ints) -> dict[str, Any]:
+def _fit_parameters(problem: Problem, model: BaseEstimator, train: Ints) -> dict[str, Any]:
     """Our models take groups and time. A search whose own splitter uses groups takes those."""
     if isinstance(model, NeighborModel):
         return {k: v for k, v in problem.related(train).items() if has_fit_parameter(model, k)}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from joblib import Parallel, delayed
 
 from nearkin import progress
-from nearkin.errors import Notice
+from nearkin.errors import silencing
 from nearkin.search import thread_count
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def in_order(finished: Iterable[tuple[int, Result]]) -> list[Result]:
 
 def _run(function: Callable, position: int, table: Any, argument: Any) -> tuple[int, Any]:
     """Holds back the progress bars and notices of single fits, which every fold would repeat."""
-    with progress.reporting(None), warnings.catch_warnings(action="ignore", category=Notice):
+    with progress.reporting(None), silencing():
         warnings.filterwarnings("ignore", "The least populated class")
         return position, function(table, argument)
 
@@ -66,14 +66,12 @@ def _on_joblib(
             yield outcome
     finally:
         # After an interruption joblib warns of the tasks that it dropped.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with silencing(UserWarning):
             finished.close()
 
 
-def _run_parcels(
-    function: Callable, position: int, table: "Parcel", argument: "Parcel"
-) -> tuple[int, Any]:
-    return _run(function, position, table.content, argument.content)
+def _run_parcels(function: Callable, position: int, *parcels: "Parcel") -> tuple[int, Any]:
+    return _run(function, position, *(parcel.content for parcel in parcels))
 
 
 def _on_dask(

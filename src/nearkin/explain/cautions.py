@@ -40,9 +40,7 @@ def _strange_cells(wording: Wording) -> list[str]:
     found, order = wording.explanation.unfamiliarity, np.argsort(-profile.relevance, kind="stable")
     apart = np.zeros(len(order), dtype=bool)
     if found.far[0]:
-        shares = profile.familiarity.distance_shares(
-            query.cells[None, :], None, wording.training.new
-        )[0]
+        (shares,) = profile.familiarity.distance_shares(query.cells[None, :], wording.training.new)
         order, apart = np.argsort(-shares, kind="stable"), shares >= shares.max() / 3
     unseen = profile.familiarity.usual.new(query.cells) & (found.lost[0] | apart)
     unseen[list(query.unseen)] = True
@@ -108,10 +106,9 @@ def _close(wording: Wording) -> tuple[str, str] | None:
     explanation = wording.explanation
     if (threshold := explanation.threshold) is not None:
         gap = abs(explanation.values[explanation.subject] - threshold)
-        close = gap < _CLOSE * min(threshold, 1 - threshold)
-        return (
-            ("It was close.", f"The threshold is {100 * gap:.2g} points away.") if close else None
-        )
+        if gap >= _CLOSE * min(threshold, 1 - threshold):
+            return None
+        return "It was close.", f"The threshold is {100 * gap:.2g} points away."
     first, second = wording.shares[:2]
     if first.share - second.share < _TIE:
         return "The vote was tied.", (

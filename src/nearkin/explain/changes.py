@@ -14,11 +14,11 @@ from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.indexes import Queries
 from nearkin.errors import InputError
 from nearkin.explain.training_rows import TrainingRows
-from nearkin.search.threads import spans
+from nearkin.search.threads import BLOCK_NUMBERS, blocks_of
 from nearkin.tables.schema import categorical_positions
 
 MOST_CHANGES = 10
-_BLOCK_CELLS, _MOST_ROWS, _TRIED_ROWS = 2**21, 20_000, 256
+_MOST_ROWS, _TRIED_ROWS = 20_000, 256
 _PATHS, _MOVES, _RUNGS = 32, 32, 16
 
 
@@ -53,7 +53,7 @@ class _Search:
     def __init__(self, training: TrainingRows, cells: Floats, decided: int, free: Bools) -> None:
         self._training, self._decided, profile = training, decided, training.profile
         rows = np.flatnonzero(training.examples.targets != decided)
-        rows = rows[:: len(rows) // min(_MOST_ROWS, _BLOCK_CELLS // (len(cells) + 1) + 1) + 1]
+        rows = rows[:: len(rows) // min(_MOST_ROWS, BLOCK_NUMBERS // (len(cells) + 1) + 1) + 1]
         apart = profile.differences(cells, training.examples.cells[rows], training.new)
         order = np.argsort(apart @ profile.influence, kind="stable")
         self.rows, self._apart = rows[order], apart[order]
@@ -130,8 +130,7 @@ class _Search:
         """Whether each turns the decision, and by how much the decided class still leads."""
         training, turned, leads = self._training, [], []
         assert training.policy is not None
-        size = _BLOCK_CELLS // (trials.shape[1] + training.examples.n_classes) + 1
-        for some in spans(len(trials), size):
+        for some in blocks_of(len(trials), trials.shape[1] + training.examples.n_classes):
             values = training.predictor.predict(self.queries(trials[some]), training.n_jobs)
             turned.append(training.policy.choose(values) != self._decided)
             leads.append(values[:, self._decided] - np.delete(values, self._decided, 1).max(axis=1))

@@ -16,6 +16,7 @@ from nearkin.explain.training_rows import TrainingRows
 from nearkin.rules import Rank
 
 JURY_SIZE = 15
+DISPUTED_ONE_IN = 20
 _LEAST_USUAL_SHARE = 0.1
 
 

@@ -44,7 +44,7 @@ class Drift:
     """How far it moves the prediction, or the probabilities, of an average row; NaN if untried."""
 
 
-class _Compared(NamedTuple):
+class _ThenAndNow(NamedTuple):
     """One column's cells, now and in training."""
 
     column: Column
@@ -55,15 +55,11 @@ class _Compared(NamedTuple):
     def bins(self, cells: Floats) -> Ints:
         present = self.then[~np.isnan(self.then)]
         if self.column.levels or not len(present):
-            common = (
-                pd.Series(present[present >= 0]).value_counts(sort=False).nlargest(_OWN_BINS).index
-            )
-            places = common.get_indexer(pd.Index(cells)) + 1
+            common = pd.Series(present[present >= 0]).value_counts(sort=False).nlargest(_OWN_BINS)
+            places = common.index.get_indexer(pd.Index(cells)) + 1
             strange = (cells < 0) | (not self.column.levels)
         else:
-            cuts, counts = np.unique(
-                np.quantile(present, _CUTS, method="lower"), return_counts=True
-            )
+            cuts, counts = np.unique_counts(np.quantile(present, _CUTS, method="lower"))
             # A value that is much of the column, as 0 may be, has a bin of its own.
             heavy = cuts[(counts > 1) & np.isin(cuts, self.now)]
             places = 2 * np.searchsorted(cuts, cells) + np.isin(cells, heavy)
@@ -106,7 +102,7 @@ def drifted_columns(training: TrainingRows, X: Any) -> list[Drift]:
         if column.levels:
             # Categories that training met once stand for those that it has yet to meet.
             then = np.where(np.isin(then, _met_once(examples.cells[:, j], units)), UNSEEN, then)
-        compared = _Compared(column, cells[:, j], then, profile.dates[j])
+        compared = _ThenAndNow(column, cells[:, j], then, profile.dates[j])
         if compared.differs(cells.shape[1]) and compared.differs(
             cells.shape[1], _inflation(compared.bins(examples.cells[:, j]), units)
         ):
@@ -136,7 +132,7 @@ def _inflation(bins: Ints, units: Ints) -> float:
     return max(float(swings) / max(len(present) - 1, 1), 1.0)
 
 
-def _effect(training: TrainingRows, queries: Queries, j: int, compared: _Compared) -> float:
+def _effect(training: TrainingRows, queries: Queries, j: int, compared: _ThenAndNow) -> float:
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(queries.cells))[:_PROBED_ROWS]
     cells = np.tile(queries.cells[rows], (2, 1))
@@ -146,7 +142,7 @@ def _effect(training: TrainingRows, queries: Queries, j: int, compared: _Compare
     return float(moves if training.classes is None else moves / 2)
 
 
-def _described(compared: _Compared) -> tuple[str, float, str]:
+def _described(compared: _ThenAndNow) -> tuple[str, float, str]:
     """The kind of the change, the share of rows that show it, and a phrase."""
     column, (now, then) = compared.column, compared.shares()
     chief, moved = _index_terms(now, then).argmax(), float(np.abs(now - then).sum() / 2)
@@ -184,7 +180,7 @@ def _described(compared: _Compared) -> tuple[str, float, str]:
     return "shifted", moved, f"the middle half lies from {middle}, against {usual} in training"
 
 
-def _unit_factor(compared: _Compared) -> float | None:
+def _unit_factor(compared: _ThenAndNow) -> float | None:
     """The factor between typical sizes, if it accounts for the change or is beyond any season."""
     now, then = (np.abs(cells[np.abs(cells) > 0]) for cells in (compared.now, compared.then))
     if not len(now) or not len(then):

@@ -5,12 +5,14 @@ or unknown. Columns count by the relevance that the caller gives them, and no ta
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.explain.usual_cells import UsualCells
 from nearkin.search import PointIndex, collapse
+from nearkin.search.threads import spans
 from nearkin.tables.examples import Examples
 from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.tables.wild import tame
@@ -110,12 +112,12 @@ class Familiarity:
         mostly_unknown = (unknown > most_unknown) | blank
         return Unfamiliarity(distances / farthest, unknown, mostly_unknown, outside, lost)
 
-    def distance_shares(self, cells: Floats, n_jobs: int | None, new: NewValues) -> Floats:
+    def distance_shares(self, cells: Floats, new: NewValues) -> Floats:
         """Rows × columns: each one's share of the squared distance to the nearest indexed row."""
         points, gaps = self._view.points(cells, new), np.full(len(cells), np.inf)
         nearest = np.zeros(len(cells), dtype=np.int64)
         for tier, index in self._tiers:
-            found = index.search(points, 1, n_jobs=n_jobs)
+            found = index.search(points, 1, n_jobs=None)
             first = found.starts[:-1]
             nearer = found.distances[first] < gaps
             nearest[nearer] = self._rows[tier][found.points[first[nearer]]]
@@ -187,16 +189,14 @@ class Familiarity:
         return distances
 
     def _blocks(self, count: int) -> list[slice]:
-        size = min(_BLOCK_ROWS, _BLOCK_CELLS // self._view.basis.width + 1)
-        return [slice(start, start + size) for start in range(0, count, size)]
+        return spans(count, min(_BLOCK_ROWS, _BLOCK_CELLS // self._view.basis.width + 1))
 
 
 def _tiers(count: int) -> list[slice]:
     stops = [_FIRST_TIER]
     while 2 * stops[-1] < count:
         stops.append(stops[-1] * _TIER_GROWTH)
-    stops[-1] = count
-    return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+    return [slice(*ends) for ends in pairwise([0, *stops[:-1], count])]
 
 
 def _within(points: Ints, tier: slice) -> Ints:

@@ -11,12 +11,12 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
+from nearkin.search.threads import BLOCK_NUMBERS, blocks_of
 
 _PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 4096, 64, 512
 _GROUPS_A_ROUND, _MOST_ROUNDS, _PIECES = 64, 4, 8
 _STANDING_OUT = 1.5
 _SWAPPED = 0.1
-_BLOCK_CELLS = 2**21
 
 
 def skill_lost(
@@ -40,14 +40,13 @@ def skill_lost(
 
     donors = draw_rows(ensemble, len(cells), np.random.default_rng(1))
     lost = np.zeros((len(groups), len(cells)))
-    size = max(_BLOCK_CELLS // (cells.size + intact.size), 1)
-    for start in range(0, len(groups), size):
-        block = groups[start : start + size]
+    for some in blocks_of(len(groups), cells.size + intact.size):
+        block = groups[some]
         shuffled = np.tile(cells, (len(block), 1, 1))
         for copy, columns in zip(shuffled, block, strict=True):
             copy[:, columns] = donors[:, columns]
         values = ensemble.predict(Queries(np.concatenate(shuffled), new=queries.new), n_jobs)
-        lost[start : start + size] = losses(values.reshape(len(block), len(cells), -1))
+        lost[some] = losses(values.reshape(len(block), len(cells), -1))
     return (lost - losses(intact)) / (losses(ensemble.examples.prior).mean() or 1.0)
 
 
@@ -90,7 +89,7 @@ def _probes(ensemble: Ensemble, columns: Ints, count: int) -> Floats:
 
 def most_rows(ensemble: Ensemble) -> int:
     """To probe at once: fewer where each answer holds thousands of classes."""
-    return int(np.clip(_BLOCK_CELLS // (ensemble.examples.n_classes + 1), _FEWEST_ROWS, _MOST_ROWS))
+    return min(max(BLOCK_NUMBERS // (ensemble.examples.n_classes + 1), _FEWEST_ROWS), _MOST_ROWS)
 
 
 def draw_rows(ensemble: Ensemble, count: int, rng: np.random.Generator) -> Floats:

@@ -10,6 +10,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.adjustments import by_column, in_all
+from nearkin.core.eligibility import eligible
 from nearkin.core.indexes import Queries
 from nearkin.explain.changes import Changes, find_changes
 from nearkin.explain.familiarity import Unfamiliarity
@@ -187,14 +189,17 @@ class Trace:
         least = _MINOR * self.importance.max(initial=0)
         return [j for j in self.leading_columns if self.importance[j] >= least]
 
-    def adjustments_by_column(self, rows: Ints) -> Floats:
-        return self.training.adjustments_by_column(self.query.cells, rows)
+    def adjustments_of(self, rows: Ints, measure: Callable[..., Floats] = in_all) -> Floats:
+        """What each row adds to its target in the vote on the query."""
+        training, voters = self.training, self.training.examples.take(rows)
+        return measure(training.ensemble.adjustments, self.query.cells, voters, training.new)
 
-    def adjustments_of(self, rows: Ints) -> Floats:
-        return self.training.adjustments(self.query.cells, rows)
+    def adjustments_by_column(self, rows: Ints) -> Floats:
+        return self.adjustments_of(rows, by_column)
 
     def eligible(self, rows: Ints) -> Bools:
-        return self.training.eligible(self.query.cells, rows)
+        """False for a row that only filled in, because too few met the model's `within`."""
+        return eligible(self.training.limits, self.query.cells, self.training.examples.cells[rows])
 
     def outcome_without(self, rows: Ints) -> Floats:
         """The part of `values` that is owed to all other rows."""
@@ -226,16 +231,14 @@ class Trace:
     @property
     def supporters(self) -> Ints:
         """The heaviest voters of the predicted class; for regression, the heaviest voters."""
-        return self.heaviest[~self._opposed(self.training.examples.targets[self.heaviest])][
-            :_SUPPORTERS
-        ]
+        opposed = self._opposed(self.training.examples.targets[self.heaviest])
+        return self.heaviest[~opposed][:_SUPPORTERS]
 
     @cached_property
     def rivals(self) -> Ints:
         """The heaviest voters of other classes and then, to make up their number, the nearest."""
-        opposed = self.heaviest[self._opposed(self.training.examples.targets[self.heaviest])][
-            :_RIVALS
-        ]
+        targets = self.training.examples.targets[self.heaviest]
+        opposed = self.heaviest[self._opposed(targets)][:_RIVALS]
         if len(opposed) == _RIVALS or len(self.values) == 1 or np.isnan(self.query.cells).all():
             return opposed
         profile, new = self.training.profile, self.training.new

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Bools, Floats, Ints
-from nearkin.core.adjustments import by_column, in_all
+from nearkin.arrays import Floats, Ints
 from nearkin.core.decisions import Policy
-from nearkin.core.eligibility import Limit, eligible
+from nearkin.core.eligibility import Limit
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.explain.profile import TrainingProfile, profile_of
@@ -78,17 +77,6 @@ class TrainingRows:
     def limited_columns(self) -> list[int]:
         """Those that the model's `within` names."""
         return [j for limit in self.limits for j in limit.columns]
-
-    def adjustments(self, cells: Floats, rows: Ints) -> Floats:
-        """What each row adds to its target in the vote on the query of `cells`."""
-        return in_all(self.ensemble.adjustments, cells, self.examples.take(rows), self.new)
-
-    def adjustments_by_column(self, cells: Floats, rows: Ints) -> Floats:
-        return by_column(self.ensemble.adjustments, cells, self.examples.take(rows), self.new)
-
-    def eligible(self, cells: Floats, rows: Ints) -> Bools:
-        """False for a row that only filled in, because too few met the model's `within`."""
-        return eligible(self.limits, cells, self.examples.cells[rows])
 
     @property
     def limits(self) -> tuple[Limit, ...]:

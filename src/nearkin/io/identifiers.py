@@ -18,11 +18,8 @@ def left_out_identifiers(X: pd.DataFrame, kept: Collection[str], header: bool) -
     distinct_rows = cache(lambda: len(X) - int(X.select_dtypes(exclude=object).duplicated().sum()))
     # A header that names every column but the first stands above a frame's index.
     names = {name: "" if header and name == unnamed(0) else name for name in X if name not in kept}
-    found = {
-        name: why
-        for name in names
-        if (why := identifier_reason(names[name], X[name], distinct_rows))
-    }
+    reasons = {name: identifier_reason(names[name], X[name], distinct_rows) for name in names}
+    found = {name: why for name, why in reasons.items() if why}
     if found and len(found) == X.shape[1]:
         notify(
             f"Kept {quoted_list(found)}, which may only label the rows, as there is nothing else."

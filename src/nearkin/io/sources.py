@@ -123,9 +123,8 @@ def _totals_lines(source: Source) -> list[int]:
         if not len(block := block[~(block.bare | block.notes)]):
             continue
         values, marked = _figures(block, source.layout.decimal)
-        added = sums + np.where(
-            marked[:, None], 0, np.nan_to_num(values, posinf=0, neginf=0)
-        ).cumsum(0)
+        finite = np.nan_to_num(values, posinf=0, neginf=0)
+        added = sums + np.where(marked[:, None], 0, finite).cumsum(0)
         counts = count + (~marked).cumsum()
         lines += block.lines[marked].tolist()
         places += counts[marked].tolist()

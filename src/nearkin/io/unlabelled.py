@@ -147,17 +147,13 @@ def find_readable(X: pd.DataFrame) -> set[str]:
 def find_names(X: pd.DataFrame) -> set[str]:
     """What says who a row is about, and was not just handed out: words, and codes that repeat."""
     repeated = {name for name in find_readable(X) if not X[name].dropna().is_unique}
-    return (
-        repeated
-        | find_phrases(X)
-        | {
-            name
-            for name, column in X.select_dtypes("category").items()
-            if not names_an_identifier(name)
-            and 2 * sum(map(bool, map(_WORD_OR_EMAIL.fullmatch, column.cat.categories)))
-            > len(column.cat.categories)
-        }
-    )
+    texts = {name: column.cat.categories for name, column in X.select_dtypes("category").items()}
+    worded = {name for name in texts if not names_an_identifier(name) and _are_words(texts[name])}
+    return repeated | find_phrases(X) | worded
+
+
+def _are_words(texts: pd.Index) -> bool:
+    return 2 * sum(map(bool, map(_WORD_OR_EMAIL.fullmatch, texts))) > len(texts)
 
 
 def _tell_of_guards(count: int) -> None:

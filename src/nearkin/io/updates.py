@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from nearkin.arrays import Ints
 from nearkin.errors import InputError, notify
 from nearkin.estimators.fitted import FittedModel
+from nearkin.explain.disputes import DISPUTED_ONE_IN
 from nearkin.io.labelled import LabelledFile
 from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, open_source
@@ -23,7 +24,6 @@ from nearkin.tables.keys import as_spelt_in, hashed, key_of
 from nearkin.tables.training import RowNames
 
 _LABEL = "label"
-_DISPUTED_ONE_IN = 20
 _SHOWN_VALUES = 6
 _MOST_DIGITS = 40
 
@@ -79,7 +79,7 @@ def disputed_table(model: FittedModel) -> pd.DataFrame:
     if is_classifier(model):
         table = table[table["suggested"] != table[_LABEL]]
     else:
-        table = table[: -(-len(table) // _DISPUTED_ONE_IN)]
+        table = table[: -(-len(table) // DISPUTED_ONE_IN)]
     target = names.target_name if names.target_name and names.target_name not in table else _LABEL
     front = [_number_name(names), *filter(None, [_id_column(names, table.columns)]), _LABEL]
     front += ["suggested", "dispute"]

@@ -43,6 +43,5 @@ class FencedKernel:
         wild = (neighbors.targets < self.low) | (neighbors.targets > self.high)
         nearest = neighbors.found.before == 0
         taken = (neighbors.by_query(1.0 * (wild & nearest)) > 0)[neighbors.found.queries]
-        return ExponentialKernel(self.bandwidth).weigh(neighbors, k) * np.where(
-            taken, nearest, ~wild
-        )
+        weights = ExponentialKernel(self.bandwidth).weigh(neighbors, k)
+        return weights * np.where(taken, nearest, ~wild)

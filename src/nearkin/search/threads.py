@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from nearkin.errors import InputError
 
+BLOCK_NUMBERS = 2**21
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -53,6 +54,11 @@ def map_threads(
             raise CancelledError
         results.append(function(item))
     return results
+
+
+def blocks_of(count: int, width: int) -> list[slice]:
+    """Runs of `count` items of `width` numbers each, few enough to hold at once."""
+    return spans(count, BLOCK_NUMBERS // max(width, 1) + 1)
 
 
 def spans(length: int, size: int) -> list[slice]:

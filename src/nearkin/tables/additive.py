@@ -62,14 +62,12 @@ def _backfit(seen: list[Ints], target: Floats, unseen: list[Ints], n_unseen: int
     effects = [np.zeros(len(size)) for size in sizes]
     for _ in range(_SWEEPS):
         for codes, size, effect in zip(seen, sizes, effects, strict=True):
-            step = (np.bincount(codes, left, len(size)) - _PRIOR_ROWS * effect) / (
-                size + _PRIOR_ROWS
-            )
+            pulled = np.bincount(codes, left, len(size)) - _PRIOR_ROWS * effect
+            step = pulled / (size + _PRIOR_ROWS)
             effect += step
             left -= step[codes]
-    return sum(
-        (effect[codes] for effect, codes in zip(effects, unseen, strict=True)), np.zeros(n_unseen)
-    )
+    parts = (effect[codes] for effect, codes in zip(effects, unseen, strict=True))
+    return sum(parts, np.zeros(n_unseen))
 
 
 def _unexplained(target: Floats, fitted: Floats) -> Floats:

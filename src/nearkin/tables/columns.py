@@ -19,7 +19,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from nearkin.arrays import Bools, Floats
-from nearkin.errors import InputError, check_choice
+from nearkin.errors import InputError, bad_cell, check_choice
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import folded
 from nearkin.tables.new_values import NONE_NEW, NewValues, is_new
@@ -163,10 +163,8 @@ class Column:
         numbers = pd.to_numeric(given.astype(object), errors="coerce").to_numpy(float, True, np.nan)
         seconds, spelt = digit_seconds(numbers, spelling), ~np.isnan(numbers)
         for row in np.flatnonzero(spelt & np.isnan(seconds)):
-            raise InputError(
-                f"Row {row} (counting from 0) holds {_text(numbers[row])} in column {self.name!r}, "
-                f"which needs a date as {spelling}. Correct the cell."
-            )
+            held = f"{_text(numbers[row])} in column {self.name!r}"
+            raise bad_cell(row, f"{held}, which needs a date as {spelling}", "Correct the cell.")
         return np.where(spelt, seconds, replace(self, date_order=None)._seconds(given.mask(spelt)))
 
     @cached_property
@@ -212,10 +210,8 @@ def learn_column(name: str, values: Values, categorical: bool) -> tuple[Column, 
 
 
 def infinity_error(row: int, name: str) -> InputError:
-    return InputError(
-        f"Row {row} (counting from 0) holds infinity in column {name!r}. "
-        "Replace it with a number, or leave the cell missing."
-    )
+    advice = "Replace it with a number, or leave the cell missing."
+    return bad_cell(row, f"infinity in column {name!r}", advice)
 
 
 def _kind(name: str, values: Values) -> str:
@@ -291,20 +287,16 @@ def _numbers(values: Values, name: str) -> Floats:
         return values.to_numpy(np.float64, na_value=np.nan)
     if infer_dtype(values, skipna=True) in _DURATION_TYPES:
         values = pd.to_timedelta(values).dt.total_seconds()
-    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(
-        np.float64, True, np.nan
-    )
+    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, True, np.nan)
     unread = np.flatnonzero(np.isnan(numbers) & values.notna().to_numpy())
     codes, texts = _distinct_texts(values.iloc[unread])
     # Times of day are numbers only in a column of nothing else.
     seconds = [clock_seconds(text.strip()) for text in texts] if np.isnan(numbers).all() else []
     for code, (text, time) in enumerate(zip_longest(texts, seconds)):
         if time is None and text.strip() not in EMPTY:
-            raise InputError(
-                f"Row {unread[codes == code][0]} (counting from 0) holds {text[:60]!r} in column "
-                f"{name!r}, which needs a number. Correct the cell, or fit with the column in "
-                "`categorical`."
-            )
+            held = f"{text[:60]!r} in column {name!r}, which needs a number"
+            advice = "Correct the cell, or fit with the column in `categorical`."
+            raise bad_cell(unread[codes == code][0], held, advice)
     if seconds:
         numbers[unread] = np.array(seconds, dtype=np.float64)[codes]
     return numbers

@@ -33,11 +33,8 @@ def typed_levels(table: InputTable, schema: Schema) -> dict[int, list[Any]]:
                 typed[at] = list(map(int, whole[~whole.astype(float).duplicated()]))
         elif as_given or (column.kind != "category" and given.dtype.kind in "OU"):
             distinct = given.dropna().drop_duplicates()
-            cells = (
-                learn_column(column.name, distinct, True)[1]
-                if is_category
-                else column.cells(distinct)
-            )
+            reader = learn_column(column.name, distinct, True)[0] if is_category else column
+            cells = reader.cells(distinct)
             present = ~np.isnan(cells)
             first = np.unique(cells[present], return_index=True)[1]
             values = distinct[present].iloc[first].tolist()
@@ -126,6 +123,5 @@ def _scattered(given: nw.Series[Any], rows: Ints, column: pd.Series) -> nw.Serie
     # Arrow cannot scatter into every type.
     arrow, cells = nw.get_native_namespace(given), np.array(given.to_list(), dtype=object)
     cells[rows] = values if whole else arrow.array(values).cast(native.type).to_pylist()
-    return nw.from_native(arrow.chunked_array([cells], native.type), series_only=True).alias(
-        given.name
-    )
+    scattered = nw.from_native(arrow.chunked_array([cells], native.type), series_only=True)
+    return scattered.alias(given.name)

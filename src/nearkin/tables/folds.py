@@ -14,7 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from nearkin.arrays import Floats, Ints
-from nearkin.errors import InputError, check_whole, notify
+from nearkin.errors import InputError, check_length, check_whole, notify
 from nearkin.tables.columns import learn_column
 from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_keys, turns
 from nearkin.tables.frames import as_series
@@ -74,7 +74,11 @@ def default_folds(
     contents, targets = row_keys(X), cell_keys(y)
     grouped = None if groups is None else group_keys(groups)
     times = None if time is None else time_cells(time)
-    _check_lengths(len(contents), y=targets, groups=grouped, time=times)
+    for name, array in (("y", targets), ("groups", grouped), ("time", times)):
+        if array is not None:
+            check_length(name, len(array), len(contents))
+    if len(contents) < 2:
+        raise InputError(f"Cross-validation needs at least two rows, not {len(contents)}.")
     keys = mix(mix(contents, targets), 0 if grouped is None else grouped.view(np.uint64))
     keys = keys if times is None else mix(keys, cell_keys(times))
     # Interchangeable rows get keys of their own, so that they fall into folds at random.
@@ -171,9 +175,8 @@ def stretches(time: np.ndarray) -> Ints:
 
 
 def _one_column(values: Any, name: str) -> pd.Series:
-    if isinstance(
-        values := as_series(values), pd.Series | pd.Index | pd.api.extensions.ExtensionArray
-    ):
+    values = as_series(values)
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(values)
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if not array.ndim or array.size != len(array):
@@ -181,14 +184,6 @@ def _one_column(values: Any, name: str) -> pd.Series:
             f"{name} has the shape {array.shape}. Give one value for each row, or a column's name."
         )
     return pd.Series(array.ravel()).infer_objects()
-
-
-def _check_lengths(n_rows: int, **arrays: np.ndarray | None) -> None:
-    for name, array in arrays.items():
-        if array is not None and len(array) != n_rows:
-            raise InputError(f"X has {n_rows} rows but {name} has {len(array)}.")
-    if n_rows < 2:
-        raise InputError(f"Cross-validation needs at least two rows, not {n_rows}.")
 
 
 def _codes(keys: np.ndarray) -> Ints:

@@ -84,9 +84,8 @@ def eager(X: Any) -> Any:
     arrow = nw.dependencies.get_pyarrow()
     if arrow and isinstance(X, arrow.RecordBatch):
         return arrow.Table.from_batches([X])
-    if not isinstance(X, np.ndarray | pd.DataFrame) and isinstance(
-        nw.from_native(X, pass_through=True), nw.LazyFrame
-    ):
+    plain = isinstance(X, np.ndarray | pd.DataFrame)
+    if not plain and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise InputError(
             f"X is a lazy {type(X).__name__}. Collect it first, as with .collect() or .compute()."
         )

@@ -73,7 +73,7 @@ class RelatedRows:
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
+class _Suspect:
     name: str
     kind: str
     cells: Floats
@@ -163,16 +163,16 @@ def find_related_rows(
     return next(filter(None, (test.as_time(c, held) for c in times)), group)
 
 
-def _likeliest(columns: Iterable[_Column]) -> list[_Column]:
+def _likeliest(columns: Iterable[_Suspect]) -> list[_Suspect]:
     """A few, since each costs a fit."""
 
-    def rank(c: _Column) -> tuple[bool, bool, int, str]:
+    def rank(c: _Suspect) -> tuple[bool, bool, int, str]:
         return not (c.declared or c.is_named), c.kind == "number", -len(c.sizes), c.name
 
     return sorted(columns, key=rank)[:_MOST_TRIED]
 
 
-def _read(X: Any, given: bool = False) -> Iterator[_Column]:
+def _read(X: Any, given: bool = False) -> Iterator[_Suspect]:
     """Each column that can be read. Refusing the others is the model's business."""
     try:
         table = as_table(X)
@@ -183,16 +183,16 @@ def _read(X: Any, given: bool = False) -> Iterator[_Column]:
             column, cells = learn_column(name, table.column(position), False)
         except (InputError, TypeError):
             continue
-        yield _Column(name, column.kind, cells, column.levels, given)
+        yield _Suspect(name, column.kind, cells, column.levels, given)
 
 
 class _NeighborTest(NamedTuple):
-    columns: list[_Column]
+    columns: list[_Suspect]
     keys: Keys
     scores: Floats
     n_tests: int
 
-    def as_groups(self, column: _Column) -> tuple[float, RelatedRows] | None:
+    def as_groups(self, column: _Suspect) -> tuple[float, RelatedRows] | None:
         """With how much the rows of a group share."""
         group_keys = mix(cell_keys(column.cells), 1)
         keys = mix(self.keys, group_keys)
@@ -215,7 +215,7 @@ class _NeighborTest(NamedTuple):
         worded = not measured and not any(map(str.isdigit, "".join(column.levels[:_MOST_COLUMNS])))
         return shared, replace(found, may_predict=True, worded=worded)
 
-    def as_time(self, column: _Column, groups: _Column | None) -> RelatedRows | None:
+    def as_time(self, column: _Suspect, groups: _Suspect | None) -> RelatedRows | None:
         if not self._shared_in_time(column, groups, []):
             return None
         # A smooth effect may be a trend, or that of an age or a salary. No test can tell which.
@@ -231,7 +231,9 @@ class _NeighborTest(NamedTuple):
             )
         return None
 
-    def _shared_in_time(self, column: _Column, groups: _Column | None, own: list[_Column]) -> bool:
+    def _shared_in_time(
+        self, column: _Suspect, groups: _Suspect | None, own: list[_Suspect]
+    ) -> bool:
         rows = _distinct_rows(column, self.keys)[:_MOST_ROWS]
         rows = rows[np.argsort(column.cells[rows], kind="stable")]
         others = [c for c in self.columns if not (c.is_dated or c.counts_periods or c is column)]
@@ -250,7 +252,9 @@ class _NeighborTest(NamedTuple):
         left = (swings - swings.groupby(series).transform("mean")).to_numpy()[order]
         return bool(series.any() and self._correlation(left, _NEAR, _STRONG, series[order], True))
 
-    def _residuals(self, columns: list[_Column], rows: Ints, halving: Keys) -> tuple[Floats, float]:
+    def _residuals(
+        self, columns: list[_Suspect], rows: Ints, halving: Keys
+    ) -> tuple[Floats, float]:
         """Also the share of the variance that they hold."""
         columns = sorted(columns, key=lambda column: column.name)[:_MOST_COLUMNS]
         numbers = [c.cells[rows] for c in columns if c.kind != "category"]
@@ -281,20 +285,20 @@ def _are_even(cells: Floats) -> bool:
     return bool(np.abs(gaps).max() < 1 / 4)
 
 
-def _series(columns: list[_Column], rows: Ints, time: Floats, targets: Floats) -> Keys:
+def _series(columns: list[_Suspect], rows: Ints, time: Floats, targets: Floats) -> Keys:
     cells = np.reshape([c.cells[rows] for c in columns], (-1, len(rows))).T
     levels = np.array([len(c.levels) for c in columns], np.int64)
     examples = Examples(cells, levels, targets, 0, np.ones(len(rows)), time=time)
     return series_keys(cells, series_columns(examples))
 
 
-def _distinct_rows(column: _Column, keys: Keys) -> Ints:
+def _distinct_rows(column: _Suspect, keys: Keys) -> Ints:
     """One of each set of copies, which would agree for no other reason, in the order of `keys`."""
     rows = np.unique(keys, return_index=True)[1]
     return rows[~np.isnan(column.cells[rows])]
 
 
-def _describe_groups(columns: Sequence[_Column], groups: Floats, rows: Ints) -> bool:
+def _describe_groups(columns: Sequence[_Suspect], groups: Floats, rows: Ints) -> bool:
     """Whether most columns differ far less within a group than across the table."""
     same: Bools = groups[rows[1:]] == groups[rows[:-1]]
     alike = []

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
 from nearkin.arrays import Floats, Ints
-from nearkin.errors import InputError, check_choice, check_number
+from nearkin.errors import InputError, bad_cell, check_choice, check_number
 from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
@@ -73,9 +73,8 @@ def class_codes(targets: np.ndarray, most: int = MAX_CLASSES) -> tuple[np.ndarra
     else:
         classes, codes = np.unique(targets, return_inverse=True)
     if len(classes) > most:
-        plain = f" (a plain kNN with a fixed k takes {MAX_KNN_CLASSES:,})" * (
-            most < MAX_KNN_CLASSES
-        )
+        plain = f" (a plain kNN with a fixed k takes {MAX_KNN_CLASSES:,})"
+        plain *= most < MAX_KNN_CLASSES
         raise InputError(
             f"The target has {len(classes):,} classes; the limit is {most:,}{plain}. "
             "If it is a quantity, use regression."
@@ -134,6 +133,4 @@ def class_factors(class_weight: Any, classes: np.ndarray, frequencies: Floats) -
 
 def _refuse(faulty: np.ndarray, fault: str) -> None:
     if faulty.any():
-        raise InputError(
-            f"Row {faulty.argmax()} (counting from 0) holds {fault}. Correct it or drop the row."
-        )
+        raise bad_cell(faulty.argmax(), fault, "Correct it or drop the row.")

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Floats
-from nearkin.errors import InputError
+from nearkin.errors import bad_cell
 from nearkin.tables.columns import Column, Values, infinity_error
 from nearkin.tables.new_values import NONE_NEW, NewValues, digest, is_new
 
@@ -146,10 +146,8 @@ def _read(values: Values, name: str, length: int | None) -> list[Any]:
         vector = np.empty(0) if absent else _as_vector(value, row, name)
         length = length or len(vector)
         if len(vector) not in (0, length):
-            raise InputError(
-                f"Row {row} (counting from 0) holds a list of length {len(vector):,} in column "
-                f"{name!r}, whose lists have length {length:,}. Give them all one length."
-            )
+            held = f"a list of length {len(vector):,} in column {name!r}, whose lists have length"
+            raise bad_cell(row, f"{held} {length:,}", "Give them all one length.")
         whole = len(vector) and np.isfinite(vector).all()
         if not whole and np.isinf(vector).any():
             raise infinity_error(row, name)
@@ -165,7 +163,5 @@ def _as_vector(value: Any, row: int, name: str) -> NDArray[Any]:
             return np.array(value, dtype=np.float64).reshape(len(value))
     except (TypeError, ValueError, IndexError):
         pass
-    raise InputError(
-        f"Row {row} (counting from 0) holds {str(value)[:60]!r} in column {name!r}, which needs "
-        "a list of numbers. Join lists of words into one text, or leave the column out."
-    )
+    held = f"{str(value)[:60]!r} in column {name!r}, which needs a list of numbers"
+    raise bad_cell(row, held, "Join lists of words into one text, or leave the column out.")

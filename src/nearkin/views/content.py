@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.numerics.projection import project
+from nearkin.search.threads import blocks_of
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.tables.new_values import Reader
 from nearkin.tables.vectors import VectorColumn
@@ -27,7 +28,6 @@ _RIDGE = 2.0
 _MOST_READ = 3_000_000
 """The characters that a fit learns from."""
 _MOST_NUMBERS = 2**23
-_BLOCK_VECTORS = 4096
 _NEAR, _FAR = 1e-300, 1e6
 
 
@@ -45,8 +45,9 @@ class Projection:
             parts = (self.ngrams.rows(block) @ self.matrix for block in blocks(values))
         else:
             matrix = self.matrix.astype(np.float64, copy=False)
-            starts = range(0, len(values), _BLOCK_VECTORS)
-            vectors = (np.array(values[at : at + _BLOCK_VECTORS], np.float64) for at in starts)
+            vectors = (
+                np.array(values[some], float) for some in blocks_of(len(values), len(matrix))
+            )
             parts = (project(block.reshape(len(block), len(matrix)), matrix) for block in vectors)
         return np.vstack([(part + self.offsets).clip(-_FAR, _FAR) for part in parts], dtype="f4")
 

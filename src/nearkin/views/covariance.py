@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.numerics.projection import project
+from nearkin.search.threads import blocks_of
 from nearkin.views.scaling import softened
 
 COVARIANCE_ROWS = 5_000
@@ -16,7 +17,6 @@ COVARIANCE_ROWS = 5_000
 _ROUNDS = 5
 # Added along every axis before whitening, or the rounding of related columns would rule.
 _LEAST_VARIANCE = 0.1
-_BLOCK_NUMBERS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +68,8 @@ def _blocks(matrix: Floats, marked: Bools) -> Iterator[tuple[Ints, Ints, Floats]
     """Rows with equally many coordinates marked, those coordinates, and their part of `matrix`."""
     counts = marked.sum(axis=1)
     for count in np.unique(counts[counts > 0]).tolist():
-        alike, size = np.flatnonzero(counts == count), _BLOCK_NUMBERS // count**2 + 1
-        for start in range(0, len(alike), size):
-            rows = alike[start : start + size]
+        alike = np.flatnonzero(counts == count)
+        for rows in (alike[some] for some in blocks_of(len(alike), count**2)):
             own = marked[rows].nonzero()[1].reshape(-1, count)
             yield rows[:, None], own, matrix[own[:, :, None], own[:, None, :]]
 
@@ -93,9 +92,8 @@ class Whitened:
     n_numbers: int
 
     def apply(self, points: Floats) -> Floats:
-        return project(
-            self.covariance.completed(*split_flags(points, self.n_numbers)), self._matrix
-        )
+        completed = self.covariance.completed(*split_flags(points, self.n_numbers))
+        return project(completed, self._matrix)
 
     @cached_property
     def _matrix(self) -> Floats:

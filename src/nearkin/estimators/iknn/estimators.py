@@ -12,7 +12,7 @@ from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_choice
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.estimators.iknn.panels import ChosenSpace
-from nearkin.estimators.iknn.picking import Picker, Settings
+from nearkin.estimators.iknn.picking import Picker, SpaceSettings
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.tables.examples import Examples
 from nearkin.tables.training import Training
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from nearkin.render.parts import Gallery
 
-_SETTINGS = [setting.name for setting in fields(Settings)]
+_SETTINGS = [setting.name for setting in fields(SpaceSettings)]
 
 
 @dataclass(eq=False, repr=False)
@@ -81,8 +81,8 @@ class InterpretableModel(NeighborModel):
         super()._check_parameters()
         self._settings()
 
-    def _settings(self) -> Settings:
-        return Settings(**{name: getattr(self, name) for name in _SETTINGS})
+    def _settings(self) -> SpaceSettings:
+        return SpaceSettings(**{name: getattr(self, name) for name in _SETTINGS})
 
     def _pick_members(self, examples: Examples) -> Choice:
         picked = Picker(examples, self.scale, self._rng(), self.n_jobs).pick(self._settings())

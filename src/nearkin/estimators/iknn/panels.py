@@ -13,11 +13,10 @@ from nearkin.core.voting import Background, Decision, decide
 from nearkin.estimators.fitted import FittedModel
 from nearkin.estimators.iknn.scores import draw_rows
 from nearkin.rules import Uniform
+from nearkin.search.threads import blocks_of
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import category_codes
 from nearkin.views.encodings import Lookup
-
-_BLOCK_NUMBERS = 2**22
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,8 @@ class Panel:
         self.targets = self._ensemble.examples.targets
         self.rows = rows
         """Those to draw: all, or a sample of a large table."""
-        indexes = {column.name: index for index, column in enumerate(model.schema_.used)}
-        self.axes = [
-            self._axis(model.schema_.used[indexes[name]], indexes[name])
-            for name in self.space.columns
-        ]
+        used = {column.name: (column, index) for index, column in enumerate(model.schema_.used)}
+        self.axes = [self._axis(*used[name]) for name in self.space.columns]
         self.query = None if cells is None else self._query(cells)
 
     def verdicts(self, ticks: Sequence[Floats]) -> tuple[Ints, Floats]:
@@ -92,10 +88,9 @@ class Panel:
             rows[:, axis.index] = cells
             grid.swapaxes(along, -2)[:] += view.points(rows) * (view.basis.sources == axis.index)
         points = grid.reshape(-1, view.basis.width)
-        size = max(_BLOCK_NUMBERS // (self._ensemble.examples.n_classes + 12 * self._member.k), 1)
         winners, values = np.empty(len(points), np.int64), np.empty(len(points))
-        for start in range(0, len(points), size):
-            block = slice(start, start + size)
+        width = self._ensemble.examples.n_classes + 12 * self._member.k
+        for block in blocks_of(len(points), width):
             shares = self._decide(points[block]).values
             winners[block], values[block] = shares.argmax(axis=1), shares.max(axis=1)
         return winners.reshape(grid.shape[:-1]), values.reshape(grid.shape[:-1])

@@ -23,7 +23,7 @@ _MOST_CONTENDERS = 2_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class SpaceSettings:
     n_neighbors: int
     method: str
     weight_by_score: bool
@@ -62,7 +62,7 @@ class Picker:
         self._latest: dict[int, Candidates] = {}
         self._spaces: dict[Columns, Space] = {}
 
-    def pick(self, settings: Settings) -> Picked:
+    def pick(self, settings: SpaceSettings) -> Picked:
         k = int(settings.n_neighbors)
         tested: list[Columns]
         if self._sample is None:  # A lone row is the neighbour in any space.
@@ -113,7 +113,7 @@ def _spaces_to_test(candidates: Candidates, most: int) -> list[Columns]:
 
 
 def _choose(
-    candidates: Candidates, tested: list[Columns], scores: Floats, settings: Settings
+    candidates: Candidates, tested: list[Columns], scores: Floats, settings: SpaceSettings
 ) -> tuple[list[int], Floats]:
     """Positions in `tested`, and their weights."""
     ranked = np.argsort(-scores, kind="stable").tolist()
@@ -128,7 +128,6 @@ def _choose(
     answers = candidates.means([tested[at] for at in contenders])
     if METHODS[settings.method] == "winner" and sample.examples.n_classes:
         answers = winners(answers)
-    seated, weights = pick_jointly(
-        answers, sample, min(wanted, len(contenders)), settings.weight_by_score
-    )
+    count = min(wanted, len(contenders))
+    seated, weights = pick_jointly(answers, sample, count, settings.weight_by_score)
     return [contenders[at] for at in seated], weights

@@ -9,6 +9,7 @@ from nearkin.arrays import Bools, Floats, Ints, Singles
 from nearkin.progress import track
 from nearkin.search import map_threads, thread_count
 from nearkin.search.plane import Line, PlaneSearch
+from nearkin.search.threads import spans
 from nearkin.tables.copies import turns
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import tame_targets
@@ -38,9 +39,7 @@ class Sample:
         self._scale = scale
         folds = examples.folds(_CROSS_FITS, rng)
         self._folds = [folds == fold for fold in np.unique(folds)]
-        self._without_folds = [
-            replace(examples, mass=examples.mass * ~held) for held in self._folds
-        ]
+        self._without_folds = [replace(examples, mass=examples.mass * ~own) for own in self._folds]
         if examples.n_classes:
             slots, values = examples.targets, np.ones(len(rows))
         else:
@@ -120,10 +119,9 @@ class Candidates:
         """Macro F1, or R² for regression."""
         new = [space for space in spaces if space not in self._scores]
         size = min(max(_BLOCK_NUMBERS // self.sample.truth.size, 1), 32)
-        blocks = [new[start : start + size] for start in range(0, len(new), size)]
-        step = 8 * thread_count(self._n_jobs)
-        for start in track(range(0, len(blocks), step), "Scoring spaces", -(-len(blocks) // step)):
-            batch = blocks[start : start + step]
+        blocks = [new[some] for some in spans(len(new), size)]
+        batches = [blocks[some] for some in spans(len(blocks), 8 * thread_count(self._n_jobs))]
+        for batch in track(batches, "Scoring spaces", len(batches)):
             results = map_threads(self._score, batch, self._n_jobs)
             for block, (means, scores) in zip(batch, results, strict=True):
                 self._scores.update(zip(block, scores.tolist(), strict=True))

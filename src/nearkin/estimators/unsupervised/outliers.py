@@ -73,10 +73,8 @@ class NeighborOutliers(UnsupervisedModel):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a table as it is, outliers and all. `y` is ignored."""
         examples = super().fit(X).ensemble_.examples
-        ends = (
-            self.schema_.positions.tolist(),
-            *(f.reduce(examples.cells) for f in (np.fmin, np.fmax)),
-        )
+        cells = examples.cells
+        ends = self.schema_.positions.tolist(), np.fmin.reduce(cells), np.fmax.reduce(cells)
         self.constants_ = {at: v for at, v in self.schema_.constants.items() if not pd.isna(v)}
         for j, (at, low, high) in enumerate(zip(*ends, strict=True)):
             if low == high and not examples.levels[j]:  # It varies only in being empty.

@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 
 from nearkin.errors import InputError
 from nearkin.evaluate.comparison.contenders import CLASSIFIERS_ONLY, contender, known_name
-from nearkin.evaluate.comparison.runs import Variants
+from nearkin.evaluate.comparison.runs import Tried, Variants
 from nearkin.evaluate.metrics import METRICS, Measure, as_metric
 from nearkin.io.datasets import Dataset, load_datasets
 
@@ -31,7 +31,7 @@ class Entrant:
     """What is fitted once a fold, and the names of the models that the fit answers for."""
 
     names: tuple[str, ...]
-    model: Any
+    model: Named | Tried
 
     @property
     def estimator(self) -> Any:
@@ -153,13 +153,13 @@ def _numbered(models: Iterable[Any]) -> list[tuple[str, Any]]:
     return pairs
 
 
-def _name_of(model: Any) -> str:
+def _name_of(model: str | Named | Tried) -> str:
     if isinstance(model, str | Named):
         return model if isinstance(model, str) else model.name
     return type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__
 
 
-def _entrant(name: str, model: Any) -> Entrant:
+def _entrant(name: str, model: str | Named | Tried) -> Entrant:
     if isinstance(model, Variants):
         return Entrant(tuple(model.settings), model)
     if isinstance(model, str | Named):

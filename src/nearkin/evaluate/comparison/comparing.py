@@ -16,7 +16,7 @@ from nearkin.errors import notify
 from nearkin.evaluate.comparison.arguments import Entrant, as_datasets, as_entrants, as_metrics
 from nearkin.evaluate.comparison.checkpoint import Checkpoint, fingerprint, open_checkpoint
 from nearkin.evaluate.comparison.result import Comparison
-from nearkin.evaluate.comparison.runs import Run, Scoring, Variants, record_fold
+from nearkin.evaluate.comparison.runs import Run, Scoring, Tried, Variants, record_fold
 from nearkin.evaluate.problem import DefaultFolds, Problem, Split, as_problem, check_shuffle
 from nearkin.evaluate.statistics import check_test, overlap_of
 from nearkin.evaluate.tasks import run_tasks
@@ -102,7 +102,7 @@ def compare(
     tables = _tables(given, entrants, cv, shuffle, recorded)
     with open_checkpoint(resume) as checkpoint:
         keys = {} if resume is None else _keys(tables, recorded)
-        outcomes = _run_all(tables, recorded, checkpoint, keys, n_jobs, client)
+        outcomes = _run_all(tables, recorded, checkpoint, keys, n_jobs=n_jobs, client=client)
 
     def gathered(shuffled: bool) -> Comparison:
         chosen = {t: table for t, table in enumerate(tables) if table.shuffled == shuffled}
@@ -158,12 +158,7 @@ def _facts(tables: Iterable[SplitTable], scoring: Scoring) -> pd.DataFrame:
 
 
 def _run_all(
-    tables: list[SplitTable],
-    scoring: Scoring,
-    checkpoint: Checkpoint,
-    keys: dict[Place, str],
-    n_jobs: int | None,
-    client: "Client | None",
+    tables: list[SplitTable], scoring: Scoring, kept: Checkpoint, keys: dict[Place, str], **on: Any
 ) -> Outcomes:
     outcomes: Outcomes = {}
     tasks, places = [], []
@@ -172,7 +167,7 @@ def _run_all(
             for m, model in enumerate(table.models):
                 if isinstance(model, str):
                     outcomes[t, f, m] = model
-                elif runs := checkpoint.get(keys.get((t, f, m))):
+                elif runs := kept.get(keys.get((t, f, m))):
                     outcomes[t, f, m] = runs
                 else:
                     tasks.append((t, (model, train, test, scoring)))
@@ -181,11 +176,10 @@ def _run_all(
         notify(f"Resuming: {reused:,} of {reused + len(tasks):,} fits were already done.")
 
     problems = [table.problem for table in tables]
-    done = run_tasks(record_fold, problems, tasks, "Fitting", n_jobs=n_jobs, client=client)
-    for i, outcome in done:
+    for i, outcome in run_tasks(record_fold, problems, tasks, "Fitting", **on):
         outcomes[places[i]] = outcome
         if places[i] in keys and isinstance(outcome, list):
-            checkpoint.put(keys[places[i]], outcome)
+            kept.put(keys[places[i]], outcome)
     return outcomes
 
 
@@ -201,7 +195,7 @@ def _keys(tables: list[SplitTable], scoring: Scoring) -> dict[Place, str]:
     return keys
 
 
-def _unfitted(model: Any) -> Any:
+def _unfitted(model: Tried) -> Any:
     if isinstance(model, Variants):
         return clone(model.estimator), list(model.settings.values())
     return clone(model, safe=False)

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from nearkin.arrays import Floats, Ints
 from nearkin.evaluate.metrics import METRICS, Measure, roc_curve
@@ -39,6 +41,9 @@ class Variants:
         return fitted.predict_proba_each(X, list(self.settings.values()))
 
 
+Tried: TypeAlias = BaseEstimator | Variants
+
+
 class Scoring(NamedTuple):
     """What is recorded of each run. The first of `wanted` decides which model is best."""
 
@@ -62,7 +67,7 @@ def record_fold(problem: Problem, task: tuple[Any, Ints, Ints, Scoring]) -> list
         return f"{type(error).__name__}: {error}"
 
 
-def _record(problem: Problem, model: Any, train: Ints, test: Ints, scoring: Scoring) -> list[Run]:
+def _record(problem: Problem, model: Tried, train: Ints, test: Ints, scoring: Scoring) -> list[Run]:
     fold = fit_fold(problem, model.estimator if isinstance(model, Variants) else model, train)
     predictions, values, predict_time = _test(fold, model, test, scoring.metrics(problem.task))
     if scoring.details:
@@ -85,14 +90,12 @@ def _record(problem: Problem, model: Any, train: Ints, test: Ints, scoring: Scor
 
 
 def _test(
-    fold: FittedFold, model: Any, rows: Ints, metrics: list[Measure]
+    fold: FittedFold, model: Tried, rows: Ints, metrics: list[Measure]
 ) -> tuple[Predictions, dict[str, Floats], float]:
     """The predictions of `rows`, each metric's values, and the seconds that predicting took."""
     outputs, fitted = (model.outputs, None) if isinstance(model, Variants) else (None, fold.model)
     started = time.perf_counter()
     predictions = fold.predict(rows, outputs, any(m.needs_scores and m.formula for m in metrics))
     seconds = time.perf_counter() - started
-    values = {
-        m.name: score_rows(fold.problem, m, predictions, rows, fitted=fitted) for m in metrics
-    }
-    return predictions, values, seconds
+    score = partial(score_rows, fold.problem, predictions=predictions, rows=rows, fitted=fitted)
+    return predictions, {metric.name: score(metric) for metric in metrics}, seconds

@@ -8,7 +8,8 @@ from nearkin.arrays import Floats, Ints
 from nearkin.core.calibration import calibrate, most_held_out
 from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.estimating import Estimate
-from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Coverage
+from nearkin.evaluate.scorecard.figures import Coverage
+from nearkin.explain.trace import COVERAGE
 from nearkin.tables.examples import Examples
 
 
@@ -36,8 +37,7 @@ def with_coverage(estimate: Estimate, model: FittedModel) -> Estimate:
 def _of_intervals(estimate: Estimate, bounds: Floats) -> Coverage | None:
     if not len(rows := np.flatnonzero(~np.isnan(bounds[:, 0]))):
         return None
-    coverage = Coverage.of(bounds[rows], estimate.outputs.truth[rows], estimate.units[rows])
-    return replace(coverage, rows=rows)
+    return Coverage.of(bounds[rows], estimate.outputs.truth, estimate.units, rows)
 
 
 def _coverage(examples: Examples, forecasts: Floats, units: Ints, forward: bool) -> Coverage | None:
@@ -46,9 +46,8 @@ def _coverage(examples: Examples, forecasts: Floats, units: Ints, forward: bool)
     answers, tested = [], [second] if forward else [second, ~second]
     for half in tested:
         calibration = calibrate(examples.take(~half), forecasts[~half])
-        if not half.any() or not calibration.allows(SHOWN_COVERAGE):
+        if not half.any() or not calibration.allows(COVERAGE):
             return None
-        answers.append(calibration.cover(forecasts[half], examples.cells[half], SHOWN_COVERAGE))
+        answers.append(calibration.cover(forecasts[half], examples.cells[half], COVERAGE))
     rows = np.concatenate([np.flatnonzero(half) for half in tested])
-    coverage = Coverage.of(np.concatenate(answers), examples.targets[rows], units[rows])
-    return replace(coverage, rows=rows)
+    return Coverage.of(np.concatenate(answers), examples.targets, units, rows)

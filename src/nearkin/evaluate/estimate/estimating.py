@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.decisions import Policy
@@ -16,7 +17,6 @@ from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions, joined
 from nearkin.evaluate.problem import Problem, Split, as_problem
 from nearkin.evaluate.runner import Outputs, fit_fold, policy_of
-from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE
 from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
@@ -25,7 +25,9 @@ from nearkin.evaluate.scorecard.result import (
     records,
 )
 from nearkin.evaluate.tasks import in_order, run_tasks
+from nearkin.explain.trace import COVERAGE
 from nearkin.render.text import counted, exact_number
+from nearkin.tables.columns import Column
 from nearkin.tables.folds import Folds, stretches
 from nearkin.tables.targets import class_factors
 
@@ -60,7 +62,7 @@ class Estimate(Scorecard):
 
 
 def estimate_error(
-    model: Any,
+    model: BaseEstimator,
     X: pd.DataFrame,
     y: Any,
     *,
@@ -105,9 +107,7 @@ def estimate_error(
     units = np.unique(folds.units[places], return_inverse=True)[1]
     if folds.time is not None:
         # The past is all that a guess could go by.
-        guesses = [
-            guessed(truth[train], truth[test], classes, None, whole) for train, test in splits
-        ]
+        guesses = [guessed(truth[past], truth[test], classes, None, whole) for past, test in splits]
         pooled = {name: np.concatenate([f[name] for f in forecasts]) for name in forecasts[0]}
         guess, naive = best_guess(joined(guesses, along="rows"), pooled)
         guess = guess.take(order)
@@ -146,14 +146,19 @@ def _fold_count(n_rows: int, costly: bool, forward: bool) -> int:
 
 
 def _test_fold(
-    model: Any, outputs: Outputs | None, keep: bool, forward: bool, problem: Problem, split: Split
+    model: BaseEstimator,
+    outputs: Outputs | None,
+    keep: bool,
+    forward: bool,
+    problem: Problem,
+    split: Split,
 ) -> tuple[Any, Predictions, Floats | None, Forecasts]:
     fold = fit_fold(problem, model, split[0])
     predictions, spread = fold.predict(split[1], outputs, with_scores=False), None
     if isinstance(model, NeighborRegressor) and forward:
         spread = np.full((len(split[1]), 2), np.nan)
-        if fold.model.calibration().allows(SHOWN_COVERAGE):
-            spread = fold.model.cover(problem.rows_for(model, split[1]), SHOWN_COVERAGE)
+        if fold.model.calibration().allows(COVERAGE):
+            spread = fold.model.cover(problem.rows_for(model, split[1]), COVERAGE)
     elif isinstance(model, NeighborRegressor):
         queries = fold.model.training_rows().queries(problem.rows_for(model, split[1]))
         spread = reaches(fold.model.ensemble_, queries, model.n_jobs)
@@ -161,7 +166,7 @@ def _test_fold(
     return fold.model if keep else None, predictions, spread, forecasts
 
 
-def _forecasts(model: Any, problem: Problem, test: Ints) -> Forecasts:
+def _forecasts(model: BaseEstimator, problem: Problem, test: Ints) -> Forecasts:
     if not isinstance(model, NeighborModel) or problem.time is None:
         return {}
     training = model.training_rows()
@@ -176,20 +181,16 @@ def _forecasts(model: Any, problem: Problem, test: Ints) -> Forecasts:
 def _periods(problem: Problem, splits: list[Split], parts: Any, guesses: Any) -> pd.DataFrame:
     assert problem.time is not None
     metric = metrics.rmse if problem.classes is None else metrics.error
-    rows = []
+    rows, day = [], Column("time", "date").date_text
     for (train, test), part, guess in zip(splits, parts, guesses, strict=True):
         ends = problem.time[test].min(), problem.time[test].max()
-        first, last = (_moment(end) if problem.dated else exact_number(end) for end in ends)
+        first, last = (day(round(end)) if problem.dated else exact_number(end) for end in ends)
         row = {"from": first, "to": last, "training_rows": len(train), "rows": len(test)}
         row |= {metric.__name__: metric(part)[0], "no_model": metric(guess)[0]}
         if problem.classes is not None:
             row["roc_auc"] = metrics.roc_auc(part)[0]
         rows.append(row)
     return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold"))
-
-
-def _moment(seconds: float) -> str:
-    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def _describe(folds: Folds, n_tested: int, table_rows: int, grouped: bool, shuffled: bool) -> str:

@@ -1,20 +1,19 @@
 """What a report shows of the training rows: the best pairs of columns, and disputed labels."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from nearkin.errors import Notice
+from nearkin.errors import silencing
 from nearkin.estimators.fitted import FittedModel
 from nearkin.estimators.iknn.estimators import InterpretableModel, ikNNClassifier, ikNNRegressor
 from nearkin.estimators.iknn.plots.figures import space_gallery
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.scorecard.result import keeps_probabilities
-from nearkin.explain.disputes import Disputes, find_disputes, jury_votes
+from nearkin.explain.disputes import DISPUTED_ONE_IN, Disputes, find_disputes, jury_votes
 from nearkin.io.training import TrainingTable
 from nearkin.render.parts import Note, Part, TextTable
 from nearkin.render.text import exact_number, number, percent, short_name
@@ -22,7 +21,7 @@ from nearkin.tables.copies import row_keys
 from nearkin.tables.texts import FEWEST_TEXTS
 
 _PAIRS, _PAIRS_TESTED = 3, 200
-_DISPUTED_SHARE, _FEWEST_DISPUTED, _MOST_DISPUTED = 0.05, 10, 200
+_FEWEST_DISPUTED, _MOST_DISPUTED = 10, 200
 _FEWEST_OF_A_CLASS, _ROWS_TO_A_LABEL = 20, 5
 
 
@@ -41,7 +40,7 @@ def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
     classes = estimate.classes
     votes = np.zeros((len(estimate.rows), 1 if classes is None else len(classes)))
     for model, test in estimate.folds:
-        with warnings.catch_warnings(action="ignore", category=Notice):
+        with silencing():
             queries = model.training_rows().queries(X.iloc[test])
         columns = np.arange(1) if classes is None else np.searchsorted(classes, model.classes_)
         places = np.ix_(np.searchsorted(estimate.rows, test), columns)
@@ -62,7 +61,7 @@ def best_pairs(estimate: Estimate, X: pd.DataFrame, count: int) -> Interpretable
         X, y = X.iloc[kept], y[kept]
     family = ikNNRegressor if estimate.classes is None else ikNNClassifier
     model = family(num_best_spaces=count, selection="individual", max_spaces_tested=_PAIRS_TESTED)
-    with warnings.catch_warnings(action="ignore", category=Notice):
+    with silencing():
         return model.fit(X, y)
 
 
@@ -89,7 +88,7 @@ def _spaces(
 def _disputed(table: TrainingTable, estimate: Estimate, target: str) -> Part:
     """The most disputed twentieth of the rows, less any whose label has most of the vote."""
     found, truth, classes = disputes(estimate, table.X), estimate.truth, estimate.classes
-    count = math.ceil(_DISPUTED_SHARE * len(estimate.rows))
+    count = math.ceil(len(estimate.rows) / DISPUTED_ONE_IN)
     rows = []
     for at in found.order[: np.clip(count, _FEWEST_DISPUTED, _MOST_DISPUTED)]:
         name = _row_name(table, estimate.rows[at])

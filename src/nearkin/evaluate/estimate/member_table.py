@@ -1,10 +1,10 @@
 """A model's members, for people to read."""
 
 import re
-from typing import Any
 
 from nearkin.core.members import Member, Space
 from nearkin.estimators.auto.periods import DatedEnsemble
+from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.summary import model_text
 from nearkin.explain.profile import columns_of
 from nearkin.render.parts import TextTable
@@ -25,7 +25,7 @@ _RULE_NAMES = {
 }
 
 
-def member_table(model: Any) -> TextTable:
+def member_table(model: FittedModel) -> TextTable:
     """A line for each kind of member, the heaviest first."""
     members, schema = model.members_, model.schema_
     total = sum(member.weight for member in members)

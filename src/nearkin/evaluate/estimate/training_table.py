@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from nearkin.arrays import Ints
 from nearkin.errors import notify
@@ -34,7 +35,7 @@ def _ids(table: TrainingTable) -> pd.Series | None:
 
 
 def with_found(
-    table: TrainingTable, found: RelatedRows | None, model: Any, wanted: Sequence[str]
+    table: TrainingTable, found: RelatedRows | None, model: BaseEstimator, wanted: Sequence[str]
 ) -> TrainingTable:
     """The table as `--group` or `--time` would have read it.
 

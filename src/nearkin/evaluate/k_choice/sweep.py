@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from nearkin.arrays import Floats, Ints
@@ -80,7 +80,7 @@ class Sweep:
         parts = [fold.predict(test, with_scores=self._needs_scores) for fold in folds]
         return joined(parts, along="candidates")
 
-    def _each_k(self, model: Any, X: Any) -> Floats:
+    def _each_k(self, model: BaseEstimator, X: Any) -> Floats:
         if isinstance(model, Pipeline):
             model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
         return model.predict_each_k(X, self.ks)

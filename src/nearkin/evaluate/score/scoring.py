@@ -1,6 +1,5 @@
 """Judging a fitted model on rows that came after its training."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,13 @@ import pandas as pd
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.decisions import sought_class
-from nearkin.errors import InputError, notify
+from nearkin.errors import InputError, check_length, notify, silencing
 from nearkin.estimators.base import NeighborModel
 from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.predictions import Predictions, from_outputs
 from nearkin.evaluate.score.result import ModelScore
 from nearkin.evaluate.scorecard.by_group import check_groups
-from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Coverage
+from nearkin.evaluate.scorecard.figures import COVERAGE, Coverage
 from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
 from nearkin.evaluate.scorecard.result import (
     Scorecard,
@@ -68,14 +67,12 @@ def score(
     if by is not None and y is None:
         raise InputError("Figures by group need the true answers. Give them, or leave out by.")
     for name, values in (("y", y), ("groups", groups), ("by", by)):
-        if values is not None and np.size(values) != len(unfamiliar):
-            raise InputError(f"X has {len(unfamiliar):,} rows but {name} has {np.size(values):,}.")
+        if values is not None:
+            check_length(name, np.size(values), len(unfamiliar))
     if by is not None:
-        by = pd.Series(
-            np.asarray(by, dtype=object).ravel(), name=getattr(by, "name", "") or "group"
-        )
-        check_groups(by)
-    with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Told once above.
+        name = getattr(by, "name", "") or "group"
+        check_groups(by := pd.Series(np.asarray(by, dtype=object).ravel(), name=name))
+    with silencing(UnseenCategories):  # Told once above.
         drift = drifted_columns(model.training_rows(), X)
         card = None if y is None else _scorecard(model, X, y, by, groups)
     target = model.row_names_.target_name or "the target"
@@ -114,20 +111,13 @@ def _scorecard(
             outputs = Predictions(truth, predicted[None, known], classes)
     time, forecasts = _in_time(model, X, known)
     units, coverage = _units(model, X, groups, time, known), None
-    if keeps_probabilities(len(known), seen) and model.calibration().allows(SHOWN_COVERAGE):
-        coverage = Coverage.of(model.cover(X, SHOWN_COVERAGE)[known], truth, units)
+    if keeps_probabilities(len(known), seen) and model.calibration().allows(COVERAGE):
+        coverage = Coverage.of(model.cover(X, COVERAGE)[known], truth, units)
     guess, naive = best_guess(guessed(examples.targets, truth, classes, examples.mass), forecasts)
     by = None if by is None else by[known]
+    threshold = policy.threshold if policy else None
     return Scorecard(
-        outputs,
-        guess,
-        units,
-        weights,
-        focus,
-        coverage=coverage,
-        threshold=policy.threshold if policy else None,
-        naive=naive,
-        by=by,
+        outputs, guess, units, weights, focus, threshold, coverage=coverage, naive=naive, by=by
     )
 
 

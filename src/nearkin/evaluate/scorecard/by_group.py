@@ -31,6 +31,10 @@ class GroupFigures:
     def too_small(self) -> bool:
         return self.rows < FEWEST_JUDGED
 
+    def cells(self) -> list[str]:
+        name = "(empty)" if self.value is None else short_name(self.value)
+        return [name + " *" * self.too_small, number(self.rows), *map(_cell, self.figures.values())]
+
 
 @dataclass(frozen=True)
 class ByGroup:
@@ -72,16 +76,7 @@ class ByGroup:
 
     def table(self, rows_meant: str = "") -> TextTable:
         listed = sorted(self.groups, key=lambda group: -group.rows)[:_MOST_LISTED]
-        rows = [
-            [
-                ("(empty)" if group.value is None else short_name(group.value))
-                + " *" * group.too_small,
-                number(group.rows),
-                *map(_cell, group.figures.values()),
-            ]
-            for group in self.groups
-            if group in listed
-        ]
+        rows = [group.cells() for group in self.groups if group in listed]
         note = "In brackets, 95% intervals."
         if self.flagged is not None:
             note += (
@@ -99,9 +94,8 @@ class ByGroup:
         if len(listed) < len(self.groups):
             note += f" These are the {len(listed)} largest of {len(self.groups):,} groups."
         header = ["Group", "Rows", *(figure.label for figure in listed[0].figures.values())]
-        return TextTable(
-            f"By {short_name(self.column)}{rows_meant}", header, rows, note, open_rows=20
-        )
+        title = f"By {short_name(self.column)}{rows_meant}"
+        return TextTable(title, header, rows, note, open_rows=20)
 
 
 def check_groups(by: pd.Series) -> None:

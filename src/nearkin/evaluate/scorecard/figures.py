@@ -12,9 +12,9 @@ from nearkin.evaluate import metrics
 from nearkin.evaluate.predictions import Predictions
 from nearkin.evaluate.scorecard import intervals
 from nearkin.evaluate.scorecard.intervals import UNKNOWN, Interval
+from nearkin.explain.trace import COVERAGE
 from nearkin.render.text import fixed, number, percent
 
-SHOWN_COVERAGE = 0.9
 _MOST_CLASSES_RANKED = 100
 
 
@@ -63,9 +63,12 @@ class Coverage:
     """Their positions among the scorecard's."""
 
     @classmethod
-    def of(cls, answers: np.ndarray, truth: np.ndarray, units: Ints) -> "Coverage":
-        """`answers` are intervals or sets. No set holds a class that the model never saw."""
-        units, rows = np.unique(units, return_inverse=True)[1], np.arange(len(units))
+    def of(
+        cls, answers: np.ndarray, truth: np.ndarray, units: Ints, rows: Ints | None = None
+    ) -> "Coverage":
+        """From the intervals or sets of `rows`. No set holds a class that the model never saw."""
+        rows = np.arange(len(units)) if rows is None else rows
+        truth, units = truth[rows], np.unique(units[rows], return_inverse=True)[1]
         if answers.dtype != bool:
             low, high = answers.T
             return cls((low <= truth) & (truth <= high), high - low, units, False, rows)
@@ -74,7 +77,7 @@ class Coverage:
         return cls(held, answers.sum(axis=1).astype(np.float64), units, True, rows)
 
     def figures(self) -> Iterator[Figure]:
-        kind = f"{percent(SHOWN_COVERAGE)} {'sets' if self.of_sets else 'intervals'}"
+        kind = f"{percent(COVERAGE)} {'sets' if self.of_sets else 'intervals'}"
         size = self.sizes.mean()
         yield share_figure("coverage", f"Coverage of {kind}", self.held, self.units)
         if self.of_sets:

@@ -1,13 +1,13 @@
 """A model's predictions of rows that it has not seen, and all that follows from them."""
 
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from nearkin.arrays import Floats, Ints
 from nearkin.evaluate import metrics
@@ -32,12 +32,13 @@ class Scorecard:
     class_weights: Floats | None
     focus: int
     """The position in `classes` of the one that people look for."""
-    threshold: float | None = field(default=None, kw_only=True)
+    threshold: float | None
     """The probability from which that class was predicted, if not as the likeliest."""
-    coverage: Coverage | None = field(default=None, kw_only=True)
-    naive: str | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    coverage: Coverage | None = None
+    naive: str | None = None
     """The name of `guess`, if it is a naive forecast."""
-    by: pd.Series | None = field(default=None, kw_only=True)
+    by: pd.Series | None = None
     """Each row's group, for `by_group`."""
 
     @property
@@ -100,11 +101,8 @@ class Scorecard:
         if "roc_auc" not in self.figures:
             return False
         sizes = self.outputs.counts.actual[self.outputs.counts.actual > 0]
-        return (
-            self.weighted
-            or self.threshold is not None
-            or bool(sizes.max() >= _UNEVEN_RATIO * sizes.min())
-        )
+        lopsided = bool(sizes.max() >= _UNEVEN_RATIO * sizes.min())
+        return lopsided or self.weighted or self.threshold is not None
 
     @property
     def judged_by_ranking(self) -> bool:
@@ -165,7 +163,7 @@ def keeps_probabilities(n_rows: int, classes: np.ndarray | None) -> bool:
     return classes is None or n_rows * len(classes) <= _MOST_PROBABILITIES
 
 
-def model_outputs(model: Any, X: Any) -> list[Floats]:
+def model_outputs(model: BaseEstimator, X: Any) -> list[Floats]:
     """Its values or probabilities and, if it has class weights, those without them."""
     if not is_classifier(model):
         return [model.predict(X)]

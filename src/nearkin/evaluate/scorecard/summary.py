@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from nearkin.evaluate.scorecard.figures import SHOWN_COVERAGE, Figure
+from nearkin.evaluate.scorecard.figures import Figure
 from nearkin.evaluate.scorecard.result import Scorecard
+from nearkin.explain.trace import COVERAGE
 from nearkin.render.document import Part
 from nearkin.render.parts import Callout, Facts, TextTable
 from nearkin.render.text import exact_number, fixed, number, percent, short_name
@@ -28,13 +29,8 @@ def detail_tables(card: Scorecard, rows_meant: str = "") -> Iterator[Part]:
 
 def figure_facts(card: Scorecard, title: str) -> Facts:
     lead, *others = card.figures.values()
-    facts = [
-        (lead.label, lead.text(), *_interval(lead)),
-        (
-            f"{lead.label} of {card.naive}" if card.naive else _LEAD_WITHOUT_MODEL[lead.name],
-            lead.text(lead.no_model),
-        ),
-    ]
+    rival = f"{lead.label} of {card.naive}" if card.naive else _LEAD_WITHOUT_MODEL[lead.name]
+    facts = [(lead.label, lead.text(), *_interval(lead)), (rival, lead.text(lead.no_model))]
     for figure in others:
         remarks = _interval(figure)
         if not math.isnan(figure.no_model):
@@ -51,10 +47,10 @@ def verdict(card: Scorecard) -> Iterator[Callout]:
         title = f'It predicts "{label}" from a probability of {card.threshold:g}.'
         yield Callout(title, text, warning=False)
     coverage = card.figures.get("coverage")
-    if coverage is not None and coverage.interval[1] < SHOWN_COVERAGE:
+    if coverage is not None and coverage.interval[1] < COVERAGE:
         kind = "intervals" if card.classes is None else "sets"
         text = (
-            f"Those meant for {percent(SHOWN_COVERAGE)} held the truth for {coverage.text()} of "
+            f"Those meant for {percent(COVERAGE)} held the truth for {coverage.text()} of "
             "these rows, which err more than the ones before. Ask for a higher coverage, and refit "
             "on recent rows."
         )
@@ -122,7 +118,7 @@ def _class_table(card: Scorecard, title: str) -> TextTable:
     return TextTable(
         title,
         ["Class", "Rows", "Precision", "Recall", "Missed", "False alarms"]
-        + [f"In {percent(SHOWN_COVERAGE)} sets"] * ("coverage" in scores),
+        + [f"In {percent(COVERAGE)} sets"] * ("coverage" in scores),
         rows,
         f"The {len(kept)} commonest of {len(scores):,} classes." * (len(kept) < len(scores)),
         "Precision is the share of the rows given a class that belong to it. Recall is the share "

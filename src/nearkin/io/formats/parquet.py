@@ -39,7 +39,7 @@ def open_parquet(path: Path, decimal: str | None) -> Source:
         raise InputError(
             f"{path} is a Delta Lake table, whose files may hold deleted rows. Save it as Parquet."
         )
-    parts = [_Part(file, path) for file in table_parts(path)]
+    parts = [_File(file, path) for file in table_parts(path)]
     parts = [part for part in parts if part.metadata.num_rows] or parts
     schema = _shared_schema(parts)
     names = column_names(schema.names, str(path))
@@ -56,9 +56,8 @@ def open_parquet(path: Path, decimal: str | None) -> Source:
                     if isinstance(text, TextCells) and (long := _too_long(text)).any():
                         raise long_cell(layout.where(lines[long.argmax()], names[at]))
                 carried = {at: _stored(arrays[at]) for at in request.carried}
-                yield Block(
-                    cells, lines, np.zeros(count, bool), np.zeros(count, bool), carried=carried
-                )
+                plain = np.zeros(count, bool)
+                yield Block(cells, lines, plain, plain, carried=carried)
                 done += count
 
     source = Source(layout, blocks, sum(part.metadata.num_rows for part in parts))
@@ -74,7 +73,7 @@ def open_parquet(path: Path, decimal: str | None) -> Source:
     return replace(source, categorical=frozenset(codes | declared))
 
 
-def _shared_schema(parts: list["_Part"]) -> Any:
+def _shared_schema(parts: list["_File"]) -> Any:
     """A writer that sees one part at a time may store its numbers or its gaps in another type."""
     schema = parts[0].schema
     for part in parts[1:]:
@@ -106,7 +105,7 @@ def _stored(array: Any) -> Any:
     return pd.arrays.ArrowExtensionArray(plain)
 
 
-class _Part:
+class _File:
     """One file, with the columns that its folders' names and pandas' notes hold for it."""
 
     def __init__(self, path: Path, folder: Path) -> None:

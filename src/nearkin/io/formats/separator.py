@@ -30,11 +30,8 @@ def find_separator(head: list[str], several_columns: bool) -> str:
     scores = {sign: _score([split[sign] for split in telling]) for sign in _SIGNS + " "}
     best = max(scores, key=scores.__getitem__)
     rival = max("\t;|", key=scores.__getitem__)
-    if (
-        best == ","
-        and scores[rival][:2] == scores[","][:2]
-        and not _BARE_COMMA.search("\n".join(lines))
-    ):
+    rivalled = best == "," and scores[rival][:2] == scores[","][:2]
+    if rivalled and not _BARE_COMMA.search("\n".join(lines)):
         return rival  # The commas are decimal marks.
     if best != " ":
         return best if telling and not _are_lists([split[best] for split in splits]) else ","

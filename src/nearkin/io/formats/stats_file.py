@@ -29,13 +29,8 @@ def open_stats(file: TableFile, form: str, options: ReadOptions) -> Source:
     # SAS keeps labels in a catalog beside the table.
     catalogs = (path.with_name(f"{stem}.sas7bcat") for stem in (path.stem, "formats"))
     catalog = next((one for one in catalogs if form == "SAS" and one.is_file()), None)
-    faults = (
-        library.ReadstatError,
-        library.PyreadstatError,
-        ValueError,
-        ArithmeticError,
-        LookupError,
-    )
+    faults: tuple = library.ReadstatError, library.PyreadstatError
+    faults += ValueError, ArithmeticError, LookupError
     with file.seekable() as data, refusing_damage(path, f"{form} file", *faults):
         _, notes = read(data, metadataonly=True)
         names = column_names([name or "" for name in notes.column_names], str(path))

@@ -86,9 +86,7 @@ def open_text(
     path = file.path
     with file.opened() as (packed, data):
         packed_size = path.stat().st_size
-        whole = whole and (
-            bool(file.packing) or packed_size > MAX_TABLE_CELLS
-        )  # A cell takes a byte.
+        whole &= bool(file.packing) or packed_size > MAX_TABLE_CELLS  # A cell takes a byte.
         while chunk := data.read(_CHUNK):
             # Only bytes beyond ASCII tell encodings apart, and the first may come late.
             if sample.isascii():

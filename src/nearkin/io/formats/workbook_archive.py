@@ -80,10 +80,8 @@ def _ods_notes(archive: ZipFile, file: str) -> dict[str, SheetNotes]:
                     text_bytes += rows * columns * (sum(map(len, cell.itertext())) + sum(spaces))
                 elif f"{_ODS}formula" in cell.attrib:
                     uncalculated[left + 1] = above + 1
-                last = (
-                    above + _count(cell, "rows-spanned") - 1,
-                    left + _count(cell, "columns-spanned") - 1,
-                )
+                down, across = (_count(cell, f"{way}-spanned") - 1 for way in ("rows", "columns"))
+                last = above + down, left + across
                 merged += [((above, left), last)] * (last != (above, left))
                 left += columns
             above += rows

@@ -190,9 +190,7 @@ def dates_among(words: list[str]) -> list[str]:
     months = [part["month"] for part in takewhile(bool, map(_parts, numbers)) if part]
     # An exchange rate may stay near 1.2024, but is not written 01.2024.
     telling = len(set(months)) > 1 or any(word[0] == "0" for word in numbers)
-    return list(filter(is_date, words)) + (
-        numbers if telling and len(months) == len(numbers) else []
-    )
+    return list(filter(is_date, words)) + numbers * (telling and len(months) == len(numbers))
 
 
 def is_moment(word: str) -> bool:
@@ -244,9 +242,7 @@ class DateCells:
     def refuse_years_first(self, location: Location) -> None:
         """In 24-01-15, the end that varies less may well be the year."""
         words = compress(self.text.words, self.dates)
-        parts = [
-            match.groups() for match in takewhile(bool, map(_THREE_PAIRS.match, words)) if match
-        ]
+        parts = [one.groups() for one in takewhile(bool, map(_THREE_PAIRS.match, words)) if one]
         firsts, lasts = {one[0] for one in parts}, {one[1] for one in parts}
         if len(parts) == self.dates.sum() and firsts != {"01"} and len(lasts) > len(firsts) + 1:
             advice = "Write years with four digits or, if they come last, give --dates."

@@ -12,7 +12,7 @@ from nearkin.arrays import Bools
 from nearkin.errors import notify
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.names import tidy
-from nearkin.tables.parsing.cells import EMPTY, GAPS, Cells, Location, TextCells
+from nearkin.tables.parsing.cells import EMPTY, GAPS, Location, TextCells
 from nearkin.tables.parsing.dates import DateCells, dates_among, is_date, is_moment
 from nearkin.tables.parsing.numbers import (
     FEWEST_WITH_A_UNIT,
@@ -46,10 +46,8 @@ _FEW_MARKS = 3
 _GLANCE = 2_000
 
 
-def parse_column(cells: Cells, location: Location) -> ParsedCells:
+def parse_column(cells: TextCells, location: Location) -> ParsedCells:
     """Choose a column's kind. A few odd cells among numbers or dates are refused."""
-    if not isinstance(cells, TextCells):
-        return cells
     if dates := as_dates(cells, location):
         return dates
     filled = _glance(cells)

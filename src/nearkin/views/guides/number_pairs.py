@@ -42,18 +42,8 @@ def find_pairs(
     expected = scores * (1 - scores) * task.weights[rows, None] ** 2
     variances = (errors**2 + (expected if task.classify else np.mean(errors**2))) / 2
     blocks = np.array_split(couples, -(-len(couples) * len(rows) // _BLOCK_CELLS))
-    gains = np.vstack(
-        [
-            _gains(
-                combine(values[block[:, 0]], values[block[:, 1]], divide),
-                errors,
-                variances,
-                task.folds[rows],
-            )
-            for divide in (False, True)
-            for block in blocks
-        ]
-    ).T
+    tried = (combine(values[b[:, 0]], values[b[:, 1]], by) for by in (False, True) for b in blocks)
+    gains = np.vstack([_gains(some, errors, variances, task.folds[rows]) for some in tried]).T
     if (units := task.examples.units) is not None:
         inflation = np.ones(len(values))
         inflation[columns] = [_inflation(values[j], errors, units[rows]) for j in columns]
@@ -88,10 +78,6 @@ def _gains(candidates: Floats, errors: Floats, variances: Floats, folds: Ints) -
         sums = np.bincount(slots, np.tile(values, shape[0]), int(np.prod(shape))).reshape(shape)
         return sums.sum(axis=1, keepdims=True) - sums
 
-    return np.sum(
-        [
-            (outside(error) ** 2 / (outside(variance) + 4 * variance.mean() + 1e-12)).sum(axis=2)
-            for error, variance in zip(errors.T, variances.T, strict=True)
-        ],
-        axis=0,
-    )
+    spreads = (outside(variance) + 4 * variance.mean() + 1e-12 for variance in variances.T)
+    terms = zip(map(outside, errors.T), spreads, strict=True)
+    return np.sum([(sums**2 / spread).sum(axis=2) for sums, spread in terms], axis=0)

@@ -30,10 +30,8 @@ def pools(points: Floats, most: int) -> Ints:
             break
         halves = np.zeros(count, np.int64)
         halves[np.argsort(-needs, kind="stable")[:wanted]] = count + np.arange(wanted)
-        numbers, count = (
-            np.where(above & (halves[numbers] > 0), halves[numbers], numbers),
-            count + wanted,
-        )
+        numbers = np.where(above & (halves[numbers] > 0), halves[numbers], numbers)
+        count += wanted
     return numbers
 
 

@@ -18,10 +18,8 @@ def batches(
     """Endless batches, with their rows. Rows of rare classes are drawn more often."""
     n_drawn = min(n_rows, len(training))
     rows = np.zeros(n_drawn + -n_drawn % ROW_LANES, dtype=np.int64)
-    targets, importance = (
-        training.targets.astype(np.float32),
-        training.importance.astype(np.float32),
-    )
+    targets = training.targets.astype(np.float32)
+    importance = training.importance.astype(np.float32)
     handicaps = -np.log(training.mass).astype(np.float32)
     commonness = _commonness(training)
     while True:

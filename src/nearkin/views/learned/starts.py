@@ -25,9 +25,8 @@ def start_curves(
     rises = widths ** (1 - ranked) * np.diff(ranks) ** ranked * (widths > 0)
     rises /= rises.sum(axis=1, keepdims=True)
     heights = np.pad(np.cumsum(rises, axis=1), ((0, 0), (1, 0))).astype(np.float32)
-    rises *= (spreads / curve_values(places, np.arange(len(training)), heights).std(axis=1))[
-        :, None
-    ]
+    reached = curve_values(places, np.arange(len(training)), heights).std(axis=1)
+    rises *= (spreads / reached)[:, None]
     penalties = _SCALE_PENALTY / len(training), _BEND_PENALTY / len(training)
     return Curves(knots, places, rises, rate, penalties)
 

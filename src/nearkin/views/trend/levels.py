@@ -102,10 +102,8 @@ def filtered(steps: Steps, settings: Settings, spread: float = UNKNOWN) -> Filte
         both, doubt = both / (1 + weights * doubt), doubt / (1 + weights * doubt)
         record[:2, at] = level, slope
         slope, slope_doubt = damping * slope, damping**2 * slope_doubt
-        level, doubt = (
-            level + slope,
-            doubt + 2 * damping * both + slope_doubt + settings.level_noise,
-        )
+        level = level + slope
+        doubt = doubt + 2 * damping * both + slope_doubt + settings.level_noise
         both, slope_doubt = damping * both + slope_doubt, slope_doubt + settings.slope_noise
     return Filtered(*record)
 
