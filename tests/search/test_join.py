@@ -46,7 +46,6 @@ def searched(index, Q, k, joined):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(join, "_pays", lambda engine, *_: joined and engine.n_points > 100)
-        patch.setattr(join, "_few_ties", lambda *_: True)
         patch.setattr(join, "measure_lists", count)
         return index.query(Q, k), sum(measured)
 
@@ -73,6 +72,7 @@ def test_any_points_give_the_ordinary_searchs_bits(kind, metric, n_rows, width, 
 
 def test_a_large_graph_is_joined_and_matches_the_naive_search(monkeypatch):
     X = falling(np.random.default_rng(0), (12_000, 100)).astype(np.float32)
+    X += np.random.default_rng(1).normal(0, 0.02, X.shape)
     index, left = NeighborIndex(X, n_jobs=2), []
     monkeypatch.setattr(index, "_search", lambda _, asked, *rest: left.extend(asked))
     distances, indices = index.query(X, 15)

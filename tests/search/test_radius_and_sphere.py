@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.neighbors import BallTree
+from sklearn.neighbors import BallTree, KNeighborsClassifier, KNeighborsRegressor
 
-from nearkin import InputError, NeighborIndex
+from nearkin import InputError, KNNClassifier, KNNRegressor, NeighborIndex, load, save
 from nearkin.search import neighbor_index
 from tests.search.tables import KINDS, METRICS, points_and_queries
 from tests.search.test_flat_search import flat_or_tree
@@ -94,3 +94,36 @@ def test_haversine_neighbours_are_scikit_learns(seed, k, spread):
 def test_haversine_refuses_degrees_and_other_columns(rows):
     with pytest.raises(InputError, match="latitude and then longitude, in radians"):
         NeighborIndex(rows, metric="haversine")
+    with pytest.raises(InputError, match=r"latitude.*longitude"):
+        KNNRegressor(metric="haversine").fit(rows, [1])
+
+
+@settings(max_examples=25)
+@given(seed=SEEDS, k=st.integers(1, 9), weights=st.sampled_from(["uniform", "distance"]))
+def test_haversine_votes_are_scikit_learns(seed, k, weights):
+    rng = np.random.default_rng(seed)
+    (X, Q), y = np.split(places(rng, 70), [60]), rng.integers(0, 3, 60)
+    if seed % 3 == 0:
+        X[:, 0] = Q[:, 0] = 0.9
+    for kinds, method in (
+        ((KNNClassifier, KNeighborsClassifier), "predict_proba"),
+        ((KNNRegressor, KNeighborsRegressor), "predict"),
+    ):
+        ours, theirs = (kind(k, weights=weights, metric="haversine").fit(X, y) for kind in kinds)
+        for asked in (Q, None):
+            expected = getattr(theirs, method)(asked)
+            np.testing.assert_allclose(getattr(ours, method)(asked), expected, atol=1e-8)
+        np.testing.assert_allclose(ours.kneighbors(Q)[0], theirs.kneighbors(Q)[0], rtol=1e-9)
+
+
+def test_a_model_of_places_is_explained_edited_and_saved(tmp_path):
+    X = places(np.random.default_rng(0), 200, 0.2)
+    y = np.where(X[:, 0] > 0, "north", "south")
+    save(
+        KNNClassifier(metric="haversine").fit(X[5:], y[5:]).add_rows(X[1:5], y[1:5]), tmp_path / "m"
+    )
+    model = load(tmp_path / "m")
+    (why,) = model.explain(X[:1])
+    nearest = BallTree(np.vstack([X[5:], X[1:5]]), metric="haversine").query(X[:1], 5)[1]
+    assert set(why.rows) == set(nearest[0])
+    assert len(why.counterexamples()) and y[0] in why.to_html()

@@ -35,7 +35,8 @@ def digest():
         for metric in ({"p": 2}, {"metric": "cosine"}, {"p": 1.5}, {"p": 4}):
             for found in NeighborIndex(rows[:7000], **metric).query(rows[7000:], 20):
                 digest.update(found.tobytes())
-    wide = rng.normal(size=(10_000, 130)) / np.arange(1, 131) ** 0.7
+    clusters = 9 * rng.normal(size=(20, 130)).repeat(500, axis=0)
+    wide = (clusters + rng.normal(size=clusters.shape)) / np.arange(1, 131) ** 0.7
     for found in NeighborIndex(wide).query(None, 5):
         digest.update(found.tobytes())
     return digest.hexdigest()

@@ -16,7 +16,7 @@ from nearkin.rules.ties import mean_distances, one_vote_each
 from nearkin.search.votes import scaled_to
 from nearkin.views.view import View
 
-METRICS = ("minkowski", "chebyshev", "cosine")
+METRICS = ("minkowski", "chebyshev", "cosine", "haversine")
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 from nearkin.rules import WEIGHTS
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
+from nearkin.views.places import view_of_places
 from nearkin.views.view import View
 
 
@@ -31,7 +32,10 @@ class _KNN(KNeighbors, SingleMemberModel):
         check_number("p", self.p, 1)
 
     def _member(self, examples: Examples) -> Member:
-        view = View(fit_basis(examples, scale=self.scale, encode=self.encode))
+        if self.metric == "haversine":
+            view = view_of_places(examples, self.schema_)
+        else:
+            view = View(fit_basis(examples, scale=self.scale, encode=self.encode))
         space = Space(view, self.metric, float(self.p), name="all columns")
         return Member(space, WEIGHTS[self.weights], 1)
 
@@ -48,7 +52,8 @@ class KNNClassifier(NeighborClassifier, _KNN):
     n_neighbors : int or "auto"
         "auto" picks k by leave-one-out, and shows it as `n_neighbors_`.
     weights : "uniform", "distance" (1 / d) or "rank" (k, k − 1, … 1)
-    metric : "minkowski", "chebyshev" or "cosine"
+    metric : "minkowski", "chebyshev", "cosine" or "haversine"
+        The last takes two columns, latitude and longitude in radians, and scales neither.
     p : float
         The Minkowski order, at least 1.
 

@@ -15,6 +15,7 @@ from nearkin.explain.relevance import relevance_shares
 from nearkin.explain.similarity import differences
 from nearkin.explain.usual_cells import with_calendar_numbers
 from nearkin.search import PointIndex, collapse
+from nearkin.search.sphere import angle_of, on_sphere
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
 from nearkin.tables.new_values import NewValues
@@ -123,7 +124,10 @@ class TrainingProfile:
         space = self._rival_space
         points = space.view.points(np.concatenate([cells[None, :], examples.cells[rows]]), new)
         options = {"p": space.p} if space.metric == "minkowski" else {}
-        distances = cdist(points[:1], points[1:], space.metric, **options)[0]
+        if space.metric == "haversine":
+            distances = angle_of(cdist(on_sphere(points[:1]), on_sphere(points[1:]))[0])
+        else:
+            distances = cdist(points[:1], points[1:], space.metric, **options)[0]
         return distances if space.radii is None else distances / space.radii[rows]
 
     def differences(self, query: Floats, cells: Floats, new: NewValues) -> Floats:

@@ -45,6 +45,7 @@ RECORDS = {
     "Network": "views.learned.steps:Network",
     "Ngrams": "views.ngrams:Ngrams",
     "OneHot": "views.encodings:OneHot",
+    "Place": "views.places:Place",
     "Project": "views.view:Project",
     "Projection": "views.content:Projection",
     "Ranks": "views.scaling:Ranks",

@@ -36,6 +36,25 @@ def collapse(
     return first[:n_distinct], inverse
 
 
+class Copies:
+    """Identical rows, given the first row that each is identical to."""
+
+    def __init__(self, firsts: Ints) -> None:
+        self._order = order = firsts.argsort(kind="stable")
+        self.counts = np.bincount(firsts)
+        self._ends = self.counts.cumsum()
+        self.following = np.full(len(order), -1)
+        same = firsts[order[:-1]] == firsts[order[1:]]
+        self.following[order[:-1][same]] = order[1:][same]
+
+    def expand(self, firsts: Ints) -> tuple[Ints, Ints]:
+        """All the rows that some first rows stand for, and the position in `firsts` of each."""
+        counts = self.counts[firsts]
+        sources = np.arange(len(firsts)).repeat(counts)
+        offsets = (self._ends[firsts] - counts.cumsum())[sources]
+        return self._order[np.arange(len(sources)) + offsets], sources
+
+
 def _as_tags(labels: ArrayLike | None, n_rows: int) -> Ints:
     """Whole numbers that are equal where the labels are."""
     if labels is None:

@@ -5,12 +5,13 @@ rows are their own queries, a pair is met once for both. All this only draws up 
 are then measured as in any other search.
 """
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from itertools import pairwise
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from nearkin.arrays import Bools, Ints, Singles
@@ -18,6 +19,7 @@ from nearkin.jit.target import HAS_BYTES
 from nearkin.search.boundary import frozen, place
 from nearkin.search.cells import Axes
 from nearkin.search.engine import NO_OWN, NO_REACH, Engine, scattered
+from nearkin.search.flat_search import FlatSearch
 from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import ENTRY, RANKED
 from nearkin.search.kernels.meeting import KEY_LANES, Cell, Plan, meet, room_for_visitors
@@ -25,61 +27,71 @@ from nearkin.search.kernels.shortlists import SearchRequest, measure_lists
 from nearkin.search.neighborhoods import Lists
 from nearkin.search.threads import map_threads
 
-_LEAST_ROWS, _WIDTHS, _LARGEST_K = 10_000, range(12, 2049), 256
+_LEAST_ROWS, _WIDTHS, _LARGEST_K = 10_000, range(20, 2049), 256
 # By rank of nearness. Cells are ruled out from the third round on, when radii are nearly settled.
 _ROUNDS = 0, 1, 6, 16, 40, np.inf
 
 
+class Shortlists(NamedTuple):
+    asked: Ints
+    points: NDArray[np.int32]  # For each of those queries, all that may be neighbours, then −1s.
+
+
 def join(
-    engine: Engine,
-    names: Ints,
-    queries: Cells,
-    asked: Ints,
-    k: int,
-    finish: Callable[[Lists], None],
-    n_jobs: int | None,
-) -> Ints:
-    """Pass the nearest k of the points `names` to `finish`, for as many of `queries[asked]` as it
-    pays to. Return the others. If `asked` is `names`, the queries must be the points."""
-    rows, metric, n_keys = engine.points.cells, engine.metric, (k + 11) // KEY_LANES * KEY_LANES
-    if not (_pays(engine, len(asked), k) and _few_ties(engine, queries, asked, k, n_keys)):
-        return asked
+    engine: Engine, names: Ints, queries: Cells, asked: Ints, k: int, n_jobs: int | None
+) -> tuple[list[Shortlists], Ints]:
+    """Lists of the points `names`, for as many of `queries[asked]` as it pays to; and the others.
+
+    If `asked` is `names`, the queries must be the points.
+    """
+    rows, n_keys = engine.points.cells, (k + 3) // KEY_LANES * KEY_LANES + KEY_LANES
+    if not _pays(engine, queries, asked, asked is names, k, n_keys):
+        return [], asked
     try:
         with threadpool_limits(1, "blas"):  # The cells are shared out among our own threads.
-            axes = Axes(rows[names[scattered(len(names), 4096)]], metric, k, n_keys)
+            axes = Axes(rows[names[scattered(len(names), 4096)]], engine.metric, k, n_keys)
             theirs = axes.cells(rows, names, n_jobs)
             ours = theirs if asked is names else axes.cells(queries, asked, n_jobs)
             _meet_all(ours, theirs, axes.plan, n_jobs)
     except FloatingPointError:
-        return asked
-
-    def measure(cell: Cell) -> Ints:
+        return [], asked
+    lists, left = [], []
+    for cell in ours:
         squares = (cell.keys >> 32).astype(np.int32).view(np.float32)
         within = squares <= np.square(cell.radii[: len(squares), None])
-        sure = ~within[:, -1]  # A full list may have lost a row that ties.
-        if len(done := cell.names[sure]):
-            listed = np.where(within, cell.keys & 0xFFFFFFFF, -1)[sure]
-            placed, entries = place(frozen(queries[done]), metric), np.empty(len(done) * k, ENTRY)
-            request = SearchRequest(placed, *NO_OWN, float(k), k, metric, NO_REACH)
-            room = np.empty((2, n_keys + RANKED), ENTRY)
-            measure_lists(engine.points, request, listed, room, entries)
-            finish(Lists(done, np.full(len(done), k), entries))
-        return cell.names[~sure]
-
-    return np.concatenate(map_threads(measure, ours, n_jobs))
+        full = within[:, -1]  # Such a list may have lost a row that ties.
+        points = np.where(within, cell.keys.astype(np.int32), -1)
+        lists += [] if full.all() else [Shortlists(cell.names[~full], points[~full])]
+        left.append(cell.names[full])
+    return lists, np.concatenate(left)
 
 
-def _pays(engine: Engine, n_queries: int, k: int) -> bool:
-    n_rows, width = engine.n_points, engine.points.cells.shape[1]
-    large = n_queries >= max(_LEAST_ROWS, n_rows // 4) and n_rows >= max(_LEAST_ROWS, 50 * width)
-    return large and HAS_BYTES and engine.metric.p == 2 and width in _WIDTHS and k <= _LARGEST_K
+def measured(engine: Engine, queries: Cells, listed: Shortlists, k: int) -> Lists:
+    asked, points = listed
+    placed, entries = place(frozen(queries[asked]), engine.metric), np.empty(len(asked) * k, ENTRY)
+    request = SearchRequest(placed, *NO_OWN, float(k), k, engine.metric, NO_REACH)
+    room = np.empty((2, points.shape[1] + RANKED), ENTRY)
+    measure_lists(engine.points, request, points.astype(np.int64), room, entries)
+    return Lists(asked, np.full(len(asked), k), entries)
 
 
-def _few_ties(engine: Engine, queries: Cells, asked: Ints, k: int, n_keys: int) -> bool:
+def _pays(engine: Engine, queries: Cells, asked: Ints, own: bool, k: int, n_keys: int) -> bool:
+    """The tree is quicker in few dimensions. The scan, whose codes are finer, is quicker in very
+    many, and is beaten only by meeting each pair once. Ties would overflow the lists."""
+    n_rows, width, scans = engine.n_points, queries.shape[1], isinstance(engine, FlatSearch)
+    least = max(_LEAST_ROWS * (4 if scans else 1), 50 * width)
+    large = n_rows >= least and len(asked) >= max(_LEAST_ROWS, n_rows // 4)
+    suited = HAS_BYTES and engine.metric.p == 2 and width in _WIDTHS and k <= _LARGEST_K
+    if not (large and suited and (own or not scans)):
+        return False
+    count = max(n_keys, 24)
     tried = place(frozen(queries[asked[scattered(len(asked), 32)]]), engine.metric)
-    found = engine.search(tried, n_keys, n_keys, NO_OWN, lambda some: some.entries["distance"], 1)
-    near = np.concatenate(found).reshape(-1, n_keys)
-    return bool(np.mean(near[:, -1] / 1.001 <= near[:, k - 1]) < 0.25)
+    found = engine.search(tried, count, count, NO_OWN, lambda some: some.entries["distance"], 1)
+    near = np.concatenate(found).reshape(-1, count) ** (0.5 if engine.metric.cosine else 1)
+    with np.errstate(all="ignore"):  # In d dimensions, neighbours grow as the distance to the d.
+        dimensions = np.log(3) / np.log(np.median(near[:, -1] / near[:, count // 3]))
+    few_ties = np.mean(near[:, n_keys - 1] / 1.001 <= near[:, k - 1]) < 0.25
+    return bool(few_ties and (dimensions < 60 if scans else dimensions > 8))
 
 
 def _meet_all(ours: list[Cell], theirs: list[Cell], plan: Plan, n_jobs: int | None) -> None:

@@ -13,9 +13,9 @@ from nearkin.errors import InputError, check_whole
 from nearkin.limits import MAX_RADIUS_NEIGHBORS
 from nearkin.search.boundary import as_matrix, as_metric, as_vector, check_finite, frozen, place
 from nearkin.search.building import build_engine
-from nearkin.search.duplicates import collapse
+from nearkin.search.duplicates import Copies, collapse
 from nearkin.search.engine import NO_OWN, NO_REACH, scattered
-from nearkin.search.join import join
+from nearkin.search.join import join, measured
 from nearkin.search.kernels.copies import list_copies
 from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import ENTRY, RANKED
@@ -63,7 +63,7 @@ class NeighborIndex:
             raise InputError(f"X has the shape {self._rows.shape}. It needs a row and a column.")
         # Only the first of identical rows is searched, so that a million copies cost as one.
         first, inverse = collapse(self._rows, n_jobs=n_jobs)
-        self._copies = None if len(first) == len(self._rows) else _Copies(first[inverse])
+        self._copies = None if len(first) == len(self._rows) else Copies(first[inverse])
         self._distinct = first
         mass = frozen(np.ones(len(self._rows)))
         self._engine = build_engine(
@@ -84,9 +84,11 @@ class NeighborIndex:
             )
             raise InputError(f"k={k} is too large: {others}. Ask for fewer neighbours.")
         queries = self._as_queries(Q)
-        distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
         wanted = k + (Q is None)
         own = Q is None or (len(queries) == n_rows and np.array_equal(queries, self._rows))
+        asked = self._distinct if own else np.arange(len(queries))
+        listed, asked = join(self._engine, self._distinct, queries, asked, wanted, self._n_jobs)
+        distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
         def write(lists: Lists) -> None:
             near, rows = self._as_rows(lists, wanted)
@@ -105,8 +107,9 @@ class NeighborIndex:
                 near, rows = near[others].reshape(-1, k), rows[others].reshape(-1, k)
             distances[asked], indices[asked] = near, rows
 
-        asked = self._distinct if own else np.arange(len(queries))
-        asked = join(self._engine, self._distinct, queries, asked, wanted, write, self._n_jobs)
+        map_threads(
+            lambda some: write(measured(self._engine, queries, some, wanted)), listed, self._n_jobs
+        )
         self._search(queries, asked, wanted, write)
         return distances, indices
 
@@ -219,22 +222,3 @@ def _check_room(n_neighbors: float) -> None:
             f"The answer would hold some {n_neighbors:,.0f} neighbours or more; the limit is "
             f"{MAX_RADIUS_NEIGHBORS:,}. Use a smaller r, fewer queries at once, or count_only=True."
         )
-
-
-class _Copies:
-    """Identical rows, given the first row that each is identical to."""
-
-    def __init__(self, firsts: Ints) -> None:
-        self._order = order = firsts.argsort(kind="stable")
-        self.counts = np.bincount(firsts)
-        self._ends = self.counts.cumsum()
-        self.following = np.full(len(order), -1)
-        same = firsts[order[:-1]] == firsts[order[1:]]
-        self.following[order[:-1][same]] = order[1:][same]
-
-    def expand(self, firsts: Ints) -> tuple[Ints, Ints]:
-        """All the rows that some first rows stand for, and the position in `firsts` of each."""
-        counts = self.counts[firsts]
-        sources = np.arange(len(firsts)).repeat(counts)
-        offsets = (self._ends[firsts] - counts.cumsum())[sources]
-        return self._order[np.arange(len(sources)) + offsets], sources

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import paired_cosine_distances
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.core.indexes import Queries
 from nearkin.core.members import Space
-from nearkin.errors import check_whole
+from nearkin.errors import check_choice, check_whole
 from nearkin.estimators.kneighbors import KNeighbors
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.estimators.unsupervised.duplicates import clusters, linked_rows
@@ -101,6 +101,7 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         )
 
     def _space(self, training: Training) -> Space:
+        check_choice("metric", self.metric, ("minkowski", "chebyshev", "cosine"))
         view = View(yardstick_basis(training.examples, self.scale, _spelt_or_one_hot))
         return Space(view, self.metric, float(self.p), name="all columns")
 
