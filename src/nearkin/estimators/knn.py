@@ -5,8 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from nearkin.core.members import METRICS, Member, Space
 from nearkin.errors import check_choice, check_number
 from nearkin.estimators.base import NeighborClassifier, NeighborRegressor
-from nearkin.estimators.kneighbors import KNeighbors
-from nearkin.estimators.single import SingleMemberModel
+from nearkin.estimators.several_targets import SeveralTargets, predict_labels, predict_numbers
 from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 from nearkin.rules import WEIGHTS
 from nearkin.tables.examples import Examples
@@ -16,7 +15,7 @@ from nearkin.views.view import View
 
 
 @dataclass(eq=False, repr=False)
-class _KNN(KNeighbors, SingleMemberModel):
+class _KNN(SeveralTargets):
     n_neighbors: int | str = 5
     _: KW_ONLY
     weights: str = "uniform"
@@ -57,7 +56,7 @@ class KNNClassifier(NeighborClassifier, _KNN):
     p : float
         The Minkowski order, at least 1.
 
-    See `NeighborModel` for the other parameters.
+    See `NeighborModel` for the other parameters. `y` may hold several targets.
 
     Examples
     --------
@@ -68,6 +67,8 @@ class KNNClassifier(NeighborClassifier, _KNN):
     0.97
     """
 
+    predict = predict_labels
+
     def _most_classes(self) -> int:
         return MAX_CLASSES if self.n_neighbors == "auto" else MAX_KNN_CLASSES
 
@@ -77,3 +78,5 @@ class KNNRegressor(NeighborRegressor, _KNN):
 
     It takes the parameters of `KNNClassifier`, but for `class_weight`.
     """
+
+    predict = predict_numbers

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.atomic import replacing
@@ -43,16 +44,13 @@ def save(model: TableEstimator, path: str | os.PathLike[str]) -> None:
     if isinstance(parameters["random_state"], np.random.RandomState):
         parameters["random_state"] = None
     packer = Packer()
-    fitted = {name: value for name, value in vars(model).items() if _is_fitted_attribute(name)}
-    if isinstance(model, NeighborModel):  # An imputer does use them, to fill cells.
-        fitted["schema_"] = model.schema_.without_constants()
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "written_by": VERSION,
         "estimator": tag,
         "parameters": {name: packer.pack(value) for name, value in parameters.items()},
-        "fitted": {name: packer.pack(value) for name, value in fitted.items()},
+        "fitted": _pack_fitted(model, packer),
         "relevance": packer.pack(_relevance(model)),
         "records": packer.records,
         "arrays": len(packer.arrays),
@@ -66,6 +64,15 @@ def save(model: TableEstimator, path: str | os.PathLike[str]) -> None:
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, version=(1, 0), allow_pickle=False)
         archive.writestr(zipfile.ZipInfo(_CHECKSUM), _digest(text, packer.arrays))
+
+
+def _pack_fitted(model: TableEstimator, packer: Packer) -> dict[str, Any]:
+    fitted = {name: value for name, value in vars(model).items() if _is_fitted_attribute(name)}
+    models = fitted.pop("estimators_", ())  # One for each of several targets.
+    if isinstance(model, NeighborModel) and not models:  # An imputer fills cells with them.
+        fitted["schema_"] = model.schema_.without_constants()
+    packed = {name: packer.pack(value) for name, value in fitted.items()}
+    return packed | ({"estimators_": [_pack_fitted(m, packer) for m in models]} if models else {})
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -91,6 +98,11 @@ def load_predictor(path: str | os.PathLike[str]) -> NeighborModel:
         raise InputError(
             f"{path} holds a {type(model).__name__}, which has no target to predict. Use it from "
             "Python, with nearkin.load."
+        )
+    if hasattr(model, "estimators_"):
+        raise InputError(
+            f"{path} holds a model of several targets. Use it from Python, with nearkin.load, or "
+            "save each of its `estimators_` by itself."
         )
     return model
 
@@ -122,14 +134,24 @@ def _rebuild(manifest: dict[str, Any], arrays: list[np.ndarray]) -> TableEstimat
     unpacker = Unpacker(manifest["records"], arrays)
     estimator = class_of(manifest["estimator"], ESTIMATORS)
     model = estimator(**{n: unpacker.unpack(v) for n, v in manifest["parameters"].items()})
-    for name, value in manifest["fitted"].items():
-        if not _is_fitted_attribute(name):
-            raise ValueError(f"{name!r} is not a fitted attribute")
-        setattr(model, name, unpacker.unpack(value))
-    check_model(model)
+    _unpack_fitted(model, manifest["fitted"], unpacker)
     if (relevance := unpacker.unpack(manifest.get("relevance"))) is not None:
         check_relevance(relevance, model)
         model.training_rows().profile.relevance = relevance
+    return model
+
+
+def _unpack_fitted(model: Any, fitted: dict[str, Any], unpacker: Unpacker) -> Any:
+    for name, value in fitted.items():
+        if not _is_fitted_attribute(name):
+            raise ValueError(f"{name!r} is not a fitted attribute")
+        if name == "estimators_":
+            single = clone(model).set_params(encode="onehot")
+            model.estimators_ = [_unpack_fitted(clone(single), each, unpacker) for each in value]
+        else:
+            setattr(model, name, unpacker.unpack(value))
+    if not fitted.get("estimators_"):
+        check_model(model)
     return model
 
 

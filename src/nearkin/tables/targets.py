@@ -37,6 +37,12 @@ def read_targets(y: Any, n_rows: int) -> np.ndarray:
     if isinstance(y, list | tuple):
         y = pd.DataFrame(y).to_numpy() if np.ndim(y) == 2 else pd.Series(y).to_numpy()
     targets = np.asarray(y)
+    if targets.ndim == 2 and targets.shape[1] > 1:
+        raise InputError(
+            f"y has {targets.shape[1]:,} columns, but this takes one target. KNNClassifier and "
+            "KNNRegressor fit several; wrap another model in scikit-learn's MultiOutputRegressor "
+            "or MultiOutputClassifier."
+        )
     if targets.ndim != 1 or targets.dtype.kind == "c":
         targets = column_or_1d(targets, warn=True)
     if len(targets) != n_rows:
