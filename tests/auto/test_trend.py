@@ -1,5 +1,7 @@
 """A dated model follows a trend where there is one, and its intervals know the horizon."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +76,55 @@ def test_a_row_with_no_cells_gets_the_plain_mean(model):
     (why,) = model.explain(pd.DataFrame({"sold": [pd.NaT], "area": [np.nan]}))
     assert why.prediction == pytest.approx(PRICE.mean())
     assert not why.adjustments.any()
+
+
+def test_a_row_with_no_date_may_be_of_any(model):
+    X, price = sales(300, (0, 5), 2)
+    assert covered(model, X.assign(sold=pd.NaT), price).mean() > 0.85
+    assert covered(model, X.assign(sold=pd.NaT, area=np.nan), price).mean() > 0.85
+
+
+@pytest.mark.parametrize("placeholder", ["1900-01-01", "2250-12-31"])
+def test_a_placeholder_for_unknown_dates_does_not_hide_the_trend(placeholder):
+    table = X.assign(sold=X["sold"].mask(X.index % 50 == 0, pd.Timestamp(placeholder)))
+    with pytest.warns(nk.Notice, match=placeholder):
+        model = nk.AutoKNNRegressor(0.1).fit(table, PRICE, time="sold")
+    assert np.median(model.predict(LATER) / LATER_PRICE) == pytest.approx(1, abs=0.04)
+
+
+@pytest.mark.parametrize(("n_waves", "days"), [(2, 1), (5, 1), (10, 3)])
+def test_rows_that_come_in_waves_get_intervals_of_their_errors_size(n_waves, days):
+    rng, rows = np.random.default_rng(0), np.arange(120 * (n_waves + 1))
+    table = pd.DataFrame({"day": rows // 120 * 365 + rows % days, "x": rng.normal(size=len(rows))})
+    y = 3 * table["x"] + rng.normal(size=len(rows))
+    model = nk.KNNRegressor(15).fit(table[:-120], y[:-120], time="day")
+    assert np.ptp(model.predict_interval(table[-120:]), axis=1).mean() < 7
+    assert covered(model, table[-120:], y[-120:]).mean() > 0.8
+
+
+def test_one_wild_target_does_not_widen_every_interval():
+    price = np.where(X["sold"] == X["sold"].max(), 1e12, PRICE)
+    model = nk.AutoKNNRegressor(0.1, voters=5).fit(X, price, time="sold")
+    assert np.median(np.ptp(model.predict_interval(LATER), axis=1) / LATER_PRICE) < 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_stale_model_is_calibrated_only_on_rows_that_have_a_past():
+    model = nk.AutoKNNRegressor(0.1).fit(X[:100], PRICE[:100], time="sold")
+    model.add_rows(X[100:300], PRICE[100:300], refit=False)
+    assert covered(model, LATER, LATER_PRICE).mean() > 0.8
+
+
+def test_a_damaged_index_or_growth_is_refused(model):
+    index, growth = model.ensemble_.adjustments[0].steps[-1], model.calibration().widths.growth
+    for part, damage in [
+        (index, {"knots": index.knots[::-1]}),
+        (index, {"common": np.append(index.common[:-1], np.nan)}),
+        (growth, {"tested": 0.0}),
+        (growth, {"drift": np.nan}),
+    ]:
+        with pytest.raises(ValueError, match="inconsistent"):
+            replace(part, **damage)
 
 
 def test_a_trend_is_saved_and_serves_comparables_too(tmp_path):

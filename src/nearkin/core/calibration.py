@@ -19,6 +19,7 @@ from nearkin.core.widths import Widths, fit_widths
 from nearkin.errors import InputError, check_number
 from nearkin.tables.examples import Examples
 from nearkin.tables.folds import time_ranks
+from nearkin.tables.wild import tame_targets
 
 _MOST_ROWS = 6_000
 _MOST_PROBABILITIES = 20_000_000
@@ -123,6 +124,16 @@ def calibrate(
     members = (pool_of[targets] == pool for pool in range(own.sum() + 1))
     pools = tuple(_ranked(held_out.take(rows), scores[rows]) for rows in members)
     return replace(_ranked(held_out, scores), prior=prior, pools=pools, pool_of=pool_of)
+
+
+def spread_around(predictions: Floats, examples: Examples, coverage: float) -> Floats:
+    """Intervals as wide as the targets are spread, where held-out errors say nothing."""
+    examples = tame_targets(examples)
+    targets, levels = examples.targets, [(1 - coverage) / 2, (1 + coverage) / 2]
+    ends = np.quantile(targets, levels, method="inverted_cdf", weights=examples.mass)
+    low, high = (predictions + (ends - examples.prior)).T
+    low = np.minimum(np.maximum(low, targets.min()), predictions[:, 0])
+    return np.column_stack([low, np.maximum(high, predictions[:, 0])])
 
 
 def _worth(held_out: Examples) -> int:

@@ -11,9 +11,12 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.errors import check_number
+from nearkin.tables.wild import tamed
 
 _DOUBLINGS = np.append(np.geomspace(1e-4, 10, 26), np.inf)
 """The lags at which the variance may have doubled, as shares of the longest."""
+_TELLING_LAG = 0.2
+"""Of the tested horizon. Shorter lags say nothing of how errors grow over the whole of it."""
 _SPREAD_OF_SIZE = (np.pi / 2) ** 0.5
 
 
@@ -33,6 +36,9 @@ class Widening:
 
     def __post_init__(self) -> None:
         check_number("column", self.column, 0)
+        figures = self.first, self.last, self.tested, self.base, self.drift
+        if not (np.isfinite(figures).all() and self.tested > 0 and self.base > 0):
+            raise ValueError("its calibration is inconsistent")
 
     def of(self, cells: Floats) -> Floats:
         time = cells[:, self.column]
@@ -58,16 +64,20 @@ class Horizons:
 
 def fit_growth(errors: Floats, of: Horizons) -> Widening:
     tested, order = float(of.ahead.max()), np.lexsort((of.ahead, of.runs))
-    errors, horizons, runs = errors[order], of.ahead[order] / tested, of.runs[order]
+    horizons, runs = of.ahead[order] / tested, of.runs[order]
+    errors = tamed(errors[order, None])[:, 0]
     gaps, lags = [np.empty(0)], [np.empty(0)]
     for step in 2 ** np.arange(len(errors).bit_length() - 1):
         paired = runs[step:] == runs[:-step]
         gaps.append(np.abs(errors[step:] - errors[:-step])[paired])
         lags.append((horizons[step:] - horizons[:-step])[paired])
-    drift = 0.0
-    if (sizes := np.concatenate(gaps)).any():
-        doubling, unit = _likeliest(sizes, np.concatenate(lags))
+    drift, sizes, apart = 0.0, np.concatenate(gaps), np.concatenate(lags)
+    if sizes.any() and apart.max() >= _TELLING_LAG:
+        doubling, unit = _likeliest(sizes, apart)
         drift = unit / doubling**0.5
+    elif sizes.any():  # Rows come in waves, such as years: what drifted is a wave's shared error.
+        shared = (np.bincount(runs, errors) / np.bincount(runs))[runs]
+        drift = float(_SPREAD_OF_SIZE * np.abs(shared / np.sqrt(horizons)).mean())
     # What does not drift is judged on the errors themselves, which also show a steady bias.
     bases = np.geomspace(0.02, 1.2, 24)[:, None] * _SPREAD_OF_SIZE * (np.abs(errors).mean() or 1.0)
     deviations = np.hypot(bases, drift * np.sqrt(horizons))

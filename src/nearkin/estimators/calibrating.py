@@ -113,5 +113,5 @@ def _affordable_rows(
     if runs_forward(examples):  # Earlier blocks have too little past to be like the model.
         needed = min(needed, (folds.max() - 1) * 2 // 3)
     rows = np.sort(rng().permutation(np.flatnonzero(folds <= needed))[:most])
-    rows = rows if refits else examples.sample(most, rng())
+    rows = rows if refits or runs_forward(examples) else examples.sample(most, rng())
     return rows, folds[rows]

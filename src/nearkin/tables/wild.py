@@ -47,12 +47,16 @@ def period(time: Floats) -> tuple[float, float]:
 
 
 def slips(time: Floats) -> Bools:
-    """The odd times beyond `period`. More than one in two hundred are a batch of their own."""
+    """The odd times beyond `period`. More than one in two hundred are a batch of their own, unless
+    they are one or two wild values that stand for "unknown", as 1900-01-01 and 9999-12-31 do."""
     if np.isnan(time).all():
         return np.zeros(len(time), dtype=bool)
     first, last = period(time)
     beyond = (time < first) | (time > last)
-    return beyond & (beyond.sum() <= max(len(time) / 200, 1))
+    if beyond.sum() <= max(len(time) / 200, 1):
+        return beyond
+    wild = beyond & (tamed(time[:, None])[:, 0] != time)
+    return wild & (len(np.unique(time[wild])) <= 2)
 
 
 def tame(examples: Examples) -> Examples:

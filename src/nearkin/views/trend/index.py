@@ -1,8 +1,9 @@
 """A fitted index: one curve through time for the table, and one more for each series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.series import series_keys
@@ -23,9 +24,19 @@ class TimeIndex:
     """Whether the curves are logarithms of factors, or offsets."""
 
     def __post_init__(self) -> None:
-        n_knots = len(self.knots)
-        if self.common.shape != (n_knots,) or self.own.shape != (len(self.keys), n_knots):
+        knots, keys = self.knots, self.keys
+        fits = self.common.shape == knots.shape and self.own.shape == (len(keys), len(knots))
+        ordered = len(knots) > 1 and all((a[1:] >= a[:-1]).all() for a in (knots, keys))
+        if not (fits and ordered and np.isfinite(np.append(self.own, self.common)).all()):
             raise ValueError("its index of time is inconsistent")
+
+    def ordered(self, direction: int) -> "TimeIndex":
+        """With the nearest curves that only rise (1) or fall (−1); for 0, as it is."""
+        if not direction:
+            return self
+        curves = np.vstack([self.common, self.common + self.own])
+        curves = np.array([isotonic_regression(c, increasing=direction > 0).x for c in curves])
+        return replace(self, common=curves[0], own=curves[1:] - curves[0])
 
     def apply(self, points: Floats) -> Floats:
         heights = self.heights(points)
