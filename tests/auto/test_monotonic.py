@@ -70,6 +70,23 @@ def test_it_is_still_an_accurate_vote_of_rows_that_is_saved(names, tmp_path):
     assert "score alone" in " ".join(str(why).split())
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_date_with_a_direction_keeps_its_trend(sign):
+    X, risk = loans(400, 0)
+    days = (X["day"] - X["day"].min()).dt.days
+    y, past = sign * (days / 10 + np.sin(days / 20) * 3) + risk, days < 340
+    model = nk.AutoKNNRegressor(0.1, monotonic_cst={"day": sign}).fit(X[past], y[past], time="day")
+    assert np.abs(model.predict(X[~past]) - y[~past]).mean() < 5
+    assert (sign * steps(model, X[:5], "day", pd.date_range("2019-12", periods=900))).min() > -1e-12
+
+
+def test_a_series_of_directions_is_read_by_its_names():
+    X, risk = loans(200, 0)
+    directions = pd.Series({"income": -1, "late": 1, "day": 0, "region": 0})
+    models = [nk.AutoKNNRegressor(0.1, monotonic_cst=d) for d in (directions, DIRECTIONS)]
+    assert_allclose(*(model.fit(X, risk).predict(X) for model in models))
+
+
 def test_a_date_may_have_a_direction():
     X, risk = loans(300, 0)
     model = nk.AutoKNNRegressor(0.1, monotonic_cst={"day": 1})

@@ -342,6 +342,17 @@ def test_a_sharded_guided_vote_gets_a_page_that_adds_up(cluster_client):
     assert f"of {record['n_voters']:,} voters" in why.to_html()
 
 
+def test_a_sharded_model_keeps_to_a_direction(cluster_client):
+    X, price = houses(600, 0)
+    table, model = X.assign(y=price), nk.AutoKNNRegressor(0.1, monotonic_cst={"area": 1})
+    sharded = fit_sharded(cluster_client, model, in_parts(table, [0, 9, 600]), "y", sample_size=300)
+    rows = X.loc[[0] * 50].assign(area=np.sort(X["area"][:50]))
+    values = sharded.predict(rows)
+    assert (np.diff(values) >= -1e-12 * values[1:]).all()
+    assert values[-1] > values[0]
+    assert sharded.explain(rows[:1])[0].prediction == pytest.approx(values[0])
+
+
 def test_sharded_comparables_are_adjusted_rows_of_the_whole_table(cluster_client):
     X, price = houses(1400, 0)
     parts, model = in_parts(X.assign(y=price), [0, 500, 1400]), nk.AutoKNNRegressor(0.1, voters=4)

@@ -27,6 +27,7 @@ from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
 from nearkin.rules.adaptive import RULES_THAT_NEED_POINTS
 from nearkin.rules.band import Band
+from nearkin.rules.isotonic import Isotonic
 from nearkin.tables.targets import class_factors, read_weights
 
 
@@ -184,7 +185,9 @@ def _blueprint(
             "A sharded model cannot keep to `within`, nor weigh its `voters` by sample weights. "
             "Leave those out, or fit in memory."
         )
-    needs_points = any(isinstance(m.rule, (*RULES_THAT_NEED_POINTS, Band)) for m in members)
+    needs_points = any(
+        isinstance(m.rule, (*RULES_THAT_NEED_POINTS, Band, Isotonic)) for m in members
+    )
     classes = getattr(model, "classes_", None)
     adjustments = model.ensemble_.adjustments
     return Blueprint(model.schema_, classes, target, ks, adjustments, needs_points, n_rows, weight)

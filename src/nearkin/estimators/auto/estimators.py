@@ -167,12 +167,11 @@ class AutoModel(NeighborModel):
         return shortlist, read_directions(self.monotonic_cst, self.schema_, examples)
 
     def _trend(self, examples: Examples) -> Trend | None:
-        directions = self._wishes(examples)[1]
-        if examples.n_classes or examples.time_column is None:
+        column, directions = examples.time_column, self._wishes(examples)[1]
+        if examples.n_classes or column is None:
             return None
         with one_blas_thread():
-            trend = fit_trend(examples, examples.time_column, bool(self.guides), self._rng())
-        return None if trend and directions.keys() & {*trend.plain.basis.sources} else trend
+            return fit_trend(examples, column, bool(self.guides), directions, self._rng())
 
     def _choose(self, examples: Examples, trend: Trend | None, rng: np.random.Generator) -> Choice:
         # Members for other dates have coarser things to learn, and often only half the vote.

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from nearkin.errors import InputError
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema, categorical_positions
@@ -14,6 +16,8 @@ def read_directions(given: Directions, schema: Schema, examples: Examples) -> di
     """1 or −1 by column of cells, for the number or the second of two classes."""
     if given is None:
         return {}
+    if isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex):
+        given = given.to_dict()
     if not isinstance(given, Mapping):
         each = list(given) if isinstance(given, Iterable) else []
         if len(each) != len(schema.columns):

@@ -1,5 +1,6 @@
 """Whether a dated table's target has a trend, and its index if so. All is judged forward."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -40,6 +41,8 @@ class Trend:
     residuals: Floats
     unit: float
     relative: bool
+    direction: int
+    """1 or −1 if the index may only rise or fall; else 0."""
     settings: tuple[Settings, Settings] | None = None
     """For the common curve, and for the series' own."""
 
@@ -74,7 +77,7 @@ class Trend:
             own = curves(left, self.settings[1], ahead, spread)
         knots = np.append(knots, knots[-1] + ahead * (knots[1] - knots[0]))
         parts = common * self.unit, keys[: len(own)], own * self.unit
-        return TimeIndex(knots, *parts, self.relative)
+        return TimeIndex(knots, *parts, self.relative).ordered(self.direction)
 
     def judged(self, sizes: Floats) -> "Trend | None":
         """With its settings; None if no level moves. `sizes` weigh each row's error."""
@@ -143,7 +146,11 @@ class _Scale(NamedTuple):
 
 
 def fit_trend(
-    examples: Examples, column: int, trees: bool, rng: np.random.Generator
+    examples: Examples,
+    column: int,
+    trees: bool,
+    directions: Mapping[int, int],
+    rng: np.random.Generator,
 ) -> Trend | None:
     """Without `trees`, the index is of the targets as they are, whatever the other columns hold."""
     rows = np.flatnonzero(~np.isnan(examples.cells[:, column]))
@@ -152,7 +159,7 @@ def fit_trend(
     if len(times := np.unique(time)) < _FEWEST_TIMES or not np.ptp(targets / 2):
         return None
     named = series_columns(examples) if examples.groups is None else ()  # Else they will be new.
-    plain = _time_and_series(examples, column, named)
+    plain = _time_and_series(examples, column, tuple(j for j in named if j not in directions))
     points = plain.points(known.cells)
     series = np.unique(series_keys(points, range(1, points.shape[1])), return_inverse=True)[1]
 
@@ -168,7 +175,8 @@ def fit_trend(
     dated, unit, relative, explained, rounds, _ = min(tried, key=lambda scale: scale.roughness)
     residuals = dated.values - dated.explained(some(np.ones(len(rows), bool)), None, rounds)[0]
     sizes = targets / targets.max() if relative else np.ones(len(rows))
-    trend = Trend(plain, rows, points, known.mass, residuals, unit, relative).judged(sizes)
+    scale = unit, relative, directions.get(column, 0)
+    trend = Trend(plain, rows, points, known.mass, residuals, *scale).judged(sizes)
     if not (trend and trees and len(examples.levels) > points.shape[1]):
         return trend
     # Other columns may carry the movement better, as a temperature does a season's.
