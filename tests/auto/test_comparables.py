@@ -1,5 +1,8 @@
 """Voters that resemble the query; and with `voters`, a few adjusted rows as the whole vote."""
 
+import tracemalloc
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +11,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin as nk
+from nearkin.core.adjustments import by_column
 from nearkin.core.eligibility import Limit
 from nearkin.core.indexes import Queries, RowIndex
 from nearkin.core.members import Space
+from nearkin.estimators.auto.comparables import Appraisal
 from nearkin.tables.examples import Examples
+from nearkin.tables.new_values import NONE_NEW
 from nearkin.views.basis import fit_basis
 from nearkin.views.view import View
 from tests.cli.running import run
@@ -86,6 +92,20 @@ def test_adjustments_add_up_and_spare_the_columns_that_agree(five):
         assert not grid["district"][X["district"].to_numpy()[why.rows] == query["district"]].any()
         slopes = np.polyfit(query["area"] - X["area"][why.rows], grid["area"], 1)
         assert slopes[0] > 0
+
+
+def test_a_wide_row_is_adjusted_by_column_in_little_memory():
+    rng, width = np.random.default_rng(0), 1000
+    rows = Examples(rng.normal(size=(2, width)), np.zeros(width, int), np.ones(2), 0, np.ones(2))
+    summed = SimpleNamespace(apply=lambda points: points.sum(axis=1, keepdims=True))
+    view = View(fit_basis(rows, scale=None), (summed, Appraisal(0.0, 1.0)))
+    query = rng.normal(size=width)
+    tracemalloc.start()
+    changes = by_column([view], query, rows, NONE_NEW)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(changes, query - rows.cells, atol=1e-10)
+    assert peak < 100e6
 
 
 def test_limits_hold_wherever_enough_rows_meet_them(five):

@@ -66,13 +66,14 @@ def by_column(adjustments: Sequence[View], query: Floats, rows: Examples, new: N
     used = np.unique(np.concatenate([view.basis.sources for view in adjustments]))
     turns = np.random.default_rng(0).random((_WALKS, len(used))).argsort(axis=1)
     turns[1::2] = len(used) - 1 - turns[::2]  # A walk and its reverse err oppositely.
-    taken = np.zeros((_WALKS, len(used) + 1, len(query)), bool)
-    taken[..., used] = turns[:, None] < np.arange(len(used) + 1)[:, None]
+    taken_at = np.full((_WALKS, len(query)), len(used))
+    taken_at[:, used] = turns
     values = levelled(rows, adjustments, new).targets
-    for block in blocks_of(len(rows), taken.size):
-        mixed = np.where(taken[:, :, None], query, rows.cells[block])
-        terms = Terms.of(adjustments, mixed.reshape(-1, len(query)), new)
-        reached = terms.restore(np.tile(values[block], _WALKS * (len(used) + 1)))
-        steps = np.diff(reached.reshape(mixed.shape[:3]), axis=1)
-        changes[block, used] = np.take_along_axis(steps, turns[..., None], axis=1).mean(axis=0).T
+    reached = np.empty((_WALKS, len(used) + 1, len(rows)))
+    for block in blocks_of(reached.size, len(query)):
+        walk, step, row = np.unravel_index(np.arange(*block.indices(reached.size)), reached.shape)
+        mixed = np.where(taken_at[walk] < step[:, None], query, rows.cells[row])
+        reached.flat[block] = Terms.of(adjustments, mixed, new).restore(values[row])
+    steps = np.take_along_axis(np.diff(reached, axis=1), turns[..., None], axis=1)
+    changes[:, used] = steps.mean(axis=0).T
     return changes
