@@ -80,6 +80,16 @@ def test_a_date_with_a_direction_keeps_its_trend(sign):
     assert (sign * steps(model, X[:5], "day", pd.date_range("2019-12", periods=900))).min() > -1e-12
 
 
+def test_one_wild_target_does_not_flatten_the_order():
+    X, risk = loans(600, 0)
+    wild = np.where(risk == np.sort(risk)[200], 1e6, risk)
+    clean, model = (
+        nk.AutoKNNRegressor(0.1, monotonic_cst=DIRECTIONS).fit(X, y) for y in (risk, wild)
+    )
+    assert np.median(np.abs(model.predict(X) - clean.predict(X))) < 0.4
+    assert steps(model, X[:10], "late", np.arange(-1, 8, 0.5)).min() >= -1e-12
+
+
 def test_a_series_of_directions_is_read_by_its_names():
     X, risk = loans(200, 0)
     directions = pd.Series({"income": -1, "late": 1, "day": 0, "region": 0})

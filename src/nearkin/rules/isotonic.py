@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Ints
 from nearkin.rules.neighbors import Neighbors
+from nearkin.tables.wild import tamed
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,32 @@ class Isotonic:
             np.bincount(slots, values, shape[0] * shape[1]).reshape(shape)
             for values in (found.mass, found.mass * neighbors.targets)
         )
+        numeric = not neighbors.n_classes
         # Queries meet the same rows, unless each leaves one out.
         if (mass == mass[0]).all() and (sums == sums[0]).all():
-            shares = self._per_mass(scores, mass[0], sums[0], asked)
+            shares = self._per_mass(scores, mass[0], sums[0], asked, numeric)
         else:
             each = zip(mass, sums, asked[:, None], strict=True)
-            shares = np.vstack([self._per_mass(scores, *own) for own in each])
+            shares = np.vstack([self._per_mass(scores, *own, numeric) for own in each])
         return shares.ravel()[slots] * found.mass
 
-    def _per_mass(self, scores: Floats, mass: Floats, sums: Floats, asked: Floats) -> Floats:
+    def _per_mass(
+        self, scores: Floats, mass: Floats, sums: Floats, asked: Floats, numeric: bool
+    ) -> Floats:
         """Queries × sites: the weight of a unit of mass."""
         held, shares = np.flatnonzero(mass), np.zeros((len(asked), len(scores)))
-        fit = isotonic_regression(
-            sums[held] / mass[held], weights=mass[held], increasing=self.rising
-        )
-        pools = np.repeat(np.arange(len(fit.weights)), np.diff(fit.blocks))
-        centres = np.bincount(pools, scores[held] * mass[held]) / fit.weights
+        means = sums[held] / mass[held]
+        pools = self._pools(means, mass[held])
+        if numeric and (wild := tamed(means[:, None])[:, 0] != means).any():
+            # A wild target that is out of order would drag every site beyond it into its pool.
+            kept = ~(wild & np.isin(pools, pools[~wild]))
+            held, pools = held[kept], self._pools(means[kept], mass[held[kept]])
+        totals = np.bincount(pools, mass[held])
+        centres = np.bincount(pools, scores[held] * mass[held]) / totals
         places = np.interp(asked, centres, np.arange(len(centres)))
-        shares[:, held] = np.maximum(1 - np.abs(places[:, None] - pools), 0) / fit.weights[pools]
+        shares[:, held] = np.maximum(1 - np.abs(places[:, None] - pools), 0) / totals[pools]
         return shares
+
+    def _pools(self, means: Floats, mass: Floats) -> Ints:
+        starts = isotonic_regression(means, weights=mass, increasing=self.rising).blocks
+        return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
