@@ -21,7 +21,7 @@ from nearkin.views.view import Step
 
 _RIDGE, _RIDGE_OF_ONE = 1e-4, 0.25
 """The fewer the voters, the sooner a tilt would leave the vote to one or two."""
-_FEWEST, _GROWTH, _BAND_SHARE = 24, 2.5, 0.3
+_FEWEST, _MOST, _GROWTH, _BAND_SHARE = 24, 6000, 2.5, 0.3
 _SITES = 48
 """About this many hold a neighbourhood, so that a wide one costs no more than a narrow one."""
 _EVEN_SIZE = 300
@@ -40,7 +40,7 @@ def neighborhoods(
     seen = Seen(rows.examples.cells[split.sample], likeness.basis)
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
     size, unit = float(_FEWEST), total / len(rows.examples)
-    while size < _BAND_SHARE * len(rows.examples) * _GROWTH**0.5 or size == _FEWEST:
+    while size < min(_BAND_SHARE * len(rows.examples) * _GROWTH**0.5, _MOST) or size == _FEWEST:
         own = likeness.stretched((_EVEN_SIZE / size) ** (1 / 3))
         asked, share = step.beside(scores, own.traits), size * unit / total
         pooled = size > 2 * _SITES

@@ -87,7 +87,7 @@ def guide_work(task: Task, pace: float) -> float:
     """What a guide's learners may spend, in units of about a microsecond. They count it by formula,
     so that a busy machine fits the same model. Each row earns less, the more there are."""
     n_rows, n_outputs = task.outcomes.shape
-    work = min(5000 * n_rows, 2.5e6 + 60_000 * n_rows**0.5 + 120 * n_rows)
+    work = min(5000 * n_rows, 2.5e6 + 60_000 * min(n_rows, 50_000) ** 0.5 + 35 * n_rows)
     return work * n_outputs ** (1 / 3) * pace**2
 
 

@@ -56,7 +56,7 @@ class Boosting:
         for each level."""
         n_rows, columns = len(task.splits[0][0]), features.width * self.column_share
         leaves = min(self.leaves, 2 + n_rows / self.leaf_rows / 2)
-        passes = n_rows * np.log2(leaves) * (0.01 + 0.0006 * columns)
+        passes = n_rows * (0.03 + 0.0004 * columns * np.log2(leaves))
         return len(task.baseline) * (30 + leaves * (6 + 0.4 * columns) + passes)
 
     def cross_fit(
