@@ -1,11 +1,11 @@
-from functools import partial
+from functools import partialmethod
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import nearkin
-from nearkin.io.queries import read_queries
+from nearkin.io.queries import QueryFile
 from tests.cli.running import fit_knn, loans, printed_table, refusal, run, saved, told
 
 
@@ -67,7 +67,7 @@ def test_swapped_arguments_are_refused(model, table):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("nearkin.io.queries.read_queries", partial(read_queries, block_rows=7))
+    monkeypatch.setattr(QueryFile, "blocks", partialmethod(QueryFile.blocks, block_rows=7))
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nearkin.io.queries import read_queries
+from nearkin.io.queries import QueryFile
 
 ROWS = [
     ["age", "income", "visit", "city", "class"],
@@ -31,6 +31,10 @@ def text(rows=ROWS, separator=",", end="\n", cell=str):
 def column(*cells):
     """A file whose column `x` has these cells."""
     return "x,other\n" + "".join(f'"{cell}",w{at % 2}\n' for at, cell in enumerate(cells))
+
+
+def read_queries(*opening, **settings):
+    yield from QueryFile(*opening).blocks(**settings)
 
 
 def queries(path, table, *options, **settings):

@@ -16,9 +16,8 @@ from pandas.testing import assert_frame_equal
 
 from nearkin import InputError, KNNRegressor, Notice, load, read_table
 from nearkin.io.options import ReadOptions
-from nearkin.io.queries import read_queries
 from nearkin.io.training import read_training
-from tests.files.samples import column, plain, queries, text
+from tests.files.samples import column, plain, queries, read_queries, text
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from nearkin import InputError, read_table
 from nearkin.io.formats import delimited
 from nearkin.io.options import ReadOptions
-from nearkin.io.queries import read_queries
+from tests.files.samples import read_queries
 
 WORDS = st.text("ab 07,;\"\n'é#\\", max_size=4) | st.sampled_from(["True", "NA", "1.0", "007"])
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False).map(repr) | st.sampled_from(["", "N/a"])

@@ -6,9 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin import InputError, KNNClassifier, VDMEncoder, read_table
-from nearkin.io.queries import read_queries
 from nearkin.io.training import read_training
-from tests.files.samples import column
+from tests.files.samples import column, read_queries
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")
 

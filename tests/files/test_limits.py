@@ -8,9 +8,8 @@ import pytest
 from nearkin import InputError, read_table
 from nearkin.io import tables
 from nearkin.io.formats import delimited, parquet, workbook_archive
-from nearkin.io.queries import read_queries
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
-from tests.files.samples import FRAME, text
+from tests.files.samples import FRAME, read_queries, text
 
 
 def peak_bytes(work):

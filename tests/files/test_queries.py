@@ -7,9 +7,8 @@ from pandas.testing import assert_frame_equal
 
 from nearkin import InputError, Notice
 from nearkin.io.options import ReadOptions
-from nearkin.io.queries import read_queries
 from nearkin.io.training import read_training
-from tests.files.samples import FRAME, ROWS, plain, queries, text
+from tests.files.samples import FRAME, ROWS, plain, queries, read_queries, text
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.errors.Notice")
 GERMAN = "x;day;y\n0,5;13.01.2024;a\n1.200,5;14.02.2024;b\n"

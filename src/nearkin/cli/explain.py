@@ -66,10 +66,9 @@ def explain(
 
 def _block_with(row: int, fitted: "FittedModel", table: Path, reading: Reading) -> "QueryBlock":
     """It carries the identifier and the target, if the file has them."""
-    from nearkin.io.queries import QueryFile
+    from nearkin.io.queries import open_queries
 
-    stored = getattr(fitted, "table_format_", None)
-    file = QueryFile(table, fitted.column_kinds_, stored, reading.options)
+    file = open_queries(table, fitted, reading.options)
     names = fitted.row_names_.id_name, fitted.row_names_.target_name
     carry = [n for n in names if n and file.layout.header and file.layout.find(n) is not None]
     count = 0

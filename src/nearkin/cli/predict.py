@@ -95,10 +95,9 @@ def predict(
 def _read(
     table: Path, model: "FittedModel", reading: Reading, carry: list[str]
 ) -> Iterator["QueryBlock"]:
-    from nearkin.io.queries import read_queries
+    from nearkin.io.queries import open_queries
 
-    stored = getattr(model, "table_format_", None)
-    for block in read_queries(table, model.column_kinds_, stored, reading.options, carry=carry):
+    for block in open_queries(table, model, reading.options).blocks(carry):
         if block.rows[0] == 1:
             tell(f"Reading {printable(table)}\n{format_facts(block.layout.describe())}")
         yield block

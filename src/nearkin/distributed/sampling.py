@@ -12,11 +12,7 @@ from nearkin.tables.vectors import holds_lists, vector_digests
 
 
 def sample_rows(
-    client: Client,
-    parts: Sequence[Future],
-    share: float,
-    seed: int,
-    classes_in: Hashable | None,
+    client: Client, parts: Sequence[Future], share: float, seed: int, classes_in: Hashable | None
 ) -> pd.DataFrame:
     """About `share` of the rows, and one of every class.
 

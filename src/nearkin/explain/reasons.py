@@ -17,10 +17,10 @@ from nearkin.core.indexes import Queries
 from nearkin.explain.relevance import most_rows
 from nearkin.explain.stand_in import MOST_COLUMNS, N_STARTS, StandIn, fit_stand_in, walk_orders
 from nearkin.explain.training_rows import TrainingRows
-from nearkin.search.threads import spans
+from nearkin.search.threads import blocks_of, spans
 
 _SHARED_STEPS = 8
-_MOST_PREDICTIONS, _BLOCK_CELLS = 8192, 2**21
+_MOST_PREDICTIONS = 8192
 # The stand-in counts as this many walks that found nothing amiss.
 _TRUST = 16
 # The squared error at which a row stops, as a share of its own and a typical row's reasons.
@@ -58,7 +58,7 @@ def find_reasons(training: TrainingRows, cells: Floats, values: Floats, outputs:
         if side not in fitted:
             fitted[side] = fit_stand_in(training, predictor if side is None else model)
         walker = _Walker(training, model, fitted[side], np.unique(outputs[rows]))
-        for block in spans(len(rows), _BLOCK_CELLS // (N_STARTS * walker.count + 1) + 1):
+        for block in blocks_of(len(rows), N_STARTS * walker.count + 1):
             at = rows[block]
             baselines[at], contributions[at] = walker.reasons(cells[at], outputs[at], ends[at])
     return Reasons(baselines, contributions + 0.0)
@@ -146,7 +146,7 @@ class _Walker:
         reached = np.empty((len(cells), len(starts), self.count + 1))
         reached[:], reached[..., 0] = ends[:, None, None], origins
         width = cells.shape[1] + len(self._stand_in.last) + len(self._stand_in.first)
-        for part in spans(len(asked), _BLOCK_CELLS // width + 1):
+        for part in blocks_of(len(asked), width):
             query, walk, turn = asked[part].T
             taken = orders[walk[:, None], steps[query]] <= turn[:, None]
             mixed = np.where(taken, cells[query], starts[walk])

@@ -1,6 +1,5 @@
 """The table that `nearkin predict` writes."""
 
-import warnings
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from nearkin.errors import InputError, notify
+from nearkin.errors import InputError, notify, silencing
 from nearkin.estimators.fitted import FittedModel
 from nearkin.io.queries import QueryBlock
 from nearkin.io.voters import voter_columns
@@ -51,7 +50,7 @@ def prediction_columns(
         table |= {f"p_{c}": p for c, p in zip(model.classes_, probabilities.T, strict=True)}
     else:
         table = {"prediction": model.predict(X)}
-    with warnings.catch_warnings(action="ignore", category=UnseenCategories):  # Counted above.
+    with silencing(UnseenCategories):  # Counted above.
         if coverage is not None:
             table |= _covering(model, X, coverage)
         table["unfamiliar"] = model.unfamiliar(X)

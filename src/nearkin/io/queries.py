@@ -10,6 +10,7 @@ import pandas as pd
 
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import InputError, notify
+from nearkin.estimators.fitted import FittedModel
 from nearkin.io.formats.source import Block, Request, Source
 from nearkin.io.layout import Layout
 from nearkin.io.matching import expected_of, match_columns
@@ -91,16 +92,10 @@ class QueryFile:
         return X.astype(dict.fromkeys(texts, "category"))
 
 
-def read_queries(
-    path: FilePath,
-    column_kinds: Mapping[str, str],
-    table_format: Mapping[str, Any] | None = None,
-    options: ReadOptions | None = None,
-    *,
-    carry: Iterable[str | int] = (),
-    block_rows: int | None = None,
-) -> Iterator[QueryBlock]:
-    yield from QueryFile(path, column_kinds, table_format, options).blocks(carry, block_rows)
+def open_queries(
+    path: FilePath, model: FittedModel, options: ReadOptions | None = None
+) -> QueryFile:
+    return QueryFile(path, model.column_kinds_, getattr(model, "table_format_", None), options)
 
 
 class _ColumnReader:

@@ -65,7 +65,7 @@ class TrainingTable:
     kinds: dict[str, str]
     left_out: dict[str, str]  # column name -> why
     layout: Layout
-    table_format: dict[str, Any]  # to keep with the model, for `read_queries`
+    table_format: dict[str, Any]  # to keep with the model, for `QueryFile`
 
     def with_categorical(self, categorical: Categorical) -> "TrainingTable":
         """With the kinds that an estimator which has this parameter gives the columns."""

@@ -24,6 +24,7 @@ _COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#332288", "#999933", "#882255"),
 )
+TOLD_BY_COLOUR = 6  # More classes than this need another way to tell them apart.
 # No star: it marks the row being explained. 9 colours and 10 markers make 90 distinct pairs.
 _MARKERS = "os^DvPX<>p"
 

@@ -66,12 +66,7 @@ class Engine(ABC):
 
     @abstractmethod
     def search_some(
-        self,
-        request: SearchRequest,
-        rows: Ints,
-        room: Room,
-        sizes: Ints,
-        found: Records,
+        self, request: SearchRequest, rows: Ints, room: Room, sizes: Ints, found: Records
     ) -> tuple[int, int, bool]:
         """One kernel call.
 

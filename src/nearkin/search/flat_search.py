@@ -54,12 +54,7 @@ class FlatSearch(Engine):
         return 2 * expected + 128
 
     def search_some(
-        self,
-        request: SearchRequest,
-        rows: Ints,
-        room: Room,
-        sizes: Ints,
-        found: Records,
+        self, request: SearchRequest, rows: Ints, room: Room, sizes: Ints, found: Records
     ) -> tuple[int, int, bool]:
         packet, capacity, allowance, first_try = room
         n_grouped, kept = -(-packet // GROUP) * GROUP, (packet, 2 * capacity + WORD)

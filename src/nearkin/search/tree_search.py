@@ -52,12 +52,7 @@ class TreeSearch(Engine):
         return homes.argsort()
 
     def search_some(
-        self,
-        request: SearchRequest,
-        rows: Ints,
-        room: Room,
-        sizes: Ints,
-        found: Records,
+        self, request: SearchRequest, rows: Ints, room: Room, sizes: Ints, found: Records
     ) -> tuple[int, int, bool]:
         # Making room costs a lone query more than its search. No two threads can pop the same.
         work = self._idle.pop(room[:2], None) or self._workspace(room.packet, room.capacity)

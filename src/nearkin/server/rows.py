@@ -25,7 +25,7 @@ Record = dict[str, Any]
 Rows = list[list[Any]]
 
 
-class _Request(Layout):
+class _RequestLayout(Layout):
     """Its messages name no file, and none of the commands' options."""
 
     def where(self, line: int, column: str | None = None) -> str:
@@ -71,10 +71,8 @@ class RowReader:
         if record.keys() >= self._used.keys():
             return dict(record)
         cells = dict(flat(record))
-        found, given = (
-            match_names(list(self._used), list(cells), f"Row {number}"),
-            [*cells.values()],
-        )
+        found = match_names(list(self._used), list(cells), f"Row {number}")
+        given = list(cells.values())
         if absent := [name for name in self._used if name not in found]:
             raise InputError(
                 f"Row {number} lacks the column {quoted_list(absent)}. Give null for a cell that "
@@ -84,7 +82,7 @@ class RowReader:
 
     def _parsed(self, records: list[Record], names: list[str]) -> pd.DataFrame:
         kinds = {name: self._used[name].shown_kind for name in names}
-        layout = _Request("The request", "JSON", tuple(names), decimal=".")
+        layout = _RequestLayout("The request", "JSON", tuple(names), decimal=".")
         rows = [(number, [one[name] for name in names]) for number, one in enumerate(records, 1)]
         for number, cells in rows:
             for name, cell in zip(names, cells, strict=True):

@@ -16,7 +16,7 @@ from nearkin.estimators.fitted import FittedModel
 from nearkin.explain.records import plain
 from nearkin.explain.trace import COVERAGE
 from nearkin.io.predictions import answer_blocks, predict_here, prediction_columns, usable_top
-from nearkin.io.queries import QueryBlock, QueryFile
+from nearkin.io.queries import QueryBlock, open_queries
 from nearkin.limits import MAX_CLASSES, MAX_EXPLAINED_ROWS, MAX_REQUEST_ANSWERS
 from nearkin.persist.model_file import load_predictor
 from nearkin.render.spreadsheet import write_csv
@@ -85,7 +85,7 @@ class Served:
         model, output = self.model, io.BytesIO()
 
         def blocks(path: Path) -> Iterator[QueryBlock]:
-            file = QueryFile(path, model.column_kinds_, getattr(model, "table_format_", None))
+            file = open_queries(path, model)
             for block in file.blocks(range(1, len(file.layout.names) + 1)):
                 self.check_size(block.rows[-1], options)
                 yield block
@@ -108,9 +108,8 @@ class Served:
     def try_out(self, records: list[Record]) -> Record:
         """What the page shows of the first row. Any second is the row before a change."""
         with _drawing:
-            return page.answer(
-                *self.model.explain(self.reader.frame(self.reader.read(records[:2])))
-            )
+            X = self.reader.frame(self.reader.read(records[:2]))
+            return page.answer(*self.model.explain(X))
 
     def _settled(self, options: Options) -> Record:
         return vars(options) | {"top": usable_top(self.model, options.top, "top")}

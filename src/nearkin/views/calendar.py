@@ -11,9 +11,9 @@ from nearkin.tables.examples import Examples
 from nearkin.tables.zones import local_seconds
 from nearkin.views.scaling import mean_and_spread, medians
 
-_DAY = 86_400
+DAY = 86_400
 _ONE_MONTH = np.timedelta64(1, "M")
-_PERIODS = {"hour": _DAY, "weekday": 7 * _DAY, "day of month": 28 * _DAY, "day of year": 365 * _DAY}
+_PERIODS = {"hour": DAY, "weekday": 7 * DAY, "day of month": 28 * DAY, "day of year": 365 * DAY}
 # Three directions give trees more arcs to cut than a sine and a cosine do. The offset keeps hours
 # that mirror each other from falling on one value.
 _DIRECTIONS = 0.05 + np.arange(3) * np.pi / 3
@@ -69,9 +69,9 @@ class DateGap:
 def phases(seconds: Floats, cycle: str, zone: str | None = None) -> Floats:
     """How far through the cycle each date is, from 0 to 1."""
     seconds = local_seconds(seconds, zone)
-    days = seconds // _DAY
+    days = seconds // DAY
     if cycle == "hour":
-        return seconds / _DAY - days
+        return seconds / DAY - days
     if cycle == "weekday":
         return days % 7 / 7
     dates = days.astype(np.int64).astype("datetime64[D]")

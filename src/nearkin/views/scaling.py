@@ -9,7 +9,7 @@ from nearkin.tables.wild import tamed
 
 SCALES = ("standard", "minmax", "rank", None)
 
-_FARTHEST = 1e150  # keeps an absurd query finite after scaling
+FARTHEST = 1e150  # keeps an absurd query finite after scaling
 _SOFT_DEVIATIONS = 4.0
 _MOST_KNOTS = 1024
 
@@ -67,7 +67,7 @@ def fit_scaling(numbers: Floats, mass: Floats, scale: str | None) -> Scaling:
     else:
         centers, spreads = mean_and_spread(numbers, mass)
     usable = varies & (spreads > np.finfo(float).tiny)
-    return Affine(centers, np.where(usable, spreads, np.inf), _FARTHEST)
+    return Affine(centers, np.where(usable, spreads, np.inf), FARTHEST)
 
 
 def softened(scaled: Floats) -> Floats:

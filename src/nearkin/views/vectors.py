@@ -11,10 +11,10 @@ from nearkin.arrays import Floats
 from nearkin.tables.examples import Examples
 from nearkin.tables.training import Training
 from nearkin.tables.vectors import VectorAxis, VectorColumn
+from nearkin.views.scaling import FARTHEST
 
 _BLOCK_NUMBERS = 2**20
 _AXIS_ROWS = 2_000
-_FARTHEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class WholeVector:
         if self.unit is None:
             return numbers
         with np.errstate(over="ignore"):
-            return ((numbers - self.mean) / self.unit).clip(-_FARTHEST, _FARTHEST)
+            return ((numbers - self.mean) / self.unit).clip(-FARTHEST, FARTHEST)
 
 
 def fit_whole_vector(examples: Examples, column: int, scale: str | None) -> WholeVector:

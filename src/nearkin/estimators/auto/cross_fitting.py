@@ -1,6 +1,7 @@
 """Learn each distance without a fold, and let it vote on that fold."""
 
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from nearkin.arrays import Floats, Ints, Singles
 from nearkin.core.indexes import SpaceIndex
 from nearkin.core.members import Member, Space
 from nearkin.estimators.auto.normalising import NormalisedRows
-from nearkin.estimators.auto.plan import Plan, even_sample
+from nearkin.estimators.auto.plan import FitPlan, even_sample
 from nearkin.estimators.auto.recipe import BANDWIDTHS, NEIGHBORS
 from nearkin.progress import track
 from nearkin.rules import Neighbors
@@ -64,7 +65,7 @@ class _Fold:
     held_out_points: Floats
 
 
-def split_rows(examples: Examples, plan: Plan, rng: np.random.Generator) -> Split:
+def split_rows(examples: Examples, plan: FitPlan, rng: np.random.Generator) -> Split:
     folds = np.unique(examples.folds(plan.n_folds, rng), return_inverse=True)[1]
     sample = examples.sample(plan.guide_rows or len(examples), rng)
     numbers = np.unique(folds[sample])[: plan.n_fits]
@@ -79,7 +80,7 @@ def cross_fit(
     rows: NormalisedRows,
     split: Split,
     learners: tuple[ViewLearner, ...],
-    plan: Plan,
+    plan: FitPlan,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> list[Candidate]:
@@ -88,7 +89,9 @@ def cross_fit(
         outside = np.flatnonzero(split.folds != split.folds[scored[0]])
         training = _training_points(rows, outside, plan, rng)
         fold = _fold(rows.tamed, training, scored, outside, plan.searched_rows, rng)
-        by_fold.append(_try_each(learners, fold, plan.pace, rng, n_jobs))
+        # Each learner has its own stream, so that threads cannot change what it draws.
+        jobs = zip(learners, repeat(fold), repeat(plan.pace), rng.spawn(len(learners)))
+        by_fold.append(map_threads(lambda job: _try(*job), jobs, n_jobs))
     return [
         Candidate(
             [fit.members[0] for fit in fits],
@@ -100,7 +103,7 @@ def cross_fit(
 
 
 def _training_points(
-    rows: NormalisedRows, outside: Ints, plan: Plan, rng: np.random.Generator
+    rows: NormalisedRows, outside: Ints, plan: FitPlan, rng: np.random.Generator
 ) -> TrainingPoints:
     known = rows.tamed.take(even_sample(rows.tamed, outside, plan.counted_rows, rng)[0])
     learned, _ = even_sample(known, np.arange(len(known)), plan.training_rows, rng)
@@ -123,18 +126,6 @@ def _fold(
     others = np.delete(np.arange(len(examples)), scored) if independent else outside
     searched = examples.take(np.sort(rng.permutation(others)[:most]))
     return _Fold(training, searched, encode(searched.cells), None, encode(examples.cells[scored]))
-
-
-def _try_each(
-    learners: tuple[ViewLearner, ...],
-    fold: _Fold,
-    pace: float,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> list[Candidate]:
-    # Each learner has its own stream, so that threads cannot change what it draws.
-    jobs = zip(learners, rng.spawn(len(learners)), strict=True)
-    return map_threads(lambda job: _try(job[0], fold, pace, job[1]), jobs, n_jobs)
 
 
 def _try(learner: ViewLearner, fold: _Fold, pace: float, rng: np.random.Generator) -> Candidate:

@@ -15,7 +15,7 @@ from nearkin.estimators.auto.derived import derived_encodings
 from nearkin.estimators.auto.guided_votes import by_score, neighborhoods
 from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
-from nearkin.estimators.auto.plan import Plan, make_plan
+from nearkin.estimators.auto.plan import FitPlan, make_plan
 from nearkin.estimators.auto.recipe import NEIGHBORS, VIEWS
 from nearkin.estimators.auto.selection import (
     Costs,
@@ -111,7 +111,7 @@ class Mix:
         return Choice(members, self.smoothing, {"held_out_": held_out})
 
 
-def _mix(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: Plan) -> Mix:
+def _mix(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: FitPlan) -> Mix:
     votes = np.concatenate([candidate.votes for candidate in candidates])
     views = np.repeat(np.arange(len(candidates)), [len(c.votes) for c in candidates])
     targets = _targets(rows, split)
@@ -133,7 +133,7 @@ def best_mix(
     split: Split,
     distances: list[Candidate],
     guided: list[Candidate],
-    plan: Plan,
+    plan: FitPlan,
 ) -> Mix:
     """With the first of the `guided` neighbourhoods, the smallest, that costs no accuracy."""
     mixes = [_mix(rows, split, [*distances, *one], plan) for one in [[c] for c in guided] or [[]]]
@@ -150,7 +150,7 @@ def _held_out(rows: NormalisedRows, split: Split, vote: np.ndarray) -> HeldOutVo
 def _monotonic(
     rows: NormalisedRows,
     split: Split,
-    plan: Plan,
+    plan: FitPlan,
     directions: Mapping[int, int],
     rng: np.random.Generator,
     n_jobs: int | None,

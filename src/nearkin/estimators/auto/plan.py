@@ -30,7 +30,7 @@ _MOST_SPACES, _FEWEST_SPACES, _ROWS_FOR_MOST_SPACES = 16, 8, 1_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class FitPlan:
     n_folds: int
     n_fits: int
     """Views are learned without each of the first `n_fits` folds."""
@@ -51,7 +51,7 @@ class Plan:
     guide_pace: float
 
 
-def make_plan(examples: Examples, effort: float, guides: bool) -> Plan:
+def make_plan(examples: Examples, effort: float, guides: bool) -> FitPlan:
     n_rows, n_columns = len(examples), max(len(examples.levels), 1)
     n_folds = min(max(round(_FOLDS * effort**0.5), 2), n_rows)
     scored = min(_SCORED_ROWS * effort**0.5, max(_SCORED_VOTES / max(examples.n_classes, 1), 200))
@@ -60,7 +60,7 @@ def make_plan(examples: Examples, effort: float, guides: bool) -> Plan:
     counted_rows = _TRAINING_CELLS // (n_columns + 2 * min(examples.n_classes, MOST_OUTCOMES))
     has_rare_categories = (examples.levels > MOST_INDICATORS).any()
     spaces = _MOST_SPACES * (_ROWS_FOR_MOST_SPACES / n_rows) ** 0.5
-    return Plan(
+    return FitPlan(
         n_folds=n_folds,
         n_fits=n_fits,
         pace=(effort * float(np.clip(n_rows / _ROWS_AT_FIRST_PACE, 1, 25))) ** 0.5,

@@ -12,12 +12,12 @@ from nearkin.core.eligibility import Limit
 from nearkin.errors import InputError
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema, categorical_positions
+from nearkin.views.calendar import DAY
 
 Within = Mapping[Any, float | str] | None
 
-_DAY = 86_400.0
-_SECONDS = {"second": 1.0, "minute": 60.0, "hour": 3600.0, "day": _DAY, "week": 7 * _DAY}
-_SECONDS |= {"month": 365.25 / 12 * _DAY, "year": 365.25 * _DAY}
+_SECONDS = {"second": 1.0, "minute": 60.0, "hour": 3600.0, "day": DAY, "week": 7 * DAY}
+_SECONDS |= {"month": 365.25 / 12 * DAY, "year": 365.25 * DAY}
 _KILOMETRES = {"km": 1.0, "m": 0.001, "mile": 1.609344, "mi": 1.609344}
 _AMOUNT = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*?)s?\s*")
 

@@ -18,12 +18,7 @@ from nearkin.evaluate.predictions import Predictions, joined
 from nearkin.evaluate.problem import Problem, Split, as_problem
 from nearkin.evaluate.runner import Outputs, fit_fold, policy_of
 from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
-from nearkin.evaluate.scorecard.result import (
-    Scorecard,
-    keeps_probabilities,
-    model_outputs,
-    records,
-)
+from nearkin.evaluate.scorecard.result import Scorecard, keeps_probabilities, model_outputs, records
 from nearkin.evaluate.tasks import in_order, run_tasks
 from nearkin.explain.trace import COVERAGE
 from nearkin.render.text import counted, exact_number

@@ -15,11 +15,7 @@ from nearkin.evaluate.score.result import ModelScore
 from nearkin.evaluate.scorecard.by_group import check_groups
 from nearkin.evaluate.scorecard.figures import COVERAGE, Coverage
 from nearkin.evaluate.scorecard.naive import Forecasts, best_guess, guessed, naive_forecasts
-from nearkin.evaluate.scorecard.result import (
-    Scorecard,
-    keeps_probabilities,
-    model_outputs,
-)
+from nearkin.evaluate.scorecard.result import Scorecard, keeps_probabilities, model_outputs
 from nearkin.explain.drift import drifted_columns
 from nearkin.render.text import counted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column

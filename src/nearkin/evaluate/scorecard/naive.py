@@ -11,6 +11,7 @@ from nearkin.evaluate.predictions import Predictions
 from nearkin.tables.chance import beyond_chance
 from nearkin.tables.examples import Examples
 from nearkin.tables.series import series_columns, series_keys
+from nearkin.views.calendar import DAY
 
 Forecasts = dict[str, np.ndarray]
 """By name, a value or a class's position for each row."""
@@ -74,7 +75,7 @@ def naive_forecasts(past: Examples, cells: Floats, time: Floats, dated: bool) ->
         "the latest value": nearest(rows, np.minimum(time, last)),
         "the recent average": nearest(recent, time),
     }
-    seasons = {name: days * 86_400 for name, days in _DAYS.items()}
+    seasons = {name: days * DAY for name, days in _DAYS.items()}
     for name, length in (seasons if dated else {f"{n} steps": n * step for n in _STEPS}).items():
         back = np.maximum(np.ceil((time - last - step / 2) / length), 1)
         forecasts[f"the value {name} before"] = nearest(rows, time - back * length)

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from nearkin.errors import InputError
-from nearkin.io.formats.source import Source, refusing_damage, stored_source, too_large
+from nearkin.io.formats.source import Source, check_unpacked, refusing_damage, stored_source
 from nearkin.io.formats.text_file import TextFile
 from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.limits import MAX_UNPACKED_WHOLE_BYTES
@@ -74,8 +74,7 @@ def _filled(file: TextFile) -> Iterator[tuple[int, str]]:
 
 def _document(file: TextFile) -> list[Any]:
     """The list that a file is, or the one list of records in it, or else its only record."""
-    if file.size > MAX_UNPACKED_WHOLE_BYTES:
-        raise too_large(str(file.path), MAX_UNPACKED_WHOLE_BYTES)
+    check_unpacked(file.path, file.size, MAX_UNPACKED_WHOLE_BYTES)
     with refusing_damage(file.path, "JSON file", *_FAULTS):
         content = json.loads("".join(text for _, text in _filled(file)))
     if isinstance(content, list):

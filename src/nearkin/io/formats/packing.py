@@ -11,7 +11,7 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from nearkin.errors import InputError
-from nearkin.io.formats.source import chosen_name, refusing_damage, too_large, unknown_format
+from nearkin.io.formats.source import check_unpacked, chosen_name, refusing_damage, unknown_format
 from nearkin.limits import MAX_UNPACKED_TABLE_BYTES, MAX_UNPACKED_WHOLE_BYTES
 
 ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, OSError)
@@ -46,10 +46,8 @@ class TableFile:
         """For a library that jumps about in a file. A packed one is measured, and then unpacked."""
         with self.opened() as (_, data):
             while self.packing and data.read(2**20):
-                if (
-                    self.member.file_size if self.member else data.tell()
-                ) > MAX_UNPACKED_WHOLE_BYTES:
-                    raise too_large(str(self.path), MAX_UNPACKED_WHOLE_BYTES)
+                size = self.member.file_size if self.member else data.tell()
+                check_unpacked(self.path, size, MAX_UNPACKED_WHOLE_BYTES)
             data.seek(0)
             yield io.BytesIO(data.read()) if self.packing else data
 
@@ -65,8 +63,7 @@ def zipped_table(path: Path, files: dict[str, ZipInfo], wanted: str | int | None
     if "[Content_Types].xml" in files:  # Another office document.
         raise unknown_format(path)
     member = files[chosen_name(list(files), wanted, path, "file")]
-    if member.file_size > MAX_UNPACKED_TABLE_BYTES:
-        raise too_large(str(path), MAX_UNPACKED_TABLE_BYTES)
+    check_unpacked(path, member.file_size, MAX_UNPACKED_TABLE_BYTES)
     # zipfile unpacks by the other methods with no bound on memory.
     if member.flag_bits & 1 or member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise InputError(f"{path} has a password, or is packed in a rare way. Unpack it first.")

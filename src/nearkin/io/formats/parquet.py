@@ -19,9 +19,9 @@ from nearkin.io.formats.source import (
     Request,
     Source,
     block_rows,
+    check_unpacked,
     long_cell,
     refusing_damage,
-    too_large,
 )
 from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.io.parts import partition_values, table_parts
@@ -178,8 +178,7 @@ class _File:
                 unpacked += max(size, 8 * chunk.num_values)
                 if any(encoding.startswith("DELTA") for encoding in chunk.encodings):
                     delta_encoded.add(chunk.path_in_schema)
-        if unpacked > MAX_UNPACKED_TABLE_BYTES:
-            raise too_large(str(self.path), MAX_UNPACKED_TABLE_BYTES)
+        check_unpacked(self.path, unpacked, MAX_UNPACKED_TABLE_BYTES)
         return delta_encoded
 
     @contextmanager

@@ -245,8 +245,9 @@ def too_many_cells(file: str, count: float) -> InputError:
     )
 
 
-def too_large(file: str, limit: int) -> InputError:
-    return InputError(
-        f"{file} unpacks to more than the limit of {limit / 2**30:g} GiB. "
-        "Split the table into smaller files."
-    )
+def check_unpacked(file: object, size: float, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{file} unpacks to more than the limit of {limit / 2**30:g} GiB. "
+            "Split the table into smaller files."
+        )

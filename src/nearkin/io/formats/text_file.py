@@ -16,7 +16,7 @@ import numpy as np
 
 from nearkin.errors import InputError, notify
 from nearkin.io.formats.packing import TableFile
-from nearkin.io.formats.source import too_large, too_many_cells, unknown_format
+from nearkin.io.formats.source import check_unpacked, too_many_cells, unknown_format
 from nearkin.limits import (
     MAX_CELL_CHARACTERS,
     MAX_TABLE_CELLS,
@@ -108,8 +108,8 @@ def open_text(
             # gzip reads ahead, so this errs on the low side.
             projected = data.tell() / packed.tell() * packed_size
             projected = file.member.file_size if file.member else projected
-            if file.packing and projected > MAX_UNPACKED_TABLE_BYTES:
-                raise too_large(str(path), MAX_UNPACKED_TABLE_BYTES)
+            if file.packing:
+                check_unpacked(path, projected, MAX_UNPACKED_TABLE_BYTES)
             # With room for error, as an exact count of rows and columns follows.
             if cells * projected / _TELLING_BYTES > 1.5 * MAX_TABLE_CELLS:
                 raise too_many_cells(str(path), cells * projected / _TELLING_BYTES)

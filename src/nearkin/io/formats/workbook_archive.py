@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from nearkin.errors import InputError
-from nearkin.io.formats.source import long_cell, too_large, unknown_format
+from nearkin.io.formats.source import check_unpacked, long_cell, unknown_format
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_SHEET_CELLS, MAX_UNPACKED_WHOLE_BYTES
 from nearkin.render.text import quoted
 
@@ -43,14 +43,13 @@ def check_archive(archive: ZipFile, file: str) -> dict[str, SheetNotes]:
     """Refuse a workbook past a limit, and take notes on each sheet."""
     if not is_workbook(archive.namelist()):
         raise unknown_format(file)
-    if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_WHOLE_BYTES:
-        raise too_large(file, MAX_UNPACKED_WHOLE_BYTES)
+    size = sum(part.file_size for part in archive.infolist())
+    check_unpacked(file, size, MAX_UNPACKED_WHOLE_BYTES)
     return (_xlsx_notes if "xl/workbook.xml" in archive.namelist() else _ods_notes)(archive, file)
 
 
 def _check_sheet(file: str, name: str, height: int, width: int, text_bytes: int) -> None:
-    if text_bytes > MAX_UNPACKED_WHOLE_BYTES:
-        raise too_large(file, MAX_UNPACKED_WHOLE_BYTES)
+    check_unpacked(file, text_bytes, MAX_UNPACKED_WHOLE_BYTES)
     if height * width > MAX_SHEET_CELLS:
         raise InputError(
             f"{file}, sheet {quoted(name)} spans {height:,} rows and {width:,} columns, and the "

@@ -24,11 +24,9 @@ _OPENMP = {
     "linux": "Install the system's OpenMP library: 'apt install libgomp1' or 'dnf install libgomp'",
     "darwin": "Install the system's OpenMP library: 'brew install libomp'",
 }
-_SETTINGS = {
-    "verbose": -1,
-    "num_threads": 1,
+QUIET_AND_SERIAL = {"verbose": -1, "num_threads": 1, "force_col_wise": True}
+_SETTINGS = QUIET_AND_SERIAL | {
     "deterministic": True,
-    "force_col_wise": True,
     "min_data_in_bin": 1,
     "feature_pre_filter": False,
     "boost_from_average": False,

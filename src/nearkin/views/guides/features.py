@@ -6,7 +6,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
-from nearkin.search.threads import spans
+from nearkin.search.threads import blocks_of
 from nearkin.views.basis import Basis, fit_basis
 from nearkin.views.combined import Combinations
 from nearkin.views.encodings import Encoding, Lookup
@@ -22,7 +22,7 @@ _RAREST_INDICATOR = 5
 _PULL = 5.0
 _MOST_PAIRS = 36
 _PAIR_FIGURES = 2_000_000
-_BLOCK_CELLS, _SCALED_ROWS = 2**20, 50_000
+_SCALED_ROWS = 50_000
 _LEAST_RELATIVE = 0.05
 _FARTHEST = 1e15  # Its square is finite in single precision.
 
@@ -112,7 +112,7 @@ def make_features(task: Task, derived: tuple[Encoding, ...], rng: np.random.Gene
         return np.hstack([plain, *(block[fold, rows] for block in blocks)])
 
     def scaled(fold: int) -> Singles:
-        runs = spans(len(examples), _BLOCK_CELLS // max(first.shape[1], 1))
+        runs = blocks_of(len(examples), first.shape[1])
         return np.vstack([scaling.apply(points(fold, rows)).astype(np.float32) for rows in runs])
 
     first, n_numbers = points(0, examples.sample(_SCALED_ROWS, rng)), len(basis.numbers)

@@ -14,7 +14,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import Basis
 from nearkin.views.encodings import Encoding, Lookup
-from nearkin.views.guides.boosting import load_lightgbm
+from nearkin.views.guides.boosting import QUIET_AND_SERIAL, load_lightgbm
 from nearkin.views.learned.steps import Warp
 from nearkin.views.mean_targets import INNER_FOLDS, MeanTargets
 from nearkin.views.view import Select, Step, View
@@ -126,7 +126,7 @@ def _gains(inputs: Floats, axes: Floats) -> Floats:
     lightgbm, gains = load_lightgbm(), np.zeros(inputs.shape[1])
     # Ranks keep apart what single precision would not, such as the seconds of one day.
     ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in inputs.T])
-    settings = _SETTINGS | {"verbose": -1, "num_threads": 1, "force_col_wise": True}
+    settings = _SETTINGS | QUIET_AND_SERIAL
     for axis in axes.T:
         rows = lightgbm.Dataset(ranks.astype(np.float32), axis, params=settings)
         gains += lightgbm.train(settings, rows, _TREES).feature_importance("gain")

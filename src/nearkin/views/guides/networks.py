@@ -10,11 +10,11 @@ from nearkin.numerics.networks import Networks, Ramps
 from nearkin.search import map_threads
 from nearkin.views.guides.features import Features
 from nearkin.views.guides.task import CrossFitted, Task
+from nearkin.views.learned.layers import MEMORY, MOMENTUM
 
 _FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 1024
 _STEPS_PER_ROOT_ROW = 5
 _RATE, _PLAIN_RATE, _SCALE_RATE = 0.02, 0.01, 0.035
-_MOMENTUM, _MEMORY = 0.9, 0.99
 _NEGLIGIBLE = 1e-15  # Keeps what belongs to a dead unit from turning denormal, and slow.
 _CHECKS, _PATIENCE, _CHECKED_ROWS = 16, 3, 3000
 _LATE = 0.6
@@ -139,7 +139,7 @@ class _Trainer:
         averaged = self.weights.copy()
         for step in range(1, n_steps + 1):
             self.backpropagate(order[(step - 1) * size : step * size], gradient)
-            momentum += (1 - _MOMENTUM) * (gradient + _NEGLIGIBLE - momentum)
+            momentum += (1 - MOMENTUM) * (gradient + _NEGLIGIBLE - momentum)
             speed = min(1, step / 10, 1.5 * (1 - step / n_steps) + 0.05)
             self._descend(gradient, momentum, squares, step, speed)
             averaged += min(12 / n_steps, 0.5) * (self.weights - averaged)
@@ -177,8 +177,8 @@ class _Trainer:
         for matrix, direction in zip(matrices[:2], self._parts(momentum), strict=False):
             matrix -= 0.2 * _RATE * speed * max(matrix.shape) ** 0.5 * _orthogonalised(direction)
         rest = slice(self._ends[1], None)
-        squares[rest] += (1 - _MEMORY) * (gradient[rest] ** 2 + _NEGLIGIBLE - squares[rest])
-        unbias = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+        squares[rest] += (1 - MEMORY) * (gradient[rest] ** 2 + _NEGLIGIBLE - squares[rest])
+        unbias = (1 - MEMORY**step) ** 0.5 / (1 - MOMENTUM**step)
         moves = _PLAIN_RATE * speed * unbias * momentum[rest] / np.sqrt(squares[rest])
         moves[-len(scales) :] *= _SCALE_RATE / _PLAIN_RATE
         self.weights[rest] -= moves

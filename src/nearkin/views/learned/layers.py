@@ -9,7 +9,7 @@ from nearkin.numerics.metric_gradients import curve_gradient, curve_values
 from nearkin.views.learned.steps import Network, Warp
 from nearkin.views.view import Project
 
-_MOMENTUM, _MEMORY = 0.9, 0.99
+MOMENTUM, MEMORY = 0.9, 0.99
 _NEGLIGIBLE = 1e-12
 
 
@@ -31,9 +31,9 @@ class Parameter:
     def descend(self, gradient: Singles, speed: float) -> None:
         self._updates += 1
         gradient = gradient + self.penalty * self.values
-        self._mean += (1 - _MOMENTUM) * (gradient - self._mean)
-        self._square += (1 - _MEMORY) * (gradient * gradient + _NEGLIGIBLE - self._square)
-        unbias = (1 - _MEMORY**self._updates) ** 0.5 / (1 - _MOMENTUM**self._updates)
+        self._mean += (1 - MOMENTUM) * (gradient - self._mean)
+        self._square += (1 - MEMORY) * (gradient * gradient + _NEGLIGIBLE - self._square)
+        unbias = (1 - MEMORY**self._updates) ** 0.5 / (1 - MOMENTUM**self._updates)
         self.values -= (self.rate * speed * unbias) * self._mean / np.sqrt(self._square)
 
 

@@ -13,19 +13,19 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.tables.examples import Examples
-from nearkin.views.calendar import phases, visible_cycles
-from nearkin.views.guides.boosting import load_lightgbm
+from nearkin.views.calendar import DAY, phases, visible_cycles
+from nearkin.views.guides.boosting import QUIET_AND_SERIAL, load_lightgbm
 
 Remainder = Callable[[Floats], Floats]
 
-_YEAR = 365.25 * 86_400
+_YEAR = 365.25 * DAY
 _PIECES, _MOST_PIECES = 6, 30
 _ROUNDS, _ROUNDS_A_CHECK = 150, 10
 _RECENCY = 3.0
 """Seasons and prices change, and what matters is to explain the latest rows."""
 _MOST_LEVELS = 255
 _SETTINGS = {"num_leaves": 16, "learning_rate": 0.2, "max_bin": 63, "min_data_in_leaf": 8}
-_SETTINGS |= {"verbose": -1, "num_threads": 1, "force_col_wise": True, "boost_from_average": False}
+_SETTINGS |= QUIET_AND_SERIAL | {"boost_from_average": False}
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,10 +13,9 @@ from scipy import ndimage
 from nearkin.arrays import Floats, Ints
 from nearkin.estimators.iknn.panels import Panel
 from nearkin.estimators.iknn.plots.rulers import PIXELS, Ruler
-from nearkin.render.style import INK, SEQUENTIAL, class_colour
+from nearkin.render.style import INK, SEQUENTIAL, TOLD_BY_COLOUR, class_colour
 from nearkin.render.text import plot_text
 
-_CLASSES_TOLD_BY_COLOUR = 6
 _MOST_CLASSES_NAMED = 40
 _ROOM_FOR_A_KEY = 6  # pixels to the nearest other region
 _SPECKLED = 0.15  # edges a pixel, past which outlines would only hide the colours
@@ -48,7 +47,7 @@ def class_keys(classes: np.ndarray, targets: Ints) -> dict[int, str]:
     """
     commonest = np.argsort(-np.bincount(targets), kind="stable")[:_MOST_CLASSES_NAMED]
     codes = np.sort(commonest).tolist()
-    if len(classes) <= _CLASSES_TOLD_BY_COLOUR:
+    if len(classes) <= TOLD_BY_COLOUR:
         return dict.fromkeys(codes, "")
     if all(len(str(classes[code])) <= 3 for code in codes):
         return {code: plot_text(classes[code]) for code in codes}

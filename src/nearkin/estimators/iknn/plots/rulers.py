@@ -14,13 +14,13 @@ from nearkin.arrays import Floats, Ints
 from nearkin.estimators.iknn.panels import Axis
 from nearkin.render.text import number, plot_text
 from nearkin.tables.zones import zone_named
+from nearkin.views.calendar import DAY
 
 PIXELS = 150
 MISSING = "(missing)"
 _MOST_LABELS = 20
 _FEW_VALUES = 25
 _FARTHEST = 1e300  # Matplotlib overflows beyond this
-_DAY = 86_400.0
 
 
 class Ruler(ABC):
@@ -171,20 +171,20 @@ class NumberRuler(Ruler):
 class DateRuler(NumberRuler):
     """In days since 1970."""
 
-    unit = _DAY
+    unit = DAY
 
     def _text(self, cell: float) -> str:
         return self.axis.column.date_text(round(cell))
 
     def _ticks(self) -> tuple[list[float], list[str]]:
-        ends = (pd.Timestamp(round(end * _DAY), unit="s", tz="UTC") for end in self._shown)
+        ends = (pd.Timestamp(round(end * DAY), unit="s", tz="UTC") for end in self._shown)
         zone = zone_named(self.axis.column.zone or "UTC")
         first, last = (end.tz_convert(zone) for end in ends)
         locator = dates.AutoDateLocator(tz=zone, minticks=2, maxticks=5)
         moments = locator.tick_values(first, max(last, first + pd.Timedelta(seconds=10)))
         ticks = self._inside(moments - dates.date2num(np.datetime64(0, "s")))
         ticks = ticks[:: 2 if len(ticks) > 3 else 1]  # Four dates side by side would overlap.
-        return ticks, [self._text(tick * _DAY).replace(" ", "\n") for tick in ticks]
+        return ticks, [self._text(tick * DAY).replace(" ", "\n") for tick in ticks]
 
 
 def ruler_for(axis: Axis, must_show: Floats) -> Ruler:
