@@ -216,8 +216,19 @@ def test_a_customer_has_one_key_however_it_came_in(tmp_path, typed, in_python):
 def test_identifiers_that_the_table_tells_apart_stay_two_people(tmp_path):
     model = fit(tmp_path, LOANS.assign(case=["007", "7", *LOANS["case"][2:]]), "--id", "case")
     assert "has the case '07'" in refusal("update", model, "--remove", "07")
-    run("update", model, "--remove", "7")
+    assert "tells '007' apart from '7'" in run("update", model, "--remove", "7").stderr
     assert {"007", "7"} & {*nk.load(model).row_names_.ids} == {"007"}
+
+
+def test_groups_that_the_table_tells_apart_stay_two_people(tmp_path):
+    table = LOANS.assign(who=["007", "7", "008", "8.0", "9", "10"] * 10).drop(columns="case")
+    model = fit(tmp_path, table[:54], "--group", "who", "--target", "outcome")
+    run("update", model, "--add", saved(table[54:55], tmp_path / "new.csv"))
+    result = run("update", model, "--remove-group", "007")
+    assert "tells '7' apart from '007'" in result.stderr
+    assert {*range(55)} - {*nk.load(model).row_names_.positions} == {*range(0, 55, 6)}
+    assert "No row" in refusal("update", model, "--remove-group", "007")
+    assert "Removed 18 rows" in run("update", model, "--remove-group", "8").stdout
 
 
 def test_an_identifier_is_never_taken_for_a_row_number(tmp_path):

@@ -20,7 +20,7 @@ from nearkin.io.training import read_target
 from nearkin.render.spreadsheet import safe_cell
 from nearkin.render.text import counted, listed, printable, quoted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column
-from nearkin.tables.keys import as_spelt_in, hashed, key_of
+from nearkin.tables.keys import as_spelt_in, hashed, key_of, spelt_hashes
 from nearkin.tables.training import RowNames
 
 _LABEL = "label"
@@ -47,9 +47,21 @@ def rows_to_erase(
         pairs = _match(names, keys, what, asked) if asked else ()
         for place, row in sorted(pairs):
             found.setdefault(f"{what} {quoted(asked[place])}", []).append(row)
+    if ids:
+        known, erased = set(map(str, pd.Series(names.ids))), {key_of(one): one for one in ids}
+        for text in known.difference(as_spelt_in(known, map(str.strip, ids))):
+            if one := erased.get(key_of(text)):
+                _notify_alike(one, text)
     for group in groups:
         found[f"{names.group_name or 'group'} {quoted(group)}"] = _rows_of_group(model, group)
     return {_whose(model, name, rows): np.array(rows) for name, rows in found.items()}
+
+
+def _notify_alike(asked: str, other: str) -> None:
+    notify(
+        f"The model tells {quoted(other)} apart from {quoted(asked)}, as its table had both. If "
+        "they are the same, erase each."
+    )
 
 
 def _whose(model: FittedModel, name: str, rows: Any) -> str:
@@ -68,6 +80,9 @@ def _rows_of_group(model: FittedModel, group: str) -> Any:
     key = key_of(group)
     padded = [key.zfill(width) for width in range(_MOST_DIGITS)] if key.isdecimal() else []
     inside = np.isin(keys, hashed([key, group, f"{key}.0", f"{key} 00:00:00", *padded]))
+    inside |= keys == spelt_hashes([group])
+    for other in np.unique(np.array(padded)[np.isin(spelt_hashes(padded), keys[~inside])]):
+        _notify_alike(group, str(other))
     if not inside.any():
         raise InputError(f"No row of the model is in the group {quoted(group)}.")
     return model.row_names_.positions[inside]

@@ -86,6 +86,7 @@ class EditedRows:
             _or_column(sample_weight, names.weight_name, table),
             _or_column(groups, names.group_name, table),
             _or_column(time, names.time_name, table),
+            () if self.examples.groups is None else self.examples.groups,
         )
         weighed = np.arange(n_new) if facts.weights is None else np.flatnonzero(facts.weights)
         if not len(weighed):

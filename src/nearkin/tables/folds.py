@@ -18,7 +18,7 @@ from nearkin.errors import InputError, check_length, check_whole, notify
 from nearkin.tables.columns import learn_column
 from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_keys, turns
 from nearkin.tables.frames import as_series
-from nearkin.tables.keys import hashed, key_of
+from nearkin.tables.keys import group_hashes, hashed
 
 NO_GROUP = 0
 """The key of a row whose group is missing. It stands alone."""
@@ -140,12 +140,11 @@ def related_units(groups: Ints | None, time: Floats | None) -> Ints | None:
     return ranks if ranks is not None and ranks.any() else None
 
 
-def group_keys(groups: Any) -> Ints:
+def group_keys(groups: Any, known: Any = ()) -> Ints:
     """A hash of each row's `key_of`, so that a model file need not name its groups."""
     codes, labels = pd.factorize(_one_column(groups, "groups"))
-    texts = np.array([key_of(label) for label in labels.tolist()], dtype=object)
-    keys = np.where(texts == "", NO_GROUP, hashed(texts))
-    return np.append(keys, NO_GROUP)[codes]
+    keys = group_hashes(labels.tolist(), known)
+    return np.append(np.where(keys == hashed([""]), NO_GROUP, keys), NO_GROUP)[codes]
 
 
 def time_cells(time: Any) -> Floats:

@@ -1,7 +1,7 @@
 """The one key of an identifier or a group, whether it came as text, a number or a date."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -34,6 +34,22 @@ def as_spelt_in(known: Iterable[Any], given: Iterable[Any]) -> list[Any]:
         spellings[key_of(value)].append(value)
     alike = (spellings.get(key_of(value), ()) for value in given)
     return [one[0] if len(one) == 1 else value for value, one in zip(given, alike, strict=True)]
+
+
+def group_hashes(labels: list[Any], known: Any = ()) -> Ints:
+    """Of the keys of distinct labels. But texts such as 007 and 7 in one table are two groups: each
+    is hashed as spelt, also when it later joins a model with these `known` hashes."""
+    keys = [key_of(label) for label in labels]
+    texts = {tidy(label) for label in labels if isinstance(label, str)}
+    spellings = Counter(key_of(text) for text in texts if text.isdecimal())
+    several = np.array([spellings[key] > 1 for key in keys], dtype=bool)
+    spelt = spelt_hashes(labels)
+    return np.where(several | np.isin(spelt, known), spelt, hashed(keys))
+
+
+def spelt_hashes(labels: Iterable[Any]) -> Ints:
+    """No key starts with a space, so these never equal a key's hash."""
+    return hashed([" " + tidy(str(label)).removesuffix(".0") for label in labels])
 
 
 def hashed(texts: Any) -> Ints:

@@ -182,7 +182,9 @@ def make_training(
     return Training(schema, examples, names, classes, schema.named)
 
 
-def read_row_facts(table: InputTable, sample_weight: Any, groups: Any, time: Any) -> RowFacts:
+def read_row_facts(
+    table: InputTable, sample_weight: Any, groups: Any, time: Any, known_groups: Any = ()
+) -> RowFacts:
     """Each of the three is None, a value for each row, or the name of a column."""
     n_rows, places = len(table.data), {}
 
@@ -196,7 +198,8 @@ def read_row_facts(table: InputTable, sample_weight: Any, groups: Any, time: Any
         return values
 
     weights = read("sample_weight", sample_weight, lambda given: read_weights(given, n_rows))
-    keys, times = read("groups", groups, group_keys), read("time", time, time_cells)
+    keys = read("groups", groups, lambda given: group_keys(given, known_groups))
+    times = read("time", time, time_cells)
     fields = {"sample_weight": "weight_name", "groups": "group_name", "time": "time_name"}
     columns = table.names or []
     names = {fields[parameter]: columns[at] for parameter, at in places.items()}
