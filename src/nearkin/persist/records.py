@@ -34,7 +34,8 @@ class Packer:
             return {"float": str(value)}
         if isinstance(value, str | int | float | None):
             return value
-        if hasattr(value, "fit"):
+        # Some rules have a `fit` too, and they are records.
+        if hasattr(value, "fit") and (hasattr(value, "get_params") or not is_dataclass(value)):
             raise InputError(
                 f"A model file holds no code, so it cannot hold the {type(value).__name__} in "
                 "`guides`. Keep this model with pickle or joblib, or fit it with guides=True."
