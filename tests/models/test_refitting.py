@@ -119,3 +119,12 @@ def test_a_small_step_counts_for_more_in_a_dated_table():
     nk.KNNRegressor(50).fit(table[:1000], y[:1000]).add_rows(table[1000:], y[1000:])
     with pytest.warns(nk.Notice, match="much worse"):
         nk.KNNRegressor(50).fit(table[:1000], y[:1000], time="day").add_rows(table[1000:], y[1000:])
+
+
+def test_a_short_step_shows_in_the_sign_of_the_errors():
+    day = pd.DataFrame({"day": np.arange(744.0)})
+    y = np.append(np.random.default_rng(0).normal(size=730), np.full(14, 1.2))
+    model = nk.KNNRegressor(50).fit(day[:730], y[:730], time="day")
+    copy(model).add_rows(day[730:], y[730:] * np.tile([1, -1], 7))  # As large, but no step.
+    with pytest.warns(nk.Notice, match="much worse"):
+        model.add_rows(day[730:], y[730:])

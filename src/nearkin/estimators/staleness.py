@@ -17,7 +17,7 @@ from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.render.text import percent
 from nearkin.search.threads import spans
-from nearkin.tables.chance import chance_errors
+from nearkin.tables.chance import chance_chi_squared, chance_errors
 from nearkin.tables.examples import Examples
 from nearkin.tables.frames import CodedTable
 from nearkin.tables.schema import Schema
@@ -43,6 +43,8 @@ class Staleness:
     loss: float = 0.0
     """Beyond the usual."""
     squared_mass: float = 0.0
+    lean: float = 0.0
+    """The signed errors of a numeric target, which show a step sooner than their squares do."""
 
     @classmethod
     def of(cls, fitted: Ensemble, n_jobs: int | None) -> Self:
@@ -68,15 +70,17 @@ class Staleness:
         with np.errstate(over="ignore"):
             errors = _errors(model, taught, _as_queries(taught, model.examples), n_jobs) / self.unit
             loss = float(taught.mass @ (np.square(errors) - self.usual))
+            lean = self.lean + (0.0 if taught.n_classes else float(taught.mass @ errors))
         squares = self.squared_mass + float(taught.mass @ taught.mass)
-        return replace(tally, loss=self.loss + loss, squared_mass=squares)
+        return replace(tally, loss=self.loss + loss, squared_mass=squares, lean=lean)
 
     @property
     def reason(self) -> str | None:
         if (share := self.edited / self.n_fitted) > _MOST_EDITED:
             return f"the rows edited since its last fit came to {percent(share)} of those it had"
         by_chance = chance_errors() * self.deviation * self.squared_mass**0.5
-        if self.loss - by_chance > _MOST_EXCESS * self.usual * self.n_typical:
+        step = self.lean * self.lean / (self.squared_mass or 1) - chance_chi_squared(1) * self.usual
+        if max(self.loss - by_chance, step) > _MOST_EXCESS * self.usual * self.n_typical:
             return "it predicted the rows edited since its last fit much worse than its own"
         return None
 
