@@ -26,7 +26,7 @@ class Isotonic:
         scores, places = np.unique(neighbors.points[found.points, 0], return_inverse=True)
         slots, shape = found.queries * len(scores) + places, (found.n_queries, len(scores))
         mass, sums = (
-            np.bincount(slots, values, shape[0] * shape[1]).reshape(shape)
+            np.bincount(slots, values, shape[0] * shape[1]).reshape(shape).astype(float)
             for values in (found.mass, found.mass * neighbors.targets)
         )
         numeric = not neighbors.n_classes
@@ -35,7 +35,7 @@ class Isotonic:
             shares = self._per_mass(scores, mass[0], sums[0], asked, numeric)
         else:
             each = zip(mass, sums, asked[:, None], strict=True)
-            shares = np.vstack([self._per_mass(scores, *own, numeric) for own in each])
+            shares = np.vstack([self._per_mass(scores, m, s, a, numeric) for m, s, a in each])
         return shares.ravel()[slots] * found.mass
 
     def _per_mass(
