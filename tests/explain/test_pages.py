@@ -120,7 +120,11 @@ def test_hostile_text_stays_text(browser, written):
 def test_pages_lead_with_the_verdict_and_have_every_part(browser, written):
     explanation, report = (visit(browser, path) for path in written[many_classes])
     assert explanation.inner_text("main").startswith("For row 1, the model predicts that disease")
-    assert explanation.locator("h2").all_inner_texts() == ["Reasons", "The voters"]
+    assert explanation.locator("h2").all_inner_texts() == [
+        "Reasons",
+        "What would have changed it",
+        "The voters",
+    ]
     cells = report.locator(".matrix tbody td").all_inner_texts()
     assert (len(cells), sum(map(int, cells))) == (19 * 19, 190)
     for part in ("95% interval", "Column relevance", "two-column spaces", "Disputed", "members"):

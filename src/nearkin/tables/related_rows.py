@@ -54,7 +54,7 @@ class RelatedRows:
     """Whether those are words, as towns and titles are, which makes that the likelier case."""
 
     def __str__(self) -> str:
-        name, why = repr(self.name), ", going by its name" * self.by_name
+        name, why = repr(self.name), ", going by its name" if self.by_name else ""
         if self.groups is None:
             return (
                 f"Rows near each other in {name} share their target more than the other "
