@@ -11,6 +11,7 @@ from nearkin.explain.cohort import MOST_OF_THE_VOTE, Trait, traits
 from nearkin.explain.places import Bearings, find_places, kilometres_text
 from nearkin.explain.trace import COVERAGE, Trace
 from nearkin.render.text import counted, listed, percent, printable, short_name
+from nearkin.rules.isotonic import Isotonic
 
 _SHOWN_CLASSES = 5
 _CLASSES_WITH_OWN_COLOURS = 6
@@ -103,7 +104,10 @@ class Wording:
                 f"No training row could vote as a neighbour, so this is only {basis} of them all."
             )
         rows = counted(len(self.voters), "training row")
-        rows += " like this one" * (not self.explanation.unfamiliar)
+        if isinstance(self.training.ensemble.members[0].rule, Isotonic):
+            rows += " that scored like this one"
+        elif not self.explanation.unfamiliar:
+            rows += " like this one"
         if len(self.voters) == 1 and self.voter_weights[0] > 1 - 1e-9 and not self.adjusted:
             return f"{rows} decided alone: {self.listed[0].name}, with {self.listed[0].label}."
         shared = self._phrases(shared=True)[:_NAMED_TRAITS]
