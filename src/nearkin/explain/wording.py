@@ -207,6 +207,8 @@ class Wording:
             return f"within {kilometres_text(most)}"
 
         wanted = [trait for trait in self.traits if trait.shared == shared and trait.column in main]
+        # That the voters came before the explained row goes without saying.
+        wanted = [t for t in wanted if shared or not self.training.profile.dates[t.column]]
         return list(dict.fromkeys(map(phrase, wanted)))
 
 

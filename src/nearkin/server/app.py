@@ -15,7 +15,7 @@ from nearkin.errors import InputError, Notice
 from nearkin.render.text import quoted
 from nearkin.server.description import openapi
 from nearkin.server.guard import body_of
-from nearkin.server.lanes import Lanes
+from nearkin.server.lanes import Dispatcher
 from nearkin.server.rows import Record
 from nearkin.server.served import ModelFile, Options
 
@@ -43,7 +43,7 @@ def keep_notice(warning: Warning) -> None:
 
 
 def make_app(file: ModelFile, has_token: bool) -> FastAPI:
-    app, lanes = FastAPI(openapi_url=None), Lanes()
+    app, lanes = FastAPI(openapi_url=None), Dispatcher()
 
     def allowed(options: Options) -> Options:
         if options.explains and not file.explains:

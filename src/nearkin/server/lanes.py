@@ -15,7 +15,7 @@ from nearkin.tables.frames import FEW_ROWS
 _LINGER_SECONDS = 0.001
 
 
-class Lanes:
+class Dispatcher:
     """Explanations have a thread, and large batches another. A few rows cost hardly more than one,
     so the small requests that arrived together are answered as one batch, on the event loop."""
 
