@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,8 @@ import nearkin
 from benchmarks.common import argument_parser, at_least, at_most, print_table
 from benchmarks.latency import IMPORTS, NEARKIN, make_table
 
-CLIENTS, REPLACEMENTS, TRAINING_ROWS, CATEGORICAL = 8, 10, 5_000, 8
+CLIENTS, STEPS, TRAINING_ROWS, CATEGORICAL = 8, 10, 5_000, 8
+PATIENCE = 120  # seconds
 
 
 def serve_catboost(path: str) -> None:
@@ -61,11 +62,11 @@ def running(command: list[str]) -> Iterator[tuple[psutil.Process, int]]:
             server.terminate()
 
 
-async def ask(port: int, rows: list[dict], seconds: float, first: int) -> list[tuple[int, Any]]:
+async def ask(port: int, rows: list[dict], done: Callable, first: int) -> list[tuple[int, Any]]:
     """One client, on one connection: each row's place, and its probability or None."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    end, answers = time.monotonic() + seconds, []
-    while not answers or time.monotonic() < end:
+    answers = []
+    while not answers or not done():
         at = (first + len(answers)) % len(rows)
         body = json.dumps({"rows": [rows[at]]})
         head = f"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
@@ -78,25 +79,28 @@ async def ask(port: int, rows: list[dict], seconds: float, first: int) -> list[t
 
 
 def load(
-    server: psutil.Process, port: int, rows: list[dict], seconds: float, step: Callable = int
+    server: psutil.Process, port: int, rows: list[dict], step: Callable[[int], object]
 ) -> tuple[list[tuple[int, Any]], float, list[float]]:
-    """The answers, the server's CPU time, and its MB of memory after each call of `step`."""
+    """Through ten calls of `step`: the answers, the server's CPU time, and its MB after each."""
 
-    async def watch() -> list[float]:
-        sizes = []
-        for number in range(REPLACEMENTS):
-            step(number)
-            await asyncio.sleep(seconds / REPLACEMENTS)
-            sizes.append(server.memory_info().rss / 1e6)
-        return sizes
+    def take_steps() -> list[float]:
+        return [server.memory_info().rss / 1e6 for _ in map(step, range(STEPS))]
 
     async def together() -> Any:
-        clients = (ask(port, rows, seconds, 97 * client) for client in range(CLIENTS))
-        return await asyncio.gather(watch(), *clients)
+        steps = asyncio.create_task(asyncio.to_thread(take_steps))
+        clients = (ask(port, rows, steps.done, 97 * client) for client in range(CLIENTS))
+        return await asyncio.gather(steps, *clients)
 
     start = sum(server.cpu_times()[:2])
     sizes, *answers = asyncio.run(together())
     return [one for own in answers for one in own], sum(server.cpu_times()[:2]) - start, sizes
+
+
+def training_rows(port: int) -> int:
+    """It answers once the server is warm."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as probe:
+        probe.request("GET", "/health")
+        return json.load(probe.getresponse())["rows"]
 
 
 def measure(folder: Path, seconds: float) -> Iterator[list[object]]:
@@ -114,17 +118,21 @@ def measure(folder: Path, seconds: float) -> Iterator[list[object]]:
     peer.fit(X, y, cat_features=list(range(CATEGORICAL))).save_model(str(folder / "peer"))
 
     def replace(number: int) -> None:
-        shutil.copy(folder / str(number % 2), folder / "draft").replace(served)
+        before, end = training_rows(server[1]), time.monotonic() + PATIENCE
+        shutil.copy(folder / str(1 - number % 2), folder / "draft").replace(served)
+        while training_rows(server[1]) == before:
+            if time.monotonic() > end:
+                raise SystemExit("The server did not take up the new model.")
+            time.sleep(0.2)
 
     with running([sys.executable, "-m", __spec__.name, "--peer", str(folder / "peer")]) as server:
-        theirs, their_time, _ = load(*server, rows, seconds / 3)
-    replace(0)
+        theirs, their_time, _ = load(*server, rows, lambda _: time.sleep(seconds / 3 / STEPS))
+    shutil.copy(folder / "0", served)
     command = [*NEARKIN, "serve", str(served), "--port", "0"]
     with running(command) as server:
-        (probe := HTTPConnection("127.0.0.1", server[1])).request("GET", "/health")
-        probe.getresponse()
-        ours, our_time, sizes = load(*server, rows, seconds)
-        during, _, later = load(*server, rows, seconds / 2, lambda number: replace(number + 1))
+        training_rows(server[1])
+        ours, our_time, sizes = load(*server, rows, lambda _: time.sleep(seconds / STEPS))
+        during, _, later = load(*server, rows, replace)
     rates = len(ours) / seconds, len(theirs) / (seconds / 3)
     yield [
         "Rows a second: {:,.0f} over {:,.0f}".format(*rates),
@@ -147,7 +155,7 @@ def measure(folder: Path, seconds: float) -> Iterator[list[object]]:
     ratios = []
     for _ in range(3):
         with running(command) as (process, port):
-            asyncio.run(ask(port, rows, 0, 0))
+            asyncio.run(ask(port, rows, lambda: True, 0))
             first = sum(process.cpu_times()[:2])
         start = sum(os.times()[2:4])
         subprocess.run(IMPORTS, check=True)
