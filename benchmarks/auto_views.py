@@ -18,8 +18,8 @@ from nearkin.core.indexes import Queries
 from nearkin.estimators.auto.cross_fitting import cross_fit, split_rows
 from nearkin.estimators.auto.guided_votes import neighborhoods
 from nearkin.estimators.auto.guiding import fit_guide
+from nearkin.estimators.auto.mixes import best_mix
 from nearkin.estimators.auto.normalising import normalise_rows
-from nearkin.estimators.auto.picking import best_mix
 from nearkin.estimators.auto.plan import make_plan
 from nearkin.estimators.auto.recipe import VIEWS
 from nearkin.tables.training import read_training

@@ -98,7 +98,7 @@ def test_a_wide_row_is_adjusted_by_column_in_little_memory():
     rng, width = np.random.default_rng(0), 1000
     rows = Examples(rng.normal(size=(2, width)), np.zeros(width, int), np.ones(2), 0, np.ones(2))
     summed = SimpleNamespace(apply=lambda points: points.sum(axis=1, keepdims=True))
-    view = View(fit_basis(rows, scale=None), (summed, Appraisal(0.0, 1.0)))
+    view = View(fit_basis(rows, scale=None), (summed, Appraisal(0.0, 1.0, False)))
     query = rng.normal(size=width)
     tracemalloc.start()
     changes = by_column([view], query, rows, NONE_NEW)
@@ -197,3 +197,12 @@ def test_the_commands_take_limits_say_the_cost_and_write_the_comparables(tmp_pat
     written = pd.read_csv(tmp_path / "out.csv")
     votes = written.filter(like="weight").to_numpy() * written.filter(like="adjusted").to_numpy()
     assert_allclose(np.nansum(votes, axis=1), written["prediction"], rtol=1e-3)
+
+
+def test_adjusted_counts_are_never_negative():
+    counts = np.random.default_rng(0).poisson(np.exp((X["area"] - 120) / 40))
+    model = nk.AutoKNNRegressor(0.1, voters=5).fit(X, counts)
+    assert model.predict(NEW).min() >= 0
+    assert np.corrcoef(model.predict(NEW), np.exp((NEW["area"] - 120) / 40))[0, 1] > 0.85
+    (why,) = model.explain(NEW[:1])
+    assert why.weights @ (counts[why.rows] + why.adjustments) == pytest.approx(why.prediction)

@@ -192,3 +192,9 @@ def test_the_filters_forecast_is_the_gaussian_expectation(seed):
     assert curves(steps, settings, np.array([ahead]), 4.0)[0, -1] == pytest.approx(
         expected, abs=1e-8
     )
+
+
+def test_one_recent_wild_target_reaches_only_the_queries_nearest_to_it():
+    spoilt = np.where(X["sold"] == X["sold"].max(), 1e11, PRICE)
+    model = nk.AutoKNNRegressor(0.1).fit(X, spoilt, time="sold")
+    assert np.mean(np.abs(model.predict(LATER) / LATER_PRICE - 1) > 0.3) < 0.1

@@ -1,12 +1,14 @@
 """A few rows as the whole prediction. For a number, each is adjusted by how the guide's score for
 the query differs from its own, so that only their own errors are left to average out."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.core.adjustments import levelled
+from nearkin.core.adjustments import Terms, levelled
 from nearkin.core.eligibility import Limit
 from nearkin.core.indexes import Queries, RowIndex
 from nearkin.core.members import Member, Space
@@ -17,12 +19,14 @@ from nearkin.estimators.auto.normalising import NormalisedRows
 from nearkin.estimators.auto.selection import HeldOutTargets
 from nearkin.rules import Rule, Uniform
 from nearkin.rules.exponential import ExponentialKernel
+from nearkin.tables.examples import Examples
 from nearkin.views.guides.likeness import Likeness
 from nearkin.views.guides.sites import pool_means
 from nearkin.views.view import View
 
 _STRETCHES = (4.0, 1.0)
 """Of the traits beside the score. With adjustments, the score need not be matched."""
+_LEAST_FACTOR = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +35,14 @@ class Appraisal:
 
     mean: float
     spread: float
+    relative: bool
+    """Whether a target is scaled by the ratio of two scores, or moved by their difference."""
 
     def apply(self, points: Floats) -> Floats:
-        return np.hstack([np.ones(points.shape), self.mean + self.spread * points])
+        values, ones = self.mean + self.spread * points, np.ones(points.shape)
+        if self.relative:
+            return np.hstack([np.maximum(values / self.mean, _LEAST_FACTOR), 0 * ones])
+        return np.hstack([ones, values])
 
 
 @dataclass(frozen=True)
@@ -56,10 +65,34 @@ def pick_comparables(
     targets: HeldOutTargets,
 ) -> tuple[Member, tuple[View, ...], Floats]:
     """The member, its adjustment, and its held-out vote (classes × scored rows)."""
-    sample, numeric = rows.examples.take(split.sample), not rows.examples.n_classes
-    seen, tried = Seen(sample.cells, likeness.basis), []
-    if numeric:
-        sample = levelled(sample, [_adjustment(guide, 0.0, 1.0)])
+    sample, (mean, spread) = rows.examples.take(split.sample), rows.unit
+    scores = guide.scores[split.sample.searchsorted(split.rows)]
+
+    def adjusted(appraisal: Appraisal) -> tuple[Member, tuple[View, ...], Floats]:
+        view = View(guide.view.basis, (*guide.view.steps, appraisal))
+        voters = levelled(replace(sample, targets=mean + spread * sample.targets), [view])
+        terms = Terms(*appraisal.apply(scores).T)
+        return best((m, (view,), (terms.restore(v) - mean) / spread) for m, v in tried(voters))
+
+    def tried(voters: Examples) -> Iterator[tuple[Member, Floats]]:
+        return _votes(wanted, guide, likeness, voters, split)
+
+    def best(options: Iterable[tuple[Member, tuple[View, ...], Floats]]) -> Any:
+        return min(options, key=lambda option: targets.squared_error(option[2]))
+
+    if sample.n_classes:
+        return best((member, (), vote) for member, vote in tried(sample))
+    by_differences = adjusted(Appraisal(mean, spread, False))
+    # Differences can take a count or a price below zero, and ratios cannot.
+    if rows.given.targets.min() >= 0 > (mean + spread * by_differences[2]).min():
+        return adjusted(Appraisal(mean, spread, True))
+    return by_differences
+
+
+def _votes(
+    wanted: Shortlist, guide: Guide, likeness: Likeness, sample: Examples, split: Split
+) -> Iterator[tuple[Member, Floats]]:
+    seen = Seen(sample.cells, likeness.basis)
     for own in map(likeness.stretched, _STRETCHES):
         asked = own.step.beside(guide.scores, own.traits)
         numbers = seen.pools(asked, None)
@@ -68,18 +101,8 @@ def pick_comparables(
         found = []
         for scored, others in held_out_rows(split):
             index = RowIndex(member.space, sample.take(others), sites[numbers[others]])
-            queries = Queries(sample.cells[scored])
-            found.append(index.neighbors(queries, asked[scored], wanted.size))
-        gap = usual_gap(found[0])
-        rules: list[Rule] = [Uniform(), *map(ExponentialKernel, (2 * gap, gap) * numeric)]
-        for each in (replace(member, rule=rule) for rule in rules):
-            vote = np.vstack([near.scores(each.weigh(near, sample.prior[None])) for near in found])
-            if numeric:
-                vote += guide.scores[split.sample.searchsorted(split.rows)]
-            tried.append((each, vote.T))
-    member, vote = min(tried, key=lambda pair: targets.squared_error(pair[1]))
-    return member, (_adjustment(guide, *rows.unit),) * numeric, vote
-
-
-def _adjustment(guide: Guide, mean: float, spread: float) -> View:
-    return View(guide.view.basis, (*guide.view.steps, Appraisal(mean, spread)))
+            found.append(index.neighbors(Queries(sample.cells[scored]), asked[scored], wanted.size))
+        bandwidths = () if sample.n_classes else (2 * usual_gap(found[0]), usual_gap(found[0]))
+        for each in (member, *(replace(member, rule=ExponentialKernel(b)) for b in bandwidths)):
+            votes = [near.scores(each.weigh(near, sample.prior[None])) for near in found]
+            yield each, np.vstack(votes).T

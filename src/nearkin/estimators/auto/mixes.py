@@ -1,0 +1,133 @@
+"""Candidates weighed by their held-out votes, and made into members."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.arrays import Floats, Singles
+from nearkin.core.members import Choice, Member
+from nearkin.estimators.auto.copies import with_copies
+from nearkin.estimators.auto.cross_fitting import Candidate, Split
+from nearkin.estimators.auto.normalising import NormalisedRows
+from nearkin.estimators.auto.plan import FitPlan
+from nearkin.estimators.auto.selection import (
+    Costs,
+    HeldOutTargets,
+    choose_smoothing,
+    choose_weights,
+)
+from nearkin.estimators.calibrating import HeldOutVotes
+from nearkin.rules.exponential import ExponentialKernel, FencedKernel
+from nearkin.tables.examples import Examples
+from nearkin.tables.wild import WIDE_GAP, tame_targets
+
+_NO_COST = 0.005
+"""Of the loss: what fewer voters may add to it. Two seeds differ by as much."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    rows: NormalisedRows
+    split: Split
+    targets: HeldOutTargets
+    members: tuple[Member, ...]
+    vote: Singles
+    """Classes × scored rows."""
+    smoothing: float
+
+    @property
+    def losses(self) -> Floats:
+        prior = self.rows.examples.prior[:, None]
+        return self.targets.losses((1 - self.smoothing) * self.vote + self.smoothing * prior)
+
+    def choice(self) -> Choice:
+        rows, scored, members = self.rows, self.split.rows, self.members
+        if rows.has_wild_targets:
+            fence = _fence(rows.given)
+            members = tuple(_fenced(member, *fence) for member in members)
+        if rows.has_copies:
+            members = with_copies(members, rows, scored, self.vote, self.smoothing, self.targets)
+        held_out = held_out_votes(rows, self.split, self.vote)
+        return Choice(members, self.smoothing, {"held_out_": held_out})
+
+
+def mix_of(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan: FitPlan) -> Mix:
+    votes = np.concatenate([candidate.votes for candidate in candidates])
+    views = np.repeat(np.arange(len(candidates)), [len(c.votes) for c in candidates])
+    targets = _targets(rows, split)
+    widths = np.array([candidate.width for candidate in candidates])
+    costs = Costs(widths, plan.coordinates, np.array([c.leaning for c in candidates]))
+    shares = choose_weights(votes, views, targets, costs)
+    vote = np.einsum("m,mcr->cr", shares, votes)
+    smoothing = choose_smoothing(vote, rows.examples.prior, targets, least_smoothing(rows))
+    members = tuple(
+        member
+        for view, candidate in enumerate(candidates)
+        for member in _members(candidate, shares[views == view], plan.spaces)
+    )
+    return Mix(rows, split, targets, members, vote, smoothing)
+
+
+def best_mix(
+    rows: NormalisedRows,
+    split: Split,
+    distances: list[Candidate],
+    guided: list[Candidate],
+    plan: FitPlan,
+) -> Mix:
+    """With the first of the `guided` neighbourhoods, the smallest, that costs no accuracy."""
+    mixes = [mix_of(rows, split, [*distances, *one], plan) for one in [[c] for c in guided] or [[]]]
+    losses = np.array([each.losses for each in mixes])
+    excess = (losses / (losses.min(axis=0) + 1e-12)).max(axis=1)
+    return mixes[np.argmax(excess <= max(1 + _NO_COST, excess.min()))]
+
+
+def held_out_votes(rows: NormalisedRows, split: Split, vote: np.ndarray) -> HeldOutVotes:
+    given, votes = rows.as_given(split.rows, vote.T)
+    return HeldOutVotes(given, votes, split.folds[rows.merged_into[given]])
+
+
+def least_smoothing(rows: NormalisedRows) -> float:
+    """No class is ruled out: the class frequencies count as at least one more row."""
+    return 1 / (len(rows.examples) + 1) if rows.examples.n_classes else 0.0
+
+
+def _targets(rows: NormalisedRows, split: Split) -> HeldOutTargets:
+    examples, class_weights, scored = rows.tamed, rows.class_weights, split.rows
+    targets, shares = examples.targets[scored], examples.mass[scored] * split.stands_for
+    if class_weights is None:
+        truth = targets[None, :].astype(np.float32)
+    else:
+        truth = (np.arange(examples.n_classes)[:, None] == targets).astype(np.float32)
+        shares = shares * class_weights[targets]
+    shares = shares / (shares.sum() or 1.0)
+    units = None if examples.groups is None else examples.units
+    by_unit = shares if units is None else np.bincount(units[scored], shares)
+    return HeldOutTargets(truth, shares, class_weights, float(by_unit @ by_unit))
+
+
+def _fence(given: Examples) -> tuple[float, float]:
+    usual = tame_targets(given).targets
+    low, high = float(usual.min()), float(usual.max())
+    margin = WIDE_GAP / 2 * (high - low)  # halfway across the gap
+    return low - margin, high + margin
+
+
+def _fenced(member: Member, low: float, high: float) -> Member:
+    """Distances were judged without wild targets, so those must not spread through them. A
+    guide may not look at targets, and was judged with them as they are."""
+    if isinstance(member.rule, ExponentialKernel):
+        return replace(member, rule=FencedKernel(member.rule.bandwidth, low, high))
+    return member
+
+
+def _members(candidate: Candidate, shares: Floats, spaces: float) -> list[Member]:
+    """Each chosen bandwidth shares its weight among the view's fits. A light view keeps only some
+    of them, as their differences would hardly show."""
+    fits = candidate.members[: int(np.ceil(round(shares.sum() * spaces, 6)))]
+    return [
+        replace(member, weight=float(share) / len(fits))
+        for members in fits
+        for member, share in zip(members, shares, strict=True)
+        if share
+    ]
