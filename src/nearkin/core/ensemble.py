@@ -164,7 +164,7 @@ class Ensemble:
     def unplaced(self, cells: Floats) -> Bools:
         """The queries to which voters cannot be adjusted: with no cell, or no date for a trend."""
         dates = [v.basis.numbers[0] for v in self.adjustments if isinstance(v.steps[-1], TimeIndex)]
-        return Queries(cells).blank & bool(self.adjustments) | np.isnan(cells[:, dates]).any(axis=1)
+        return np.isnan(cells[:, dates]).any(axis=1) | Queries(cells).blank & bool(self.adjustments)
 
     def terms(self, queries: Queries) -> Terms:
         """A query with no cells gets the plain mean."""

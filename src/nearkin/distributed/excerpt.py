@@ -49,7 +49,7 @@ def stand_ins(model: Ensemble, totals: Floats, total_mass: float, least: float =
     like = model.examples
     mass = totals if like.n_classes else np.array([total_mass])
     present = np.flatnonzero(mass > least)
-    targets = present if like.n_classes else totals[present] / mass[present]
+    targets: np.ndarray = present if like.n_classes else totals[present] / mass[present]
     cells = np.full((len(present), len(like.levels)), np.nan)
     if model.adjustments:
         targets = Terms.of(model.adjustments, cells).restore(targets)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.atomic import replacing
@@ -141,7 +141,7 @@ def _rebuild(manifest: dict[str, Any], arrays: list[np.ndarray]) -> TableEstimat
     return model
 
 
-def _unpack_fitted(model: Any, fitted: dict[str, Any], unpacker: Unpacker) -> Any:
+def _unpack_fitted(model: BaseEstimator, fitted: dict[str, Any], unpacker: Unpacker) -> Any:
     for name, value in fitted.items():
         if not _is_fitted_attribute(name):
             raise ValueError(f"{name!r} is not a fitted attribute")

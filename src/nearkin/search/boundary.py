@@ -15,9 +15,8 @@ from nearkin.dense import dense
 from nearkin.errors import InputError, check_choice, check_number
 from nearkin.search.kernels.distances import Cells, Metric, measure_lengths
 from nearkin.search.sphere import on_sphere
-from nearkin.search.threads import map_threads, spans
+from nearkin.search.threads import blocks_of, map_threads
 
-_CELLS_A_CALL = 2_000_000
 _METRICS = {
     "euclidean": Metric(2.0),
     "manhattan": Metric(1.0),
@@ -100,7 +99,7 @@ def as_metric(metric: str, p: float) -> Metric:
 def lengths_of(rows: Cells, n_jobs: int | None) -> Floats:
     """What brings each row to unit length; see `measure_lengths`."""
     lengths, nowhere = np.empty((len(rows), 2)), np.empty((0, 0))
-    pieces = spans(len(rows), _CELLS_A_CALL // rows.shape[1])
+    pieces = blocks_of(*rows.shape)
     map_threads(lambda piece: measure_lengths(rows[piece], lengths[piece], nowhere), pieces, n_jobs)
     if np.isnan(lengths).any():
         check_finite(rows, "X")
@@ -110,7 +109,7 @@ def lengths_of(rows: Cells, n_jobs: int | None) -> Floats:
 def at_unit_length(rows: Cells) -> Floats:
     """A row of zeros points along an extra last column."""
     lengths, scaled = np.empty((len(rows), 2)), np.empty((len(rows), rows.shape[1] + 1))
-    for piece in spans(len(rows), _CELLS_A_CALL // rows.shape[1]):
+    for piece in blocks_of(*rows.shape):
         measure_lengths(rows[piece], lengths[piece], scaled[piece])
     return frozen(scaled)
 

@@ -13,7 +13,7 @@ from nearkin.jit.target import WORDS_A_STEP
 from nearkin.search.boundary import frozen, place
 from nearkin.search.engine import aligned_codes, scattered
 from nearkin.search.kernels.distances import Cells, Metric
-from nearkin.search.kernels.meeting import SHIFT, TILE, Cell, Plan
+from nearkin.search.kernels.meeting import SHIFT, TILE, JoinCell, Plan
 from nearkin.search.kernels.screening import PANEL
 from nearkin.search.threads import map_threads, spans
 
@@ -47,7 +47,7 @@ class Axes:
         self.plan = Plan(stages, k, stretch)
 
     @_strictly
-    def cells(self, rows: Cells, names: Ints, n_jobs: int | None) -> list[Cell]:
+    def cells(self, rows: Cells, names: Ints, n_jobs: int | None) -> list[JoinCell]:
         """Any division would give the same neighbours. Tight cells give them sooner."""
         size = 3 * math.isqrt(len(names))
         sample = self._centred(rows[names[scattered(len(names), 32 * len(names) // size)]])
@@ -77,7 +77,7 @@ class Axes:
         return np.divide(gaps, self._unit, out=gaps)
 
     @_strictly
-    def _cell(self, rows: Cells, names: Ints) -> Cell:
+    def _cell(self, rows: Cells, names: Ints) -> JoinCell:
         stages, n_rows, n_tiles = self.plan.stages, len(rows), -(-len(rows) // TILE)
         points = aligned_codes((n_rows, self._axes.shape[1])).view(np.float32)
         points[:] = self._centred(rows) @ self._axes
@@ -99,7 +99,7 @@ class Axes:
         tiles = aligned_codes((n_tiles, words.shape[1], TILE))
         tiles[:] = words.reshape(n_tiles, TILE, -1).mT
         keys, radii = np.full((n_rows, self._n_keys), _UNMET), np.full(len(words), 1e19, np.float32)
-        return Cell(points, names, centre, scale, tiles, blurs, keys, radii, margins)
+        return JoinCell(points, names, centre, scale, tiles, blurs, keys, radii, margins)
 
 
 def _squares_by_stage(rows: Singles, stages: Ints) -> Floats:

@@ -6,9 +6,7 @@ from numpy.typing import ArrayLike
 from nearkin.arrays import Ints
 from nearkin.search.boundary import as_matrix, as_vector, frozen
 from nearkin.search.kernels.copies import hash_rows, number_distinct
-from nearkin.search.threads import map_threads, spans
-
-_CELLS_A_CALL = 220_000
+from nearkin.search.threads import CELLS_A_CALL, map_threads, spans
 
 
 def collapse(
@@ -25,7 +23,7 @@ def collapse(
     n_rows, width = cells.shape
     tags = _as_tags(labels, n_rows)
     hashes = np.empty(n_rows, np.int64)
-    pieces = spans(n_rows, _CELLS_A_CALL // (width + 1))
+    pieces = spans(n_rows, CELLS_A_CALL // (width + 1))
     map_threads(lambda rows: hash_rows(cells[rows], tags[rows], hashes[rows]), pieces, n_jobs)
     table = np.zeros(1 << (2 * n_rows).bit_length(), np.int64)
     first, inverse, n_distinct = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), 0

@@ -22,7 +22,7 @@ from nearkin.search.engine import NO_OWN, NO_REACH, Engine, scattered
 from nearkin.search.flat_search import FlatSearch
 from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import ENTRY, RANKED
-from nearkin.search.kernels.meeting import KEY_LANES, Cell, Plan, meet, room_for_visitors
+from nearkin.search.kernels.meeting import KEY_LANES, JoinCell, Plan, meet, room_for_visitors
 from nearkin.search.kernels.shortlists import SearchRequest, measure_lists
 from nearkin.search.neighborhoods import Lists
 from nearkin.search.threads import map_threads
@@ -94,7 +94,7 @@ def _pays(engine: Engine, queries: Cells, asked: Ints, own: bool, k: int, n_keys
     return bool(few_ties and (dimensions < 60 if scans else dimensions > 8))
 
 
-def _meet_all(ours: list[Cell], theirs: list[Cell], plan: Plan, n_jobs: int | None) -> None:
+def _meet_all(ours: list[JoinCell], theirs: list[JoinCell], plan: Plan, n_jobs: int | None) -> None:
     same = ours is theirs
     locks = [Lock() if same else nullcontext() for _ in range(max(len(ours), len(theirs)))]
     centres = np.stack([cell.centre for cell in theirs])
@@ -124,16 +124,16 @@ def _meet_all(ours: list[Cell], theirs: list[Cell], plan: Plan, n_jobs: int | No
         map_threads(lambda job: visit(*job), enumerate(np.triu(wanted) if same else wanted), n_jobs)
 
 
-def _ways(cell: Cell, centres: Singles) -> Singles:
+def _ways(cell: JoinCell, centres: Singles) -> Singles:
     gaps = centres - cell.centre
     return gaps / (np.linalg.norm(gaps, axis=1, keepdims=True) + 1e-15)
 
 
-def _extents(cells: list[Cell], others: list[Cell], n_jobs: int | None) -> Singles:
+def _extents(cells: list[JoinCell], others: list[JoinCell], n_jobs: int | None) -> Singles:
     """How far each cell's rows, and then their radii, reach towards each of `others`."""
     centres = np.stack([cell.centre for cell in others])
 
-    def extents(cell: Cell) -> Singles:
+    def extents(cell: JoinCell) -> Singles:
         along = (cell.points - cell.centre) @ _ways(cell, centres).T
         rows = along.max(axis=0)
         along += cell.radii[: len(along), None]

@@ -21,9 +21,8 @@ from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import ENTRY, RANKED
 from nearkin.search.kernels.tree import Records
 from nearkin.search.neighborhoods import Lists
-from nearkin.search.threads import map_threads, spans
+from nearkin.search.threads import CELLS_A_CALL, map_threads, spans
 
-_CELLS_A_COPY = 220_000
 # Queries are widened to float64, and scaled for cosine, so many cells at a time.
 _CELLS_A_BLOCK = 8_000_000
 
@@ -96,7 +95,7 @@ class NeighborIndex:
                 put(lists.rows, near, rows)
                 return
             asked, sources = self._copies.expand(lists.rows)
-            for some in spans(len(asked), _CELLS_A_COPY // wanted):
+            for some in spans(len(asked), CELLS_A_CALL // wanted):
                 put(asked[some], near[sources[some]], rows[sources[some]])
 
         def put(asked: Ints, near: Floats, rows: Ints) -> None:
@@ -211,7 +210,7 @@ class NeighborIndex:
 
 def _copied(rows: Cells, n_jobs: int | None) -> Cells:
     copy = np.empty_like(rows)
-    pieces = spans(len(rows), _CELLS_A_COPY // (rows.shape[1] + 1))
+    pieces = spans(len(rows), CELLS_A_CALL // (rows.shape[1] + 1))
     map_threads(lambda piece: np.copyto(copy[piece], rows[piece]), pieces, n_jobs)
     return frozen(copy, copy.dtype.type)
 

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from nearkin.errors import InputError
 
 BLOCK_NUMBERS = 2**21
+CELLS_A_CALL = 250_000  # of a kernel that passes over them once
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

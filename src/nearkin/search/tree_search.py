@@ -14,9 +14,8 @@ from nearkin.search.kernels.screening import GROUP, PANEL, WORD, rounding_steps,
 from nearkin.search.kernels.shortlists import SearchRequest
 from nearkin.search.kernels.tree import NODE, Records, Tree, find_homes, split_nodes
 from nearkin.search.kernels.walk import SEEKER, Rare, Workspace, search_rows
-from nearkin.search.threads import map_threads, spans
+from nearkin.search.threads import CELLS_A_CALL, map_threads, spans
 
-_CELLS_A_CALL = 250_000
 _QUERIES_A_CALL = 100_000
 _SMALL = 1024
 
@@ -90,7 +89,7 @@ def _levels(cells: Cells) -> Floats:
     """The values of each column; or nothing, if the first rows show that none has few."""
     levels = np.zeros((cells.shape[1], FIRST_LEVEL + MOST_LEVELS))
     levels[:, 1:FIRST_LEVEL] = np.inf, -np.inf
-    for rows in spans(len(cells), _CELLS_A_CALL // (cells.shape[1] + 1)):
+    for rows in spans(len(cells), CELLS_A_CALL // (cells.shape[1] + 1)):
         note_levels(cells[rows], levels)
         if levels[:, 0].min() > MOST_LEVELS:
             return levels[:0]
@@ -114,7 +113,7 @@ def _build_tree(
         codes = np.empty(_code_words(width), np.int32)
         return fill_leaves(cells, tree, some.start, some.stop, metric.p, codes)
 
-    pieces = spans(len(nodes), len(nodes) * _CELLS_A_CALL // (len(order) * width + 1))
+    pieces = spans(len(nodes), len(nodes) * CELLS_A_CALL // (len(order) * width + 1))
     if not all(map_threads(fill, pieces, n_jobs)):
         check_finite(cells, "X")
     if len(radii):

@@ -34,7 +34,7 @@ def zone_of(values: np.ndarray | pd.Series) -> str | None:
         clocks = timezone(offset)
     if clocks is None:
         notify(f"The time zone {zone} has no standard name, so hours and days are those of UTC.")
-    return clocks and str(clocks)
+    return None if clocks is None else str(clocks)
 
 
 def moment_in(seconds: float, zone: str | None) -> pd.Timestamp:

@@ -84,10 +84,9 @@ class AutoModel(NeighborModel):
                 last = np.nanmax(self.ensemble_.examples.cells[:, view.basis.numbers[0]])
                 heights = index.common - np.interp(last, knots, index.common)
                 times = pd.Index([column.value(knot) for knot in knots], name=column.name)
-                values, name = (
-                    (np.exp(heights), "factor") if index.relative else (heights, "offset")
-                )
-                return pd.Series(values, times, name=name)
+                if index.relative:
+                    return pd.Series(np.exp(heights), times, name="factor")
+                return pd.Series(heights, times, name="offset")
         return None
 
     def describe_members(self) -> pd.DataFrame:
@@ -134,7 +133,7 @@ class AutoModel(NeighborModel):
         self._adopt(self._choose(examples, trend, self._rng()), examples)
         if "held_out_" in vars(self):
             self.calibration()  # It is cheap now, and would take new fits after an edit.
-        if not self._has_two_lists(examples):
+        if examples.time_column is None or not self._has_two_lists(examples):
             return
         undated = replace(examples, time=None)
         choice = self._choose(undated, trend, self._rng().spawn(1)[0])

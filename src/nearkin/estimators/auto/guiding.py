@@ -143,7 +143,7 @@ def _pilot(
         course.fit(recipe.SHALLOW_TREES, _PILOT_SHARE)
         # A few squared errors would decide alone.
         errors = np.abs(tried.scores(course.fits[0].held_out) - task.outcomes)
-        if (error := task.weights @ errors[:, 0]) < least:
+        if (error := float(task.weights @ errors[:, 0])) < least:
             best, least = course, error
         work = course.work
     return best and replace(best, work=work)
@@ -181,7 +181,7 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     growth = min(max(growth, 1), _MOST_GROWTH)
     yield (deep := course.fit(_grown(recipe.DEEP_TREES, growth), 0.6))
     trees = course.weight_of_trees()
-    second = replace(recipe.SPARSE_NETWORK, gains=deep and deep.gains)
+    second = replace(recipe.SPARSE_NETWORK, gains=deep.gains if deep else None)
     second = replace(recipe.LONG_NETWORK if network and network.ran_out else second, width=width)
     others: list[tuple[Learner, float]] = [
         (second, 1 - trees),
@@ -200,7 +200,7 @@ def _grown(trees: Boosting, growth: float) -> Boosting:
 def _add_pairs(course: _Course, pilot: CrossFitted) -> None:
     task, features = course.task, course.features
     numbers = replace(features.basis, encodings=()).encode(task.examples.cells)[:, features.numbers]
-    usage = np.sum(pilot.gains, axis=0)[features.numbers]
+    usage = np.asarray(pilot.gains).sum(axis=0)[features.numbers]
     pairs, used = find_pairs(task, numbers, usage, pilot.held_out, course.rng)
     course.features = features.with_pairs(numbers, pairs, used) if len(pairs) else features
 

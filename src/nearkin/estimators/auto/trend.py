@@ -111,7 +111,8 @@ class Trend:
     def _common(self, seen: Bools) -> Steps:
         """Series come and go, so each is first freed of its own level."""
         (knots, steps), (keys, series) = self._steps, self._series
-        steps, series, values, mass = (a[seen] for a in (steps, series, self.residuals, self.mass))
+        steps, series = steps[seen], series[seen]
+        values, mass = self.residuals[seen], self.mass[seen]
         levels = np.zeros(len(keys))
         for _ in range(_FEWEST_TIMES if len(keys) > 1 else 1):
             common = Steps.pooling(values - levels[series], mass, steps, (len(knots), 1))

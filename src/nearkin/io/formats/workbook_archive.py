@@ -60,7 +60,9 @@ def _check_sheet(file: str, name: str, height: int, width: int, text_bytes: int)
 
 def _ods_notes(archive: ZipFile, file: str) -> dict[str, SheetNotes]:
     """A few bytes may stand for any number of equal rows, cells or spaces."""
-    sheets, uncalculated, merged = {}, {}, []
+    uncalculated: dict[int, int] = {}
+    merged: list[tuple[tuple[int, int], tuple[int, int]]] = []
+    sheets = {}
     above = height = width = text_bytes = 0
     for _, element in ElementTree.iterparse(archive.open("content.xml")):
         if element.tag == f"{_ODS}table":

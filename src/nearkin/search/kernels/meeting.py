@@ -51,7 +51,7 @@ _FEW_PAIRS = 4
 _SLACK = 0.01
 
 
-class Cell(NamedTuple):
+class JoinCell(NamedTuple):
     points: Singles  # Padded with zeros to whole PANELs of columns.
     names: Ints
     centre: Singles
@@ -78,7 +78,7 @@ class Visitors(NamedTuple):
     waiting: Ints
 
 
-def room_for_visitors(cell: Cell) -> Visitors:
+def room_for_visitors(cell: JoinCell) -> Visitors:
     codes = np.zeros((GROUP, cell.points.shape[1] // 4 + len(cell.blurs)), np.int32)
     rows, hits, waiting = (np.zeros(size, np.int64) for size in (GROUP, GROUP, GROUP * TILE))
     radii, blurs = (np.zeros(size, np.float32) for size in (VECTOR_WORDS, len(cell.blurs)))
@@ -87,8 +87,8 @@ def room_for_visitors(cell: Cell) -> Visitors:
 
 @kernel
 def meet(
-    ours: Cell,
-    theirs: Cell,
+    ours: JoinCell,
+    theirs: JoinCell,
     mutual: bool,
     way: Singles,
     to_rows: float,
@@ -110,7 +110,9 @@ def meet(
 
 
 @inlined
-def _visit(ours: Cell, theirs: Cell, mutual: bool, plan: Plan, group: Visitors, count: int) -> None:
+def _visit(
+    ours: JoinCell, theirs: JoinCell, mutual: bool, plan: Plan, group: Visitors, count: int
+) -> None:
     stages, waiting, n_waiting = plan.stages, group.waiting, 0
     for member in range(count):
         row, codes, total = ours.points[group.rows[member]], group.codes[member], 0
@@ -149,7 +151,7 @@ def _visit(ours: Cell, theirs: Cell, mutual: bool, plan: Plan, group: Visitors, 
 
 
 @inlined
-def _note(cell: Cell, row: np.uint64, squared: np.float32, name: int, plan: Plan) -> bool:
+def _note(cell: JoinCell, row: np.uint64, squared: np.float32, name: int, plan: Plan) -> bool:
     if squared > cell.radii[row] * cell.radii[row]:
         return False
     last = _insert(cell.keys[row], squared, name, plan.k)

@@ -25,7 +25,7 @@ def pools(points: Floats, most: int) -> Ints:
         above = points[rows, axes[numbers]] > means[numbers, axes[numbers]]
         parted = np.bincount(numbers, above) % sizes > 0
         needs = sizes * spreads * (parted & (spreads > _SMALLEST_SPREAD))
-        wanted = min(int(_HALVED_AT_ONCE * count) + 1, most - count, np.count_nonzero(needs))
+        wanted = min(int(_HALVED_AT_ONCE * count) + 1, most - count, int(np.count_nonzero(needs)))
         if not wanted:
             break
         halves = np.zeros(count, np.int64)

@@ -67,8 +67,8 @@ class Settings:
 
     def only(self, shares: Floats) -> "Settings":
         kept = shares >= 0.03 * shares.max()
-        parts = self.level_noise, self.slope_noise, self.first_slope, self.damping
-        return Settings(*(part[kept] for part in parts), shares[kept, None] / shares[kept].sum())
+        parts = self.level_noise[kept], self.slope_noise[kept], self.first_slope[kept]
+        return Settings(*parts, self.damping[kept], shares[kept, None] / shares[kept].sum())
 
     def carried(self, ahead: Floats) -> Floats:
         """Settings × horizons: how many times over a slope is added in so many steps."""
