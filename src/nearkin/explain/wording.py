@@ -10,11 +10,11 @@ from nearkin.explain.cases import Case, Writer, cases
 from nearkin.explain.cohort import MOST_OF_THE_VOTE, Trait, traits
 from nearkin.explain.places import Bearings, find_places, kilometres_text
 from nearkin.explain.trace import COVERAGE, Trace
+from nearkin.render.style import TOLD_BY_COLOUR
 from nearkin.render.text import counted, listed, percent, printable, short_name
 from nearkin.rules.isotonic import Isotonic
 
 _SHOWN_CLASSES = 5
-_CLASSES_WITH_OWN_COLOURS = 6
 _LISTED, _MOST_COMPARABLES = 8, 1000
 _NAMED_TRAITS = 3
 _NOTABLE_SMOOTHING = 0.01
@@ -161,7 +161,7 @@ class Wording:
     def tone(self, code: int) -> int:
         """A class's place in the palette. Of many classes, the likeliest get the first places,
         unless the model's own pictures already give every class a colour."""
-        if self.training.examples.n_classes <= _CLASSES_WITH_OWN_COLOURS or self.own_spaces:
+        if self.training.examples.n_classes <= TOLD_BY_COLOUR or self.own_spaces:
             return code
         return np.argsort(-self.explanation.values, kind="stable").tolist().index(code)
 

@@ -100,16 +100,13 @@ def make_app(file: ModelFile, has_token: bool) -> FastAPI:
 
     @app.get("/form")
     async def form() -> Response:
-        model, fields = file.served.model, file.served.fields
-        return _json(
-            {"name": file.path.name, "fields": fields, "facts": model.provenance_.describe()}
-        )
+        facts = file.served.model.provenance_.describe()
+        return _json({"name": file.path.name, "fields": file.served.fields, "facts": facts})
 
     async def page_file(request: Request) -> Response:
         package, name, kind = _PAGE_FILES[request.scope["path"]]
-        return Response(
-            files(f"nearkin.{package}").joinpath(name).read_bytes(), 200, _HEADERS, kind
-        )
+        content = files(f"nearkin.{package}").joinpath(name).read_bytes()
+        return Response(content, 200, _HEADERS, kind)
 
     for path in _PAGE_FILES:
         app.get(path)(page_file)
