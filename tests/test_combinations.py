@@ -325,7 +325,8 @@ class Combinations(RuleBasedStateMachine):
     def explain_to_people_and_programs(self):
         (why,) = self.model.explain(self.queries[:1])
         record = json.loads(json.dumps(why.to_dict(3), allow_nan=False))
-        assert [voter["id"] for voter in record["voters"]] == self.ids(why.rows[:3])
+        listed = why.rows if getattr(self.model, "voters", None) else why.rows[:3]
+        assert [voter["id"] for voter in record["voters"]] == self.ids(listed)
         assert "the model predicts" in str(why)
 
     @rule()

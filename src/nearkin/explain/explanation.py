@@ -94,7 +94,8 @@ class Explanation(Trace):
         return pd.DataFrame(self.adjustments_by_column(rows)[:, order], index, names)
 
     def to_dict(self, n: int | None = 100) -> dict[str, Any]:
-        """The explanation in JSON's own types, with the `n` heaviest voters, or all for None."""
+        """The explanation in JSON's own types, with the `n` heaviest voters: all for None, and in
+        a model with `voters`."""
         check_whole("n", n, also=[None])
         return as_record(Wording(self), self.reasons(), self._given_values(), n)
 
