@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Bools, Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.core.adjustments import Terms, levelled
 from nearkin.core.blocks import search_in_blocks
 from nearkin.core.indexes import Indexes, Queries, Searcher
@@ -19,7 +19,6 @@ from nearkin.rules import Neighbors
 from nearkin.rules.neighbors import ratio
 from nearkin.search.threads import map_threads, spans, thread_count
 from nearkin.tables.examples import Examples
-from nearkin.views.trend.index import TimeIndex
 from nearkin.views.view import View
 
 _BLOCK_WEIGHTS = 2**20
@@ -160,11 +159,6 @@ class Ensemble:
             part = queries[block]
             judged = self.prior(part.own), part.blank, self.smoothing, self.class_weights
             yield block, found, Background(*judged, self.terms(part) if self.adjustments else None)
-
-    def unplaced(self, cells: Floats) -> Bools:
-        """The queries to which voters cannot be adjusted: with no cell, or no date for a trend."""
-        dates = [v.basis.numbers[0] for v in self.adjustments if isinstance(v.steps[-1], TimeIndex)]
-        return np.isnan(cells[:, dates]).any(axis=1) | Queries(cells).blank & bool(self.adjustments)
 
     def terms(self, queries: Queries) -> Terms:
         """A query with no cells gets the plain mean."""

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from nearkin.arrays import Bools, Floats
-from nearkin.core.calibration import Calibration, check_coverage, spread_around
+from nearkin.core.calibration import Calibration, check_coverage
 from nearkin.core.decisions import Policy, Threshold, read_policy, sought_class
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.forecasts import forecasts
@@ -213,12 +213,7 @@ class NeighborModel(EditableRows, TableEstimator):
         return self._calibrated(answers, queries.cells, coverage)
 
     def _calibrated(self, answers: Floats, cells: Floats, coverage: float) -> np.ndarray:
-        covered = self.calibration().cover(answers, cells, coverage)
-        if (unplaced := self.ensemble_.unplaced(cells)).any():
-            covered[unplaced] = spread_around(
-                answers[unplaced, :1], self.ensemble_.examples, coverage
-            )
-        return covered
+        return self.calibration().cover(answers, cells, coverage)
 
     def calibration(self) -> Calibration:
         """Made on first use, if not by `fit`, and then kept and saved with the model."""

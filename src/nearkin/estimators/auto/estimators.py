@@ -9,7 +9,7 @@ import pandas as pd
 
 from nearkin.arrays import Floats
 from nearkin.core.adjustments import levelled
-from nearkin.core.calibration import Calibration
+from nearkin.core.calibration import Calibration, spread_around
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_number, check_whole
@@ -147,6 +147,11 @@ class AutoModel(NeighborModel):
         own, rows = getattr(self, "period_calibration_", None), self.ensemble_.gate(cells) == 1
         if own and own.allows(coverage) and rows.any():
             covered[rows] = own.cover(answers[rows], cells[rows], coverage)
+        if adjustments := self.ensemble_.adjustments:
+            # Voters cannot be adjusted to a query with no cell, or with no date for a trend.
+            dates = [v.basis.numbers[0] for v in adjustments if isinstance(v.steps[-1], TimeIndex)]
+            rows = np.isnan(cells[:, dates]).any(axis=1) | np.isnan(cells).all(axis=1)
+            covered[rows] = spread_around(answers[rows, :1], self.ensemble_.examples, coverage)
         return covered
 
     def _recast(self, training: Training) -> Training:
