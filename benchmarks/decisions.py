@@ -13,7 +13,7 @@ import nearkin as nk
 from benchmarks.common import argument_parser, at_least, at_most, best_time, load_table, print_table
 
 THRESHOLDS = {"lending_club": 0.1, "telco": 0.5}
-NARROW = [("uci20", "diabetes"), ("uci20", "glass"), ("regression", "autoMpg")]
+NARROW = [("uci20", "diabetes"), ("arena", "maternal_health_risk"), ("regression", "autoMpg")]
 TIMED_ROWS, FLAGGED_ROWS, EXACT_ROWS = 5000, 100, 12
 
 cpu_time = partial(best_time, clock=time.process_time)

@@ -97,3 +97,19 @@ def test_texts_dates_and_vectors_go_by_the_users_names():
     assert contributions(model, X[:12]).corrwith(terms[:12]).min() > 0.9
     assert model.unfamiliar(X[:12]).mean() < 0.2
     assert "clerk of desk" in str(model.explain(X[:1])[0])
+
+
+def test_a_smooth_model_is_asked_little(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(700, 12))
+    model = nk.KNNRegressor(100).fit(X[100:], X[100:] @ np.arange(12))
+    model.reasons(X[:1])
+    asked, predict = [], type(model.ensemble_).predict
+
+    def counting(ensemble, queries, n_jobs):
+        asked.append(len(queries))
+        return predict(ensemble, queries, n_jobs)
+
+    monkeypatch.setattr(type(model.ensemble_), "predict", counting)
+    found = model.reasons(X[:100])
+    assert sum(asked) < 30 * 100
+    assert np.corrcoef(found.to_numpy().ravel(), (X[:100] * np.arange(12)).ravel())[0, 1] > 0.9
