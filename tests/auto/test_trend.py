@@ -198,3 +198,13 @@ def test_one_recent_wild_target_reaches_only_the_queries_nearest_to_it():
     spoilt = np.where(X["sold"] == X["sold"].max(), 1e11, PRICE)
     model = nk.AutoKNNRegressor(0.1).fit(X, spoilt, time="sold")
     assert np.mean(np.abs(model.predict(LATER) / LATER_PRICE - 1) > 0.3) < 0.1
+
+
+def test_a_small_series_gets_a_narrow_interval_beside_a_large_one():
+    rng, months = np.random.default_rng(0), pd.date_range("2010", periods=108, freq="MS")
+    sizes = np.array([20, 100, 900, 7000, 90_000])
+    X = pd.DataFrame({"month": months.repeat(5), "shop": list("abcde") * 108})
+    y = (sizes * np.exp(rng.normal(0.003, 0.015, (108, 5)).cumsum(axis=0))).ravel()
+    model = nk.AutoKNNRegressor(0.1).fit(X[:480], y[:480], time="month")
+    assert (np.ptp(model.predict_interval(X[480:]), axis=1) < 0.6 * y[480:]).all()
+    assert covered(model, X[480:], y[480:]).mean() > 0.85

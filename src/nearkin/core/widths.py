@@ -87,9 +87,10 @@ def fit_widths(held_out: Examples, forecasts: Floats, n_independent: int) -> Wid
     if not error:
         return Widths(1.0, (), lowest)
     sources = _sources(held_out, forecasts[:, 0])
+    by_size = _by_size(held_out, forecasts[:, 0], n_independent)
 
     def fitted(floor: float) -> tuple[float, Widths]:
-        widths = Widths(error * floor, (), lowest)
+        widths = Widths(error * floor, by_size, lowest)
         while True:
             sizes = _capped(widths.stretches(forecasts, cells, targets))
             relative = _within_stretches(sizes, held_out.time)
@@ -102,6 +103,21 @@ def fit_widths(held_out: Examples, forecasts: Floats, n_independent: int) -> Wid
         return np.log(halves) @ shares + np.log(sizes**2 @ shares) / 2, widths
 
     return min(map(fitted, _FLOORS), key=lambda pair: pair[0])[1]
+
+
+def _by_size(held_out: Examples, predictions: Floats, n: int) -> tuple[WidthFactor, ...]:
+    """A power of the prediction, if errors follow one beyond chance. Series may differ in size a
+    thousandfold, and their `n` runs of errors are too few to find that cut by cut."""
+    if held_out.time is None or held_out.targets.min() < 0 or predictions.max() <= 0:
+        return ()
+    positive, shares = predictions[predictions > 0], held_out.mass / held_out.total_mass
+    sizes = np.geomspace(np.quantile(positive, 0.02), 4 * positive.max(), _CUTS) / positive.mean()
+    edges, errors = sizes[1:] * positive.mean(), np.abs(held_out.targets - predictions)
+    tried = [WidthFactor(-1, edges, np.append(sizes, 1) ** power) for power in (0, 0.5, 0.75, 1)]
+    widths = [factor.of(predictions, held_out.cells) for factor in tried]
+    surprise = [np.log(w) @ shares + np.log(_capped(errors / w) @ shares) for w in widths]
+    best = int(np.argmin(surprise))
+    return (tried[best],) if 2 * n * (surprise[0] - surprise[best]) > chance_chi_squared(1) else ()
 
 
 def _capped(sizes: Floats) -> Floats:
