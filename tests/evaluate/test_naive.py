@@ -25,7 +25,7 @@ def test_a_model_that_loses_to_last_year_is_not_called_useful(tmp_path):
     result = fit_knn(saved(passengers(), table), "--json", written, "--report", page)
     estimate = json.loads(Path(written).read_text())["estimates"][0]
     assert (estimate["useful"], estimate["naive_forecast"]) == (False, "the value a year before")
-    assert "not clearly better than repeating the value a year before" in result.stdout
+    assert "is clearly worse than repeating the value a year before" in result.stdout
     y = passengers()["y"].to_numpy().reshape(6, 2, 12)
     expected = np.sqrt(np.mean((y[1:] - y[:-1, 1:]) ** 2))
     assert estimate["figures"]["rmse"]["no_model"] == pytest.approx(expected)

@@ -42,6 +42,11 @@ class Figure:
         """Whether the whole interval does."""
         return all(self.sign * (end - self.no_model) > 0 for end in self.interval)
 
+    @property
+    def loses_to_no_model(self) -> bool:
+        """Whether the whole interval does."""
+        return all(self.sign * (end - self.no_model) < 0 for end in self.interval)
+
     def to_dict(self) -> dict[str, Any]:
         return {"value": self.value, "interval": self.interval, "no_model": self.no_model}
 

@@ -109,10 +109,15 @@ class Scorecard:
         return self.uneven and self.naive is None
 
     @property
+    def deciding(self) -> list[Figure]:
+        """The figures on which the verdict rests."""
+        names = ["error", "rmse", "mae"] + ["roc_auc", "log_loss"] * self.judged_by_ranking
+        return [self.figures[name] for name in names if name in self.figures]
+
+    @property
     def useful(self) -> bool:
         """Whether the model is clearly better than none."""
-        names = ["error", "rmse", "mae"] + ["roc_auc", "log_loss"] * self.judged_by_ranking
-        return any(self.figures[name].beats_no_model for name in names if name in self.figures)
+        return any(figure.beats_no_model for figure in self.deciding)
 
     def per_class(self, *, weighted: bool = True) -> pd.DataFrame:
         """Counts, precision, recall and coverage by class. A share of no rows is NaN."""

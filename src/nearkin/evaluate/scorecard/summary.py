@@ -60,8 +60,11 @@ def verdict(card: Scorecard) -> Iterator[Callout]:
 def _usefulness(card: Scorecard) -> Iterator[Callout]:
     figures, rival = card.figures, f"repeating {card.naive}" if card.naive else "guessing"
     if not card.useful:
+        verdict = "not clearly better"
         text = "Each interval that counts reaches the figure that you get without a model."
-        yield Callout(f"The model is not clearly better than {rival}.", text)
+        if all(figure.loses_to_no_model for figure in card.deciding):
+            verdict, text = "clearly worse", "On these rows you would do better without it."
+        yield Callout(f"The model is {verdict} than {rival}.", text)
         return
     text = f"It is clearly better than {rival}."
     if card.judged_by_ranking:
