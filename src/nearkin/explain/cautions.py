@@ -70,7 +70,7 @@ def _filled_in(wording: Wording) -> tuple[str, str] | None:
     return "Too few training rows met the limits on who may vote.", (
         f"{np.count_nonzero(~eligible):,} of the {len(eligible):,} voters, with "
         f"{percent(wording.voter_weights[~eligible].sum())} of the vote, only filled in as the "
-        f'nearest of the others. They are marked "{FILLED_IN}".'
+        f'nearest of the others. Such rows are marked "{FILLED_IN}".'
     )
 
 
