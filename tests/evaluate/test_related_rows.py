@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 import nearkin
 from nearkin import InputError, KNNClassifier, KNNRegressor, Notice, choose_k, compare
 from nearkin.evaluate import DefaultFolds
+from nearkin.tables.columns import learn_column
 from nearkin.tables.related_rows import find_related_rows
 from tests.cli.running import fit_knn, printed_table, refusal, run, saved
 from tests.evaluate.tables import random_walk, visits
@@ -143,6 +144,9 @@ SPELLINGS = {
     "202001": spelt("MS", lambda months: months.strftime("%Y%m").astype(int)),
     "202053": spelt("W-MON", lambda weeks: weeks.strftime("%G%V").astype(int)),
     "20204": spelt("QS", lambda quarters: quarters.year * 10 + quarters.quarter),
+    "2020.01": spelt("MS", lambda months: months.strftime("%Y.%m").astype(float)),
+    "2020.4": spelt("QS", lambda quarters: quarters.year + quarters.quarter / 10),
+    "2020.08 for February": lambda n: (1985 + np.arange(n) / 12).round(2),
     "2020Q1": spelt("QS", lambda quarters: quarters.to_period().astype(str)),
     "Q1 2020": spelt("QS", lambda quarters: quarters.to_period().strftime("Q%q %Y")),
     "2020-W05": spelt("W-MON", lambda weeks: weeks.strftime("%G-W%V")),
@@ -161,6 +165,15 @@ def test_a_period_in_any_spelling_is_found_and_evenly_spaced(spelling):
     assert steps.max() < 1.11 * steps.min()
     from_file = printed_table(run("predict", "t.nearkin", saved(frame[149:], "new.csv")))
     assert float(from_file["prediction"].iloc[0]) == pytest.approx(model.predict(frame[149:])[0])
+    assert "Scored on 10 rows" in run("score", "t.nearkin", saved(frame[140:], "new.csv")).stdout
+
+
+def test_years_with_fractions_are_dates_and_prices_that_move_by_quarters_are_not():
+    years = 1991.5 + np.arange(40) / 4
+    column, cells = learn_column("a", years, False)
+    assert [column.date_text(cell) for cell in cells[1:3]] == ["1991-10-01", "1992-01-01"]
+    prices = np.random.default_rng(0).choice(years, 500)
+    assert learn_column("a", prices, False)[0].kind == "number"
 
 
 def test_digits_that_spell_no_date_are_refused_and_gaps_are_filled_with_digits():

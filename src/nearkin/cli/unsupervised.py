@@ -64,7 +64,7 @@ def similar(
     read = columns.read(table, reading, find_names)
     model, lead = SimilarRows().fit(read.X), {}
     if like is not None:
-        queries = read.read_like(like, model.column_kinds_, reading.options)
+        queries = read.read_like(like, model.schema_, reading.options)
         found = model.similar(queries, count)
         lead = {"query": found["query"].to_numpy() + 1}
     elif row is not None:

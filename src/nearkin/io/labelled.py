@@ -15,7 +15,8 @@ class LabelledFile(QueryFile):
     """The model's columns are read as `predict` reads them, and the others as `fit` does."""
 
     def __init__(self, path: FilePath, model: FittedModel, options: ReadOptions) -> None:
-        super().__init__(path, model.column_kinds_, getattr(model, "table_format_", None), options)
+        habits = getattr(model, "table_format_", None)
+        super().__init__(path, model.column_kinds_, habits, options, model.schema_)
         self.model, self.X = model, self.frame()
 
     def target(self, name: str | None = None) -> pd.Series | None:

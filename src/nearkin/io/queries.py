@@ -30,8 +30,10 @@ from nearkin.tables.parsing.numbers import (
     is_currency,
     shared_unit,
 )
+from nearkin.tables.schema import Schema
 
 _DIGITS = re.compile(r"(?:19|20)\d{3,12}(?:\.0)?")
+_YEARS = re.compile(r"\d{4}(?:[.,]\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,12 @@ class QueryFile:
         column_kinds: Mapping[str, str],
         table_format: Mapping[str, Any] | None = None,
         options: ReadOptions | None = None,
+        schema: Schema | None = None,
     ) -> None:
+        # Only the model knows whether 1997.08 is August, or a twelfth into the year.
+        self.in_years = (
+            {c.name for c in schema.used if "." in (c.date_order or "")} if schema else ()
+        )
         self.kinds, self.trained = column_kinds, TableFormat.from_json(table_format)
         options = options or ReadOptions()
         self.options = replace(options, missing=(*options.missing, *self.trained.missing))
@@ -95,7 +102,8 @@ class QueryFile:
 def open_queries(
     path: FilePath, model: FittedModel, options: ReadOptions | None = None
 ) -> QueryFile:
-    return QueryFile(path, model.column_kinds_, getattr(model, "table_format_", None), options)
+    habits = getattr(model, "table_format_", None)
+    return QueryFile(path, model.column_kinds_, habits, options, model.schema_)
 
 
 class _ColumnReader:
@@ -109,7 +117,7 @@ class _ColumnReader:
         self.file, self.at, self.name = file, at, name  # the model's name
         self.kind = kind if kind in (NUMBER, DATE) else CATEGORY
         filled = [word for word in sample.words if word[-1:].isdigit()] if kind == DATE else []
-        if filled and all(map(_DIGITS.fullmatch, filled)):
+        if filled and all(map((_YEARS if name in file.in_years else _DIGITS).fullmatch, filled)):
             kind = self.kind = NUMBER  # The model knows whether they spell dates, as 20200131 does.
         self.unit = file.trained.units.get(name, "")
         self.mark: str | None = None

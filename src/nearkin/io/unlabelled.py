@@ -1,7 +1,7 @@
 """A table with no target: its columns to compare rows by, and its cells as they were typed."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -25,6 +25,7 @@ from nearkin.render.spreadsheet import PARQUET, Frames, safe_cell
 from nearkin.render.text import counted
 from nearkin.tables.filling import nearest
 from nearkin.tables.names import names_an_identifier
+from nearkin.tables.schema import Schema
 
 _MOST_DECIMALS = 12
 _WORD_OR_EMAIL = re.compile(r"\D+|\S+@\S+")
@@ -55,14 +56,13 @@ class UnlabelledTable:
             names[f"{heading}_id"] = self.typed_rows(positions)[self.id_name]
         return names
 
-    def read_like(
-        self, path: FilePath, kinds: Mapping[str, str], options: ReadOptions
-    ) -> pd.DataFrame:
+    def read_like(self, path: FilePath, schema: Schema, options: ReadOptions) -> pd.DataFrame:
         """Another file's rows. This one settles what that leaves open, such as the date order."""
         width = len(self.source.layout.names)
         # As if a target had followed the last column, which the other file may then lack.
         habits = replace(TableFormat.of(self.loaded, self.X, width, options), width=width + 1)
-        return QueryFile(path, kinds, habits.to_json(), options).frame()
+        kinds = {column.name: column.shown_kind for column in schema.columns}
+        return QueryFile(path, kinds, habits.to_json(), options, schema).frame()
 
     def with_fills(self, filled: pd.DataFrame, output: Path | None) -> Frames:
         """The file with its gaps as `filled` has them, in its own form if `output` allows."""

@@ -1,13 +1,14 @@
 """Numbers that stand for periods.
 
 Years and a spreadsheet's days are evenly spaced, and serve as they are. Those that spell a date in
-their digits, such as 20200131, leap at the end of each month, so they are read as dates.
+their digits, such as 20200131, leap at the end of each month, so they are read as dates. So are
+years with fractions, such as R's 1991.25 for April, whose seasons a number would hide.
 """
 
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Ints
 
 FEWEST_PERIODS = 5
 DIGIT_DATES = {
@@ -18,6 +19,9 @@ DIGIT_DATES = {
     "YYYYMM": "%Y%m",
     "YYYYWW": "%G%V%u",
     "YYYYQ": "%Y%m",
+    "YYYY.MM": "%Y%m",
+    "YYYY.Q": "%Y%m",
+    "YYYY.twelfths": "%Y%m",
 }
 # Years; a spreadsheet's days from 1980 to 2040; seconds and milliseconds from 1995 to 2040.
 _CALENDARS = ((1800, 2100), (29_221, 51_136), (7.9e8, 2.2e9), (7.9e11, 2.2e12))
@@ -44,8 +48,13 @@ def digit_spelling(values: Floats) -> str | None:
     largest = f"{np.fmax.reduce(values, initial=0):.0f}"
     if not largest.startswith(("19", "20")):
         return None
-    for spelling in (each for each in DIGIT_DATES if len(each) == len(largest)):
-        distinct = np.unique(values[~np.isnan(values)])
+    for spelling in (each for each in DIGIT_DATES if len(each.split(".")[0]) == len(largest)):
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        # Prices near 2,000 may move by quarters too, but do not take each value equally often.
+        if "." in spelling and not (
+            (distinct % 1).any() and np.ptp(distinct) > 1 and _are_regular(counts.cumsum())
+        ):
+            continue
         if len(distinct) < FEWEST_PERIODS or np.isnan(digit_seconds(distinct[:99], spelling)).any():
             continue
         # Codes such as 200101 and 200203 may happen to fit a short spelling.
@@ -58,6 +67,8 @@ def digit_spelling(values: Floats) -> str | None:
 def digit_seconds(values: Floats, spelling: str) -> Floats:
     """The start of each period, in seconds since 1970; NaN for a number that spells none."""
     distinct, places = np.unique(values, return_inverse=True)
+    if "." in spelling:
+        distinct, spelling = _without_point(distinct, spelling)
     years = distinct / 10.0 ** (len(spelling) - 4)
     fits = (years >= _CALENDARS[0][0]) & (years < _CALENDARS[0][1]) & (distinct % 1 == 0)
     digits = pd.Series(np.where(fits, distinct, 0).astype(np.int64))
@@ -69,7 +80,17 @@ def digit_seconds(values: Floats, spelling: str) -> Floats:
     return (moments - pd.Timestamp(0)).dt.total_seconds().to_numpy()[places]
 
 
-def _are_regular(ascending: Floats) -> bool:
+def _without_point(years: Floats, spelling: str) -> tuple[Floats, str]:
+    """The same periods in whole digits, and their spelling. Twelfths may be rounded, as 0.08 is."""
+    parts = {"YYYY.MM": 100, "YYYY.Q": 10}.get(spelling, 12)
+    steps = (years * parts).round()
+    steps[np.abs(steps - years * parts) > 0.05] = np.nan
+    if parts == 12:
+        return steps // 12 * 100 + steps % 12 + 1, "YYYYMM"
+    return steps, spelling.replace(".", "")
+
+
+def _are_regular(ascending: Floats | Ints) -> bool:
     """Whether most steps are the same, to the tenth by which months differ."""
     steps = np.diff(ascending)
     usual = np.quantile(steps, 0.5, method="lower")
