@@ -90,3 +90,11 @@ def test_refusals():
     model = nearkin.KNNClassifier().fit(frame[["a"]], frame["status"])
     with pytest.raises(nearkin.InputError, match="true answers"):
         nearkin.score(model, frame, by="region")
+
+
+def test_a_tiny_groups_calibration_stays_within_what_is_possible():
+    X, y = np.arange(20.0)[:, None], np.arange(20) % 2
+    card = nearkin.score(nearkin.KNNClassifier(3).fit(X, y), X, y, by=np.arange(20) // 2).scorecard
+    for group in card.by_group.groups:
+        low, high = group.figures["calibration"].interval
+        assert -1 <= low <= high <= 1

@@ -163,6 +163,23 @@ def test_changes_turn_the_decision_with_cells_of_real_rows(name):
         assert model.predict(applied(row, changes.drop(at))) == why.prediction
 
 
+def test_a_changed_vector_is_given_whole():
+    vectors = np.random.default_rng(0).normal(size=(60, 12))
+    table = pd.DataFrame({"picture": list(vectors)})
+    model = nk.AutoKNNClassifier(effort=0.1, guides=False).fit(table, vectors[:, 0] > 0)
+    (change,) = model.explain(table[:1])[0].changes().itertuples()
+    np.testing.assert_array_equal(change.to, vectors[change.row])
+    assert model.predict(pd.DataFrame({"picture": [change.to]})) != model.predict(table[:1])
+
+
+def test_the_plot_of_spaces_keeps_to_the_threshold():
+    model = nk.ikNNClassifier(threshold=0.15).fit(X[:200], Y[:200])
+    row = NEW[(model.predict(NEW) == "bad") & (model.predict_proba(NEW)[:, 0] < 0.5)].iloc[0]
+    title = model.graph_2d_spaces(row, 0, "bad").get_suptitle()
+    assert "predicted bad" in title
+    assert "correct" in title
+
+
 def test_changes_cross_a_unanimous_vote_and_leave_fixed_columns():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(0, 2, (900, 5)), columns=list("abcde"))

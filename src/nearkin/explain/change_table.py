@@ -14,7 +14,7 @@ from nearkin.render.text import listed, percent
 def changes_frame(wording: Wording, given: list[Any]) -> pd.DataFrame:
     training, changes, rows = wording.training, wording.explanation.turning, []
     for j, row in zip(changes.columns.tolist(), changes.rows.tolist(), strict=True):
-        to = training.value(j, training.examples.cells[row, j])
+        (to,) = wording.columns[j].contents_at(training.examples.cells[[row], j])
         donor = training.names.positions[row], row_name(training.names, row)
         rows.append([wording.columns[j].name, given[j], to, *donor])
     header = ["column", "from", "to", "row", "name"]

@@ -140,8 +140,8 @@ def _figures(given: Predictions, units: Ints, focus: int) -> Iterator[Figure]:
     yield share_figure("error", "Error", said != truth, units)
     if given.probabilities is not None:
         excess = given.probabilities[-1][:, focus] - inside
-        interval = intervals.plain_interval(excess.mean(), excess, units)
-        yield Figure("calibration", "Calibration", excess.mean(), interval, unit="share")
+        low, high = np.clip(intervals.plain_interval(excess.mean(), excess, units), -1, 1)
+        yield Figure("calibration", "Calibration", excess.mean(), (low, high), unit="share")
 
 
 def _rate(name: str, label: str, hits: Bools, among: Bools, units: Ints) -> Figure:

@@ -103,13 +103,13 @@ def _summary(model: FittedSpaces) -> str:
 def _outcome(model: FittedSpaces, cells: Floats, name: str | None, truth: Any) -> str:
     values = model.ensemble_.predict(Queries(cells[None, :]), model.n_jobs)[0]
     start = f"{plot_text(name or 'This row')}: predicted"
-    if not hasattr(model, "classes_"):
+    if (policy := model.training_rows().policy) is None:
         text = f"{start} {number(values[0])}"
         if truth is None:
             return text
         return f"{text}; the true value is {number(truth)}, off by {number(abs(values[0] - truth))}"
-    predicted = model.classes_[values.argmax()]
-    text = f"{start} {plot_text(predicted)} ({percent(values.max())})"
+    predicted = model.classes_[chosen := policy.choose(values)]
+    text = f"{start} {plot_text(predicted)} ({percent(values[chosen])})"
     if truth is None:
         return text
     if truth == predicted:
