@@ -1,7 +1,9 @@
 """How nearkin refuses input, and how it tells users what it decided."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
@@ -19,6 +21,12 @@ class Notice(UserWarning):
     """Something that nearkin decided, and that the user should know of."""
 
 
+# The filters of `warnings` are the whole process's, and threads that change them undo each other.
+_silenced: ContextVar[tuple[type[Notice], ...]] = ContextVar("silenced", default=())
+kept_notices: ContextVar[list[str]] = ContextVar("kept_notices")
+"""Where it is set, notices are gathered in it, and are no warnings."""
+
+
 def missing_file(path: object) -> InputError:
     return InputError(f"{path} does not exist. Check the name and the folder.")
 
@@ -27,12 +35,23 @@ def bad_cell(row: object, holds: str, advice: str) -> InputError:
     return InputError(f"Row {row} (counting from 0) holds {holds}. {advice}")
 
 
-def notify(message: str) -> None:
-    warnings.warn(message, Notice, stacklevel=3)
+def notify(message: str | Notice, stacklevel: int = 3) -> None:
+    notice = Notice(message) if isinstance(message, str) else message
+    if isinstance(notice, _silenced.get()):
+        return
+    if (kept := kept_notices.get(None)) is None:
+        warnings.warn(notice, stacklevel=stacklevel)
+    elif str(notice) not in kept:
+        kept.append(str(notice))
 
 
-def silencing(category: type[Warning] = Notice) -> warnings.catch_warnings:
-    return warnings.catch_warnings(action="ignore", category=category)
+@contextmanager
+def silencing(category: type[Notice] = Notice) -> Iterator[None]:
+    token = _silenced.set((*_silenced.get(), category))
+    try:
+        yield
+    finally:
+        _silenced.reset(token)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

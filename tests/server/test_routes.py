@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import nearkin as nk
+from nearkin.errors import notify, silencing
 from nearkin.limits import MAX_EXPLAINED_ROWS, MAX_REQUEST_BYTES
 from nearkin.server.served import Options, Served
 from tests.cli.running import fit_knn, loans, refusal, run, saved
@@ -145,6 +146,40 @@ def test_requests_served_together_keep_their_own_answers_notices_and_errors(clie
     with ThreadPoolExecutor(8) as clients:
         assert list(clients.map(ask, bodies * 3)) == alone * 3
     assert "SECRET" not in client.log.read_text()
+
+
+def test_a_date_in_digits_is_refused_by_its_row_from_one():
+    X = pd.DataFrame({"month": [202310, 202311, 202312, 202401, 202402] * 8})
+    reader = Served(nk.KNNRegressor(3).fit(X, np.arange(40))).reader
+    with pytest.raises(nk.InputError, match=r"^Row 2 holds 202413 in column 'month'"):
+        reader.read([{"month": 202401}, {"month": 202413}])
+
+
+def test_one_threads_silence_takes_no_notice_from_another():
+    inside, done = threading.Event(), threading.Event()
+
+    def keep_silent():
+        with silencing():
+            inside.set()
+            done.wait(60)
+
+    with ThreadPoolExecutor(1) as other, pytest.warns(nk.Notice, match="heard"):
+        other.submit(keep_silent)
+        inside.wait(60)
+        notify("heard")
+        done.set()
+
+
+def test_explanations_leave_fixed_columns_alone(tmp_path):
+    X = loans().drop(columns="outcome")
+    nk.save(nk.KNNClassifier(3).fit(X, X["income"] > X["income"].median()), tmp_path / "m")
+    body = {"rows": X[:5].to_dict("records")}
+    with serving(tmp_path / "m") as client:
+        for fixed in ([], ["income"]):
+            found = client.post("/explain", json=body | {"fixed": fixed}).json()["explanations"]
+            changed = {change["column"] for why in found for change in why["changes"]}
+            assert ("income" in changed) == (not fixed)
+        assert client.post("/explain", json=body | {"fixed": ["height"]}).status_code == 422
 
 
 def test_a_long_body_is_refused_before_it_is_read(client):

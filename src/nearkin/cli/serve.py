@@ -50,10 +50,11 @@ def serve(
             "server listens only on loopback, since its answers show training rows."
         )
 
-    from nearkin.server.app import keep_notice, make_app
+    from nearkin.server.app import make_app
     from nearkin.server.served import ModelFile
 
-    with intercepting(Warning, keep_notice), reporting(None):
+    # A warning may quote a cell, so none reaches the log.
+    with intercepting(Warning, lambda _: None), reporting(None):
         file = ModelFile(model, not predictions_only, tell)
         if warm_only:
             file.served.warm(file.explains)

@@ -49,7 +49,7 @@ def in_order(finished: Iterable[tuple[int, Result]]) -> list[Result]:
 
 def _run(function: Callable, position: int, table: Any, argument: Any) -> tuple[int, Any]:
     """Holds back the progress bars and notices of single fits, which every fold would repeat."""
-    with progress.reporting(None), silencing():
+    with progress.reporting(None), silencing(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         return position, function(table, argument)
 
@@ -66,7 +66,7 @@ def _on_joblib(
             yield outcome
     finally:
         # After an interruption joblib warns of the tasks that it dropped.
-        with silencing(UserWarning):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             finished.close()
 
 

@@ -2,22 +2,23 @@
 
 import asyncio
 import json
-from contextvars import ContextVar
 from dataclasses import asdict
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from nearkin.errors import InputError, Notice
+from nearkin.errors import InputError, kept_notices
 from nearkin.render.text import quoted
 from nearkin.server.description import openapi
 from nearkin.server.guard import body_of
 from nearkin.server.lanes import Dispatcher
 from nearkin.server.rows import Record
-from nearkin.server.served import ModelFile, Options
+from nearkin.server.served import ExplainOptions, ModelFile, Options
+
+Kind = TypeVar("Kind", bound=BaseModel)
 
 _PAGE_FILES = {
     "/": ("server", "static/index.html", "text/html"),
@@ -32,14 +33,6 @@ _HEADERS = {
     "style-src 'self' 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'",
 }
-
-_notices: ContextVar[list[str]] = ContextVar("notices")
-
-
-def keep_notice(warning: Warning) -> None:
-    """A notice may quote a cell, so it goes to the request that caused it, and never to the log."""
-    if isinstance(warning, Notice) and str(warning) not in _notices.get([]):
-        _notices.get([]).append(str(warning))
 
 
 def make_app(file: ModelFile, has_token: bool) -> FastAPI:
@@ -57,18 +50,18 @@ def make_app(file: ModelFile, has_token: bool) -> FastAPI:
         return _json({"detail": str(error), "column": column}, 422)
 
     async def predict(request: Request) -> Response:
-        records, options = await _asked(request)
+        records, options = await _asked(request, Options)
         return _answer(predictions=await lanes.predict(file.served, records, allowed(options)))
 
     app.add_route("/predict", predict, ["POST"])  # It has no use for FastAPI's slower injection.
 
     @app.post("/predict/file")
     async def predict_file(request: Request) -> Response:
-        options, content = allowed(_options(request, {})), await body_of(request)
+        options, content = allowed(_options(request, {}, Options)), await body_of(request)
         table = await lanes.run(
             options.explains, lambda: file.served.predict_file(content, options)
         )
-        notices = {"Nearkin-Notices": json.dumps(_notices.get()[:20])}
+        notices = {"Nearkin-Notices": json.dumps(kept_notices.get()[:20])}
         return Response(table, media_type="text/csv", headers=_HEADERS | notices)
 
     @app.get("/health")
@@ -90,12 +83,13 @@ def make_app(file: ModelFile, has_token: bool) -> FastAPI:
 
     @app.post("/explain")
     async def explain(request: Request) -> Response:
-        records, _ = await _asked(request)
-        return _answer(explanations=await lanes.run(True, lambda: file.served.explain(records)))
+        records, options = await _asked(request, ExplainOptions)
+        found = await lanes.run(True, lambda: file.served.explain(records, options.fixed))
+        return _answer(explanations=found)
 
     @app.post("/try")
     async def try_out(request: Request) -> Response:
-        records, _ = await _asked(request)
+        records, _ = await _asked(request, Options)
         return _answer(**await lanes.run(True, lambda: file.served.try_out(records)))
 
     @app.get("/form")
@@ -113,7 +107,7 @@ def make_app(file: ModelFile, has_token: bool) -> FastAPI:
     return app
 
 
-async def _asked(request: Request) -> tuple[list[Record], Options]:
+async def _asked(request: Request, kind: type[Kind]) -> tuple[list[Record], Kind]:
     try:
         body = json.loads(await body_of(request))
     except (ValueError, RecursionError) as error:
@@ -124,24 +118,24 @@ async def _asked(request: Request) -> tuple[list[Record], Options]:
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f'Row {number} is not an object. Send it as {{"column": cell}}.')
-    return records, _options(request, body)
+    return records, _options(request, body, kind)
 
 
-def _options(request: Request, given: Record) -> Options:
+def _options(request: Request, given: Record, kind: type[Kind]) -> Kind:
     """From the body or the address. The request's notices are kept from here on."""
-    _notices.set([])
+    kept_notices.set([])
     try:
-        return Options.model_validate({**request.query_params, **given})
+        return kind.model_validate({**request.query_params, **given})
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(
             f"{quoted('.'.join(map(str, first['loc'])))}: {first['msg']}. The options are "
-            f"{', '.join(Options.model_fields)}."
+            f"{', '.join(kind.model_fields)}."
         ) from None
 
 
 def _answer(**content: Any) -> Response:
-    return _json(content | ({"notices": notices} if (notices := _notices.get()) else {}))
+    return _json(content | ({"notices": notices} if (notices := kept_notices.get()) else {}))
 
 
 def _json(content: Record, status: int = 200) -> Response:

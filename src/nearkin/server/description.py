@@ -1,7 +1,7 @@
 """The OpenAPI description, made from the model's own columns."""
 
 from nearkin.server.rows import Record
-from nearkin.server.served import Options, Served
+from nearkin.server.served import ExplainOptions, Options, Served
 from nearkin.version import VERSION
 
 _TYPES = {"number": "number", "vector": "array"}
@@ -28,7 +28,8 @@ def openapi(served: Served, explains: bool, has_token: bool) -> Record:
         "/health": {"get": {"responses": {"200": {"description": "Where the model came from"}}}},
     }
     if explains:
-        paths["/explain"] = _post("Explain rows", rows, "explanations", answer)
+        fixed = ExplainOptions.model_json_schema()["properties"]
+        paths["/explain"] = _post("Explain rows", rows | fixed, "explanations", answer)
     title = f"nearkin: {served.model.row_names_.target_name or 'predictions'}"
     return {
         "openapi": "3.1.0",

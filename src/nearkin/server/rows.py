@@ -1,5 +1,6 @@
 """The rows of a request, read as those of a JSON file are."""
 
+import re
 from dataclasses import replace
 from itertools import chain
 from math import isinf
@@ -23,6 +24,12 @@ from nearkin.tables.vectors import VECTOR
 
 Record = dict[str, Any]
 Rows = list[list[Any]]
+
+_FROM_ZERO = re.compile(r"^Row (\d+) \(counting from 0\)")
+
+
+def _from_one(found: re.Match[str]) -> str:
+    return f"Row {int(found[1]) + 1}"
 
 
 class _RequestLayout(Layout):
@@ -58,7 +65,10 @@ class RowReader:
                     record[name] = cell
         rows = [list(map(record.get, self._schema.names)) for record in records]
         if unread:  # so that a refusal or a notice reaches this request, and none served with it
-            self._schema.cells(self.frame(rows))
+            try:
+                self._schema.cells(self.frame(rows))
+            except InputError as error:
+                raise InputError(_FROM_ZERO.sub(_from_one, str(error))) from None
         return rows
 
     def frame(self, rows: Rows) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,10 @@ class Options(BaseModel, extra="forbid", frozen=True):
     @property
     def explains(self) -> bool:
         return bool(self.reasons or self.voters)
+
+
+class ExplainOptions(BaseModel, extra="forbid"):
+    fixed: list[str] = Field(default=[], description="Suggest no change to these columns.")
 
 
 class Served:
@@ -100,10 +105,11 @@ class Served:
                 raise InputError(str(error).replace(str(path), "The file")) from None
         return output.getvalue()
 
-    def explain(self, records: list[Record]) -> list[Record]:
+    def explain(self, records: list[Record], fixed: list[str]) -> list[Record]:
         self.check_size(len(records), Options(voters=True))
         X = self.reader.frame(self.reader.read(records)).rename(lambda at: at + 1)
-        return [why.to_dict() for why in self.model.explain(X.rename_axis("row"))]
+        found = self.model.explain(X.rename_axis("row"))
+        return [replace(why, fixed=fixed).to_dict() for why in found]
 
     def try_out(self, records: list[Record]) -> Record:
         """What the page shows of the first row. Any second is the row before a change."""

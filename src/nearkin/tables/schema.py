@@ -1,6 +1,5 @@
 """The columns that a model was fitted on, and new tables matched to them."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
-from nearkin.errors import InputError, Notice
+from nearkin.errors import InputError, Notice, notify
 from nearkin.render.text import quoted_list
 from nearkin.tables.columns import UNSEEN, Column, Values, infinity_error, learn_column
 from nearkin.tables.frames import FEW_ROWS, CodedTable, InputTable, as_table
@@ -147,7 +146,7 @@ class Schema:
         counts = (cells == UNSEEN).sum(axis=0) * (self.levels > 0)
         if counts.any():
             by_name = {self.used[j].name: int(counts[j]) for j in np.flatnonzero(counts)}
-            warnings.warn(UnseenCategories(by_name), stacklevel=4)
+            notify(UnseenCategories(by_name), stacklevel=5)
 
 
 def learn_schema(
