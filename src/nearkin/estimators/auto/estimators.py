@@ -29,7 +29,8 @@ from nearkin.tables.training import Training
 from nearkin.views.content import Content
 from nearkin.views.trend.index import TimeIndex
 
-_LATER_EFFORT = 0.6
+_EACH_OF_TWO = 0.65
+"""Of the effort, for each list of a dated model."""
 
 
 @dataclass(eq=False, repr=False)
@@ -130,14 +131,13 @@ class AutoModel(NeighborModel):
 
     def _learn(self, examples: Examples) -> None:
         trend = self._trend(examples)
-        self._adopt(self._choose(examples, trend, self._rng()), examples)
+        self._adopt(self._choose(examples, trend), examples)
         if "held_out_" in vars(self):
             self.calibration()  # It is cheap now, and would take new fits after an edit.
         if examples.time_column is None or not self._has_two_lists(examples):
             return
-        undated = replace(examples, time=None)
-        choice = self._choose(undated, trend, self._rng().spawn(1)[0])
-        within = Ensemble.of(choice, undated, self.class_weights_)
+        choice = self._choose(examples, trend, own_period=True)
+        within = Ensemble.of(choice, replace(examples, time=None), self.class_weights_)
         source = choice.attributes.get("held_out_")
         self.period_calibration_ = calibration_of(within, source, self._rng, self.n_jobs)
         self.ensemble_ = with_own_period(self.ensemble_, within, examples.time_column)
@@ -158,7 +158,7 @@ class AutoModel(NeighborModel):
         return with_texts(training, self.text, self.categorical)
 
     def _pick_members(self, examples: Examples) -> Choice:
-        return self._choose(examples, self._trend(examples), self._rng())
+        return self._choose(examples, self._trend(examples))
 
     def _has_two_lists(self, examples: Examples) -> bool:
         """Two would be twice the `voters`, and mixing them by date could undo its direction."""
@@ -177,9 +177,11 @@ class AutoModel(NeighborModel):
         with one_blas_thread():
             return fit_trend(examples, column, bool(self.guides), directions, self._rng())
 
-    def _choose(self, examples: Examples, trend: Trend | None, rng: np.random.Generator) -> Choice:
-        # Members for other dates have coarser things to learn, and often only half the vote.
-        effort = max(self.effort * (_LATER_EFFORT if self._has_two_lists(examples) else 1), 0.1)
+    def _choose(self, examples: Examples, trend: Trend | None, own_period: bool = False) -> Choice:
+        """With `own_period`, the members for dates like the examples' own, as if they had none."""
+        effort = max(self.effort * (_EACH_OF_TWO if self._has_two_lists(examples) else 1), 0.1)
+        examples = replace(examples, time=None) if own_period else examples
+        rng = self._rng().spawn(1)[0] if own_period else self._rng()
         guides: Any = self.guides
         if isinstance(guides, Sequence):
             guides = UserLearners(guides, self.schema_, getattr(self, "classes_", None))
