@@ -101,4 +101,4 @@ class RowReader:
                     raise InputError(f"{layout.where(number, name)}: give one {kinds[name]}.")
         vectors = [at for at, name in enumerate(names) if kinds[name] == VECTOR]
         source = stored_source(layout, lambda: rows, len(rows), vectors=vectors)
-        return QueryFile(source, kinds, self._stored).frame()
+        return QueryFile(source, kinds, self._stored, schema=self._schema).frame()
