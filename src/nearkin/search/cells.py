@@ -13,7 +13,7 @@ from nearkin.jit.target import WORDS_A_STEP
 from nearkin.search.boundary import frozen, place
 from nearkin.search.engine import aligned_codes, scattered
 from nearkin.search.kernels.distances import Cells, Metric
-from nearkin.search.kernels.meeting import SHIFT, TILE, JoinCell, Plan
+from nearkin.search.kernels.meeting import SHIFT, TILE, JoinCell, MeetingPlan
 from nearkin.search.kernels.screening import PANEL
 from nearkin.search.threads import map_threads, spans
 
@@ -44,7 +44,7 @@ class Axes:
         stages = -(-np.array([0, *ends]) // (4 * WORDS_A_STEP)) * WORDS_A_STEP
         # Four times the error of a float32 distance, relative to it and to a row's length.
         stretch = np.float32(1 + (width + PANEL) * 2.0**-21)
-        self.plan = Plan(stages, k, stretch)
+        self.plan = MeetingPlan(stages, k, stretch)
 
     @_strictly
     def cells(self, rows: Cells, names: Ints, n_jobs: int | None) -> list[JoinCell]:

@@ -22,7 +22,7 @@ from nearkin.search.engine import NO_OWN, NO_REACH, Engine, scattered
 from nearkin.search.flat_search import FlatSearch
 from nearkin.search.kernels.distances import Cells
 from nearkin.search.kernels.entries import ENTRY, RANKED
-from nearkin.search.kernels.meeting import KEY_LANES, JoinCell, Plan, meet, room_for_visitors
+from nearkin.search.kernels.meeting import KEY_LANES, JoinCell, MeetingPlan, meet, room_for_visitors
 from nearkin.search.kernels.shortlists import SearchRequest, measure_lists
 from nearkin.search.neighborhoods import Lists
 from nearkin.search.threads import map_threads
@@ -94,7 +94,9 @@ def _pays(engine: Engine, queries: Cells, asked: Ints, own: bool, k: int, n_keys
     return bool(few_ties and (dimensions < 60 if scans else dimensions > 8))
 
 
-def _meet_all(ours: list[JoinCell], theirs: list[JoinCell], plan: Plan, n_jobs: int | None) -> None:
+def _meet_all(
+    ours: list[JoinCell], theirs: list[JoinCell], plan: MeetingPlan, n_jobs: int | None
+) -> None:
     same = ours is theirs
     locks = [Lock() if same else nullcontext() for _ in range(max(len(ours), len(theirs)))]
     centres = np.stack([cell.centre for cell in theirs])

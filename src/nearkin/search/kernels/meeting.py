@@ -63,7 +63,7 @@ class JoinCell(NamedTuple):
     margins: Singles  # The part of a radius that allows for the rounding of the row.
 
 
-class Plan(NamedTuple):
+class MeetingPlan(NamedTuple):
     stages: Ints  # The word at which each begins, and where the last one ends.
     k: int
     stretch: np.float32  # Allows for the rounding of a distance.
@@ -93,7 +93,7 @@ def meet(
     way: Singles,
     to_rows: float,
     to_reach: float,
-    plan: Plan,
+    plan: MeetingPlan,
     group: Visitors,
 ) -> None:
     """Along the unit vector `way` from our centre, their rows begin at `to_rows`, and what those
@@ -111,7 +111,7 @@ def meet(
 
 @inlined
 def _visit(
-    ours: JoinCell, theirs: JoinCell, mutual: bool, plan: Plan, group: Visitors, count: int
+    ours: JoinCell, theirs: JoinCell, mutual: bool, plan: MeetingPlan, group: Visitors, count: int
 ) -> None:
     stages, waiting, n_waiting = plan.stages, group.waiting, 0
     for member in range(count):
@@ -151,7 +151,9 @@ def _visit(
 
 
 @inlined
-def _note(cell: JoinCell, row: np.uint64, squared: np.float32, name: int, plan: Plan) -> bool:
+def _note(
+    cell: JoinCell, row: np.uint64, squared: np.float32, name: int, plan: MeetingPlan
+) -> bool:
     if squared > cell.radii[row] * cell.radii[row]:
         return False
     last = _insert(cell.keys[row], squared, name, plan.k)
