@@ -313,6 +313,8 @@ def test_an_offset_belongs_to_its_own_cell(save):
         ("euc_kr", ["지역", "서울", "부산", "인천"]),
         ("cp1251", ["город", "Москва", "Пермь", "Самара"]),
         ("iso8859-5", ["город", "Москва", "Пермь", "Самара"]),
+        ("cp866", ["город", "Москва", "Пермь", "Самара"]),
+        ("ISO-8859-2", ["miejscowość", "Śląsk", "Gdańsk", "Łódź"]),
         ("cp1253", ["πόλη", "Αθήνα", "Πάτρα", "Βόλος"]),
         ("cp1250", ["miejscowość", "Łódź", "Wrocław", "Białystok"]),
         ("gbk", ["性别", "男", "女"]),
@@ -325,7 +327,7 @@ def test_an_offset_belongs_to_its_own_cell(save):
     ],
 )
 def test_encodings(save, monkeypatch, encoding, words):
-    if encoding in ("cp1250", "iso8859-5"):
+    if encoding in ("cp1250", "ISO-8859-2"):
         monkeypatch.setattr("locale.getencoding", lambda: encoding)
     rows = [[word, n + 0.5, "ab"[n % 2]] for n, word in enumerate(words[1:] * 4)]
     path = save(text([[words[0], "n", "y"], *rows]).encode(encoding))
@@ -340,7 +342,6 @@ def test_encodings(save, monkeypatch, encoding, words):
         ("euc_jp", ["name", "国立市", "川崎市中原区", "南房総市"]),
         ("cp1252", ["(µg/l)", "20°", "m³", "José"]),
         ("cp1250", ["miejscowość", "Łódź", "Wrocław", "Białystok"]),
-        ("cp1252", ["name", "É", "É"]),
         ("cp1252", ["price", "£5–£10", "££", "créé"]),
     ],
 )

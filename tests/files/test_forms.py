@@ -170,7 +170,7 @@ def test_an_accent_far_down_the_file_settles_the_encoding(save, encoding):
 
 
 @pytest.mark.parametrize(
-    ("cell", "encoding"), [("°C", "cp1252"), ("£", "cp1252"), ("€", "cp1252"), ("≥5", "utf-8")]
+    ("cell", "encoding"), [*((cell, "cp1252") for cell in ("°C", "É", "£", "€")), ("≥5", "utf-8")]
 )
 def test_signs_do_not_mislead_the_encoding(save, cell, encoding):
     for rows in (1, 40):

@@ -1,5 +1,6 @@
 """A text file, plain or packed: its size, its encoding and its lines."""
 
+import codecs
 import io
 import locale
 import re
@@ -28,7 +29,7 @@ _CHUNK = 2**16
 # Enough of a file to judge how large the whole is.
 _TELLING_BYTES = 2**26
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-_NOT_PROSE = b"0123456789." + bytes([*range(1, 9), *range(14, 32)])
+_WORD = re.compile(rb'[^\0- \d.,;"]+')
 CODE_PAGES = [
     *(f"cp{number}" for number in (*range(1250, 1258), 866, 874, 932, 949)),
     *("iso8859-2", "iso8859-5", "mac-roman", "koi8-r", "gb18030", "big5hkscs", "euc_jis_2004"),
@@ -120,20 +121,21 @@ def open_text(
 
 
 def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
-    # chardet often takes Western text for these, so only a machine that uses one tries it.
-    unlikely = {"cp1250", "iso8859-2", "cp866", "iso8859-5"} - {locale.getencoding()}
+    # chardet reads half of all lists of Spanish names as these, so only their users try them.
+    unlikely = {"cp1250", "iso8859-2"} - {codecs.lookup(locale.getencoding()).name}
     likely = [page for page in CODE_PAGES if page not in unlikely]
+    # It scores prose, which figures and repeats would drown. A lone sign must not start a word.
+    words = dict.fromkeys(_WORD.findall(sample))
     encoding = chardet.detect(
-        # It scores prose, which figures would drown. UTF-16 needs all its bytes.
-        sample if b"\0" in sample else sample.translate(None, _NOT_PROSE),
+        sample if b"\0" in sample else b" ".join(word.rjust(2, b"0") for word in words),
         include_encodings=_UNICODE + ["ascii"] + ([code_page] if code_page else likely),
         compat_names=False,
     )["encoding"]
     if encoding is None:
         raise unknown_format(path)
     if encoding not in (*_UNICODE, "ascii", code_page):
-        words = dict.fromkeys(word for word in re.split(rb"[\s,;]+", sample) if not word.isascii())
-        shown = quoted_list(word.decode(encoding, "replace") for word in islice(words, 3))
+        foreign = (word.decode(encoding, "replace") for word in words if not word.isascii())
+        shown = quoted_list(islice(foreign, 3))
         notify(f"{path} is read as {encoding}, with {shown}. If that is wrong, give --encoding.")
     return "utf-8" if encoding == "ascii" else encoding
 
