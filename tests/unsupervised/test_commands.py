@@ -152,6 +152,13 @@ def test_impute_agrees_with_python_and_counts_the_cells_that_it_guards(tmp_path,
     pd.testing.assert_frame_equal(filled.iloc[:, :-1], expected.iloc[:, :-1])
 
 
+@pytest.mark.parametrize("asked", [("--fill", "1"), ("--keep", "1"), ("--keep", "CUST")])
+def test_impute_takes_columns_as_other_options_do(tmp_path, asked):
+    table = pd.DataFrame({"cust": pd.Series(range(500, 620))[9:], "age": PEOPLE["age"]})
+    run("impute", saved(table, tmp_path / "in.csv"), *asked, "-o", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv", sep=None, engine="python")["cust"].count() == 120
+
+
 def test_impute_keeps_the_types_of_a_parquet_file(tmp_path):
     parquet = pytest.importorskip("pyarrow.parquet")
     whole = PEOPLE.assign(

@@ -118,7 +118,10 @@ def impute(
     from nearkin.io.unlabelled import find_readable
 
     read = columns.read(table, reading, find_readable)
-    model = NeighborImputer(fill=[*(fill or ()), *(columns.keep or ())]).fit(read.X)
+    layout = read.loaded.layout
+    asked = [layout.names[at] for at in layout.positions(fill or (), "--fill")]
+    asked += [layout.names[at] for at in layout.positions(columns.keep or (), "--keep")]
+    model = NeighborImputer(fill=asked).fit(read.X)
     filled = model.transform(read.X)
     write_output(read.with_fills(filled, output), output)
     if donors is not None:
