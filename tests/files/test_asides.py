@@ -90,3 +90,21 @@ def test_two_years_are_names_unless_their_columns_hold_years(save):
     frame = read_table(save("Region,2001,2002\nn,..,500\ns,413,511\ne,426,..\nw,9,8\n"))
     assert frame.isna().sum().to_dict() == {"Region": 0, "2001": 1, "2002": 1}
     assert len(read_table(save("ann,2001,2002\nbo,1999,2005\ncy,2010,2011\ndi,1990,2020\n"))) == 4
+
+
+@pytest.mark.parametrize("place", [2, 4])
+def test_a_row_called_total_stays_though_it_equals_one_cell_above(save, place):
+    rows = [["Shell", 0, 1.5], ["BP", 1, 1.6], ["Esso", 0, 1.4], ["Aral", 0, 1.3]]
+    rows.insert(place, ["Total", 1, 1.7])
+    assert len(read_table(save(text([["brand", "diesel", "price"], *rows])))) == 5
+
+
+@pytest.mark.parametrize("place", [0, 1, 3])
+def test_a_row_called_total_stays_if_a_subtotal_counts_it(save, place):
+    groups = [list(group) for group in GROUPS]
+    groups[1].insert(place, ["Colgate Total", 2002, 50])
+    rows = [row for one in groups for row in [*one, ["Total", "", sum(row[2] for row in one)]]]
+    found = read_table(save(text([NAMES, *rows])))
+    assert found.to_numpy().tolist() == [row for group in groups for row in group]
+    one_total = [NAMES, *groups[1], ["Total", "", sum(row[2] for row in groups[1])]]
+    assert read_table(save(text(one_total))).to_numpy().tolist() == groups[1]

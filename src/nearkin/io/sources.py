@@ -117,31 +117,40 @@ def data_blocks(source: Source, request: Request, description: str) -> Iterator[
 def _totals_lines(source: Source) -> list[int]:
     """The rows whose only word says "total", if they add up a column: it may be a category too."""
     width = len(source.layout.names)
-    lines, places, totals, running = [], [], [], []
-    sums, count = np.zeros(width), 0
+    lines, totals, running, reached = [], [], [], np.zeros((3, width))
     for block in source.blocks(Request(range(width))):
         if not len(block := block[~(block.bare | block.notes)]):
             continue
         values, marked = _figures(block, source.layout.decimal)
         finite = np.nan_to_num(values, posinf=0, neginf=0)
-        added = sums + np.where(marked[:, None], 0, finite).cumsum(0)
-        counts = count + (~marked).cumsum()
+        # For each column so far: its sum, its cells that are not 0, and its rows.
+        steps = np.stack([finite, finite != 0, np.ones_like(finite)], axis=1)
+        added = reached + (steps * ~marked[:, None, None]).cumsum(0)
         lines += block.lines[marked].tolist()
-        places += counts[marked].tolist()
         totals += list(values[marked])
         running += list(added[marked])
-        sums, count = added[-1], counts[-1]
+        reached = added[-1]
     if not lines:
         return []
 
-    def fit(stated: Any, actual: Any) -> int:
-        """How many of these rows are right in their best column."""
-        return (np.isclose(stated, actual, rtol=1e-3) & (actual != 0)).sum(axis=0).max()
+    def fits(stated: Floats, sums: Floats, terms: Floats) -> Bools:
+        """To equal a single cell proves nothing."""
+        return np.isclose(stated, sums, rtol=1e-3) & (sums != 0) & (terms > 1)
 
-    # Most add up the rows since the one before. A run of one row proves nothing either way.
-    runs, parts = np.diff(places, prepend=0), np.diff(running, axis=0, prepend=0)
-    if 2 * fit(np.array(totals)[runs > 1], parts[runs > 1]) <= (runs != 1).sum():
-        lines = lines[-1:] if places[-1] == count > 1 and fit(totals[-1:], sums) else []
+    # Most add up the rows since the one before.
+    stated = np.array(totals)
+    sums, terms, _ = np.diff(running, axis=0, prepend=0).swapaxes(0, 1)
+    right, equal = fits(stated, sums, terms), np.isclose(stated, sums, rtol=1e-3) & (sums != 0)
+    # One that the next adds in, such as Colgate Total, is data.
+    added_in = fits(stated[1:], sums[:-1] + stated[:-1] + sums[1:], terms[:-1] + 1 + terms[1:])
+    added_in &= ~equal[1:] & ~equal[:-1]
+    data = np.append(added_in.any(axis=1), False)
+    right[1:] |= added_in
+    if (right[~data].sum(axis=0) > (~right & (terms != 1))[~data].sum(axis=0)).any():
+        lines = np.array(lines)[~data].tolist()
+    else:
+        at_end = running[-1][2, 0] == reached[2, 0]
+        lines = lines[-1:] if at_end and fits(stated[-1], *reached[:2]).any() else []
     if lines:
         _notify_skipped(source, lines, "totals")
     return lines
