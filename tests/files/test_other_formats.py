@@ -314,3 +314,23 @@ def test_the_catalog_beside_a_sas_table_is_read(tmp_path):
     (tmp_path / "formats.sas7bcat").write_bytes(b"no catalog")
     with pytest.raises(InputError, match=r"formats.sas7bcat is a damaged"):
         read_table(written(tmp_path, "sas7bdat"))
+
+
+def test_a_count_that_is_labelled_none_is_not_missing(tmp_path):
+    frame, labels = pd.DataFrame({"children": [0, 1, 2, 3, 0]}), {"children": {0: "None"}}
+    pyreadstat.write_sav(frame, path := tmp_path / "t", variable_value_labels=labels)
+    assert_frame_equal(read_table(path), frame)
+
+
+def test_a_name_as_it_is_spelt_goes_before_those_like_it(tmp_path):
+    names = ["a_1.csv", "A 1.csv"]
+    with zipfile.ZipFile(path := tmp_path / "t.zip", "w") as archive:
+        for at, name in enumerate(names):
+            archive.writestr(name, f"x,y\n{at},2\n")
+    assert [read_table(path, sheet=name)["x"][0] for name in names] == [0, 1]
+
+
+@pytest.mark.parametrize("content", ["[1, 2, 3]\n", '[\n  "a",\n  "b"\n]\n'])
+def test_a_json_list_of_values_is_not_taken_for_delimited_text(save, content):
+    with pytest.raises(InputError, match="is JSON, but not of records"):
+        read_table(save(content))

@@ -16,7 +16,9 @@ from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.limits import MAX_UNPACKED_WHOLE_BYTES
 
 # Wider than what is read, so that other JSON is refused and not taken for delimited text.
-_START = re.compile(rb"""\s*((//|```|#).*\n\s*)*+(\{\s*["'}/]|\[\s*[]\[{/]|\[[-\d"].*\]\s*\n\[)""")
+_START = re.compile(
+    rb"""\s*((//|```|#).*\n\s*)*+(\{\s*["'}/]|\[\s*[]\[{/\n]|\[[-\d"].*\]\s*(\n\[|\Z))"""
+)
 _FAULTS = (ValueError, RecursionError)
 
 

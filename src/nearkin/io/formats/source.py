@@ -214,6 +214,8 @@ def chosen_name(names: list[str], wanted: str | int | None, file: object, what: 
     by_key = {str(at): name for at, name in enumerate(names, start=1)}
     if isinstance(wanted, str):
         by_key |= {name_key(name): name for name in names}
+    if wanted in names:
+        return str(wanted)
     if not names:
         raise InputError(f"{file} holds no {what}. Give a file that holds a table.")
     if key := by_key.get("1" if wanted is None and len(names) == 1 else name_key(str(wanted or 0))):

@@ -48,7 +48,10 @@ def open_stats(file: TableFile, form: str, options: ReadOptions) -> Source:
     labelled = []
     for at, name in enumerate(frame):
         if labels := sets.get(notes.variable_to_label.get(name)):
-            labelled += [at] * bool(frame[name].dropna().isin(labels).all())
+            if frame[name].dropna().isin(labels).all():
+                labelled.append(at)
+            elif labels.get(0, "").lower() == "none":  # Among counts this is 0, and not a gap.
+                labels = labels | {0: 0}
             frame[name] = [labels.get(value, value) for value in frame[name].tolist()]
     layout = Layout(str(path), form, names, decimal=options.decimal or ".")
     rows = partial(frame.itertuples, index=False, name=None)
