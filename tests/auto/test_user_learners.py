@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -94,6 +95,41 @@ def test_a_learner_that_fails_is_named():
 def test_anything_but_a_list_of_estimators_is_refused(guides):
     with pytest.raises(InputError, match="list of scikit-learn estimators"):
         AutoKNNRegressor(guides=guides).fit(X, REMAINDERS)
+
+
+def test_catboost_takes_its_categories_with_gaps_and_rare_and_new_ones():
+    catboost = pytest.importorskip("catboost")
+    kinds = np.where(np.arange(len(X)) == 0, 3, X["serial"] % 5 % 3)
+    categories = {
+        "shop": np.array(["north", "south", None, "east"])[kinds],
+        "till": pd.Categorical(kinds - 1),
+        "open": pd.array(np.array([True, False, None, True])[kinds], "boolean"),
+    }
+    settings = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    learner = make_pipeline(
+        FunctionTransformer(lambda frame: frame.assign(serial=frame["serial"] % 3)),
+        catboost.CatBoostRegressor(20, 0.5, cat_features=list(categories), **settings),
+    )
+    fitted = AutoKNNRegressor(0.1, guides=[learner])
+    fitted.fit(X.assign(**categories)[:100], 10.0 * REMAINDERS[:100])
+    new = X[500:].assign(shop="west", till=9, open=None)
+    assert fitted.score(new, 10.0 * REMAINDERS[500:]) > 0.8
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_the_last_step_of_a_pipeline(routing):
+    given = []
+
+    class Weighed(Noise):
+        def fit(self, X, y, sample_weight=None):
+            given.append(sample_weight / (1 + X["serial"].to_numpy() % 3))
+            self.fitted_ = True
+            return self
+
+    model = AutoKNNRegressor(0.1, guides=[make_pipeline(FunctionTransformer(), Weighed())])
+    with config_context(enable_metadata_routing=routing):
+        model.fit(X[:60], X["size"][:60], sample_weight=1 + REMAINDERS[:60])
+    assert_allclose(np.concatenate(given), 1 / np.mean(1 + REMAINDERS[:60]))
 
 
 def quoted_remainders(texts):

@@ -55,13 +55,15 @@ def _values(cells: Floats, column: Any, trained: Column, new: NewValues) -> Any:
         return [new[c] if is_new(c) else column.contents_at([c])[0] for c in cells]
     if column.shown_kind == "text":
         return [column.value(cell, new) or "" for cell in cells]
-    codes = np.where((cells >= 0) & (cells < len(trained.levels)), cells, -1).astype(np.int64)
+    gap = len(trained.levels)
+    codes = np.where((cells >= 0) & (cells < gap), cells, gap).astype(np.int64)
     return pd.Categorical.from_codes(codes, _typed(trained.levels))
 
 
 def _typed(levels: tuple[str, ...]) -> pd.Index:
-    """Levels are kept as text, but booleans and whole numbers should go back as they came."""
+    """Levels are kept as text, but booleans and whole numbers should go back as they came.
+    One more stands for a missing or unseen category, as learners such as CatBoost refuse NaN."""
     if set(levels) <= {"True", "False"}:
-        return pd.Index([level == "True" for level in levels])
+        return pd.Index([*(level == "True" for level in levels), -1])
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]*", level) for level in levels)
-    return pd.Index([*map(int, levels)] if whole else levels)
+    return pd.Index([*map(int, levels), min(0, *map(int, levels)) - 1] if whole else [*levels, ""])

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.arrays import Floats
@@ -83,12 +86,12 @@ class UserLearners:
         empty = UserFits((), labels, rows.unit, task.log_scale, task.baseline, 1 / len(frame))
         for number, estimator in enumerate(self.estimators):
             name = f"guides[{number}], a {type(estimator).__name__},"
-            weighed = np.ptp(task.weights) and has_fit_parameter(estimator, "sample_weight")
+            keyword = _weight_keyword(estimator) if np.ptp(task.weights) else None
             held_out, fits = np.empty(task.outcomes.shape), []
             for inside, outside in track(task.splits, "Fitting your guides", len(task.splits)):
-                extra = {"sample_weight": task.weights[inside]} if weighed else {}
-                with _blaming(name):
-                    model = clone(estimator)
+                extra = {keyword: task.weights[inside]} if keyword else {}
+                with _blaming(name), config_context(enable_metadata_routing=False):
+                    model = _fresh(estimator)
                     model.fit(frame.iloc[inside], targets[inside], **extra)
                 queries = _as_queries(frame.iloc[outside], frame.iloc[inside])
                 held_out[outside] = replace(empty, fits=((name, model, 1.0),))(queries)
@@ -102,12 +105,25 @@ def blended(parts: Sequence[UserFits], weights: Floats) -> UserFits:
     return replace(parts[0], fits=tuple(fits))
 
 
+def _fresh(estimator: Any) -> Any:
+    try:
+        return clone(estimator)
+    except RuntimeError:  # CatBoost copies its list of categories, which `clone` takes for a fault.
+        return deepcopy(estimator)
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        return (keyword := _weight_keyword(last)) and f"{step}__{keyword}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
 def _as_queries(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     """A query's unseen category is missing, so a held-out row's must be too."""
-    names = rows.select_dtypes("category").columns
     rows = rows.copy()
-    for name in names:
-        rows[name] = rows[name].where(rows[name].isin(known[name]))
+    for name, cells in rows.select_dtypes("category").items():
+        rows[name] = cells.where(cells.isin(known[name]), cells.cat.categories[-1])
     return rows
 
 
