@@ -51,6 +51,14 @@ def test_skewed_claims_get_an_unbiased_mean():
     assert model.predict(rng.normal(size=(3000, 4))).mean() == pytest.approx(claims.mean(), rel=0.1)
 
 
+@pytest.mark.parametrize("n_claims", [1, 30])
+def test_claims_that_all_lie_in_one_fold_are_fitted(n_claims):
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    claims = np.maximum(n_claims - np.arange(120.0), 0)
+    answers = AutoKNNRegressor(0.1).fit(X, claims, groups=np.arange(120) // 30).predict(X)
+    assert 0 < answers.mean() < n_claims
+
+
 def test_repeated_visits_make_it_no_surer_of_new_patients_than_it_should_be():
     rng = np.random.default_rng(0)
     patients = rng.normal(size=(2150, 6))

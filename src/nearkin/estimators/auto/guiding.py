@@ -132,7 +132,9 @@ def _pilot(
     directions: Mapping[int, int],
 ) -> _Course | None:
     """Shallow trees. They try a skewed target on both scales, and the smaller errors win."""
-    log_scale = None if task.classify else log_scale_of(task.examples.targets, *rows.unit)
+    targets = task.examples.targets
+    varied = all(np.ptp(targets[inside]) for inside, _ in task.splits)  # Zeros alone have no log.
+    log_scale = log_scale_of(targets, *rows.unit) if varied and not task.classify else None
     best, least, work = None, np.inf, guide_work(task, pace)
     for tried in [task, replace(task, log_scale=log_scale)] if log_scale else [task]:
         course = _Course(
