@@ -179,7 +179,11 @@ def _indicators(counts: Ints) -> Floats:
     share = 0.01 if n_seen > MOST_INDICATORS else 0.001
     common = np.argsort(-counts, kind="stable")[:most]
     common = common[counts[common] >= max(_RAREST_INDICATOR, share * counts.sum())]
-    return (np.arange(len(counts))[:, None] == common).astype(np.float64)
+    codes = np.arange(len(counts))
+    if np.count_nonzero(counts[:-2]) == 2:
+        # Of two levels, "not the commoner" means the rarer, and an unknown cell is not that.
+        codes[-2:][counts[-2:] < _RAREST_INDICATOR] = counts.argmax()
+    return (codes[:, None] == common).astype(np.float64)
 
 
 def _fit_scaling(points: np.ndarray, widening: Floats) -> Affine:
