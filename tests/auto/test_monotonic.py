@@ -127,3 +127,33 @@ def test_the_command_takes_directions_and_says_which_class_they_speak_of(tmp_pat
     printed = run("fit", tmp_path / "loans.csv", *given, "--folds", 0, "-o", tmp_path / "m").stdout
     assert '"good" only falls with late' in " ".join(printed.split())
     assert steps(nk.load(tmp_path / "m"), X[:20], "late", np.arange(6.0)).max() <= 1e-12
+
+
+def test_directions_meant_for_the_other_class_get_a_notice(recwarn):
+    X, risk = loans(400, 0)
+    y = np.where(risk > 2, "bad", "good")
+    nk.AutoKNNClassifier(0.1, monotonic_cst={"late": -1, "income": 1, "day": 1}).fit(X, y)
+    assert not [one for one in recwarn if "go against" in str(one.message)]
+    with pytest.warns(nk.Notice, match="for 'late' and 'income'. .* probability of 'good'"):
+        nk.AutoKNNClassifier(0.1, monotonic_cst=DIRECTIONS).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.Notice")
+@pytest.mark.parametrize("blanks", [0, 2])
+def test_an_unknown_cell_does_not_pass_for_the_rarer_of_two_categories(blanks):
+    X, risk = loans(600, 0)
+    X["record"] = np.where(np.arange(600) % 6, "no", "yes")
+    y = risk + 5 * (X["record"] == "yes")
+    X.loc[X.index[1 : 1 + blanks], "record"] = None
+    model = nk.AutoKNNRegressor(0.1, monotonic_cst=DIRECTIONS).fit(X, y)
+    no, yes, *unknown = (model.predict(X[:50].assign(record=v)) for v in ("no", "yes", None, "new"))
+    assert (yes - no).mean() > 3
+    assert_allclose(unknown, [no, no])
+
+
+def test_the_report_says_which_class_the_directions_speak_of(tmp_path):
+    X, risk = loans(120, 0)
+    X.assign(status=np.where(risk > 2, "bad", "good")).to_csv(tmp_path / "loans.csv", index=False)
+    given = ["--target", "status", "--falls", "late", "--set", "effort=0.1", "--folds", 2]
+    run("fit", tmp_path / "loans.csv", *given, "--report", tmp_path / "report.html")
+    assert "only falls with</dt><dd>late" in (tmp_path / "report.html").read_text("utf-8")

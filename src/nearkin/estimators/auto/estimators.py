@@ -15,7 +15,7 @@ from nearkin.core.members import Choice
 from nearkin.errors import InputError, check_number, check_whole
 from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.comparables import Shortlist
-from nearkin.estimators.auto.monotonic import Directions, read_directions
+from nearkin.estimators.auto.monotonic import Directions, notify_contrary, read_directions
 from nearkin.estimators.auto.periods import DatedEnsemble, with_own_period
 from nearkin.estimators.auto.picking import pick_members
 from nearkin.estimators.auto.trend import Trend, fit_trend
@@ -121,6 +121,8 @@ class AutoModel(NeighborModel):
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
+        if (examples := training.examples).n_classes == 2:
+            notify_contrary(self._wishes(examples)[1], examples, self.classes_.tolist()[-1])
         # The user's learners may read codes whose spelling was no help to ours.
         if is_automatic(self.text) and not isinstance(self.guides, Sequence):
             fitted = replace(training, schema=self.schema_, examples=self.ensemble_.examples)

@@ -5,11 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
+from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema, categorical_positions
 
 Directions = Mapping[Any, int] | Iterable[int] | None
+
+_STANDARD_ERRORS = 3
 
 
 def read_directions(given: Directions, schema: Schema, examples: Examples) -> dict[int, int]:
@@ -44,3 +47,20 @@ def read_directions(given: Directions, schema: Schema, examples: Examples) -> di
         if direction and position in places:  # A constant column moves nothing.
             directions[places.index(position)] = int(direction)
     return directions
+
+
+def notify_contrary(directions: dict[int, int], examples: Examples, last_class: Any) -> None:
+    """Directions meant for the other class would give a poor model that looks like any other."""
+    contrary = []
+    for column, direction in directions.items():
+        ranks = pd.Series(examples.cells[:, column]).rank().dropna()
+        last = pd.Series(examples.targets[ranks.index], ranks.index)
+        varied = ranks.nunique() > 1 and last.nunique() > 1
+        if varied and direction * ranks.corr(last) * len(ranks) ** 0.5 < -_STANDARD_ERRORS:
+            contrary.append(examples.columns[column].name)
+    if contrary:
+        notify(
+            f"The training rows go against the direction given for {quoted_list(contrary)}. "
+            f"Directions speak of the probability of {quoted(last_class)}, the last class by name. "
+            "If you meant the other class, reverse them."
+        )

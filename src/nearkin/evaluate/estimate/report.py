@@ -34,6 +34,8 @@ def write_report(
     parts = [*summary.estimate_parts(estimates), *page_parts(estimate, target)]
     if estimate.time is not None:
         parts.append(time_gallery(model, estimate, target))
+    if directions := summary.direction_facts(model):
+        parts.append(Facts("Columns that push one way only", directions))
     read = [("File", source), *table.describe()]
     if not table.left_out:
         read.append(("Left out", "no column"))

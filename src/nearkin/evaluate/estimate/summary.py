@@ -13,6 +13,16 @@ from nearkin.render.text import fixed, number, percent, printable
 _NAMED_COLUMNS = 5
 
 
+def direction_facts(model: FittedModel) -> list[tuple[str, str]]:
+    facts = []
+    if isinstance(directions := getattr(model, "monotonic_cst", None), dict):
+        answer = f'"{model.classes_[-1]}"' if hasattr(model, "classes_") else "The prediction"
+        for verb, sign in (("rises", 1), ("falls", -1)):
+            if names := [str(name) for name in directions if directions[name] == sign]:
+                facts.append((f"{printable(answer)} only {verb} with", ", ".join(names)))
+    return facts
+
+
 def model_facts(model: FittedModel) -> Facts:
     """The estimator, and what it chose for itself."""
     facts = []
@@ -25,11 +35,7 @@ def model_facts(model: FittedModel) -> Facts:
         change = f"{percent(abs(cost), 1)} {'higher' if cost >= 0 else 'lower'}"
         limit = number(model.members_[0].k)
         facts.append(("Voters", f"{limit}; on held-out rows, {loss} {change} than with all voters"))
-    if isinstance(directions := getattr(model, "monotonic_cst", None), dict):
-        answer = f'"{model.classes_[-1]}"' if hasattr(model, "classes_") else "The prediction"
-        for verb, sign in (("rises", 1), ("falls", -1)):
-            if names := [str(name) for name in directions if directions[name] == sign]:
-                facts.append((f"{printable(answer)} only {verb} with", ", ".join(names)))
+    facts += direction_facts(model)
     if hasattr(model, "view_weights_"):
         ranked = ranked_relevance(model)[:_NAMED_COLUMNS]
         if shares := [f"{name} ({percent(share)})" for name, share in ranked if share]:
