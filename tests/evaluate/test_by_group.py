@@ -98,3 +98,12 @@ def test_a_tiny_groups_calibration_stays_within_what_is_possible():
     for group in card.by_group.groups:
         low, high = group.figures["calibration"].interval
         assert -1 <= low <= high <= 1
+
+
+def test_gaps_are_in_points_and_a_page_can_set_each_interval_below_its_figure():
+    frame = applicants(0)
+    model = nearkin.KNNClassifier(25, threshold=0.1).fit(frame.iloc[:, 1:-1], frame["status"])
+    result = nearkin.score(model, frame, frame["status"], by="region").by_group
+    table, gap = result.table(), result.gaps["demographic_parity_difference"]
+    assert f"by up to {100 * gap:.1f} points" in table.note
+    assert all(" to " in cell.remark and " " not in cell.text for cell in table.rows[0][2:])

@@ -13,8 +13,8 @@ from nearkin.evaluate.predictions import Predictions
 from nearkin.evaluate.scorecard import intervals
 from nearkin.evaluate.scorecard.figures import Figure, error_figures, share_figure
 from nearkin.limits import MAX_GROUPS_COMPARED
-from nearkin.render.parts import TextTable
-from nearkin.render.text import fixed, number, percent, quoted, short_name
+from nearkin.render.parts import Cell, Row, TextTable
+from nearkin.render.text import fixed, number, quoted, short_name
 
 FEWEST_JUDGED = 30
 _MOST_LISTED = 50
@@ -31,7 +31,7 @@ class GroupFigures:
     def too_small(self) -> bool:
         return self.rows < FEWEST_JUDGED
 
-    def cells(self) -> list[str]:
+    def cells(self) -> Row:
         name = "(empty)" if self.value is None else short_name(self.value)
         return [name + " *" * self.too_small, number(self.rows), *map(_cell, self.figures.values())]
 
@@ -77,17 +77,18 @@ class ByGroup:
     def table(self, rows_meant: str = "") -> TextTable:
         listed = sorted(self.groups, key=lambda group: -group.rows)[:_MOST_LISTED]
         rows = [group.cells() for group in self.groups if group in listed]
-        note = "In brackets, 95% intervals."
+        note = "Each figure has its 95% interval."
         if self.flagged is not None:
+            sought = quoted(self.flagged)
             note += (
-                f" Flagged rows are those given {quoted(self.flagged)}. False alarms are a share "
-                "of the other rows, and misses of its own. Calibration is its mean probability "
-                "less its true share."
+                f" Flagged rows are those given {sought}. Misses are a share of the rows that are "
+                f"truly {sought}, and false alarms of the rest. Calibration is above 0 where the "
+                f"probability of {sought} runs too high."
             )
         if gaps := list(self.gaps.values()):
             note += (
-                f" Flagged shares differ by up to {percent(gaps[0], 1)} (a ratio of "
-                f"{fixed(gaps[1], 2)}), and the two kinds of error by up to {percent(gaps[2], 1)}."
+                f" Flagged shares differ by up to {100 * gaps[0]:.1f} points (a ratio of "
+                f"{fixed(gaps[1], 2)}), and misses or false alarms by up to {100 * gaps[2]:.1f}."
             )
         if any(group.too_small for group in listed):
             note += f" * Under {FEWEST_JUDGED} rows: too small to judge."
@@ -150,8 +151,8 @@ def _rate(name: str, label: str, hits: Bools, among: Bools, units: Ints) -> Figu
     return share_figure(name, label, hits[among], np.unique(units[among], return_inverse=True)[1])
 
 
-def _cell(figure: Figure) -> str:
+def _cell(figure: Figure) -> Cell:
     if np.isnan(figure.interval[0]):
-        return figure.text()
+        return Cell(figure.text())
     low, high = (figure.text(end).rstrip("%") for end in figure.interval)
-    return f"{figure.text()} ({low} to {high})"
+    return Cell(figure.text(), remark=f"{low} to {high}")
