@@ -56,7 +56,7 @@ class Waterfall:
             f"What each of this row's values adds to {self.quantity}, or takes away.",
             figures=(3,),
             style="steps",
-            subheaders=[["A typical row", "", first, self.level(self.levels[0])]],
+            subheaders=[["On average", "", first, self.level(self.levels[0])]],
             totals=[["This row", "", last, self.level(self.end)]],
         )
 
