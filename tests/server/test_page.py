@@ -86,6 +86,7 @@ def test_a_file_is_predicted_and_downloaded(opened, server, tmp_path):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download new-predictions.csv").click()
     table = pd.read_csv(download.value.path())
+    assert download.value.path().read_bytes().startswith("\ufeff".encode())  # for Excel
     assert list(table) == [*new, "prediction", "low", "high", "unfamiliar"]
     expected = nk.load(server[1]).predict(nk.read_table(tmp_path / "new.csv"))
     np.testing.assert_allclose(table["prediction"], expected)

@@ -79,6 +79,10 @@ def test_a_file_comes_back_with_its_predictions(client):
     assert not table["note"][0].startswith("=")
     refused = client.post("/predict/file", content=b"town,area\nEly,3\n")
     assert refused.json()["detail"].startswith("The file lacks")
+    old = NEW.assign(note="Привет из Москвы").to_csv(index=False).encode("cp1251")
+    notices = client.post("/predict/file", content=old).headers["Nearkin-Notices"]
+    assert '"The file is read as' in notices
+    assert "--encoding" not in notices
 
 
 def test_cells_and_names_may_be_spelt_as_in_a_file(client):

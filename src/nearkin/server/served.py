@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, kept_notices
 from nearkin.estimators.fitted import FittedModel
 from nearkin.explain.records import plain
 from nearkin.explain.trace import COVERAGE
@@ -95,6 +95,10 @@ class Served:
                 self.check_size(block.rows[-1], options)
                 yield block
 
+        def for_sender(message: object) -> str:
+            text = str(message).replace(str(path), "The file")
+            return text.replace("give --encoding", "save it as CSV in UTF-8")
+
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table")
             path.write_bytes(content)
@@ -102,7 +106,9 @@ class Served:
             try:
                 write_csv(answer_blocks(model, blocks(path), predict_here, **settled), output)
             except InputError as error:
-                raise InputError(str(error).replace(str(path), "The file")) from None
+                raise InputError(for_sender(error)) from None
+        notices = kept_notices.get([])
+        notices[:] = map(for_sender, notices)
         return output.getvalue()
 
     def explain(self, records: list[Record], fixed: list[str]) -> list[Record]:

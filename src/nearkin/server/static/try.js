@@ -124,7 +124,9 @@ async function upload(file) {
   try {
     const response = await ask($("interval").textContent ? "predict/file?coverage=0.9" : "predict/file", file);
     const download = `${file.name.replace(/\.[^.]*$/, "")}-predictions.csv`;
-    const link = element("a", { href: URL.createObjectURL(await response.blob()), download }, `Download ${download}`);
+    // Without the mark, Excel does not read it as UTF-8.
+    const table = new Blob(["\ufeff", await response.blob()], { type: "text/csv" });
+    const link = element("a", { href: URL.createObjectURL(table), download }, `Download ${download}`);
     say(element("p", {}, link), ...paragraphs(JSON.parse(response.headers.get("Nearkin-Notices")), "warning"));
     link.focus();
   } catch (error) {
