@@ -25,7 +25,8 @@ def split(table):
     """The suite's own, or else three rows in ten at random."""
     test = table.is_test
     test = np.random.default_rng(0).random(len(table.X)) < 0.3 if test is None else test
-    return table.X[~test], table.y[~test], table.X[test], table.y[test]
+    X = table.X.astype(dict.fromkeys(table.categorical, "category"))
+    return X[~test], table.y[~test], X[test], table.y[test]
 
 
 def few_voters(data):
