@@ -135,6 +135,12 @@ def test_impute_writes_no_formula_and_another_format_if_the_name_asks(tmp_path):
     assert pd.read_csv(tmp_path / "out.tsv", sep="\t")["type"].tolist() == ["z", "w"] * 20
 
 
+@pytest.mark.parametrize("name", ["out.jsonl", "out.jsonl.gz", "out.dta", "out.sqlite"])
+def test_csv_is_never_written_under_the_name_of_another_format(table, tmp_path, name):
+    assert "Use .csv" in refusal("impute", table, "-o", tmp_path / name)
+    assert not (tmp_path / name).exists()
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
 def test_impute_agrees_with_python_and_counts_the_cells_that_it_guards(tmp_path, name):
     table = PEOPLE[["age", "grade"]].assign(

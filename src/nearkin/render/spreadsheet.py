@@ -23,6 +23,10 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 _NEEDS_QUOTES = re.compile(r'[,;\t"\n]')
 _ROWS_AT_ONCE = 20_000
 PARQUET = ".parquet", ".pq"
+_ONLY_READ = (
+    *(".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".ndjson", ".zip"),
+    *(".sqlite", ".sqlite3", ".db", ".dta", ".sav", ".sas7bdat", ".xpt"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Records:
 def write_table(frames: Frames, path: str | Path) -> None:
     """Write whole or not at all: Parquet, tab-separated or gzipped by extension, or else CSV."""
     name = Path(path).name.lower()
-    if name.endswith((".xlsx", ".xls", ".arff")):
+    if name.removesuffix(".gz").endswith(_ONLY_READ):
         raise InputError(f"Cannot write {path} in that format. Use .csv, .tsv, .gz or .parquet.")
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(path) as file:
