@@ -79,6 +79,7 @@ def test_the_code_of_most_donors_goes_before_their_mean():
         ("tel", np.random.default_rng(0).integers(10**9, 10**10, 300)),
         ("card", pd.array(10**18 + np.arange(300), "Int64")),
         ("cancelled_on", WHOLE["joined"].where(WHOLE.index > 260)),
+        ("ward", WHOLE["grade"].astype(str).where(WHOLE["town"] != "Ely")),
     ],
 )
 def test_an_identifier_or_a_nearly_empty_column_is_filled_only_on_request(name, values):

@@ -104,7 +104,7 @@ def impute(
     ] = None,
     fill: Annotated[
         list[str] | None,
-        option("--fill", "COLUMN", "Fill, though nearly all empty or an identifier. Repeatable."),
+        option("--fill", "COLUMN", "Fill a column that would keep its gaps. Repeatable."),
     ] = None,
 ) -> None:
     """Fill a table's missing cells from similar rows, and leave the others as they were typed."""

@@ -21,6 +21,7 @@ from nearkin.estimators.unsupervised.base import UnsupervisedModel
 from nearkin.estimators.unsupervised.donors import Donors, holds_names, with_gaps
 from nearkin.limits import MAX_IMPUTED_COORDINATES
 from nearkin.render.text import quoted_list
+from nearkin.tables.chance import chance_level
 from nearkin.tables.columns import Values
 from nearkin.tables.copies import row_keys
 from nearkin.tables.examples import Examples
@@ -44,15 +45,16 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
 
     A number becomes the donors' weighted mean, and a category their commonest. Dates and whole
     numbers, which may be codes, get a value that the column has. For each column, leave-one-out
-    error picks the distance and the number of donors. Names, identifiers and columns that are
-    nearly all empty keep their gaps.
+    error picks the distance and the number of donors. Names, identifiers, columns that are
+    nearly all empty, and categories that apply to some kinds of row only keep their gaps.
 
     Parameters
     ----------
     n_neighbors : int
         The most donors that a cell has.
     fill : names, positions or a mask; or True for all
-        Columns to fill though they are nearly all empty, or their numbers look like identifiers.
+        Columns to fill though they are nearly all empty, apply to some rows only, or look like
+        numeric identifiers.
     categorical, n_jobs, random_state :
         As for the models with a target.
 
@@ -84,10 +86,11 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
         n_distinct = cache(lambda: len(np.unique(row_keys(cells))))
         self.left_ = [
             at
-            for at, own in zip(self.schema_.positions.tolist(), cells.T, strict=True)
+            for j, at in enumerate(self.schema_.positions.tolist())
             if at not in asked
             and (
-                np.isnan(own).mean() > _NEARLY_ALL_EMPTY
+                np.isnan(cells[:, j]).mean() > _NEARLY_ALL_EMPTY
+                or _applies_to_some(ensemble.examples, j)
                 or (self._is_whole(at) and _identifies(names[at], table.column(at), n_distinct))
             )
         ]
@@ -153,8 +156,9 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
                     fills[at] = gaps, np.full(len(gaps), (typed or [constant])[0], dtype=object)
         if left := [name for name in unfilled if schema.names.index(name) in self.left_]:
             notify(
-                f"The gaps in {quoted_list(left)} stay, as an identifier or a column that is "
-                "nearly all empty would get made-up values. To fill one, use `fill` (--fill)."
+                f"The gaps in {quoted_list(left)} stay, as an identifier, or a column that is "
+                "nearly all empty or that some kinds of row never have, would get made-up values. "
+                "To fill one, use `fill` (--fill)."
             )
         if untold := [name for name in unfilled if name not in left]:
             notify(f"Other rows cannot tell {quoted_list(untold)}, so the gaps there stay.")
@@ -182,6 +186,21 @@ class NeighborImputer(OneToOneFeatureMixin, TransformerMixin, UnsupervisedModel)
 def _can_be_filled(examples: Examples, column: int) -> bool:
     kind = examples.kind(column)
     return not (kind == "vector" or (kind == "category" and holds_names(examples, column)))
+
+
+def _applies_to_some(examples: Examples, column: int) -> bool:
+    """Whether most of a category's gaps are in kinds of row that never have it, beyond chance, as
+    addresses abroad have no state."""
+    gaps = np.isnan(examples.cells[:, column])
+    if not (examples.levels[column] and gaps.any()):
+        return False
+    fewest = np.log(chance_level(examples.levels.sum())) / np.log(gaps.mean())
+    for other in np.flatnonzero(examples.levels).tolist():
+        codes, size = examples.codes(other), examples.levels[other]
+        lacking, having = (np.bincount(codes[own], minlength=size)[:size] for own in (gaps, ~gaps))
+        if 2 * lacking[(having == 0) & (lacking > fewest)].sum() > gaps.sum():
+            return True
+    return False
 
 
 def _identifies(name: str, given: Values, n_distinct_rows: Callable[[], int]) -> bool:
