@@ -71,18 +71,19 @@ def test_copies_of_a_row_do_not_vouch_for_it():
 
 def test_no_view_learns_from_a_row_that_it_votes_on(monkeypatch):
     taught, voted, prepare = [], [], cross_fitting.encode_training_points
-    try_each = cross_fitting._try_each
+    make_fold = cross_fitting._fold
 
     def record_training(examples, *rest):
         taught.append(set(examples.cells[:, 0]))
         return prepare(examples, *rest)
 
-    def record_fold(designs, fold, *rest):
+    def record_fold(*given):
+        fold = make_fold(*given)
         voted.append(set(fold.searched.cells[fold.own, 0]))
-        return try_each(designs, fold, *rest)
+        return fold
 
     monkeypatch.setattr(cross_fitting, "encode_training_points", record_training)
-    monkeypatch.setattr(cross_fitting, "_try_each", record_fold)
+    monkeypatch.setattr(cross_fitting, "_fold", record_fold)
     quick().fit(np.arange(40.0)[:, None], np.arange(40) % 2)
     assert set().union(*voted) == set(range(40))
     assert not any(seen & held_out for seen, held_out in zip(taught, voted, strict=True))

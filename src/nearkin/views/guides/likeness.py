@@ -72,7 +72,8 @@ def fit_likeness(
     old, angles = guide.basis, examples.n_classes > 0
     placed = np.arcsin(np.sqrt(scores.clip(0, 1))) if angles else scores
     axes, rows = _main_axes(placed), examples.sample(_ROWS, rng)
-    means = MeanTargets(axes[:, :1], examples.mass, rng.integers(INNER_FOLDS, size=len(examples)))
+    mass = examples.mass / examples.mass.mean()
+    means = MeanTargets(axes[:, :1], mass, rng.integers(INNER_FOLDS, size=len(examples)))
     categories = np.flatnonzero(examples.levels).tolist()
     rings = [_ring(examples, j) for j in categories]
     basis = replace(old, encodings=(*old.encodings, *rings))
