@@ -81,3 +81,23 @@ def test_a_large_graph_is_joined_and_matches_the_naive_search(monkeypatch):
         lengths = naive.distances(X.astype(float), X[row].astype(float))
         assert np.array_equal(indices[row], lengths.argsort()[:15])
         np.testing.assert_allclose(distances[row], lengths[indices[row]], rtol=1e-12)
+
+
+def test_distances_too_small_for_float64_to_tell_apart_come_by_index():
+    index = NeighborIndex(falling(np.random.default_rng(0), (400, 24)) * 1e-322)
+    (found, _), (expected, _) = (searched(index, None, 6, joined) for joined in (True, False))
+    assert np.array_equal(found[1], expected[1])
+
+
+def test_wild_cells_do_not_blur_the_other_rows():
+    X = falling(np.random.default_rng(0), (2000, 24))
+    X[::200, 0] = 99_999_999
+    assert searched(NeighborIndex(X), None, 6, True)[1] > 0.9 * len(X)
+
+
+@pytest.mark.parametrize("apart", [0, 1e6])
+def test_groups_too_far_apart_for_float32_are_not_joined(apart):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_000, 24)) + 8 * rng.normal(size=(20, 24)).repeat(500, axis=0)
+    X[:, 0] += apart * rng.integers(0, 2, len(X))
+    assert join._pays(NeighborIndex(X)._engine, X, np.arange(len(X)), True, 15, 24) == (not apart)

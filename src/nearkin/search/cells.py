@@ -30,7 +30,8 @@ class Axes:
     def __init__(self, sample: Cells, metric: Metric, k: int, n_keys: int) -> None:
         self._metric, self._n_keys = metric, n_keys
         sample = place(frozen(sample), metric)
-        self._centre, width = sample.mean(axis=0), sample.shape[1]
+        # Rounding grows with the distance from here, so a few wild rows must not move it.
+        self._centre, width = np.median(sample, axis=0), sample.shape[1]
         self._unit = np.abs(sample - self._centre).max()
         sample = (sample - self._centre) / self._unit
         variances, axes = np.linalg.eigh(-(sample.T @ sample))
@@ -83,7 +84,7 @@ class Axes:
         points[:] = self._centred(rows) @ self._axes
         # This overflows wherever a squared distance could come near that of an empty place.
         lengths = np.sqrt(np.vecdot(points, points) * 1e4) / 100
-        noise = 1e-14 + 1e-13 * self._metric.cosine / self._unit
+        noise = 1e-14 + (1e-13 if self._metric.cosine else 1e-322) / self._unit
         margins = (2 * (self.plan.stretch - 1) * lengths + noise).astype(np.float32)
         centre = points.mean(axis=0)
         steps = (points - centre)[:, : 4 * stages[-1]]

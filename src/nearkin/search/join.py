@@ -77,7 +77,8 @@ def measured(engine: Engine, queries: Cells, listed: Shortlists, k: int) -> List
 
 def _pays(engine: Engine, queries: Cells, asked: Ints, own: bool, k: int, n_keys: int) -> bool:
     """The tree is quicker in few dimensions. The scan, whose codes are finer, is quicker in very
-    many, and is beaten only by meeting each pair once. Ties would overflow the lists."""
+    many, and is beaten only by meeting each pair once. Ties would overflow the lists, and far from
+    the centre float32 makes ties of all near rows."""
     n_rows, width, scans = engine.n_points, queries.shape[1], isinstance(engine, FlatSearch)
     least = max(_LEAST_ROWS * (4 if scans else 1), 50 * width)
     large = n_rows >= least and len(asked) >= max(_LEAST_ROWS, n_rows // 4)
@@ -90,7 +91,8 @@ def _pays(engine: Engine, queries: Cells, asked: Ints, own: bool, k: int, n_keys
     near = np.concatenate(found).reshape(-1, count) ** (0.5 if engine.metric.cosine else 1)
     with np.errstate(all="ignore"):  # In d dimensions, neighbours grow as the distance to the d.
         dimensions = np.log(3) / np.log(np.median(near[:, -1] / near[:, count // 3]))
-    few_ties = np.mean(near[:, n_keys - 1] / 1.001 <= near[:, k - 1]) < 0.25
+        margins = np.linalg.norm(tried - np.median(tried, axis=0), axis=1) * width * 2e-6
+    few_ties = np.mean(near[:, n_keys - 1] / 1.001 <= near[:, k - 1] + margins) < 0.25
     return bool(few_ties and (dimensions < 60 if scans else dimensions > 8))
 
 
