@@ -14,6 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 import nearkin as nk
 from nearkin.core.indexes import SpaceIndex
 from nearkin.persist.model_file import load_predictor
+from tests.cli.running import run
 from tests.models.estimators import answers, mixed_table
 
 each_task = pytest.mark.parametrize("kind", [nk.KNNClassifier, nk.KNNRegressor])
@@ -113,3 +114,37 @@ def test_a_refused_edit_changes_no_target():
 def test_other_models_name_the_wrappers(model):
     with pytest.raises(nk.InputError, match="MultiOutputRegressor or MultiOutputClassifier"):
         model.fit(np.eye(4), np.eye(4))
+
+
+@each_task
+def test_a_notebook_and_the_info_command_can_show_the_model(kind, tmp_path):
+    X, Y = problem(kind)
+    model = kind().fit(X, Y)
+    assert "estimators_" in dir(model) and kind.__name__ in model._repr_html_()
+    nk.save(model, tmp_path / "model")
+    assert " and ".join(Y) in run("info", tmp_path / "model").stdout
+
+
+@each_task
+def test_targets_that_do_not_line_up_are_refused(kind):
+    X, Y = problem(kind)
+    model = kind().fit(X, Y)
+    with pytest.raises(nk.InputError, match="90 rows but y has 1"):
+        model.score(X, Y.head(1))
+    misspelt = Y.iloc[:, ::-1].rename(columns={Y.columns[0]: "other"})
+    with pytest.raises(nk.InputError, match=f"lacks the target '{Y.columns[0]}'"):
+        model.add_rows(X, misspelt)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance", "rank"])
+def test_identical_rows_are_searched_once_whatever_their_numbers(weights, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.choice([0, 1, np.nan], (300, 2))
+    Y, mass, Q = rng.normal(size=(300, 2)), rng.integers(0, 4, 300), np.r_[X[:9], X[:9] + 0.3]
+    model, sizes, search = nk.KNNRegressor(50, weights=weights), [], SpaceIndex.search
+    expected = [clone(model).fit(X, y, mass).predict(Q) for y in Y.T]
+    monkeypatch.setattr(
+        SpaceIndex, "search", lambda *a: sizes.append(len((near := search(*a)).targets)) or near
+    )
+    assert_allclose(model.fit(X, Y, mass).predict(Q).T, expected, atol=1e-12)
+    assert sum(sizes) <= 9 * len(Q)

@@ -25,15 +25,18 @@ def info(
     from nearkin.evaluate.estimate.summary import model_text
     from nearkin.persist.model_file import load
 
-    fitted = load(model)
+    whole = load(model)
+    fitted = (each := getattr(whole, "estimators_", [whole]))[0]
     lists = {"Classes": [short_name(label) for label in getattr(fitted, "classes_", ())]}
+    if fitted is not whole:
+        lists = {"Targets": [short_name(m.row_names_.target_name or "unnamed") for m in each]}
     for name, kind in fitted.column_kinds_.items():
         lists.setdefault(f"{kind.capitalize()} columns", []).append(short_name(name))
     facts = {
         "Model": model_text(fitted),
         "Training rows": number(len(fitted.ensemble_.examples)),
         "Named by": fitted.row_names_.id_name,
-        "Target": fitted.row_names_.target_name,
+        "Target": fitted.row_names_.target_name if fitted is whole else None,
         **{label: listed(names, _MOST_NAMES) for label, names in lists.items()},
     }
     holds = Facts(f"What {printable(model)} holds", [(k, v) for k, v in facts.items() if v])

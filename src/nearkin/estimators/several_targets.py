@@ -1,8 +1,9 @@
 """Several targets, from one search and one set of voters.
 
 Each target has an ordinary model in `estimators_`, and they all hold the same cells and member. To
-predict, rows that agree in every target count as one class. So a site that the search finds has one
-value of each target, and each model can count the same neighbours in its own way.
+predict, rows that agree in every label count as one class; for numbers, identical rows do, with
+their means. So a site that the search finds has one value of each target, and each model can count
+the same neighbours in its own way.
 """
 
 from collections.abc import Callable, Iterable
@@ -23,7 +24,7 @@ from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Indexes
 from nearkin.core.voting import Background, decide
 from nearkin.dense import dense
-from nearkin.errors import InputError
+from nearkin.errors import InputError, check_length
 from nearkin.estimators.base import NeighborClassifier, NeighborRegressor
 from nearkin.estimators.kneighbors import KNeighbors
 from nearkin.estimators.single import SingleMemberModel
@@ -69,11 +70,13 @@ def _columns(y: Any, count: int | None = None) -> list[Any]:
 
 
 def _with_targets(model: Any, y: Any) -> Iterable[tuple[Any, Any]]:
-    """Where `y` names the same targets in another order, the names count."""
+    """Where `y` has any of the targets' names, the names count."""
     columns = _columns(y, len(model.estimators_))
     names = [each.row_names_.target_name for each in model.estimators_]
     named = {getattr(column, "name", None): column for column in columns}
-    if len(named) == len(names) and named.keys() == set(names):
+    if len(named) == len(names) == len(set(names)) and (named.keys() - {None}) & set(names):
+        if missing := [name for name in names if name not in named]:
+            raise InputError(f"y lacks the target {missing[0]!r}, though it names others.")
         columns = [named[name] for name in names]
     return zip(map(copy, _models(model)), columns, strict=True)
 
@@ -100,13 +103,19 @@ def _adopt(model: Any, fitted: Iterable[Any]) -> Any:
 def _joint_index(models: list[Any]) -> tuple[Indexes, list[np.ndarray]]:
     *others, last = (each.ensemble_ for each in models)
     if last not in _joint or _joint[last][0] != others:
-        places = models[-1].row_names_.positions.argsort().argsort()
+        places, mass = models[-1].row_names_.positions.argsort().argsort(), last.examples.mass
         targets = [
             m.ensemble_.examples.targets[m.row_names_.positions.argsort()][places] for m in models
         ]
-        first, codes = collapse(np.column_stack(targets))
+        if last.examples.n_classes:
+            first, codes = collapse(np.column_stack(targets))
+            targets = [each[first] for each in targets]
+        else:
+            first, codes = collapse(last.examples.cells)
+            shares = mass / np.bincount(codes, mass)[codes]
+            targets = [np.bincount(codes, each * shares) for each in targets]
         indexes = Indexes(replace(last.examples, targets=codes, n_classes=len(first)))
-        _joint[last] = others, indexes, [each[first] for each in targets]
+        _joint[last] = others, indexes, targets
     return _joint[last][1:]
 
 
@@ -146,6 +155,7 @@ def _score(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
         present = np.sort(names.positions)
         truth = truth[present]
         sample_weight = None if sample_weight is None else np.asarray(sample_weight)[present]
+    check_length("y", len(truth), len(predicted))
     if is_classifier(model):
         return float(np.average((truth == predicted).all(axis=1), weights=sample_weight))
     return float(r2_score(truth.astype(float), predicted, sample_weight=sample_weight))
@@ -174,8 +184,12 @@ def _nearest(model: Any, *given: Any, **named: Any) -> Any:
     return _models(model)[0].kneighbors(*given, **named)
 
 
+class _TakesOne(InputError, AttributeError):
+    """`dir` and a notebook's display try every property, and pass over only an AttributeError."""
+
+
 def _refuse(_: Any) -> None:
-    raise InputError("The model has several targets, and this takes one. See its `estimators_`.")
+    raise _TakesOne("The model has several targets, and this takes one. See its `estimators_`.")
 
 
 class SeveralTargets(KNeighbors, SingleMemberModel):
