@@ -1,12 +1,14 @@
 """Radius queries and great-circle distance, against scikit-learn and the naive search."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.neighbors import BallTree, KNeighborsClassifier, KNeighborsRegressor
 
 from nearkin import InputError, KNNClassifier, KNNRegressor, NeighborIndex, load, save
+from nearkin.explain.places import kilometres_text
 from nearkin.search import neighbor_index
 from tests.search.tables import KINDS, METRICS, points_and_queries
 from tests.search.test_flat_search import flat_or_tree
@@ -127,3 +129,21 @@ def test_a_model_of_places_is_explained_edited_and_saved(tmp_path):
     nearest = BallTree(np.vstack([X[5:], X[1:5]]), metric="haversine").query(X[:1], 5)[1]
     assert set(why.rows) == set(nearest[0])
     assert len(why.counterexamples()) and y[0] in why.to_html()
+
+
+@pytest.mark.parametrize("names", [["lat", "lon"], ["y", "x"], ["a", "b"]])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_an_explanation_gives_the_voters_true_kilometres(names, seed):
+    radians = np.random.default_rng(seed).uniform(0.8, 0.9, (60, 2)) * [1, 1 - 2 * seed]
+    X = pd.DataFrame(radians, columns=names)
+    model = KNNRegressor(3, metric="haversine").fit(X[1:], radians[1:, 0])
+    text = str(model.explain(X[:1])[0])
+    for angle in BallTree(radians[1:], metric="haversine").query(radians[:1], 3)[0][0]:
+        assert kilometres_text(6371.0088 * angle) in text
+
+
+def test_radians_are_not_shown_as_degrees_under_another_metric():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(0.8, 0.9, (60, 2)), columns=["lat", "lon"])
+    for table, mapped in ((X, False), (np.degrees(X), True)):
+        (why,) = KNNRegressor().fit(table[1:], X.lat[1:]).explain(table[:1])
+        assert ("Distance" in str(why)) == mapped

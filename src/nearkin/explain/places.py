@@ -16,10 +16,15 @@ class Bearings:
     columns: list[int]
     """Of latitude and longitude."""
     origin: Floats
+    unit: float
+    """Of the cells and the origin, in radians."""
 
     def offsets(self, cells: Floats) -> Floats:
         """Rows × kilometres east and north, true in distance and bearing from the origin."""
-        (lat, lon), (own_lat, own_lon) = np.radians(cells[:, self.columns].T), self.origin
+        (lat, lon), (own_lat, own_lon) = (
+            self.unit * cells[:, self.columns].T,
+            self.unit * self.origin,
+        )
         meridian, east = np.cos(lat) * np.cos(lon - own_lon), np.cos(lat) * np.sin(lon - own_lon)
         north = np.cos(own_lat) * np.sin(lat) - np.sin(own_lat) * meridian
         up = np.sin(own_lat) * np.sin(lat) + np.cos(own_lat) * meridian
@@ -35,7 +40,7 @@ class Bearings:
 
 
 def find_places(trace: Trace) -> Bearings | None:
-    """Those that `within` names. Else, as many columns could be degrees, their names must tell."""
+    """Those that the model measures. Else, as many columns could be degrees, names must tell."""
     typical, columns = trace.training.profile.typical, trace.training.schema.used
 
     def degrees(most: int, name: str) -> list[int]:
@@ -49,11 +54,15 @@ def find_places(trace: Trace) -> Bearings | None:
         ][:1]
 
     named = degrees(90, r"\blat(itud\w*)?\b") + degrees(360, r"\b(long?|lng|longitud\w*)\b")
+    if len(named) == 2 and not (np.abs(typical.cells[:, named]) > [np.pi / 2, 2 * np.pi]).any():
+        named = []  # Radians, or scaled. As degrees, these would all be at sea.
     pairs = (list(limit.columns) for limit in trace.training.limits if len(limit.columns) == 2)
-    pair = next(pairs, named)
+    pair, unit = next(pairs, named), np.pi / 180
+    if trace.training.ensemble.members[0].space.metric == "haversine":
+        pair, unit = trace.training.schema.positions.argsort().tolist(), 1.0
     if len(pair) < 2 or np.isnan(trace.query.cells[pair]).any():
         return None
-    return Bearings(pair, np.radians(trace.query.cells[pair]))
+    return Bearings(pair, trace.query.cells[pair], unit)
 
 
 def kilometres_text(distance: float) -> str:
