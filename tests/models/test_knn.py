@@ -79,7 +79,9 @@ def test_every_k_from_one_search_equals_refitting(problem, estimator):
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 @pytest.mark.parametrize(
-    "metric", [{"p": 1}, {"p": 2}, {"p": 2.5}, {"metric": "chebyshev"}, {"metric": "cosine"}]
+    "metric",
+    [{"p": 1}, {"p": 2}, {"p": 2.5}, {"metric": "euclidean", "p": 1}]
+    + [{"metric": name} for name in ("chebyshev", "cosine", "manhattan", "l1", "l2", "cityblock")],
 )
 def test_unscaled_results_equal_scikit_learns(metric, weights):
     rng = np.random.default_rng(0)
@@ -193,7 +195,7 @@ def test_works_inside_scikit_learns_tools():
     ("params", "listed"),
     [
         ({"weights": "gauss"}, "'uniform', 'distance', 'rank'"),
-        ({"metric": "l2"}, "'minkowski', 'chebyshev', 'cosine'"),
+        ({"metric": "hamming"}, "'minkowski', 'chebyshev', 'cosine'"),
         ({"scale": "z"}, "'standard', 'minmax', 'rank', None"),
         ({"encode": "x"}, "'vdm', 'onehot'"),
         ({"n_neighbors": 0}, "at least 1, or 'auto'"),

@@ -22,7 +22,14 @@ SEEDS = st.integers(0, 10**6)
     seed=SEEDS,
     k=st.integers(1, 9),
     mode=st.sampled_from(["distance", "connectivity"]),
-    metric=st.sampled_from([{}, {"p": 1}, {"metric": "cosine"}]),
+    metric=st.sampled_from(
+        [
+            {},
+            {"p": 1},
+            {"metric": "cosine"},
+            {"metric": "l1", "algorithm": "ball_tree", "leaf_size": 9},
+        ]
+    ),
 )
 def test_the_graph_is_scikit_learns(seed, k, mode, metric):
     X, Q = np.split(np.random.default_rng(seed).normal(size=(50, 4)), [40])

@@ -30,6 +30,8 @@ class NeighborGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dataclass
         Whether an edge holds its length, or 1.
     metric, p, n_jobs
         As in `NeighborIndex`.
+    algorithm, leaf_size
+        Without effect. In scikit-learn they change only the speed.
 
     Examples
     --------
@@ -45,6 +47,8 @@ class NeighborGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dataclass
     metric: str = "minkowski"
     p: float = 2
     n_jobs: int | None = None
+    algorithm: str = "auto"
+    leaf_size: int = 30
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_whole("n_neighbors", self.n_neighbors)

@@ -8,6 +8,7 @@ from nearkin.estimators.base import NeighborClassifier, NeighborRegressor
 from nearkin.estimators.several_targets import SeveralTargets, predict_labels, predict_numbers
 from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 from nearkin.rules import WEIGHTS
+from nearkin.search.boundary import NAMED_ORDERS
 from nearkin.tables.examples import Examples
 from nearkin.views.basis import fit_basis
 from nearkin.views.places import view_of_places
@@ -27,7 +28,7 @@ class _KNN(SeveralTargets):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("weights", self.weights, WEIGHTS)
-        check_choice("metric", self.metric, METRICS)
+        check_choice("metric", self.metric, (*METRICS, *NAMED_ORDERS))
         check_number("p", self.p, 1)
 
     def _member(self, examples: Examples) -> Member:
@@ -35,7 +36,10 @@ class _KNN(SeveralTargets):
             view = view_of_places(examples, self.schema_)
         else:
             view = View(fit_basis(examples, scale=self.scale, encode=self.encode))
-        space = Space(view, self.metric, float(self.p), name="all columns")
+        metric = "minkowski" if self.metric in NAMED_ORDERS else self.metric
+        space = Space(
+            view, metric, float(NAMED_ORDERS.get(self.metric, self.p)), name="all columns"
+        )
         return Member(space, WEIGHTS[self.weights], 1)
 
     def _has_views_to_keep(self) -> bool:
@@ -51,7 +55,7 @@ class KNNClassifier(NeighborClassifier, _KNN):
     n_neighbors : int or "auto"
         "auto" picks k by leave-one-out, and shows it as `n_neighbors_`.
     weights : "uniform", "distance" (1 / d) or "rank" (k, k − 1, … 1)
-    metric : "minkowski", "chebyshev", "cosine" or "haversine"
+    metric : "minkowski", "euclidean", "manhattan", "chebyshev", "cosine" or "haversine"
         The last takes two columns, latitude and longitude in radians, and scales neither.
     p : float
         The Minkowski order, at least 1.

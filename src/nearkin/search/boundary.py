@@ -17,9 +17,8 @@ from nearkin.search.kernels.distances import Cells, Metric, measure_lengths
 from nearkin.search.sphere import on_sphere
 from nearkin.search.threads import blocks_of, map_threads
 
-_METRICS = {
-    "euclidean": Metric(2.0),
-    "manhattan": Metric(1.0),
+NAMED_ORDERS = {"euclidean": 2.0, "manhattan": 1.0, "l2": 2.0, "l1": 1.0, "cityblock": 1.0}
+_METRICS = {name: Metric(p) for name, p in NAMED_ORDERS.items()} | {
     "chebyshev": Metric(np.inf),
     "cosine": Metric(2.0, cosine=True),
     "haversine": Metric(2.0, sphere=True),
