@@ -38,7 +38,7 @@ def card_of(rows, seed, shares=(0.85, 0.15), copies=1):
         votes = (votes / votes.sum(axis=1, keepdims=True))[None]
         outputs = from_outputs(votes, classes, truth, classes).take(units)
     guess = guessed(outputs.truth, outputs.truth, outputs.classes)
-    return Scorecard(outputs, guess, units, None, 1)
+    return Scorecard(outputs, guess, units, None, 1, None)
 
 
 @pytest.mark.parametrize("shares", [(0.85, 0.15), (0.6, 0.3, 0.1)])

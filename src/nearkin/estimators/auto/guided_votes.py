@@ -22,6 +22,8 @@ from nearkin.views.view import Step
 _RIDGE, _RIDGE_OF_ONE = 1e-4, 0.25
 """The fewer the voters, the sooner a tilt would leave the vote to one or two."""
 _FEWEST, _MOST, _GROWTH, _BAND_SHARE = 24, 6000, 2.5, 0.3
+_BY_SCORE = (0.06, 0.3), (0.15, 0.15)
+"""Shares of all rows, with the stretch of their traits."""
 _SITES = 48
 """About this many hold a neighbourhood, so that a wide one costs no more than a narrow one."""
 _EVEN_SIZE = 300
@@ -39,9 +41,9 @@ def neighborhoods(
     total, scores, step = rows.examples.total_mass, guide.scores, likeness.step
     seen = Seen(rows.examples.cells[split.sample], likeness.basis)
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
-    size, unit = float(_FEWEST), total / len(rows.examples)
-    while size < min(_BAND_SHARE * len(rows.examples) * _GROWTH**0.5, _MOST) or size == _FEWEST:
-        own = likeness.stretched((_EVEN_SIZE / size) ** (1 / 3))
+    unit = total / len(rows.examples)
+    for size, stretch in _sizes(len(rows.examples)):
+        own = likeness.stretched(stretch)
         asked, share = step.beside(scores, own.traits), size * unit / total
         pooled = size > 2 * _SITES
         numbers = seen.pools(asked, round(_SITES / share) if pooled else None)
@@ -50,9 +52,18 @@ def neighborhoods(
         rule = Band(max(_RIDGE, _RIDGE_OF_ONE / size), scores.shape[1], step.angles)
         member = Member(space, rule, round(size * unit), share=share if pooled else None)
         yield _candidate(member, rows, split, asked, sites[numbers])
-        size *= _GROWTH
 
     yield by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE)
+
+
+def _sizes(n_rows: int) -> Iterator[tuple[float, float]]:
+    """Numbers of voters, each with what their traits count for beside the score."""
+    size = float(_FEWEST)
+    while size < min(_BAND_SHARE * n_rows * _GROWTH**0.5, _MOST) or size == _FEWEST:
+        yield size, (_EVEN_SIZE / size) ** (1 / 3)
+        size *= _GROWTH
+    # Where the score is nearly exact, it is a mismatch in it that costs, more than few voters.
+    yield from ((min(max(share * n_rows, _FEWEST), _MOST), stretch) for share, stretch in _BY_SCORE)
 
 
 def by_score(
