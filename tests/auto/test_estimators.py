@@ -162,7 +162,7 @@ def test_overlapping_fits_hold_blas_to_one_thread_until_the_last_ends():
 
 def test_more_effort_learns_each_view_more_often():
     def fits(effort):
-        model = AutoKNNRegressor(effort).fit(X, AMOUNT)
+        model = AutoKNNRegressor(effort, guides=False).fit(X, AMOUNT)
         heaviest = next(iter(model.view_weights_))
         return len({member.space for member in model.members_ if member.space.name == heaviest})
 
