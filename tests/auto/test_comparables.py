@@ -179,6 +179,33 @@ def test_a_wrong_limit_is_refused_by_name(within, message):
         nk.AutoKNNRegressor(voters=5, within=within).fit(X, PRICE)
 
 
+@pytest.mark.filterwarnings("ignore:Cells with a category not seen")
+@pytest.mark.parametrize(
+    ("limit", "column", "usual", "other"),
+    [
+        ({"district": 0}, "district", "hill", "port"),
+        ({"area": 30}, "area", 100.0, 131.0),
+        ({"sold": "1 week"}, "sold", pd.Timestamp("2020-01-01"), pd.Timestamp("2020-02-01")),
+        ({("lat", "lon"): "4 km"}, "lon", -122.3, -122.2),
+    ],
+)
+def test_a_limit_on_a_constant_column_holds(limit, column, usual, other, tmp_path):
+    model = nk.AutoKNNRegressor(0.1, voters=5, within=limit)
+    nk.save(model.fit(X[:200].assign(**{column: usual}), PRICE[:200]), tmp_path / "m")
+    near, far = (NEW[:3].assign(**{column: value}) for value in (usual, other))
+    for each in (model, nk.load(tmp_path / "m")):
+        assert not any("filled in" in str(why) for why in each.explain(near))
+        assert all("filled in" in str(why) for why in each.explain(far))
+    if column != "lon":  # The column itself says nothing about the price.
+        assert_allclose(model.predict(far), model.predict(near), rtol=1e-6)
+
+
+def test_a_limit_on_an_empty_column_gets_a_notice():
+    model = nk.AutoKNNRegressor(0.1, voters=5, within={"area": 30})
+    with pytest.warns(nk.Notice, match="no limit on 'area'"):
+        model.fit(X[:60].assign(area=np.nan), PRICE[:60])
+
+
 def test_limits_need_voters():
     with pytest.raises(nk.InputError, match="voters"):
         nk.AutoKNNRegressor(within={"district": 0}).fit(X, PRICE)

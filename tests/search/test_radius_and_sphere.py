@@ -1,5 +1,7 @@
 """Radius queries and great-circle distance, against scikit-learn and the naive search."""
 
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,6 +118,27 @@ def test_haversine_votes_are_scikit_learns(seed, k, weights):
             expected = getattr(theirs, method)(asked)
             np.testing.assert_allclose(getattr(ours, method)(asked), expected, atol=1e-8)
         np.testing.assert_allclose(ours.kneighbors(Q)[0], theirs.kneighbors(Q)[0], rtol=1e-9)
+
+
+@pytest.mark.parametrize("constant", [[0], [1], [0, 1]], ids=str)
+def test_a_constant_latitude_or_longitude_still_counts(constant, tmp_path):
+    (X, Q), y = np.split(places(np.random.default_rng(0), 50), [40]), np.arange(40.0)
+    X[:, constant] = 0.7
+    model = KNNRegressor(3, metric="haversine").fit(X, y)
+    save(model, tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    cases = [
+        (model, X),
+        (loaded, X),
+        (KNNRegressor(3, metric="haversine").fit(X, np.c_[y, -y]), X),
+        (copy(loaded).remove_rows([0]), X[1:]),
+        (copy(loaded).add_rows(Q[:2], y[:2], refit=False, force=True), np.vstack([X, Q[:2]])),
+    ]
+    for each, rows in cases:
+        expected = BallTree(rows, metric="haversine").query(Q, 3)[0]
+        np.testing.assert_allclose(each.kneighbors(Q)[0], expected, rtol=1e-9)
+    angle = BallTree(X, metric="haversine").query(Q[:1], 1)[0].item()
+    assert kilometres_text(6371.0088 * angle) in str(model.explain(Q[:1])[0])
 
 
 def test_a_model_of_places_is_explained_edited_and_saved(tmp_path):

@@ -10,6 +10,7 @@ from nearkin.limits import MAX_CLASSES, MAX_KNN_CLASSES
 from nearkin.rules import WEIGHTS
 from nearkin.search.boundary import NAMED_ORDERS
 from nearkin.tables.examples import Examples
+from nearkin.tables.training import Training
 from nearkin.views.basis import fit_basis
 from nearkin.views.places import view_of_places
 from nearkin.views.view import View
@@ -30,6 +31,9 @@ class _KNN(SeveralTargets):
         check_choice("weights", self.weights, WEIGHTS)
         check_choice("metric", self.metric, (*METRICS, *NAMED_ORDERS))
         check_number("p", self.p, 1)
+
+    def _recast(self, training: Training) -> Training:
+        return training.with_constants((0, 1) if self.metric == "haversine" else ())
 
     def _member(self, examples: Examples) -> Member:
         if self.metric == "haversine":

@@ -140,7 +140,7 @@ class EditedRows:
             known[at] = schema.used[j], examples.cells[:, j]
         columns, cells = zip(
             *(
-                _read_again(*(known.get(at) or _constant(schema, at, len(order))))
+                _read_again(*(known.get(at) or schema.constant_cells(at, len(order))))
                 for at in range(len(schema.columns))
             ),
             strict=True,
@@ -260,16 +260,9 @@ def _extended(column: Column, values: pd.Series) -> Column:
     return column.with_more(column.contents(unseen)) if len(unseen) else column
 
 
-def _constant(schema: Schema, at: int, n_rows: int) -> ColumnCells:
-    column, value = schema.columns[at], schema.constants.get(at, np.nan)
-    if isinstance(value, str):
-        return replace(column, levels=(value,)), np.zeros(n_rows)
-    return column, np.full(n_rows, value)
-
-
 def _varied(schema: Schema, at: int, values: Values, rows: Ints, n_old: int) -> ColumnCells | None:
     """A constant column's cells, old and new, if the new differ."""
-    column, old = _constant(schema, at, n_old)
+    column, old = schema.constant_cells(at, n_old)
     if np.isnan(old[0]):  # An empty column showed no kind, unless it was given as categories.
         column, new = learn_column(column.name, values, column.kind == "category")
     else:

@@ -44,7 +44,7 @@ class Schema:
     """Every column given to `fit`, in the order given."""
     named: bool
     positions: Ints
-    """Which of them vary, in the canonical order of a matrix of cells."""
+    """Which of them vary or are needed anyway, in the canonical order of a matrix of cells."""
     constants: dict[int, float | str] = field(default_factory=dict)
     """By position, what every row holds in the others, since an added row may differ."""
 
@@ -65,6 +65,13 @@ class Schema:
         """For a model file, which holds no value that the model does not use."""
         empty = {at: value for at, value in self.constants.items() if pd.isna(value)}
         return replace(self, constants=empty)
+
+    def constant_cells(self, position: int, n_rows: int) -> tuple[Column, Floats]:
+        """A column that does not vary, with its level if it has one, and its cells."""
+        column, value = self.columns[position], self.constants.get(position, np.nan)
+        if isinstance(value, str):
+            return replace(column, levels=(value,)), np.zeros(n_rows)
+        return column, np.full(n_rows, value)
 
     def cells(self, X: Any, owner: str = "the model") -> Floats:
         """New rows as cells, with a notice of any new categories."""

@@ -86,6 +86,23 @@ class Training:
         examples = replace(self.examples, cells=cells, levels=schema.levels, columns=schema.used)
         return replace(self, schema=schema, examples=examples)
 
+    def with_constants(self, positions: Collection[int]) -> Self:
+        """With the constant columns among `positions` put back, as the last of the cells.
+
+        They teach nothing, but a query may differ there. An empty column stays out.
+        """
+        schema, columns = self.schema, list(self.schema.columns)
+        held = [at for at in sorted(positions) if not pd.isna(schema.constants.get(at))]
+        if not held:
+            return self
+        cells = [self.examples.cells]
+        for at in held:
+            columns[at], constant = schema.constant_cells(at, len(self.examples))
+            cells.append(constant)
+        constants = {at: value for at, value in schema.constants.items() if at not in held}
+        schema = Schema(tuple(columns), schema.named, np.append(schema.positions, held), constants)
+        return replace(self, schema=schema).recast({}, np.column_stack(cells))
+
     def positions_of(self, named: Categorical, parameter: str = "categorical") -> set[int]:
         """The places in the schema of the columns that a parameter names, counts or masks."""
         return set(_places(named, self.schema.names, self.names.set_aside, parameter))

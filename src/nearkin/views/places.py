@@ -1,6 +1,6 @@
 """Latitude and longitude, as the haversine metric takes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from nearkin.search.boundary import as_places
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema
 from nearkin.views.basis import fit_basis
+from nearkin.views.scaling import Unscaled
 from nearkin.views.view import View
 
 
 @dataclass(frozen=True, eq=False)
 class Place:
-    """Undoes the canonical order of the two columns, and puts back one that was constant."""
+    """Undoes the canonical order of the two columns, and puts back one that was empty."""
 
     positions: Ints
     constants: Floats
@@ -29,7 +30,8 @@ class Place:
 def view_of_places(examples: Examples, schema: Schema) -> View:
     if [column.shown_kind for column in schema.columns] != ["number"] * 2:
         raise InputError("metric='haversine' takes two columns of numbers: latitude, longitude.")
-    constants = np.nan_to_num([float(schema.constants.get(at, 0)) for at in (0, 1)])
-    view = View(fit_basis(examples, scale=None), (Place(schema.positions, constants),))
+    # Even a constant longitude counts: the query's may differ.
+    basis = replace(fit_basis(examples, scale=None), scaling=Unscaled(np.ones(len(schema.used))))
+    view = View(basis, (Place(schema.positions, np.zeros(2)),))
     as_places(view.points(examples.cells), "X")
     return view

@@ -20,7 +20,7 @@ from nearkin.estimators.auto.periods import DatedEnsemble, with_own_period
 from nearkin.estimators.auto.picking import pick_members
 from nearkin.estimators.auto.trend import Trend, fit_trend
 from nearkin.estimators.auto.user_learners import UserLearners, check_guides
-from nearkin.estimators.auto.within import Within, read_limits
+from nearkin.estimators.auto.within import Within, read_limits, with_limited
 from nearkin.estimators.base import NeighborClassifier, NeighborModel, NeighborRegressor
 from nearkin.estimators.calibrating import HeldOutVotes, calibration_of
 from nearkin.tables.examples import Examples
@@ -157,7 +157,7 @@ class AutoModel(NeighborModel):
         return covered
 
     def _recast(self, training: Training) -> Training:
-        return with_texts(training, self.text, self.categorical)
+        return with_limited(with_texts(training, self.text, self.categorical), self.within)
 
     def _pick_members(self, examples: Examples) -> Choice:
         return self._choose(examples, self._trend(examples))

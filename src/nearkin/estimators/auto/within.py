@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from nearkin.core.eligibility import Limit
-from nearkin.errors import InputError
+from nearkin.errors import InputError, notify
+from nearkin.render.text import quoted_list
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema, categorical_positions
+from nearkin.tables.training import Training
 from nearkin.views.calendar import DAY
 
 Within = Mapping[Any, float | str] | None
@@ -22,21 +24,39 @@ _KILOMETRES = {"km": 1.0, "m": 0.001, "mile": 1.609344, "mi": 1.609344}
 _AMOUNT = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*?)s?\s*")
 
 
+def with_limited(training: Training, within: Within) -> Training:
+    """Keep the limited columns even if they are constant, since a query may lie out of reach."""
+    named = {at for key in _checked(within) for at in _positions(key, training.schema)}
+    training = training.with_constants(named)
+    if left_out := sorted(named - set(training.schema.positions.tolist())):
+        names = quoted_list([training.schema.names[at] for at in left_out])
+        notify(f"within sets no limit on {names}: the training rows hold nothing to compare there.")
+    return training
+
+
 def read_limits(within: Within, schema: Schema, examples: Examples) -> tuple[Limit, ...]:
-    if within is not None and not isinstance(within, Mapping):
-        raise InputError(f"within={within!r} is not valid. Use a dict, such as {{'district': 0}}.")
     places = {position: j for j, position in enumerate(schema.positions.tolist())}
     limits = []
-    for key, given in (within or {}).items():
-        named = key if isinstance(key, tuple) else (key,)
-        positions = [categorical_positions([name], schema.names, "within").pop() for name in named]
+    for key, given in _checked(within).items():
+        positions = _positions(key, schema)
         kinds = [schema.columns[position].shown_kind for position in positions]
         reach = _reach(key, kinds, given)
-        if all(position in places for position in positions):  # Else no row differs from another.
+        if all(position in places for position in positions):
             limits.append(Limit(tuple(places[position] for position in positions), reach))
-            if len(named) == 2:
+            if len(positions) == 2:
                 _check_degrees(key, examples.cells[:, limits[-1].columns])
     return tuple(sorted(limits, key=lambda limit: limit.columns))
+
+
+def _checked(within: Within) -> Mapping[Any, float | str]:
+    if within is not None and not isinstance(within, Mapping):
+        raise InputError(f"within={within!r} is not valid. Use a dict, such as {{'district': 0}}.")
+    return within or {}
+
+
+def _positions(key: Any, schema: Schema) -> list[int]:
+    named = key if isinstance(key, tuple) else (key,)
+    return [categorical_positions([name], schema.names, "within").pop() for name in named]
 
 
 def _reach(key: Any, kinds: list[str], given: Any) -> float:
