@@ -323,7 +323,10 @@ def test_an_offset_belongs_to_its_own_cell(save):
         ("cp1257", ["miestas", "Klaipėda", "Šiauliai", "Panevėžys"]),
         ("mac_roman", ["Größe", "München", "Düsseldorf", "Köln"]),
         ("cp1252", ["país", "González", "Núñez", "Martín"]),
+        ("cp1252", ["(µg/l)", "20°", "m³", "José"]),
         ("cp1252", ["Größe", "Conceição", "España", "l’été"]),
+        ("cp1252", ["price", "£5–£10", "££", "créé"]),
+        ("cp1252", ["name", "Muñoz", "Smith"]),
     ],
 )
 def test_encodings(save, monkeypatch, encoding, words):
@@ -340,9 +343,8 @@ def test_encodings(save, monkeypatch, encoding, words):
     ("encoding", "words"),
     [
         ("euc_jp", ["name", "国立市", "川崎市中原区", "南房総市"]),
-        ("cp1252", ["(µg/l)", "20°", "m³", "José"]),
         ("cp1250", ["miejscowość", "Łódź", "Wrocław", "Białystok"]),
-        ("cp1252", ["price", "£5–£10", "££", "créé"]),
+        ("cp1252", ["name", "Strøm", "don’t"]),
     ],
 )
 def test_a_guess_at_a_code_page_is_shown_since_few_words_can_mislead_it(save, encoding, words):
@@ -350,6 +352,12 @@ def test_a_guess_at_a_code_page_is_shown_since_few_words_can_mislead_it(save, en
     with pytest.warns(Notice, match=r"is read as \S+, with '.*--encoding"):
         read_table(path)
     assert read_table(path, encoding=encoding)[words[0]].tolist() == words[1:]
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_the_sample_of_a_long_file_may_end_within_a_letter(save, shift):
+    frame = read_table(save("n" + "x" * shift + "\n" + "北\n" * 40_000))
+    assert set(frame.iloc[:, 0]) == {"北"}
 
 
 @pytest.mark.parametrize("form", ["{}€", "{} €", "£{}", "{}°C"])

@@ -121,13 +121,15 @@ def open_text(
 
 
 def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
-    # chardet reads half of all lists of Spanish names as these, so only their users try them.
+    # chardet reads many short lists of Spanish names as these, so only their users try them.
     unlikely = {"cp1250", "iso8859-2"} - {codecs.lookup(locale.getencoding()).name}
     likely = [page for page in CODE_PAGES if page not in unlikely]
-    # It scores prose, which figures and repeats would drown. A lone sign must not start a word.
+    # It scores prose, which figures and repeats would drown. Between spaces, `£` or `m³` would pass
+    # for a word of another script. The last word stays open, as the sample may end in mid-letter.
     words = dict.fromkeys(_WORD.findall(sample))
+    prose = (word if word.isascii() or len(word) > 3 else b"0%b0" % word for word in words)
     encoding = chardet.detect(
-        sample if b"\0" in sample else b" ".join(word.rjust(2, b"0") for word in words),
+        sample if b"\0" in sample else b" ".join(prose).removesuffix(b"0"),
         include_encodings=_UNICODE + ["ascii"] + ([code_page] if code_page else likely),
         compat_names=False,
     )["encoding"]
