@@ -220,6 +220,30 @@ def test_identifiers_that_the_table_tells_apart_stay_two_people(tmp_path):
     assert {"007", "7"} & {*nk.load(model).row_names_.ids} == {"007"}
 
 
+@pytest.mark.parametrize(("gone", "other"), [("7", "007"), ("007", "7")])
+@pytest.mark.parametrize("refit", ["--refit", "--no-refit"])
+def test_erasing_someone_twice_never_takes_their_lookalike(tmp_path, gone, other, refit):
+    table = LOANS.assign(case=[gone, other, *LOANS["case"][2:]])
+    model = fit(tmp_path, table, "--id", "case")
+    run("update", model, "--remove", gone, refit)
+    run("update", model, "--remove", "L030")
+    before = model.read_bytes()
+    assert f"has the case '{gone}'" in refusal("update", model, "--remove", gone)
+    again = saved(table[:1], tmp_path / "again.csv")
+    assert f"has the case '{gone}'" in refusal("update", model, "--relabel", again)
+    assert model.read_bytes() == before
+    run("update", model, "--add", again)
+    assert "Removed 1 row" in run("update", model, "--remove", other).stdout
+    assert {gone, other} & {*nk.load(model).row_names_.ids} == {gone}
+
+
+def test_an_identifier_may_lose_its_zeros_after_another_is_erased(tmp_path):
+    model = fit(tmp_path, LOANS.assign(case=[f"{n:05}" for n in range(60)]), "--id", "case")
+    run("update", model, "--remove", 6)
+    run("update", model, "--remove", 7)
+    assert not {"00006", "00007"} & {*nk.load(model).row_names_.ids}
+
+
 def test_groups_that_the_table_tells_apart_stay_two_people(tmp_path):
     table = LOANS.assign(who=["007", "7", "008", "8.0", "9", "10"] * 10).drop(columns="case")
     model = fit(tmp_path, table[:54], "--group", "who", "--target", "outcome")

@@ -49,7 +49,7 @@ def rows_to_erase(
             found.setdefault(f"{what} {quoted(asked[place])}", []).append(row)
     if ids:
         known, erased = set(map(str, pd.Series(names.ids))), {key_of(one): one for one in ids}
-        for text in known.difference(as_spelt_in(known, map(str.strip, ids))):
+        for text in known.difference(as_spelt_in(known, map(str.strip, ids), names.exact_ids)):
             if one := erased.get(key_of(text)):
                 _notify_alike(one, text)
     for group in groups:
@@ -173,7 +173,8 @@ def _refuse_known_ids(names: RowNames, ids: pd.Series, file: str) -> None:
     """Where each identifier names one row, a second would be the same table added twice."""
     had = pd.Series(names.ids).astype(str)
     had = had[had != ""]
-    if had.is_unique and len(again := ids[pd.Series(as_spelt_in(had, ids)).isin(had)]):
+    spelt = pd.Series(as_spelt_in(had, ids, names.exact_ids))
+    if had.is_unique and len(again := ids[spelt.isin(had)]):
         raise InputError(
             f"The model already has {counted(len(again), 'row')} of {file}: {names.id_name} "
             f"{quoted_list(again.tolist())}. To replace a row, --remove it in the same command."
@@ -199,7 +200,8 @@ def _match(names: RowNames, keys: Any, what: str, wanted: Iterable[str]) -> set[
     texts = pd.Series(keys).astype(str).str.strip()
     rows = pd.DataFrame({"text": texts, "row": names.positions})[texts != ""]
     typed = _unescaped(map(str.strip, wanted), rows["text"])
-    asked = pd.Series(as_spelt_in(rows["text"], typed), dtype=object)
+    exact = names.exact_ids and keys is names.ids
+    asked = pd.Series(as_spelt_in(rows["text"], typed, exact), dtype=object)
     if len(strange := asked[~asked.isin(rows["text"])]):
         raise InputError(f"No row of the model has the {what} {quoted_list(strange.tolist())}.")
     pairs = pd.DataFrame({"text": asked, "place": asked.index}).merge(rows.astype({"text": object}))

@@ -34,6 +34,7 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "GuideView": {"pooled": True},
     "HeldOutVotes": {"folds": None, "priors": None},
     "Period": {"lasting": 0.0},
+    "RowNames": {"exact_ids": False},
     "Space": {"limits": None},
     "Widths": {"growth": None},
 }

@@ -16,7 +16,7 @@ from nearkin.tables.copies import Keys, cell_keys, mix
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import NO_GROUP
 from nearkin.tables.frames import CodedTable, InputTable, as_table
-from nearkin.tables.keys import as_spelt_in
+from nearkin.tables.keys import as_spelt_in, share_a_key
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import class_codes, read_targets, row_mass, target_numbers
@@ -52,8 +52,10 @@ class EditedRows:
         stays[self._find(rows)] = False
         if not stays.any():
             raise InputError("That would remove every row. A model needs at least one.")
-        examples = self.examples.take(stays)
-        return self._with(examples, self.names.take(stays), kept=self.kept[stays])
+        names, ids = self.names.take(stays), self.names.ids
+        if ids is not None and ids.dtype == object and share_a_key(ids):
+            names = replace(names, exact_ids=True)
+        return self._with(self.examples.take(stays), names, kept=self.kept[stays])
 
     def relabelled(self, rows: Any, y: Any) -> Self:
         found = self._find(rows)
@@ -218,7 +220,7 @@ class EditedRows:
         if ids is not None or names.ids is not None:
             old = np.full(n_old, "", dtype=object) if names.ids is None else names.ids
             new = np.full(len(rows), "", dtype=object) if ids is None else ids[rows]
-            new = as_ids(as_spelt_in(old.tolist(), new.tolist()))
+            new = as_ids(as_spelt_in(old.tolist(), new.tolist(), names.exact_ids))
             whole = old.dtype.kind == new.dtype.kind != "O"
             parts = [old, new] if whole else [old.astype(object), new.astype(object)]
             joined |= {"ids": as_ids(np.concatenate(parts)), "id_name": names.id_name or "id"}

@@ -24,10 +24,17 @@ def key_of(value: object) -> str:
     return whole[1] + whole[2] if whole else text.removesuffix(" 00:00:00")
 
 
-def as_spelt_in(known: Iterable[Any], given: Iterable[Any]) -> list[Any]:
-    """Each identifier as `known` has it. If that has both 007 and 7, they are two people."""
+def share_a_key(ids: Iterable[Any]) -> bool:
+    """Whether any two differ only in their spelling."""
+    distinct = set(ids)
+    return len(set(map(key_of, distinct))) < len(distinct)
+
+
+def as_spelt_in(known: Iterable[Any], given: Iterable[Any], exact: bool) -> list[Any]:
+    """Each identifier as `known` has it. If that has both 007 and 7, they are two people; `exact`
+    says that it once had."""
     known, given = dict.fromkeys(known), list(given)
-    if all(value in known for value in given):
+    if exact or all(value in known for value in given):
         return given
     spellings = defaultdict(list)
     for value in known:

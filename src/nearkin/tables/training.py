@@ -50,6 +50,8 @@ class RowNames:
     """With the two before it, the columns that `fit` was told to take these from."""
     set_aside: dict[int, str] = field(default_factory=dict)
     """By their positions in the table as it was given, the columns of weights and groups."""
+    exact_ids: bool = False
+    """Whether identifiers such as 007 and 7 were two people's, before either was erased."""
 
     def take(self, rows: Ints | Bools) -> Self:
         arrays: Any = {name: getattr(self, name) for name in ("numbers", "ids", "weights")}
