@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 import nearkin as nk
-from tests.cli.running import run
+from tests.cli.running import invoke, run
 
 DIRECTIONS = {"late": 1, "income": -1}
 
@@ -136,6 +136,24 @@ def test_directions_meant_for_the_other_class_get_a_notice(recwarn):
     assert not [one for one in recwarn if "go against" in str(one.message)]
     with pytest.warns(nk.Notice, match="for 'late' and 'income'. .* probability of 'good'"):
         nk.AutoKNNClassifier(0.1, monotonic_cst=DIRECTIONS).fit(X, y)
+
+
+def test_a_number_that_goes_against_its_direction_gets_a_notice():
+    with pytest.warns(nk.Notice, match="direction given for 'late'. Unless"):
+        nk.AutoKNNRegressor(0.1, monotonic_cst={"late": -1, "income": -1}).fit(*loans(200, 0))
+
+
+def test_the_command_spells_out_directions_and_doubts_them_before_it_fits(tmp_path, monkeypatch):
+    def stop(*_):
+        raise nk.InputError("The long work begins.")
+
+    monkeypatch.setattr(nk.AutoKNNClassifier, "_choose", stop)
+    X, risk = loans(300, 0)
+    X.assign(status=np.where(risk > 2, "bad", "good")).to_csv(tmp_path / "loans.csv", index=False)
+    told = invoke("fit", tmp_path / "loans.csv", "--target", "status", "--rises", "late").stderr
+    assert "More 'late' can only make 'good' more likely, and 'bad' less" in told
+    assert "go against the direction given for 'late'" in told
+    assert "If you meant 'bad', reverse them.\nError: The long work begins." in told
 
 
 @pytest.mark.filterwarnings("ignore::nearkin.Notice")

@@ -13,7 +13,7 @@ from nearkin.cli.thresholds import ThresholdOption, use_threshold
 from nearkin.errors import InputError, notify
 from nearkin.limits import MAX_CLASSES
 from nearkin.render.parts import Facts
-from nearkin.render.text import printable
+from nearkin.render.text import printable, quoted
 
 if TYPE_CHECKING:
     from nearkin.estimators.base import NeighborModel
@@ -121,6 +121,7 @@ def fit(
         if reads_text and (text or reading.categorical):
             model.text = _text_parameter(training)
         show(laid_out(Facts(f"Read {printable(table)}", training.describe())))
+        _tell_directions(directions, training)
         _fit_model(model, training)
         use_threshold(model, threshold)
         show(laid_out(model_facts(model)))
@@ -153,6 +154,17 @@ def fit(
             notices = notices_so_far()
             write_report(report, model, training, estimates, source=table.name, notices=notices)
             show(f"Wrote the report to {printable(report)}")
+
+
+def _tell_directions(directions: dict[str, int], training: "TrainingTable") -> None:
+    """Before the wait, and of both classes: people often have the first in mind."""
+    if not directions or training.task != "classification" or training.y.nunique() != 2:
+        return
+    first, last = map(quoted, sorted(training.y.unique()))
+    tell(f"--rises and --falls speak of {last}, the last class by name:")
+    for name, direction in directions.items():
+        up, down = (last, first) if direction > 0 else (first, last)
+        tell(f"  More {quoted(name)} can only make {up} more likely, and {down} less")
 
 
 def _text_parameter(training: "TrainingTable") -> Any:

@@ -121,8 +121,6 @@ class AutoModel(NeighborModel):
 
     def _fit(self, training: Training) -> Self:
         super()._fit(training)
-        if (examples := training.examples).n_classes == 2:
-            notify_contrary(self._wishes(examples)[1], examples, self.classes_.tolist()[-1])
         # The user's learners may read codes whose spelling was no help to ours.
         if is_automatic(self.text) and not isinstance(self.guides, Sequence):
             fitted = replace(training, schema=self.schema_, examples=self.ensemble_.examples)
@@ -132,6 +130,7 @@ class AutoModel(NeighborModel):
         return self
 
     def _learn(self, examples: Examples) -> None:
+        notify_contrary(self._wishes(examples)[1], examples, getattr(self, "classes_", None))
         trend = self._trend(examples)
         self._adopt(self._choose(examples, trend), examples)
         if "held_out_" in vars(self):

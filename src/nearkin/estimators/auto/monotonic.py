@@ -7,12 +7,11 @@ import pandas as pd
 
 from nearkin.errors import InputError, notify
 from nearkin.render.text import quoted, quoted_list
+from nearkin.tables.chance import chance_errors
 from nearkin.tables.examples import Examples
 from nearkin.tables.schema import Schema, categorical_positions
 
 Directions = Mapping[Any, int] | Iterable[int] | None
-
-_STANDARD_ERRORS = 3
 
 
 def read_directions(given: Directions, schema: Schema, examples: Examples) -> dict[int, int]:
@@ -49,18 +48,22 @@ def read_directions(given: Directions, schema: Schema, examples: Examples) -> di
     return directions
 
 
-def notify_contrary(directions: dict[int, int], examples: Examples, last_class: Any) -> None:
-    """Directions meant for the other class would give a poor model that looks like any other."""
+def notify_contrary(directions: dict[int, int], examples: Examples, classes: Any) -> None:
+    """Directions that were meant the other way give a poor model that looks like any other."""
     contrary = []
     for column, direction in directions.items():
-        ranks = pd.Series(examples.cells[:, column]).rank().dropna()
-        last = pd.Series(examples.targets[ranks.index], ranks.index)
-        varied = ranks.nunique() > 1 and last.nunique() > 1
-        if varied and direction * ranks.corr(last) * len(ranks) ** 0.5 < -_STANDARD_ERRORS:
+        pairs = pd.DataFrame({"x": examples.cells[:, column], "y": examples.targets})
+        ranks = pairs.dropna().rank()
+        if direction * ranks.corr().iat[0, 1] * len(ranks) ** 0.5 < -chance_errors(len(directions)):
             contrary.append(examples.columns[column].name)
-    if contrary:
-        notify(
-            f"The training rows go against the direction given for {quoted_list(contrary)}. "
-            f"Directions speak of the probability of {quoted(last_class)}, the last class by name. "
-            "If you meant the other class, reverse them."
+    if not contrary:
+        return
+    advice = "Unless other columns account for that, reverse it."
+    if classes is not None:
+        advice = (
+            f"Directions speak of the probability of {quoted(classes[-1])}, the last class by "
+            f"name. If you meant {quoted(classes[0])}, reverse them."
         )
+    notify(
+        f"The training rows go against the direction given for {quoted_list(contrary)}. {advice}"
+    )
