@@ -96,8 +96,8 @@ def test_vectors_of_any_magnitude():
 
 def test_an_explanation_finds_near_vectors_alike():
     query = X[:1].assign(embedding=[X["embedding"][0] + 0.05])
-    similarity = nk.KNNClassifier(1).fit(X, y).explain(query)[0].similarity
-    assert 0 < similarity.to_supporters.max() < 0.05 < similarity.to_others.min()
+    columns = nk.KNNClassifier(1).fit(X, y).explain(query)[0].compare_columns()
+    assert 0 < columns["difference"].max() < 0.05 < columns["usual_difference"].min()
 
 
 def test_relevance_has_one_entry_for_the_vector():

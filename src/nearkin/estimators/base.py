@@ -26,7 +26,6 @@ from nearkin.estimators.table_estimator import TableEstimator
 from nearkin.explain import disputes, explaining
 from nearkin.explain.explanation import Explanation
 from nearkin.explain.familiarity import DEFAULT_QUANTILE
-from nearkin.explain.reason_tables import reason_table
 from nearkin.explain.trace import Intervals
 from nearkin.explain.training_rows import TrainingRows
 from nearkin.limits import MAX_CLASSES
@@ -133,7 +132,7 @@ class NeighborModel(EditableRows, TableEstimator):
             Leave empty those that do not count towards the decision made or, for a number, towards
             its side of the baseline.
         """
-        return reason_table(self.training_rows(), X, n, supporting)
+        return explaining.reason_table(self.training_rows(), X, n, supporting)
 
     def intervals(self, whole: Ensemble | None = None) -> Intervals:
         """Those of the model as it is now, whatever becomes of it. `whole` is as in `cover`."""

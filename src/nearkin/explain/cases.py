@@ -32,6 +32,8 @@ class Case:
     differences: Floats
     """From the explained row, for each column, from 0 to 1."""
     adjustments: Floats
+    vote: float
+    """For regression, its target with those adjustments."""
     eligible: bool
 
 
@@ -122,6 +124,7 @@ def cases(trace: Trace, rows: Ints, writer: Writer) -> list[Case]:
             cells=cells[at],
             differences=apart[at],
             adjustments=adjustments[at],
+            vote=targets[at] + adjustments[at].sum(),
             eligible=bool(eligible[at]),
         )
         for at, label in enumerate(labels)

@@ -40,8 +40,8 @@ def _strange_cells(wording: Wording) -> list[str]:
     found, order = wording.explanation.unfamiliarity, np.argsort(-profile.relevance, kind="stable")
     apart = np.zeros(len(order), dtype=bool)
     if found.far[0]:
-        (shares,) = profile.familiarity.distance_shares(query.cells[None, :], wording.training.new)
-        order, apart = np.argsort(-shares, kind="stable"), shares >= shares.max() / 3
+        gaps = profile.familiarity.gaps(query.cells, wording.training.new)
+        order, apart = np.argsort(-gaps, kind="stable"), gaps >= gaps.max() / 3
     unseen = profile.familiarity.usual.new(query.cells) & (found.lost[0] | apart)
     unseen[list(query.unseen)] = True
     marks = {
@@ -101,7 +101,7 @@ def _overruled(wording: Wording) -> tuple[str, str] | None:
 
 
 def _close(wording: Wording) -> tuple[str, str] | None:
-    if len(wording.shares) < 2:
+    if len(wording.likeliest) < 2:
         return None
     explanation = wording.explanation
     if (threshold := explanation.threshold) is not None:
@@ -109,14 +109,15 @@ def _close(wording: Wording) -> tuple[str, str] | None:
         if gap >= _CLOSE * min(threshold, 1 - threshold):
             return None
         return "It was close.", f"The threshold is {100 * gap:.2g} points away."
-    first, second = wording.shares[:2]
-    if first.share - second.share < _TIE:
+    first, second = explanation.values[wording.likeliest[:2]]
+    runner_up = wording.quoted(wording.likeliest[1])
+    if first - second < _TIE:
         return "The vote was tied.", (
-            f'"{second.label}" has as much of it. A tie goes to the class with the nearer rows, '
+            f"{runner_up} has as much of it. A tie goes to the class with the nearer rows, "
             "and then to the more frequent one."
         )
-    if first.share - second.share < _CLOSE - _TIE:
-        return "It was close.", f'"{second.label}" has {percent(second.share)} of the vote.'
+    if first - second < _CLOSE - _TIE:
+        return "It was close.", f"{runner_up} has {percent(second)} of the vote."
     return None
 
 

@@ -1,24 +1,10 @@
 """What would have turned a decision, as users get it."""
 
-from typing import Any
-
-import pandas as pd
-
 from nearkin.explain.cases import row_name
 from nearkin.explain.changes import MOST_CHANGES
 from nearkin.explain.wording import Wording
 from nearkin.render.parts import Note, Part, TextTable
 from nearkin.render.text import listed, percent
-
-
-def changes_frame(wording: Wording, given: list[Any]) -> pd.DataFrame:
-    training, changes, rows = wording.training, wording.explanation.turning, []
-    for j, row in zip(changes.columns.tolist(), changes.rows.tolist(), strict=True):
-        (to,) = wording.columns[j].contents_at(training.examples.cells[[row], j])
-        donor = training.names.positions[row], row_name(training.names, row)
-        rows.append([wording.columns[j].name, given[j], to, *donor])
-    header = ["column", "from", "to", "row", "name"]
-    return pd.DataFrame(rows, columns=header, dtype=object).astype({"row": int})
 
 
 def changes_parts(wording: Wording) -> list[Part]:

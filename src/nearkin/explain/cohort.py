@@ -11,7 +11,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.explain.similarity import ALIKE
+from nearkin.explain.profile import ALIKE, FULL_DIFFERENCE
 from nearkin.explain.trace import Trace
 from nearkin.tables.examples import Examples
 from nearkin.tables.texts import TEXT, words_of
@@ -19,7 +19,6 @@ from nearkin.tables.texts import TEXT, words_of
 MOST_OF_THE_VOTE = 0.8
 _LEAST_GAP = 0.15
 _MOST_VALUES = 3
-_COMPARED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def traits(trace: Trace) -> list[Trait]:
     (rows, weights), examples = trace.voters(), trace.training.examples
     if not len(rows):
         return []
-    table, weights = trace.training.profile.sample(_COMPARED_ROWS), weights / weights.sum()
+    table, weights = trace.training.profile.compared, weights / weights.sum()
     found = []
     for j in trace.leading_columns:
         cells, kind = examples.cells[rows, j], examples.kind(j)
@@ -76,7 +75,8 @@ def _range(trace: Trace, j: int, cells: Floats, weights: Floats, table: Examples
     low, high, own = lows[best], highs[best], trace.query.cells[j]
     # A range that just misses the explained row is widened, so that it describes that too.
     with np.errstate(over="ignore"):
-        shared = abs(own - own.clip(low, high)) <= 2 * ALIKE * trace.training.profile.spreads[j]
+        near = ALIKE * FULL_DIFFERENCE * trace.training.profile.spreads[j]
+        shared = abs(own - own.clip(low, high)) <= near
     if shared:
         low, high = min(low, own), max(high, own)
     if table.kind(j) == "number":

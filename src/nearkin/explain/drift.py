@@ -25,7 +25,7 @@ _RAREST = 0.001
 _CUTS = np.array([0.005, *np.linspace(0.1, 0.9, 9), 0.995])
 _OWN_BINS = 12
 _LEAST_FACTOR, _PLAIN_FACTOR = 1.4, 8
-_COMPARED_ROWS, _PROBED_ROWS, _PROBED_COLUMNS = 5_000, 256, 30
+_PROBED_ROWS, _PROBED_COLUMNS = 256, 30
 # The first bins. A cell is strange if it is a new category, or far outside the range.
 _MISSING, _STRANGE, _ORDINARY = range(3)
 
@@ -94,7 +94,7 @@ class _ThenAndNow(NamedTuple):
 def drifted_columns(training: TrainingRows, X: Any) -> list[Drift]:
     """Those that move the predictions most come first."""
     queries, profile, examples = training.queries(X), training.profile, training.examples
-    cells, sample = queries.cells, profile.sample(_COMPARED_ROWS).cells
+    cells, sample = queries.cells, profile.compared.cells
     found: list[Drift] = []
     units = np.arange(len(examples)) if examples.units is None else examples.units
     for j in np.argsort(-profile.relevance, kind="stable").tolist():

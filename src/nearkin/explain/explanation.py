@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,14 +11,17 @@ import pandas as pd
 from nearkin.atomic import write_text
 from nearkin.errors import check_whole, notify
 from nearkin.explain import report
-from nearkin.explain.change_table import changes_frame, no_changes
+from nearkin.explain.change_table import no_changes
 from nearkin.explain.plots import plot_explanation
-from nearkin.explain.records import as_record, cohort_frame
+from nearkin.explain.profile import ALIKE, UNALIKE
+from nearkin.explain.records import as_record, changes_frame, cohort_frame, reasons_frame
 from nearkin.explain.trace import Trace
 from nearkin.explain.wording import Wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_SUPPORTERS = 10
 
 
 class Explanation(Trace):
@@ -48,13 +52,7 @@ class Explanation(Trace):
         The baseline plus the contributions is the prediction, or a class's probability: of two
         classes the sought one, and otherwise the predicted one. `reasons_for` names it.
         """
-        found, columns = self.column_reasons, self.training.schema.used
-        table = {
-            "column": [column.name for column in columns],
-            "value": pd.Series(self._given_values(), dtype=object),
-            "contribution": found.contributions[0],
-        }
-        return pd.DataFrame(table).iloc[found.main_columns(len(columns))[0]].reset_index(drop=True)
+        return reasons_frame(self)
 
     def changes(self, fixed: Any = ()) -> pd.DataFrame:
         """Few changes that together turn the decision, none of them in a `fixed` column.
@@ -63,7 +61,7 @@ class Explanation(Trace):
         class that has the new value. If none are found, the frame is empty, with a notice.
         """
         wording = Wording(replace(self, fixed=fixed))
-        frame = changes_frame(wording, self._given_values())
+        frame = changes_frame(wording.explanation)
         if frame.empty:
             notify(no_changes(wording))
         return frame
@@ -97,7 +95,7 @@ class Explanation(Trace):
         """The explanation in JSON's own types, with the `n` heaviest voters: all for None, and in
         a model with `voters`."""
         check_whole("n", n, also=[None])
-        return as_record(Wording(self), self.reasons(), self._given_values(), n)
+        return as_record(Wording(self), n)
 
     def counterexamples(self) -> pd.DataFrame:
         """The nearest rows that argue for another class, whether or not they had a vote."""
@@ -105,17 +103,27 @@ class Explanation(Trace):
 
     def compare_columns(self) -> pd.DataFrame:
         """For each column, the row's value and how far it is from its supporters', from 0 to 1."""
-        similarity, columns = self.similarity, self.training.schema.used
-        verdicts = np.where(similarity.influence > 0, "", "not used").astype(object)
-        verdicts[similarity.like], verdicts[similarity.unlike] = "like", "unlike"
-        table = {
-            "value": self._given_values(),
-            "difference": similarity.to_supporters,
-            "usual_difference": similarity.to_others,
-            "verdict": verdicts,
+        training, profile = self.training, self.training.profile
+        apart = partial(profile.differences, self.query.cells, new=training.new)
+        voters, typical = training.examples.take(self.heaviest), profile.typical
+        supporters = voters.cells[~self._opposed(voters.targets)][:_SUPPORTERS]
+        others = self._opposed(typical.targets)
+        others |= not others.any()
+        near = pd.DataFrame(apart(supporters)).mean().to_numpy()  # NaN where no row voted
+        usual = np.average(apart(typical.cells[others]), 0, typical.mass[others])
+        verdicts = {
+            "not used": ~profile.consulted,
+            "like": (near <= ALIKE) & (near < usual),
+            "unlike": near >= UNALIKE,
         }
-        frame = pd.DataFrame(table, pd.Index([column.name for column in columns], name="column"))
-        return frame.iloc[self.training.column_order]
+        table = {
+            "value": list(map(self.given, range(len(near)))),
+            "difference": near,
+            "usual_difference": usual,
+            "verdict": np.select(list(verdicts.values()), list(verdicts), ""),
+        }
+        names = pd.Index([column.name for column in training.schema.used], name="column")
+        return pd.DataFrame(table, names).iloc[training.column_order]
 
     def plot(self) -> "Figure":
         """The reasons and the heaviest voters and, where there is one, a picture of the vote."""
@@ -141,7 +149,3 @@ class Explanation(Trace):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self) if len(printer.stack) <= 1 else repr(self))
-
-    def _given_values(self) -> list[Any]:
-        value, unseen = self.training.value, self.query.unseen
-        return [unseen.get(j, value(j, cell)) for j, cell in enumerate(self.query.cells)]

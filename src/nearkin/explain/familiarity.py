@@ -34,8 +34,8 @@ _CELLS_FOR_A_SCAN = 2**21
 class Unfamiliarity:
     """Why rows are unfamiliar, with an entry for each."""
 
-    reach: Floats
-    """The distance to the nearest training row over the limit; exact only where it is above 1."""
+    far: Bools
+    """From every training row."""
     unknown: Ints
     """How many cells are missing, or hold a category that training did not have."""
     mostly_unknown: Bools
@@ -43,10 +43,6 @@ class Unfamiliarity:
     """Rows × columns."""
     lost: Bools
     """Rows × columns: unknown cells that matter, of a kind that training seldom had."""
-
-    @property
-    def far(self) -> Bools:
-        return self.reach > 1
 
     @property
     def unfamiliar(self) -> Bools:
@@ -110,21 +106,15 @@ class Familiarity:
             distances[rows] = self._rescan(points, distances[rows], farthest, n_jobs)
         blank = (unknown == cells.shape[1]) & (unknown > 0)
         mostly_unknown = (unknown > most_unknown) | blank
-        return Unfamiliarity(distances / farthest, unknown, mostly_unknown, outside, lost)
+        return Unfamiliarity(distances > farthest, unknown, mostly_unknown, outside, lost)
 
-    def distance_shares(self, cells: Floats, new: NewValues) -> Floats:
-        """Rows × columns: each one's share of the squared distance to the nearest indexed row."""
-        points, gaps = self._view.points(cells, new), np.full(len(cells), np.inf)
-        nearest = np.zeros(len(cells), dtype=np.int64)
-        for tier, index in self._tiers:
-            found = index.search(points, 1, n_jobs=None)
-            first = found.starts[:-1]
-            nearer = found.distances[first] < gaps
-            nearest[nearer] = self._rows[tier][found.points[first[nearer]]]
-            gaps[nearer] = found.distances[first[nearer]]
-        squares = (points - self._view.points(self._examples.cells[nearest])) ** 2
-        shares = by_column(squares, self._view.basis.sources, cells.shape[1])
-        return shares / np.maximum(gaps, _NEAREST_LIMIT)[:, None] ** 2
+    def gaps(self, cells: Floats, new: NewValues) -> Floats:
+        """For one row, each column's part of the squared distance to the nearest indexed row."""
+        point = self._view.points(cells[None, :], new)
+        found = [(self._rows[tier], index.search(point, 1)) for tier, index in self._tiers]
+        rows, near = min(found, key=lambda each: each[1].distances[0])
+        nearest = self._view.points(self._examples.cells[rows[near.points[:1]]])
+        return by_column((point - nearest) ** 2, self._view.basis.sources, len(cells))[0]
 
     def _lost(self, cells: Floats, quantile: float) -> Bools:
         unknown = self.usual.seldom_unknown(cells, 1 - quantile) & self._used

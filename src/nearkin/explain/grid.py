@@ -62,9 +62,7 @@ def _grid(wording: Wording, cases: list[Case], columns: list[int]) -> TextTable:
         if others := [j for j in range(len(wording.columns)) if j not in told]:
             rest = (writer.change(case.adjustments[others].sum()) for case in cases)
             rows.append([counted(len(others), "other column"), "", *rest])
-        targets = wording.training.examples.targets
-        votes = [targets[case.row] + case.adjustments.sum() for case in cases]
-        amounts = map(writer.amount, [wording.explanation.prediction, *votes])
+        amounts = map(writer.amount, [wording.explanation.prediction, *(c.vote for c in cases)])
         totals.insert(0, [f"Adjusted {wording.target or 'target'}", *amounts])
     return TextTable(
         "", ["", "This row", *map(_heading, cases)], rows, style="beside", totals=totals

@@ -1,8 +1,6 @@
 """What explanations learn about a model's training rows: on first use, and outside the model."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,11 +10,9 @@ from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Member, Space
 from nearkin.explain.familiarity import INDEXED_ROWS, Familiarity
 from nearkin.explain.relevance import relevance_shares
-from nearkin.explain.similarity import differences
 from nearkin.explain.usual_cells import with_calendar_numbers
 from nearkin.search import PointIndex, collapse
 from nearkin.search.sphere import angle_of, on_sphere
-from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
 from nearkin.tables.new_values import NewValues
 from nearkin.tables.schema import Schema
@@ -28,33 +24,19 @@ from nearkin.views.encodings import Encoding
 from nearkin.views.view import Select, View
 from nearkin.views.yardstick import fit_yardstick, stretch_factors
 
-_TYPICAL_ROWS, _DATED_ROWS = 128, 5000
-
-_CONTENT = TextColumn, VectorColumn
-
-_profiles: WeakKeyDictionary[Ensemble, "TrainingProfile"] = WeakKeyDictionary()
-
-
-def profile_of(
-    ensemble: Ensemble, schema: Schema, time_name: str | None, n_jobs: int | None
-) -> "TrainingProfile":
-    if (profile := _profiles.get(ensemble)) is None:
-        profile = TrainingProfile(proxy(ensemble), schema.used, time_name, n_jobs)
-        _profiles[ensemble] = profile
-    return profile
+_TYPICAL_ROWS, _COMPARED_ROWS = 128, 5000
+# Two numbers this many standard deviations apart differ as much as two categories do.
+FULL_DIFFERENCE = 2.0
+ALIKE, UNALIKE = 0.25, 0.65
+_SLIGHT = 0.01
 
 
 class TrainingProfile:
     def __init__(
-        self,
-        ensemble: Ensemble,
-        columns: Sequence[Column],
-        time_name: str | None,
-        n_jobs: int | None,
+        self, ensemble: Ensemble, schema: Schema, time_name: str | None, n_jobs: int | None
     ) -> None:
         self._ensemble, self._examples, self._n_jobs = ensemble, ensemble.examples, n_jobs
-        self._dates = np.array([c.kind == "date" or c.name == time_name for c in columns], bool)
-        self._contents = [(j, c) for j, c in enumerate(columns) if isinstance(c, _CONTENT)]
+        self._columns, self._time_name = schema.used, time_name
         self._spaces = list(space_weights(ensemble.members))
         self._branches: dict[tuple[int, int], tuple[Ints, PointIndex]] = {}
 
@@ -68,12 +50,18 @@ class TrainingProfile:
 
     @cached_property
     def dates(self) -> Bools:
-        return with_calendar_numbers(self.sample(_DATED_ROWS), self._dates)
+        dates = [c.kind == "date" or c.name == self._time_name for c in self._columns]
+        return with_calendar_numbers(self.compared, np.array(dates, bool))
 
     @cached_property
     def typical(self) -> Examples:
         """A small sample, against which a similarity counts as remarkable or not."""
         return self.sample(_TYPICAL_ROWS)
+
+    @cached_property
+    def compared(self) -> Examples:
+        """A larger one, which stands for all the rows where a column's values are counted."""
+        return self.sample(_COMPARED_ROWS)
 
     @cached_property
     def spreads(self) -> Floats:
@@ -131,8 +119,22 @@ class TrainingProfile:
         return distances if space.radii is None else distances / space.radii[rows]
 
     def differences(self, query: Floats, cells: Floats, new: NewValues) -> Floats:
+        """Rows × columns, from 0 to 1. A missing cell is like only another missing cell. Dates
+        differ by the mean of how far apart they are in time and on each cycle that is read."""
+        with np.errstate(all="ignore"):
+            apart = np.fmin(np.abs(cells - query) / (FULL_DIFFERENCE * self.spreads), 1.0)
         cycles = [encoding for encoding in self._derived if isinstance(encoding, Cycle)]
-        return differences(query, cells, self.spreads, self._contents, cycles, new)
+        for j in {cycle.column for cycle in cycles if not np.isnan(query[cycle.column])}:
+            present = ~np.isnan(cells[:, j])
+            around = [c.differences(query[j], cells[present, j]) for c in cycles if c.column == j]
+            apart[present, j] = np.mean([apart[present, j], *around], axis=0)
+        for j, column in enumerate(self._columns):
+            if isinstance(column, TextColumn | VectorColumn) and not np.isnan(query[j]):
+                present = ~np.isnan(cells[:, j])
+                measured = column.differences(query[j], cells[present, j], new)
+                apart[present, j] = np.maximum(measured, _SLIGHT)
+        same = (cells == query) | (np.isnan(cells) & np.isnan(query))
+        return np.where(same, 0.0, np.fmin(apart, 1.0))
 
     def sample(self, most: int) -> Examples:
         examples = self._examples

@@ -7,12 +7,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nearkin.explain.cases import row_name
 from nearkin.explain.cautions import cautions
-from nearkin.explain.change_table import changes_frame
-from nearkin.explain.trace import COVERAGE
+from nearkin.explain.trace import COVERAGE, Trace
 from nearkin.explain.wording import Wording
 
 _COHORT = ["column", "trait", "share", "overall", "shared", "low", "high", "values", "word"]
+
+
+def reasons_frame(trace: Trace) -> pd.DataFrame:
+    found, columns = trace.column_reasons, trace.training.schema.used
+    order = found.main_columns(len(columns))[0].tolist()
+    table = {
+        "column": [columns[j].name for j in order],
+        "value": pd.Series(map(trace.given, order), dtype=object),
+        "contribution": found.contributions[0, order],
+    }
+    return pd.DataFrame(table)
+
+
+def changes_frame(trace: Trace) -> pd.DataFrame:
+    training, changes, rows = trace.training, trace.turning, []
+    for j, row in zip(changes.columns.tolist(), changes.rows.tolist(), strict=True):
+        column = training.schema.used[j]
+        (to,) = column.contents_at(training.examples.cells[[row], j])
+        donor = training.names.positions[row], row_name(training.names, row)
+        rows.append([column.name, trace.given(j), to, *donor])
+    header = ["column", "from", "to", "row", "name"]
+    return pd.DataFrame(rows, columns=header, dtype=object).astype({"row": int})
 
 
 def cohort_frame(wording: Wording) -> pd.DataFrame:
@@ -27,9 +49,7 @@ def cohort_frame(wording: Wording) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COHORT, dtype=object).astype(kinds)
 
 
-def as_record(
-    wording: Wording, reasons: pd.DataFrame, given: list[Any], n: int | None
-) -> dict[str, Any]:
+def as_record(wording: Wording, n: int | None) -> dict[str, Any]:
     trace, training, classes = wording.explanation, wording.training, wording.classes
     rows = wording.voters[: None if training.n_comparables else n]
     names, weights, owed = training.names, trace.weights_of(rows), trace.outcome_without(rows)
@@ -66,8 +86,8 @@ def as_record(
         "cautions": [f"{caution.title} {caution.text}" for caution in cautions(wording)],
         "reasons_for": None if classes is None else classes[trace.subject],
         "baseline": trace.baseline,
-        "reasons": reasons.to_dict("records"),
-        "changes": None if classes is None else changes_frame(wording, given).to_dict("records"),
+        "reasons": reasons_frame(trace).to_dict("records"),
+        "changes": None if classes is None else changes_frame(trace).to_dict("records"),
         "cohort": cohort_frame(wording).to_dict("records"),
         "n_voters": len(wording.voters),
         "voters": voters,

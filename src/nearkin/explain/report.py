@@ -7,6 +7,8 @@ A page folds the rest away.
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from nearkin.explain.cautions import cautions
 from nearkin.explain.change_table import changes_parts
 from nearkin.explain.grid import comparables, every_column
@@ -19,7 +21,7 @@ from nearkin.render.parts import Callout, Cell, Group, Note, Part, Row, TextTabl
 from nearkin.render.text import counted, percent
 
 WIDTH = 88
-_BAR = 30
+_BAR, _SHOWN_CLASSES = 30, 5
 _PAGE_WIDTH, _ABREAST = 108, 5
 
 
@@ -68,17 +70,27 @@ def _voters(wording: Wording, width: int, abreast: int) -> list[Part]:
 
 
 def _shares(wording: Wording) -> list[Part]:
-    """Of two classes without weights, the first sentences have said it all."""
-    if len(wording.shares) <= 2 and not wording.weighted:
+    """The leading classes, then the rest as one. Of two classes without weights, the first
+    sentences have said it all."""
+    trace, order, count = wording.explanation, wording.likeliest, len(wording.likeliest)
+    if count <= 2 and not wording.weighted:
         return []
-    header = [wording.label_heading, "The vote", "", "All rows", "Before class weights"]
+    if count > _SHOWN_CLASSES + 1:
+        count = int(np.clip(np.count_nonzero(trace.values >= 0.005), 2, _SHOWN_CLASSES))
+    lines: list[tuple] = [(wording.label(c), wording.tone(c), [c]) for c in order[:count]]
+    if rest := order[count:]:
+        lines.append((f"{len(rest):,} other classes", None, rest))
+    beside = {"All rows": wording.training.examples.prior}
+    if wording.weighted:
+        beside["Before class weights"] = trace.plain_shares
     rows: list[Row] = []
-    for share in wording.shares:
-        tone = None if share.code is None else wording.tone(share.code)
-        bar = Cell("#" * round(_BAR * share.share), "long-bar", tone, share.share)
-        figures = [percent(share.overall, 1), percent(share.plain, 1)][: 1 + wording.weighted]
-        rows.append([share.label, percent(share.share, 1), bar, *figures])
-    return [TextTable("", header[: 4 + wording.weighted], rows, figures=(1, 3, 4))]
+    for label, tone, codes in lines:
+        share = trace.values[codes].sum()
+        bar = Cell("#" * round(_BAR * share), "long-bar", tone, share)
+        figures = (percent(shares[codes].sum(), 1) for shares in beside.values())
+        rows.append([label, percent(share, 1), bar, *figures])
+    header = [wording.label_heading, "The vote", "", *beside]
+    return [TextTable("", header, rows, figures=(1, 3, 4))]
 
 
 def _folded(wording: Wording) -> Iterator[Group]:

@@ -16,7 +16,6 @@ from nearkin.core.indexes import Queries
 from nearkin.explain.changes import Changes, find_changes
 from nearkin.explain.familiarity import Unfamiliarity
 from nearkin.explain.reasons import Reasons, find_reasons
-from nearkin.explain.similarity import ColumnSimilarity
 from nearkin.explain.training_rows import TrainingRows
 
 COVERAGE = 0.9
@@ -25,7 +24,6 @@ Intervals = Callable[[Queries, float], Floats | None]
 """For some queries, at a coverage; None if the model has too few rows to tell."""
 
 _RIVALS = 3
-_SUPPORTERS = 10
 _MOST_TIED = 1000
 _MINOR = 0.1
 
@@ -102,7 +100,7 @@ class Trace:
         """As `predict_interval` gives it; None for classes, or with too few training rows."""
         if self.training.classes is not None:
             return None
-        ends = self.intervals(Queries(self.query.cells[None, :], new=self.training.new), COVERAGE)
+        ends = self.intervals(self._asked, COVERAGE)
         return None if ends is None else (float(ends[0, 0]), float(ends[0, 1]))
 
     @property
@@ -144,8 +142,7 @@ class Trace:
     def vote(self) -> RowVote:
         if self.kept_vote is not None:
             return self.kept_vote
-        asked = Queries(self.query.cells[None, :], new=self.training.new)
-        (run,) = self.training.ensemble.row_weights(asked, 1)
+        (run,) = self.training.ensemble.row_weights(self._asked, 1)
         return RowVote.of(run.neighbors, 0, run.prior_weight[0])
 
     @cached_property
@@ -189,6 +186,10 @@ class Trace:
         least = _MINOR * self.importance.max(initial=0)
         return [j for j in self.leading_columns if self.importance[j] >= least]
 
+    def given(self, j: int) -> Any:
+        """The query's value in a column; a new category as it was typed."""
+        return self.query.unseen.get(j, self.training.value(j, self.query.cells[j]))
+
     def adjustments_of(self, rows: Ints, measure: Callable[..., Floats] = in_all) -> Floats:
         """What each row adds to its target in the vote on the query."""
         training, voters = self.training, self.training.examples.take(rows)
@@ -228,12 +229,6 @@ class Trace:
         voted = np.append(vote.rows, -1)[places] == rows
         return self._whole(vote, rows, np.append(vote.weights, 0)[places] * voted)
 
-    @property
-    def supporters(self) -> Ints:
-        """The heaviest voters of the predicted class; for regression, the heaviest voters."""
-        opposed = self._opposed(self.training.examples.targets[self.heaviest])
-        return self.heaviest[~opposed][:_SUPPORTERS]
-
     @cached_property
     def rivals(self) -> Ints:
         """The heaviest voters of other classes and then, to make up their number, the nearest."""
@@ -246,29 +241,21 @@ class Trace:
         return np.array(list(dict.fromkeys([*opposed, *nearest]))[:_RIVALS], dtype=np.int64)
 
     @cached_property
-    def similarity(self) -> ColumnSimilarity:
-        profile, supporters = self.training.profile, self.supporters
-        typical = profile.typical
-        others = self._opposed(typical.targets)
-        others |= not others.any()
-        rows = np.concatenate([self.training.examples.cells[supporters], typical.cells[others]])
-        apart = profile.differences(self.query.cells, rows, self.training.new)
-        near, far, mass = apart[: len(supporters)], apart[len(supporters) :], typical.mass[others]
-        to_supporters = near.mean(axis=0) if len(near) else np.full(apart.shape[1], np.nan)
-        return ColumnSimilarity(to_supporters, (mass / mass.sum()) @ far, profile.influence)
-
-    @cached_property
     def heaviest(self) -> Ints:
         """The leading voters of either side, by weight; of equal weights, the nearest."""
         (rows, weights), examples = self.voters(), self.training.examples
         opposed = self._opposed(examples.targets[rows])
         kept = np.where(opposed, opposed.cumsum(), (~opposed).cumsum()) <= _MOST_TIED
-        rows, weights, opposed = rows[kept], weights[kept].round(12), opposed[kept]
+        rows, weights = rows[kept], weights[kept].round(12)
         if (weights[1:] == weights[:-1]).any():
             profile, new = self.training.profile, self.training.new
             distances = profile.distances(self.query.cells, examples, rows, new)
             return rows[np.lexsort((distances, -weights))]
         return rows
+
+    @property
+    def _asked(self) -> Queries:
+        return Queries(self.query.cells[None, :], new=self.training.new)
 
     def _whole(self, vote: RowVote, rows: Ints, as_neighbors: Floats) -> Floats:
         """These rows' weights as neighbours, with smoothing and class weights."""

@@ -1,7 +1,8 @@
 """A model's training rows as people know them: by name, label and original value."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
+from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from nearkin.core.decisions import Policy
 from nearkin.core.eligibility import Limit
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
-from nearkin.explain.profile import TrainingProfile, profile_of
+from nearkin.explain.profile import TrainingProfile
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples
 from nearkin.tables.new_values import NONE_NEW, NewValues
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from nearkin.render.parts import Gallery
+
+_profiles: WeakKeyDictionary[Ensemble, TrainingProfile] = WeakKeyDictionary()
 
 
 class OwnSpaces(Protocol):
@@ -62,11 +65,6 @@ class TrainingRows:
     def queries(self, X: Any) -> Queries:
         return Queries.of(self.schema, X, self.model_name)
 
-    def asked(self, X: Any) -> tuple["TrainingRows", Floats]:
-        """The cells of X, and these rows with the table of its new values."""
-        queries = self.queries(X)
-        return replace(self, new=queries.new), queries.cells
-
     @property
     def n_comparables(self) -> int | None:
         """How many rows are the whole vote, in a model with `voters`."""
@@ -93,7 +91,10 @@ class TrainingRows:
     @property
     def profile(self) -> TrainingProfile:
         ensemble = self.sample or self.ensemble
-        return profile_of(ensemble, self.schema, self.names.time_name, self.n_jobs)
+        if (known := _profiles.get(ensemble)) is None:
+            known = TrainingProfile(proxy(ensemble), self.schema, self.names.time_name, self.n_jobs)
+            _profiles[ensemble] = known
+        return known
 
     @property
     def relevance(self) -> dict[str, float]:

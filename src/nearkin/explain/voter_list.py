@@ -70,7 +70,7 @@ def shade(case: Case, j: int) -> float:
 def _table(
     wording: Wording, cases: list[Case], columns: list[int], rest: Sequence[Row], remarked: bool
 ) -> TextTable:
-    writer, places, examples = wording.writer, wording.places, wording.training.examples
+    writer, places = wording.writer, wording.places
     heaviest = max(case.weight for case in wording.listed + cases) or 1.0
     extras = ["Adjusted"] * wording.adjusted + ["Distance"] * bool(places)
     names = [printable(wording.columns[j].name, 24) for j in columns]
@@ -85,8 +85,7 @@ def _table(
         row += [Cell(weight_text(case.weight))]
         row += [Cell("", "weight-bar", wording.tone(case.code), case.weight / heaviest)]
         if wording.adjusted:
-            vote = examples.targets[case.row] + case.adjustments.sum()
-            row += [Cell(writer.amount(vote), "value")]
+            row += [Cell(writer.amount(case.vote), "value")]
         if places:
             row += [Cell(places.distance_text(case.cells), "value")]
         for j in columns:
@@ -178,5 +177,5 @@ def _trend(wording: Wording) -> str:
     return (
         f"Each is adjusted for the trend: {case.name} had {case.label} {when}, and "
         f"{wording.target or 'the target'} {moved}. {so} "
-        f"votes {writer.amount(target + case.adjustments.sum())}."
+        f"votes {writer.amount(case.vote)}."
     )

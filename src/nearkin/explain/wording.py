@@ -1,6 +1,5 @@
 """An explanation in words. The terminal, the notebook and the page all use them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,22 +13,9 @@ from nearkin.render.style import TOLD_BY_COLOUR
 from nearkin.render.text import counted, listed, percent, printable, short_name
 from nearkin.rules.isotonic import Isotonic
 
-_SHOWN_CLASSES = 5
 _LISTED, _MOST_COMPARABLES = 8, 1000
 _NAMED_TRAITS = 3
 _NOTABLE_SMOOTHING = 0.01
-
-
-@dataclass(frozen=True)
-class Share:
-    label: str
-    code: int | None
-    """None for the remaining classes taken together."""
-    share: float
-    plain: float
-    """Before class weights."""
-    overall: float
-    """Of the training rows."""
 
 
 class Wording:
@@ -45,6 +31,7 @@ class Wording:
         self.winner = self.quoted(explanation.winner)
         self.writer = Writer(explanation)
         factors = self.training.ensemble.class_weights
+        self.likeliest = np.argsort(-explanation.values, kind="stable").tolist()
         self.weighted = factors is not None and bool(np.ptp(factors))
 
     @cached_property
@@ -123,22 +110,6 @@ class Wording:
         texts = (f'"{text}"' if trait.cells and " " in text else text for text in texts)
         return (" to " if trait.ends else " or ").join(dict.fromkeys(texts))
 
-    @cached_property
-    def shares(self) -> list[Share]:
-        """The leading classes, then the rest as one."""
-        if self.classes is None:
-            return []
-        values = self.explanation.values
-        figures = np.array([values, self.explanation.plain_shares, self.training.examples.prior])
-        order = np.argsort(-values, kind="stable")
-        count = len(order)
-        if count > _SHOWN_CLASSES + 1:
-            count = int(np.clip(np.count_nonzero(values >= 0.005), 2, _SHOWN_CLASSES))
-        shares = [Share(self.label(c), c, *figures[:, c]) for c in order[:count].tolist()]
-        if len(rest := order[count:]):
-            shares.append(Share(f"{len(rest):,} other classes", None, *figures[:, rest].sum(1)))
-        return shares
-
     def outcome_text(self, outcome: Floats) -> str:
         """How some rows voted: their mean, or the share of the class that the page is about."""
         if self.classes is None:
@@ -163,7 +134,7 @@ class Wording:
         unless the model's own pictures already give every class a colour."""
         if self.training.examples.n_classes <= TOLD_BY_COLOUR or self.own_spaces:
             return code
-        return np.argsort(-self.explanation.values, kind="stable").tolist().index(code)
+        return self.likeliest.index(code)
 
     def quoted(self, code: int) -> str:
         return f'"{self.label(code)}"'
