@@ -10,8 +10,7 @@ import pandas as pd
 
 from nearkin import progress
 from nearkin.atomic import write_text
-from nearkin.render import parts
-from nearkin.render.parts import Cell, Facts, Note, Plot, TextTable
+from nearkin.render.parts import Cell, Facts, Note, Part, Plot, Row, TextTable
 from nearkin.render.spreadsheet import write_table
 from nearkin.render.terminal import wrapped
 from nearkin.render.text import printable
@@ -24,11 +23,10 @@ _MOST_CELLS_SHOWN = 5_000
 
 
 @dataclass(frozen=True, eq=False)
-class ResultTable:
+class ResultTable(Part):
     """`values` go to `name`.csv; readers see `cells(values)`, a frame of text."""
 
     name: str
-    title: str
     note: str
     values: pd.DataFrame
     cells: Callable[[pd.DataFrame], pd.DataFrame] = lambda values: values
@@ -47,7 +45,7 @@ class ResultTable:
             return table.as_text(width)
         # Sentences do not fit side by side, so each row becomes a short list.
         keys = list(map(str, table.header[1:]))
-        lists: list[Part] = [
+        lists = [
             Facts(f"{label}", list(zip(keys, map(str, cells), strict=True)))
             for label, *cells in table.rows
         ]
@@ -63,7 +61,7 @@ class ResultTable:
         frame = self.cells(self.values)
         styles = {f" {mark}": style for style, mark in MARKS.items() if self.marked}
         header = [self.values.index.name or "", *frame.columns]
-        rows: list[parts.Row] = [
+        rows: list[Row] = [
             [printable(label, _LONGEST_LABEL)]
             + [Cell(text, styles.get(text[-2:], "")) for text in map(str, cells)]
             for label, *cells in frame.itertuples(name=None)
@@ -76,9 +74,6 @@ class ResultTable:
             figures=() if self.prose else range(1, len(header)),
             style="dense" * (len(header) > 10) + " long" * (len(rows) > 45),
         )
-
-
-Part = parts.Part | ResultTable | Plot
 
 
 @dataclass(frozen=True)

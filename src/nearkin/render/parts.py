@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
     title: str
 
@@ -125,17 +125,13 @@ class Gallery(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class Plot:
+class Plot(Part):
     """A wide figure, drawn when first needed. In a folder it is `name`.png."""
 
     name: str
-    title: str
     note: str
     draw: Callable[[], "Figure"]
 
     @cached_property
     def figure(self) -> "Figure":
         return self.draw()
-
-    def as_text(self, width: int) -> str:
-        return ""

@@ -15,8 +15,8 @@ from nearkin.estimators.knn import KNNClassifier
 from nearkin.evaluate import choose_k
 from nearkin.evaluate.comparison import report
 from nearkin.evaluate.comparison.plots import plot_curves
-from nearkin.render.document import Document, Part, ResultTable, formatted
-from nearkin.render.parts import Plot
+from nearkin.render.document import Document, ResultTable, formatted
+from nearkin.render.parts import Part, Plot
 from nearkin.render.text import fixed
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
@@ -55,12 +55,12 @@ def run(setting: Setting) -> Document:
     parts = [
         *report.failures_note(beside),
         claims_table(_claims(right, errors)),
-        ResultTable("correct", "Correct answers on the published split", correct, right, _beside),
+        ResultTable("Correct answers on the published split", "correct", correct, right, _beside),
         ResultTable(
-            "published", "Published correct answers", "", PUBLISHED, formatted(str), "page"
+            "Published correct answers", "published", "", PUBLISHED, formatted(str), "page"
         ),
         *_curves(1 - right / n_tested, "", "the published split"),
-        ResultTable("cv-errors", "Cross-validated error", f"By {folds}.", errors, formatted(fixed)),
+        ResultTable("Cross-validated error", "cv-errors", f"By {folds}.", errors, formatted(fixed)),
         *_curves(errors, "cv-", "cross-validation"),
         report.error_table(beside, about=about),
         report.summary_table(beside, about=about),
@@ -104,10 +104,10 @@ def _beside(right: pd.DataFrame) -> pd.DataFrame:
 def _curves(errors: pd.DataFrame, prefix: str, about: str) -> list[Part]:
     relative = errors.div(errors[PLAIN], axis=0)
     return [
-        Plot(f"{prefix}error", f"Error: {about}", "", partial(plot_curves, errors, "error")),
+        Plot(f"Error: {about}", f"{prefix}error", "", partial(plot_curves, errors, "error")),
         Plot(
-            f"{prefix}relative-error",
             f"Error relative to plain kNN: {about}",
+            f"{prefix}relative-error",
             "Below 1, a rule beats the plain vote at the same k.",
             partial(plot_curves, relative, "error / plain kNN's"),
         ),

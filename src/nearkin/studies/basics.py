@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 
 from nearkin import basics
-from nearkin.render.document import Document, Part, ResultTable, formatted
-from nearkin.render.parts import Note, Plot
+from nearkin.render.document import Document, ResultTable, formatted
+from nearkin.render.parts import Note, Part, Plot
 from nearkin.render.text import percent
 from nearkin.studies.claims import Claim, claims_table, exceeds
 from nearkin.studies.setting import Setting
@@ -46,19 +46,19 @@ def run(setting: Setting) -> Document:
     edges = "Edges are green where the prediction is right and red where it is wrong."
     parts: list[Part] = [
         claims_table(_claims(answers, agreement, curves)),
-        ResultTable("published", "The course's answers", "", answers, prose=True),
+        ResultTable("The course's answers", "published", "", answers, prose=True),
         ResultTable(
-            "scikit-learn",
             "Agreement with scikit-learn",
+            "scikit-learn",
             agreeing,
             agreement,
             formatted(percent, 1),
         ),
         *(_confusion(test, k) for k in CONFUSIONS),
-        Plot("points", "Iris", "The first two columns.", partial(basics.plot_points, d, t)),
-        Plot("predictions", "Test points", edges, partial(basics.knn_plot_points, *test, 10)),
-        Plot("accuracy", "Accuracy against k", "", partial(basics.compare_knns, *train)),
-        ResultTable("accuracy", "Accuracy at each k", "", curves, reach="file"),
+        Plot("Iris", "points", "The first two columns.", partial(basics.plot_points, d, t)),
+        Plot("Test points", "predictions", edges, partial(basics.knn_plot_points, *test, 10)),
+        Plot("Accuracy against k", "accuracy", "", partial(basics.compare_knns, *train)),
+        ResultTable("Accuracy at each k", "accuracy", "", curves, reach="file"),
         Note("Why the weighted curve holds up", WHY_WEIGHTS_HOLD_UP),
     ]
     return Document("Textbook kNN study", "Leave-one-out kNN on iris, in plain NumPy.", parts)
@@ -121,7 +121,7 @@ def _agreement(train: Points) -> pd.DataFrame:
 def _confusion(test: Points, k: int) -> Part:
     counts = pd.DataFrame(basics.knn_confusion_matrix(*test, k)).rename_axis("predicted")
     note = "Rows are predicted classes and columns true ones."
-    return ResultTable(f"confusion-{k}", f"Test points at k = {k}", note, counts, reach="page")
+    return ResultTable(f"Test points at k = {k}", f"confusion-{k}", note, counts, reach="page")
 
 
 def _claims(answers: pd.DataFrame, agreement: pd.DataFrame, curves: pd.DataFrame) -> list[Claim]:

@@ -9,8 +9,8 @@ from nearkin.estimators.knn import KNNClassifier
 from nearkin.evaluate import KChoice, choose_k
 from nearkin.evaluate.k_choice.report import k_parts, tests_table
 from nearkin.io.datasets import load_bundled
-from nearkin.render.document import Document, Part
-from nearkin.render.parts import Note
+from nearkin.render.document import Document
+from nearkin.render.parts import Note, Part
 from nearkin.render.text import fixed
 from nearkin.studies.claims import Claim, beside_published, claims_table
 from nearkin.studies.setting import Setting

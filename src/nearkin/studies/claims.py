@@ -30,7 +30,7 @@ def claims_table(claims: Sequence[Claim]) -> ResultTable:
         columns=["claim", "verdict", "evidence"],
     )
     note = "Each verdict is worked out from this run's figures."
-    return ResultTable("claims", "Claims", note, values.set_index("claim"), prose=True)
+    return ResultTable("Claims", "claims", note, values.set_index("claim"), prose=True)
 
 
 def beside_published(
@@ -42,4 +42,4 @@ def beside_published(
 ) -> ResultTable:
     """`figures` maps a label to the published figure, if there is one, and ours."""
     values = pd.DataFrame(figures, index=["published", "ours"], dtype=float).T.rename_axis("figure")
-    return ResultTable("published", title, note, values, formatted(write, digits, absent="-"))
+    return ResultTable(title, "published", note, values, formatted(write, digits, absent="-"))

@@ -17,8 +17,8 @@ from sklearn.model_selection import (
 from nearkin.estimators.fasbir.estimator import VOTES, FASBIRClassifier
 from nearkin.evaluate import Comparison, Dataset, Variants
 from nearkin.evaluate.comparison import report
-from nearkin.render.document import Document, Part, ResultTable
-from nearkin.render.parts import Note
+from nearkin.render.document import Document, ResultTable
+from nearkin.render.parts import Note, Part
 from nearkin.render.text import percent
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting

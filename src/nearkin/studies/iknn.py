@@ -14,7 +14,8 @@ from nearkin.estimators.iknn.estimators import ikNNClassifier
 from nearkin.evaluate import Comparison, Variants, compare
 from nearkin.evaluate.comparison import report
 from nearkin.evaluate.comparison.contenders import preprocessing
-from nearkin.render.document import Document, Part
+from nearkin.render.document import Document
+from nearkin.render.parts import Part
 from nearkin.render.text import fixed
 from nearkin.studies.claims import Claim, beside_published, claims_table, exceeds
 from nearkin.studies.setting import Setting

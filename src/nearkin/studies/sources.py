@@ -8,7 +8,7 @@ from pathlib import Path
 from nearkin import progress
 from nearkin.errors import InputError, notify
 from nearkin.io.datasets import CATALOG, Dataset, load_from_suite, load_openml, read_catalog
-from nearkin.render.document import Note, Part
+from nearkin.render.parts import Note, Part
 from nearkin.studies.setting import Setting
 
 # By id and with the target named, since later uploads reuse these names with other targets.

@@ -5,8 +5,8 @@ import pandas as pd
 from nearkin.evaluate.comparison.plots import plot_lines, plot_ranks, plot_roc, plot_wins
 from nearkin.evaluate.comparison.standings import Standings
 from nearkin.evaluate.statistics import TESTS
-from nearkin.render.document import MARKS, Document, Part, ResultTable, formatted, with_last_row
-from nearkin.render.parts import Note, Plot
+from nearkin.render.document import MARKS, Document, ResultTable, formatted, with_last_row
+from nearkin.render.parts import Note, Part, Plot
 from nearkin.render.text import counted, fixed, listed, percent, printable
 
 _TITLES = {
@@ -74,11 +74,11 @@ def error_table(result: Standings, name: str = "errors", about: str = "") -> Res
     )
     for table, question in result.datasets["question"].items():
         note += f" The figures of {printable(table)} are {question}." * (question != "for new rows")
-    return ResultTable(name, _titled(title, about), note, result.means(), cells, marked=True)
+    return ResultTable(_titled(title, about), name, note, result.means(), cells, marked=True)
 
 
 def verdicts_table(result: Standings, name: str = "verdicts") -> ResultTable:
-    return ResultTable(name, "Verdicts", "", result.verdicts(), reach="file")
+    return ResultTable("Verdicts", name, "", result.verdicts(), reach="file")
 
 
 def reduction_table(
@@ -90,7 +90,7 @@ def reduction_table(
         f"1 − error / the error of {result.baseline}. Where that makes no error: 0% for a model "
         "that makes none either, and otherwise −100%."
     )
-    return ResultTable(name, _titled("Error reduction", about), note, values, formatted(percent, 1))
+    return ResultTable(_titled("Error reduction", about), name, note, values, formatted(percent, 1))
 
 
 def summary_table(result: Standings, about: str = "") -> ResultTable:
@@ -107,30 +107,30 @@ def summary_table(result: Standings, about: str = "") -> ResultTable:
         "better the deciding score is on training rows than on test rows. Times are medians "
         "over the folds."
     )
-    return ResultTable("summary", _titled("Summary", about), note, result.summary(), cells)
+    return ResultTable(_titled("Summary", about), "summary", note, result.summary(), cells)
 
 
 def runs_table(result: Standings, name: str = "runs") -> ResultTable:
-    return ResultTable(name, "Runs", "", result.scores, reach="file")
+    return ResultTable("Runs", name, "", result.scores, reach="file")
 
 
 def plots(result: Standings, prefix: str = "", about: str = "") -> list[Part]:
     lines = f"Tables are in order of the score of {result.baseline}."
     wins = "On how many tables the row's model had the better mean. A tie shares the win."
     return [
-        Plot(f"{prefix}lines", _titled("Table by table", about), lines, lambda: plot_lines(result)),
-        Plot(f"{prefix}wins", _titled("Wins", about), wins, lambda: plot_wins(result)),
+        Plot(_titled("Table by table", about), f"{prefix}lines", lines, lambda: plot_lines(result)),
+        Plot(_titled("Wins", about), f"{prefix}wins", wins, lambda: plot_wins(result)),
     ]
 
 
 def ranks_plot(result: Standings, name: str = "ranks", about: str = "") -> Plot:
     note = "Each model's rank on each table, averaged. Tied models share their ranks."
-    return Plot(name, _titled("Mean ranks", about), note, lambda: plot_ranks(result))
+    return Plot(_titled("Mean ranks", about), name, note, lambda: plot_ranks(result))
 
 
 def roc_plot(result: Standings) -> list[Part]:
     note = "Averaged over the folds; with several classes, each against the rest, averaged."
-    return [Plot("roc", "ROC curves", note, lambda: plot_roc(result))] if result.curves else []
+    return [Plot("ROC curves", "roc", note, lambda: plot_roc(result))] if result.curves else []
 
 
 def _titled(title: str, about: str) -> str:

@@ -13,12 +13,14 @@ from nearkin.estimators.iknn.estimators import InterpretableModel, ikNNClassifie
 from nearkin.estimators.iknn.plots.figures import space_gallery
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.scorecard.result import keeps_probabilities
+from nearkin.explain.cases import row_name
 from nearkin.explain.disputes import DISPUTED_ONE_IN, Disputes, find_disputes, jury_votes
 from nearkin.io.training import TrainingTable
 from nearkin.render.parts import Note, Part, TextTable
 from nearkin.render.text import exact_number, number, percent, short_name
 from nearkin.tables.copies import row_keys
 from nearkin.tables.texts import FEWEST_TEXTS
+from nearkin.tables.training import RowNames
 
 _PAIRS, _PAIRS_TESTED = 3, 200
 _FEWEST_DISPUTED, _MOST_DISPUTED = 10, 200
@@ -32,7 +34,7 @@ def row_parts(
     if keeps_probabilities(len(estimate.rows), estimate.classes):
         if model.schema_.used:
             yield from _spaces(model, table, estimate, target)
-        yield _disputed(table, estimate, target)
+        yield _disputed(model.row_names_, table.X, estimate, target)
 
 
 def disputes(estimate: Estimate, X: pd.DataFrame) -> Disputes:
@@ -85,13 +87,13 @@ def _spaces(
     yield replace(gallery, title="The best two-column spaces", note=note)
 
 
-def _disputed(table: TrainingTable, estimate: Estimate, target: str) -> Part:
+def _disputed(names: RowNames, X: pd.DataFrame, estimate: Estimate, target: str) -> Part:
     """The most disputed twentieth of the rows, less any whose label has most of the vote."""
-    found, truth, classes = disputes(estimate, table.X), estimate.truth, estimate.classes
+    found, truth, classes = disputes(estimate, X), estimate.truth, estimate.classes
     count = math.ceil(len(estimate.rows) / DISPUTED_ONE_IN)
-    rows = []
+    places, rows = np.argsort(names.positions)[estimate.rows], []
     for at in found.order[: np.clip(count, _FEWEST_DISPUTED, _MOST_DISPUTED)]:
-        name = _row_name(table, estimate.rows[at])
+        name = row_name(names, places[at])
         suggested, strength = found.suggested[at], found.strength[at]
         if classes is None and strength > 0:
             rows.append([name, exact_number(truth[at]), number(suggested), number(strength, 3)])
@@ -108,9 +110,3 @@ def _disputed(table: TrainingTable, estimate: Estimate, target: str) -> Part:
     last, figures = ("Off by", (1, 2, 3)) if classes is None else ("Vote against it", (3,))
     header = ["Row", f"Its {target}", "Its neighbours say", last]
     return TextTable(title, header, rows, note, figures=figures, open_rows=10)
-
-
-def _row_name(table: TrainingTable, position: int) -> str:
-    place = f"row {table.rows[position]}"
-    label = "" if table.ids is None or pd.isna(table.ids[position]) else table.ids[position]
-    return f"{short_name(label)} ({place})" if label else place

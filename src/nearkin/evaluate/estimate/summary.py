@@ -6,8 +6,7 @@ from dataclasses import replace
 from nearkin.estimators.fitted import FittedModel
 from nearkin.evaluate.estimate.estimating import Estimate
 from nearkin.evaluate.scorecard.summary import detail_tables, figure_facts, verdict
-from nearkin.render.document import Part
-from nearkin.render.parts import Callout, Facts, TextTable
+from nearkin.render.parts import Callout, Facts, Part, TextTable
 from nearkin.render.text import fixed, number, percent, printable
 
 _NAMED_COLUMNS = 5

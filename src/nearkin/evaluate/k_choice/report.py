@@ -9,8 +9,8 @@ import pandas as pd
 from nearkin.evaluate.k_choice.plots import plot_scores, plot_wins
 from nearkin.evaluate.k_choice.scores import KScores
 from nearkin.evaluate.statistics import TESTS
-from nearkin.render.document import Document, Part, ResultTable, formatted, with_last_row
-from nearkin.render.parts import Note, Plot
+from nearkin.render.document import Document, ResultTable, formatted, with_last_row
+from nearkin.render.parts import Note, Part, Plot
 from nearkin.render.text import counted, fixed, listed, number, percent
 
 _MOST_KS_PRINTED = 40
@@ -36,10 +36,10 @@ def k_parts(choice: KScores) -> list[Part]:
     parts: list[Part] = [
         Note("Recommendation", [reason(choice)], warning=not choice.constraint_met),
         _summary_table(choice),
-        Plot("scores", "Scores", spread, lambda: plot_scores(choice)),
+        Plot("Scores", "scores", spread, lambda: plot_scores(choice)),
     ]
     if len(choice.scores) > 1:
-        wins = Plot("wins", "Wins", "The recommended k is hatched.", lambda: plot_wins(choice))
+        wins = Plot("Wins", "wins", "The recommended k is hatched.", lambda: plot_wins(choice))
         parts += [wins, tests_table(choice)]
     if choice.classes is not None and len(choice.classes) <= _MOST_CLASSES_CROSSED:
         parts += _cross_tables(choice)
@@ -75,7 +75,7 @@ def reason(choice: KScores) -> str:
 def tests_table(choice: KScores, name: str = "pairwise-tests") -> ResultTable:
     note = f"p-values of the {TESTS[choice.test]}, Holm-adjusted over all pairs of k."
     title = f"Pairwise tests: {TESTS[choice.test]}"
-    return ResultTable(name, title, note, choice.p_values, formatted(fixed, 3), reach="page")
+    return ResultTable(title, name, note, choice.p_values, formatted(fixed, 3), reach="page")
 
 
 def _constraint_sentences(choice: KScores) -> list[str]:
@@ -110,7 +110,7 @@ def _summary_table(choice: KScores) -> ResultTable:
         note += f" The best {_MOST_KS_PRINTED} are shown."
     if undefined := len(choice.scores) - len(choice.scores.dropna()):
         note += f" The score is undefined on {counted(undefined, 'split')}, which are left out."
-    return ResultTable("summary", f"Each k: {choice.scoring}", note, choice.summary(), cells)
+    return ResultTable(f"Each k: {choice.scoring}", "summary", note, choice.summary(), cells)
 
 
 def _cross_tables(choice: KScores) -> Iterator[Part]:
@@ -121,12 +121,12 @@ def _cross_tables(choice: KScores) -> Iterator[Part]:
     counts = choice.cross_table()
     title = f"Cross table at k = {choice.best_k}"
     note = "Rows are predicted classes and columns true ones, counted over all the splits."
-    table = ResultTable("cross-table", title, note, counts, with_totals)
+    table = ResultTable(title, "cross-table", note, counts, with_totals)
     yield table if len(counts) <= _MOST_CLASSES_PRINTED else replace(table, reach="page")
     for shares, note in _SHARES.items():
         name, heading = f"cross-table-{shares}-shares", f"{title}: {shares} shares"
         values = choice.cross_table(shares=shares)
-        yield ResultTable(name, heading, note, values, formatted(percent, 1), "page")
+        yield ResultTable(heading, name, note, values, formatted(percent, 1), "page")
 
 
 def _splits_table(choice: KScores) -> ResultTable:
@@ -136,4 +136,4 @@ def _splits_table(choice: KScores) -> ResultTable:
 
     values = choice.scores.assign(winners=[" ".join(map(str, ks)) for ks in choice.winners])
     note = "Each split's score at each k, and the k that won it."
-    return ResultTable("scores", "Splits × k", note, values, cells, reach="page")
+    return ResultTable("Splits × k", "scores", note, values, cells, reach="page")

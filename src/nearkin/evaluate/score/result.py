@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,8 @@ from nearkin.evaluate.scorecard.by_group import ByGroup
 from nearkin.evaluate.scorecard.figures import Figure
 from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.explain.drift import Drift
-from nearkin.render.document import Document, Part, as_text
-from nearkin.render.parts import Callout, Note, TextTable
+from nearkin.render.document import Document, as_text
+from nearkin.render.parts import Callout, Note, Part, TextTable
 from nearkin.render.text import counted, number, percent, printable, short_name
 
 _MOST_COLUMNS_LISTED = 30
@@ -47,12 +47,11 @@ class ModelScore:
         return None if self.scorecard is None else self.scorecard.by_group
 
     def to_dict(self) -> dict[str, Any]:
-        fields = ("column", "kind", "share", "relevance", "effect", "text")
         return {
             "target": self.target,
             "rows": len(self.unfamiliar),
             "unfamiliar": int(self.unfamiliar.sum()),
-            "drift": [{name: getattr(each, name) for name in fields} for each in self.drift],
+            "drift": list(map(asdict, self.drift)),
             "score": None if self.scorecard is None else self.scorecard.to_dict(),
         }
 

@@ -8,8 +8,7 @@ import pandas as pd
 from nearkin.evaluate.scorecard import plots
 from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.evaluate.scorecard.summary import MOST_CLASSES_LISTED
-from nearkin.render.document import Part
-from nearkin.render.parts import Callout, Cell, Note, Row, TextTable
+from nearkin.render.parts import Callout, Cell, Note, Part, Row, TextTable
 from nearkin.render.text import counted, listed, number
 
 _FEW_CLASSES, _LARGEST_MATRIX = 5, 30

@@ -9,8 +9,7 @@ import pandas as pd
 from nearkin.evaluate.scorecard.figures import Figure
 from nearkin.evaluate.scorecard.result import Scorecard
 from nearkin.explain.trace import COVERAGE
-from nearkin.render.document import Part
-from nearkin.render.parts import Callout, Facts, TextTable
+from nearkin.render.parts import Callout, Facts, Part, TextTable
 from nearkin.render.text import exact_number, fixed, number, percent, short_name
 
 MOST_CLASSES_LISTED = 100

@@ -6,11 +6,10 @@ from nearkin.arrays import Floats
 from nearkin.estimators.iknn.panels import FittedSpaces, Panel, panels
 from nearkin.estimators.iknn.plots.panel import add_key, draw_panel, keyed_labels
 from nearkin.render.parts import Gallery
-from nearkin.render.style import new_figure
+from nearkin.render.style import TOLD_BY_COLOUR, new_figure
 from nearkin.render.text import listed, percent
 
 _MOST_SPACES = 6
-_MOST_CLASSES_IN_A_LEGEND = 6
 
 
 def space_gallery(
@@ -19,7 +18,7 @@ def space_gallery(
     """The heaviest spaces. Unless they are the model's `own`, they only illustrate another's."""
     shown = [panel for panel in panels(model, cells, _MOST_SPACES) if panel.axes]
     # Classes too many to repeat under each figure are listed once.
-    many = len(getattr(model, "classes_", ())) > _MOST_CLASSES_IN_A_LEGEND
+    many = len(getattr(model, "classes_", ())) > TOLD_BY_COLOUR
     figures = []
     for position, panel in enumerate(shown, 1):
         figure, axes = new_figure(size=(4.2, 4.0))
