@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from nearkin import NeighborIndex
 from nearkin.jit.target import HAS_BYTES
 from nearkin.search import join
+from nearkin.search.kernels.distances import Metric
 from tests.search import naive
 from tests.search.tables import KINDS
 
@@ -68,6 +69,22 @@ def test_any_points_give_the_ordinary_searchs_bits(kind, metric, n_rows, width, 
     assert np.array_equal(found[0], expected[0]) and np.array_equal(found[1], expected[1])
     if kind in ("gaussian", "falling"):
         assert n_joined > 0.9 * len(found[0])
+
+
+@settings(max_examples=20)
+@given(width=st.sampled_from([160, 203, 384]), own=st.booleans(), seed=st.integers(0, 10**6))
+def test_rows_met_in_several_stages_match_the_naive_search(width, own, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(1800, width)) * np.exp(-np.arange(width) * 3.5 / width)
+    # These differ from earlier rows only in the columns that no tile holds.
+    rows[1100:1300, : 3 * width // 4] = rows[:200, : 3 * width // 4]
+    X, Q = (rows, rows) if own else (rows[:1200], rows[1200:])
+    assert len(join.Axes(X, Metric(2.0), 9, 16).plan.stages) > 3
+    (_, indices), n_joined = searched(NeighborIndex(X, n_jobs=1 + seed % 2), Q, 9, True)
+    assert n_joined == len(Q)
+    for row in range(0, len(Q), 97):
+        assert np.array_equal(indices[row], naive.distances(X, Q[row]).argsort()[:9])
+    assert np.array_equal(indices, searched(NeighborIndex(X), Q, 9, False)[0][1])
 
 
 def test_a_large_graph_is_joined_and_matches_the_naive_search(monkeypatch):

@@ -13,12 +13,14 @@ from nearkin.jit.target import WORDS_A_STEP
 from nearkin.search.boundary import frozen, place
 from nearkin.search.engine import aligned_codes, scattered
 from nearkin.search.kernels.distances import Cells, Metric
-from nearkin.search.kernels.meeting import SHIFT, TILE, JoinCell, MeetingPlan
-from nearkin.search.kernels.screening import PANEL
+from nearkin.search.kernels.meeting import CODE_WORDS, SHIFT, TILE, JoinCell, MeetingPlan
+from nearkin.search.kernels.screening import PANEL, Codes
 from nearkin.search.threads import map_threads, spans
 
 # A stage ends where the axes so far hold these shares of the variance, if many columns remain.
-_STAGE_SHARES, _LEAST_SPARED = (0.85, 0.96), 64
+_STAGE_SHARES, _LEAST_SPARED = (0.75, 0.85, 0.95), 64
+# The columns of all stages but the last are held twice, so memory limits their share.
+_MOST_TILED = 5 / 8
 _UNMET = int(np.float32(1e38).view(np.int32)) << 32
 _strictly = np.errstate(all="raise", under="ignore")
 
@@ -36,7 +38,8 @@ class Axes:
         sample = (sample - self._centre) / self._unit
         variances, axes = np.linalg.eigh(-(sample.T @ sample))
         cuts = np.searchsorted(variances.cumsum() / variances.sum(), _STAGE_SHARES) // PANEL + 1
-        ends = [*np.unique(cuts[cuts * PANEL <= width - _LEAST_SPARED]) * PANEL, width]
+        latest = min(width - _LEAST_SPARED, width * _MOST_TILED)
+        ends = [*np.unique(cuts[cuts * PANEL <= latest]) * PANEL, width]
         # Within a stage the axes are mixed again, so that one size of step suits all of them.
         rng = np.random.default_rng(0)
         for start, stop in pairwise([0, *ends]):
@@ -79,28 +82,42 @@ class Axes:
 
     @_strictly
     def _cell(self, rows: Cells, names: Ints) -> JoinCell:
-        stages, n_rows, n_tiles = self.plan.stages, len(rows), -(-len(rows) // TILE)
-        points = aligned_codes((n_rows, self._axes.shape[1])).view(np.float32)
-        points[:] = self._centred(rows) @ self._axes
+        stages = self.plan.stages
+        turned = (self._centred(rows) @ self._axes).astype(np.float32)
+        centre = turned.mean(axis=0)
+        # Central rows are the likeliest neighbours, so meeting them first shrinks radii soonest.
+        steps = (turned - centre)[:, : 4 * stages[-1]]
+        order = np.vecdot(steps, steps).argsort()
+        points = aligned_codes(turned.shape).view(np.float32)
+        points[:], steps, names = turned[order], steps[order], names[order]
         # This overflows wherever a squared distance could come near that of an empty place.
         lengths = np.sqrt(np.vecdot(points, points) * 1e4) / 100
         noise = 1e-14 + (1e-13 if self._metric.cosine else 1e-322) / self._unit
         margins = (2 * (self.plan.stretch - 1) * lengths + noise).astype(np.float32)
-        centre = points.mean(axis=0)
-        steps = (points - centre)[:, : 4 * stages[-1]]
-        scale = np.float32((SHIFT - 1) / (1.5 * np.median(np.abs(steps[::8]).max(axis=1)) + 1e-12))
+        scale = np.float32((SHIFT - 1) / (1.25 * np.median(np.abs(steps[::8]).max(axis=1)) + 1e-12))
         steps = (steps * scale).clip(1 - SHIFT, SHIFT - 1)
         codes = np.rint(steps)
         blurs = np.sqrt(_squares_by_stage(steps - codes, stages).max(axis=0))
-        words = np.zeros((n_tiles * TILE, stages[-1] + len(stages) - 1), np.int32)
-        words[:n_rows, : stages[-1]] = (codes + SHIFT).astype(np.uint8).view(np.int32)
-        norms = _squares_by_stage(codes, stages)
-        words[:n_rows, stages[-1] :] = norms[:, ::-1] / 2.000_5  # Never rounded up.
-        words[n_rows:, stages[-1] :] = 2**30  # No radius reaches the padding.
-        tiles = aligned_codes((n_tiles, words.shape[1], TILE))
-        tiles[:] = words.reshape(n_tiles, TILE, -1).mT
-        keys, radii = np.full((n_rows, self._n_keys), _UNMET), np.full(len(words), 1e19, np.float32)
-        return JoinCell(points, names, centre, scale, tiles, blurs, keys, radii, margins)
+        tiles, whole = _packed(codes, stages)
+        keys = np.full((len(rows), self._n_keys), _UNMET)
+        radii = np.full(len(tiles) * TILE, 1e19, np.float32)
+        return JoinCell(points, names, centre, scale, tiles, whole, blurs, keys, radii, margins)
+
+
+def _packed(codes: Singles, stages: Ints) -> tuple[Codes, Codes]:
+    """A cell's `tiles` and `codes`."""
+    packed = (codes + SHIFT).astype(np.uint8).view(np.int32)
+    (n_rows, n_words), n_tiled = packed.shape, stages[max(len(stages) - 2, 1)]
+    words = np.zeros((n_rows + -n_rows % TILE, n_tiled + len(stages) - 1), np.int32)
+    words[:n_rows, :n_tiled] = packed[:, :n_tiled]
+    norms = _squares_by_stage(codes, stages)
+    words[:n_rows, n_tiled:] = norms[:, ::-1] / 2.000_5  # Never rounded up.
+    words[n_rows:, n_tiled:] = 2**30  # No radius reaches the padding.
+    tiles = aligned_codes((len(words) // TILE, words.shape[1], TILE))
+    tiles[:] = words.reshape(len(tiles), TILE, -1).mT
+    whole = aligned_codes((n_rows, (n_words + -n_words % CODE_WORDS) * (n_tiled < n_words)))
+    whole[:, :n_words] = packed[:, : whole.shape[1]]  # The padding meets only visitors' zeros.
+    return tiles, whole
 
 
 def _squares_by_stage(rows: Singles, stages: Ints) -> Floats:

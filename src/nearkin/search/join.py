@@ -49,7 +49,8 @@ def join(
         return [], asked
     try:
         with threadpool_limits(1, "blas"):  # The cells are shared out among our own threads.
-            axes = Axes(rows[names[scattered(len(names), 4096)]], engine.metric, k, n_keys)
+            sampled = scattered(len(names), min(max(len(names) // 12, 4096), 16_384))
+            axes = Axes(rows[names[sampled]], engine.metric, k, n_keys)
             theirs = axes.cells(rows, names, n_jobs)
             ours = theirs if asked is names else axes.cells(queries, asked, n_jobs)
             _meet_all(ours, theirs, axes.plan, n_jobs)
@@ -111,9 +112,8 @@ def _meet_all(
         cell, ways = ours[one], _ways(ours[one], centres)
         group = room_for_visitors(cell)
         for other in sorted(np.flatnonzero(wanted), key=apart[one].__getitem__):
-            mutual = bool(same and one != other)
-            with locks[one], locks[other] if mutual else nullcontext():
-                meet(cell, theirs[other], mutual, ways[other], *begins[:, one, other], plan, group)
+            with locks[one], locks[other] if one != other else nullcontext():
+                meet(cell, theirs[other], same, ways[other], *begins[:, one, other], plan, group)
 
     for low, high in pairwise(_ROUNDS):
         if low == _ROUNDS[2]:

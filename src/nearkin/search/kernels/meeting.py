@@ -1,9 +1,10 @@
 """Two cells of rows meet, and each row notes the nearest that it has met.
 
-A cell holds its rows as bytes on a grid about its centre, in tiles of words × TILE rows, followed
-by half their squared lengths at each stage. Visitors are coded on the same grid. Cutting codes
-short, or leaving columns out, only shortens a distance, so a tile is given up after the first stage
-at which nearly all its pairs are out of reach. Pairs that last get a float32 distance.
+A cell holds its rows as bytes on a grid about its centre, and visitors are coded on the same grid.
+Cutting codes short, or leaving columns out, only shortens a distance. So the first columns lie in
+tiles of words × TILE rows, followed by half the rows' squared lengths at each stage, and a tile is
+given up after the first stage at which nearly all its pairs are out of reach. The few that last are
+tried one by one on all their codes, and only then get a float32 distance.
 """
 
 from functools import reduce
@@ -45,8 +46,9 @@ TILE = BLOCK_VECTORS * VECTOR_WORDS
 # What makes a row's codes unsigned. Without VNNI, four products must fit 16 bits.
 SHIFT = 128 if HAS_VNNI else 64
 KEY_LANES = 8
-# So many float32 distances cost less than another stage.
-_FEW_PAIRS = 4
+# So many pairs, tried one by one, cost less than another stage.
+_FEW_PAIRS = 8
+CODE_WORDS = VECTOR_WORDS * WORDS_A_STEP
 # In steps, more than float32 can lose in coding two rows.
 _SLACK = 0.01
 
@@ -56,7 +58,8 @@ class JoinCell(NamedTuple):
     names: Ints
     centre: Singles
     scale: np.float32  # Grid steps to a unit of distance.
-    tiles: Codes
+    tiles: Codes  # Every stage but the last, unless there is only one.
+    codes: Codes  # Row by row, padded to whole CODE_WORDS. No columns if the tiles have them all.
     blurs: Floats  # By the end of each stage, the longest error in a row's codes.
     keys: Ints  # For each row, in order: a squared distance's bits, above a name.
     radii: Singles  # For each row, how far a neighbour may seem to be. Padded to whole tiles.
@@ -79,7 +82,8 @@ class Visitors(NamedTuple):
 
 
 def room_for_visitors(cell: JoinCell) -> Visitors:
-    codes = np.zeros((GROUP, cell.points.shape[1] // 4 + len(cell.blurs)), np.int32)
+    n_words = max(cell.points.shape[1] // 4, cell.codes.shape[1])
+    codes = np.zeros((GROUP, n_words + len(cell.blurs)), np.int32)
     rows, hits, waiting = (np.zeros(size, np.int64) for size in (GROUP, GROUP, GROUP * TILE))
     radii, blurs = (np.zeros(size, np.float32) for size in (VECTOR_WORDS, len(cell.blurs)))
     return Visitors(rows, codes, radii, blurs, hits, waiting)
@@ -100,7 +104,6 @@ def meet(
     can reach at `to_reach`. Unless `mutual`, only our rows take notes."""
     count = 0
     for row in range(len(ours.points)):
-        prefetch_whole(ours.points, min(row + GROUP, len(ours.points) - 1))
         along = _along(ours.points[row], ours.centre, way)
         group.rows[count] = row
         count += (along + ours.radii[row] >= to_rows) | (along >= to_reach)
@@ -113,7 +116,48 @@ def meet(
 def _visit(
     ours: JoinCell, theirs: JoinCell, mutual: bool, plan: MeetingPlan, group: Visitors, count: int
 ) -> None:
-    stages, waiting, n_waiting = plan.stages, group.waiting, 0
+    _admit(ours, theirs, plan.stages, group, count)
+    last, has_codes, n_waiting = group.rows[count - 1], theirs.codes.shape[1] > 0, 0
+    # In its own cell, a row meets itself and those before it. The others will come to it.
+    at_home = mutual and ours.names[0] == theirs.names[0]
+    n_tiles = last // TILE + 1 if at_home else len(theirs.tiles)
+    for tile in range(n_tiles + 1):
+        first, members = tile * TILE, 0
+        if tile < GROUP:  # The next visitors, one at a time: all at once would stall.
+            prefetch_whole(ours.points, min(last + 1 + tile, len(ours.points) - 1))
+        if tile < n_tiles:
+            rows = theirs.tiles[tile], theirs.radii[first:], theirs.scale * np.float32(mutual)
+            members = _screen(*rows, plan.stages, group.blurs, group.codes, group.radii, group.hits)
+        # The last tile's pairs have waited, while their rows were fetched.
+        for pair in group.waiting[:n_waiting]:
+            slot, other = np.uint64(pair & 7), np.uint64(pair >> 3)
+            own = np.uint64(group.rows[slot])
+            if at_home and other > own:
+                continue
+            if has_codes and not _may_reach(theirs, other, mutual, group, slot):
+                continue
+            squared = _squared(ours.points[own], theirs.points[other])
+            if _note(ours, own, squared, theirs.names[other], plan):
+                group.radii[slot] = ours.radii[own] * theirs.scale
+            if mutual and not (at_home and other == own):
+                _note(theirs, other, squared, ours.names[own], plan)
+        members, n_waiting = members & (1 << count) - 1, 0
+        while members:
+            member, members = lowest_bit(members), members & members - 1
+            hits = group.hits[np.uint64(member)]
+            while hits:
+                met, hits = first + lowest_bit(hits), hits & hits - 1
+                if has_codes:
+                    prefetch_whole(theirs.codes, met)
+                else:
+                    prefetch_whole(theirs.points, met)
+                group.waiting[np.uint64(n_waiting)] = met << 3 | member
+                n_waiting += 1
+
+
+@inlined
+def _admit(ours: JoinCell, theirs: JoinCell, stages: Ints, group: Visitors, count: int) -> None:
+    """Code the visitors on their hosts' grid."""
     for member in range(count):
         row, codes, total = ours.points[group.rows[member]], group.codes[member], 0
         errors = 0.0
@@ -125,29 +169,18 @@ def _visit(
             group.blurs[stage] = max(group.blurs[stage], blur) if member else blur
             codes[len(codes) - 1 - stage] = total >> 1
         group.radii[member] = ours.radii[group.rows[member]] * theirs.scale
-    for tile in range(len(theirs.tiles) + 1):
-        first, members = tile * TILE, 0
-        if tile < len(theirs.tiles):
-            rows = theirs.tiles[tile], theirs.radii[first:], theirs.scale * np.float32(mutual)
-            members = _screen(*rows, stages, group.blurs, group.codes, group.radii, group.hits)
-        # The last tile's pairs have waited, while their rows were fetched.
-        for pair in waiting[:n_waiting]:
-            slot, other = np.uint64(pair & 7), np.uint64(pair >> 3)
-            own = np.uint64(group.rows[slot])
-            squared = _squared(ours.points[own], theirs.points[other])
-            if _note(ours, own, squared, theirs.names[other], plan):
-                group.radii[slot] = ours.radii[own] * theirs.scale
-            if mutual:
-                _note(theirs, other, squared, ours.names[own], plan)
-        members, n_waiting = members & (1 << count) - 1, 0
-        while members:
-            member, members = lowest_bit(members), members & members - 1
-            hits = group.hits[np.uint64(member)]
-            while hits:
-                met, hits = first + lowest_bit(hits), hits & hits - 1
-                prefetch_whole(theirs.points, met)
-                waiting[np.uint64(n_waiting)] = met << 3 | member
-                n_waiting += 1
+
+
+@inlined
+def _may_reach(
+    cell: JoinCell, row: np.uint64, mutual: bool, group: Visitors, member: np.uint64
+) -> bool:
+    """The last stage of `_screen`, for one pair."""
+    asked, last = group.codes[member], len(group.blurs) - 1
+    radius = max(group.radii[member], cell.radii[row] * cell.scale * np.float32(mutual))
+    norm = cell.tiles[row // np.uint64(TILE), cell.tiles.shape[1] - 1 - last, row % np.uint64(TILE)]
+    total = _product(cell.codes[row], asked) - norm + _one_room(radius, group.blurs[last])
+    return total >= asked[len(asked) - 1 - last]
 
 
 @inlined
@@ -223,6 +256,26 @@ def _encode(
     return [each.reduce().to(F64) for each in fold(stop - start, PANEL // 4, zeros, step)]
 
 
+@vectorised(types.int32)
+def _product(builder: Builder, row: Memory, asked: Memory) -> Lanes:
+    def step(word: Lanes, total: Lanes) -> list[Lanes]:
+        words = [word + lane for lane in range(0, CODE_WORDS, VECTOR_WORDS)]
+        sides = ([as_bytes(each.load(w, VECTOR_WORDS)) for w in words] for each in (row, asked))
+        return [add_byte_products(total, [*zip(*sides, strict=True)])]
+
+    zeros = constant(builder, I32, 0, VECTOR_WORDS)
+    return fold(row.shape[0], CODE_WORDS, [zeros], step)[0].reduce()
+
+
+def _room(_: Builder, radius: Lanes, blur: Lanes) -> Lanes:
+    """Half the squared distance between codes that may be within `radius` steps."""
+    reach = radius.minimum(30_000) + blur  # No two codes are farther apart.
+    return (reach * reach * 0.5001).to(I32)
+
+
+_one_room = vectorised(types.int32)(_room)
+
+
 @vectorised(types.int64)
 def _screen(
     builder: Builder,
@@ -253,16 +306,12 @@ def _screen(
         return added
 
     def add_stage(stage: Lanes, _: Lanes, *totals: Lanes) -> tuple[Lanes, list[Lanes]]:
-        def room(radius: Lanes) -> Lanes:
-            reach = radius.minimum(30_000) + blurs.load(stage)  # No two codes are farther apart.
-            return (reach * reach * 0.5001).to(I32)
-
-        start = stages.load(stage)
+        start, blur = stages.load(stage), blurs.load(stage)
         passed = n_pairs = constant(builder, I64, 0)
         length = stages.load(stage + 1) - start
         sums = fold(length, WORDS_A_STEP, [*totals], lambda w, *some: add_words(start + w, *some))
-        ours = room(steps.load(0, VECTOR_WORDS))
-        theirs = [room(radii.load(lane, VECTOR_WORDS) * scale) for lane in lanes]
+        ours = _room(builder, steps.load(0, VECTOR_WORDS), blur)
+        theirs = [_room(builder, radii.load(lane, VECTOR_WORDS) * scale, blur) for lane in lanes]
         norms = [
             tile.load((tile.shape[0] - 1 - stage) * TILE + lane, VECTOR_WORDS) for lane in lanes
         ]
@@ -280,7 +329,7 @@ def _screen(
             hits.store(member, marked := reduce(Lanes.__or__, marks))
             passed |= marked.is_not(0).bits() << member
             n_pairs += marked.call("ctpop")
-        return (n_pairs > _FEW_PAIRS) & (stage + 1 < blurs.shape[0]), [stage + 1, passed, *sums]
+        return (n_pairs > _FEW_PAIRS) & (stage + 2 < blurs.shape[0]), [stage + 1, passed, *sums]
 
     zeros = [constant(builder, I32, 0, VECTOR_WORDS)] * (GROUP * BLOCK_VECTORS)
     return fold_while([constant(builder, I64, 0)] * 2 + zeros, add_stage)[1]
