@@ -73,6 +73,8 @@ class Axes:
             for members in _groups(np.concatenate(labels))
             for part in np.array_split(members, len(members) // (3 * size) + 1)
         ]
+        # Earlier cells visit later ones, and each visitor has to be coded afresh.
+        parts.sort(key=len)
         return map_threads(lambda part: self._cell(rows[part], part), parts, n_jobs)
 
     @_strictly
