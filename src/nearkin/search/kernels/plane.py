@@ -24,6 +24,7 @@ from nearkin.jit.lanes import (
     types,
     vectorised,
 )
+from nearkin.search.kernels.screening import lowest_bit
 
 Operation = Callable[[Lanes, Lanes], Lanes]
 
@@ -160,7 +161,7 @@ def _gather(reals: Floats, wholes: Ints, n_points: int, point: int, limit: float
     while first <= point or (first < n_points and (reals[X, first] - x) ** 2 <= limit):
         hits = _measure_block(reals, first, point, limit)
         while hits:
-            lane = unsigned(_lowest_bit(hits))
+            lane = unsigned(lowest_bit(hits))
             wholes[NEAR, count] = unsigned(first) + lane
             reals[SQUARE, count] = reals[SCRATCH, lane]
             reals[NEAR_MASS, count] = reals[MASS, unsigned(first) + lane]
@@ -221,11 +222,6 @@ def _measure_block(_: Builder, reals: Memory, first: Lanes, point: Lanes, limit:
     return (squares <= limit).view(I64)
 
 
-@vectorised(types.int64)
-def _lowest_bit(_: Builder, bits: Lanes) -> Lanes:
-    return ((bits & bits * -1) - 1).call("ctpop")
-
-
 def _reduction(row: int, test: Operation, combine: Operation, neutral: float) -> Any:
     """Combine `row` over the candidates whose squares pass a test against a bound."""
 
@@ -235,7 +231,7 @@ def _reduction(row: int, test: Operation, combine: Operation, neutral: float) ->
 
         def step(at: Lanes, total: Lanes) -> list[Lanes]:
             passed = test(reals.load(width * SQUARE + at, LANES), bound)
-            return [combine(total, _where(passed, reals.load(width * row + at, LANES), nothing))]
+            return [combine(total, reals.load(width * row + at, LANES).where(passed, nothing))]
 
         return fold(count, LANES, [nothing], step)[0].reduce(combine)
 
@@ -256,12 +252,8 @@ def _store_shares(
 
     def step(at: Lanes) -> list[Lanes]:
         squares = reals.load(width * SQUARE + at, LANES)
-        tied = _where(squares <= high, one * share, one * 0)
-        reals.store(width * SCRATCH + at, _where(squares <= low, one, tied))
+        tied = (one * share).where(squares <= high, 0)
+        reals.store(width * SCRATCH + at, one.where(squares <= low, tied))
         return []
 
     fold(count, LANES, [], step)
-
-
-def _where(test: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
-    return Lanes(test.builder, test.builder.select(test.value, chosen.value, otherwise.value))

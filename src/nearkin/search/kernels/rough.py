@@ -11,6 +11,7 @@ from nearkin.jit.lanes import (
     types,
     vectorised,
 )
+from nearkin.search.kernels.screening import bent
 
 _LANES = 16
 
@@ -42,13 +43,6 @@ def rough_power(
 
 
 def _power(gaps: Lanes, p: Lanes) -> Lanes:
-    """Read as a whole number, a float is its own logarithm, joined by straight lines between the
-    powers of two. A polynomial bends each line onto the curve, and another undoes it."""
-
-    def bent(line: Lanes, a: float, b: float, c: float) -> Lanes:
-        part = line - line.call("floor")
-        return (part - part * part).times_plus(part.times_plus(part.times_plus(c, b), a), line)
-
     logarithm = gaps.view(I32, _LANES).to(F32).times_plus(2.0**-23, -127)
     logarithm = bent(logarithm, 0.438725, -0.239057, 0.082129).times_plus(p, 127)
     power = bent(logarithm.maximum(0).minimum(250), -0.306996, -0.065446, -0.013702)

@@ -27,6 +27,7 @@ from nearkin.jit.lanes import (
     Builder,
     Lanes,
     Memory,
+    Operand,
     assume,
     constant,
     fold,
@@ -113,17 +114,18 @@ def _add_fourths(total: Lanes, a: Lanes, b: Lanes, _: Lanes) -> Lanes:
     return total
 
 
+def bent(line: Lanes, *coefficients: float) -> Lanes:
+    """Read as a whole number, a float is its own logarithm, joined by straight lines between the
+    powers of two. A polynomial bends each line onto the curve, and another undoes it."""
+    part = line - line.call("floor")
+    polynomial: Operand = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        polynomial = part.times_plus(polynomial, coefficient)
+    return (part - part * part).times_plus(polynomial, line)
+
+
 def _add_powers(total: Lanes, a: Lanes, b: Lanes, p: Lanes) -> Lanes:
-    """gap ** p from below, to about 0.2% of the gap.
-
-    Read as a whole number, a float is its own logarithm, joined by straight lines between the
-    powers of two. A cubic bends each line almost onto the curve, and another undoes it.
-    """
-
-    def bent(line: Lanes, base: float, slope: float) -> Lanes:
-        part = line - line.call("floor")
-        return (part - part * part).call("fmuladd", part * slope + base, line)
-
+    """gap ** p from below, to about 0.2% of the gap."""
     bias = p * -(127 + _CODE_BITS) + (127 + _HEADROOM_BITS)
     for gap in _gaps(a, b):
         logarithm = bent(gap.view(I32, PANEL).to(F32) * 2.0**-23, 0.415, -0.153)
@@ -256,16 +258,6 @@ def marks(_: Builder, scores: Memory, first: Lanes, bound: Lanes) -> Lanes:
     return reduce(Lanes.__add__, ((byte.to(I64) & 0xFF) << 8 * i for i, byte in enumerate(bits)))
 
 
-@vectorised(types.int64)
-def count_up_to(builder: Builder, scores: Memory, size: Lanes, bound: Lanes) -> Lanes:
-    """How many scores are at most `bound`. Those from `size` to the next panel must be NaN."""
-
-    def step(first: Lanes, count: Lanes) -> list[Lanes]:
-        return [count - (scores.load(first, PANEL) <= bound).to(I32)]
-
-    return fold(size, PANEL, [constant(builder, I32, 0, PANEL)], step)[0].reduce().to(I64)
-
-
 @vectorised(types.void)
 def blank_from(builder: Builder, scores: Memory, size: Lanes) -> None:
     """Set a word of scores from `size` on to NaN, which passes no comparison."""
@@ -275,9 +267,3 @@ def blank_from(builder: Builder, scores: Memory, size: Lanes) -> None:
 @vectorised(types.int64)
 def lowest_bit(_: Builder, bits: Lanes) -> Lanes:
     return ((bits & bits * -1) - 1).call("ctpop")
-
-
-@vectorised(types.float32)
-def halfway(_: Builder, low: Lanes, high: Lanes) -> Lanes:
-    """The float32 midway in rank between two that are not negative: near their geometric mean."""
-    return ((low.view(I32) + high.view(I32)) >> 1).view(F32)

@@ -16,9 +16,9 @@ from nearkin.jit.lanes import (
     types,
     vectorised,
 )
-from nearkin.search.kernels.screening import PANEL, Scores, blank_from, halfway
+from nearkin.search.kernels.screening import PANEL, Scores, blank_from
 
-_BISECTIONS = 24
+_BISECTIONS = 20
 
 
 @vectorised(types.UniTuple(types.float32, 2))
@@ -38,6 +38,8 @@ def _extremes(builder: Builder, scores: Memory, size: Lanes) -> list[Lanes]:
 def mass_up_to(
     builder: Builder, scores: Memory, mass: Memory | None, size: Lanes, bound: Lanes
 ) -> Lanes:
+    """Without `mass`, each score counts as one. From `size` to the next panel they must be NaN."""
+
     def step(first: Lanes, total: Lanes) -> list[Lanes]:
         within = scores.load(first, PANEL) <= bound
         if mass is None:
@@ -48,27 +50,46 @@ def mass_up_to(
     return fold(size, PANEL, [zeros], step)[0].reduce().to(F64)
 
 
-@inlined
-def cut_for_mass(scores: Scores, mass: Floats | None, size: int, wanted: float) -> np.float32:
-    """A score that `wanted` mass reaches, and not much more; infinity if there is too little.
+@vectorised(types.float32)
+def _halfway(_: Builder, low: Lanes, high: Lanes) -> Lanes:
+    """The float32 midway in rank between two that are not negative: near their geometric mean."""
+    return ((low.view(I32) + high.view(I32)) >> 1).view(F32)
 
-    Without `mass`, each score counts as one. The arrays need a word of room past `size`.
-    """
-    blank_from(scores, size)
-    low, high = _extremes(scores, size)
+
+@inlined
+def bisect(
+    scores: Scores,
+    mass: Floats | None,
+    size: int,
+    low: np.float32,
+    high: np.float32,
+    wanted: float,
+    enough: float,
+) -> tuple[np.float32, float]:
+    """A score up to `high` that `wanted` mass reaches, but less than `enough`; and that mass."""
     reached = mass_up_to(scores, mass, size, high)
-    if reached < wanted:
-        return np.float32(np.inf)
     for _ in range(_BISECTIONS):
-        if reached < 1.03 * wanted + 1:
+        if reached < enough:
             break
-        middle = halfway(low, high)
+        middle = _halfway(low, high)
         below = mass_up_to(scores, mass, size, middle)
         if below >= wanted:
             high, reached = middle, below
         else:
             low = middle
-    return high
+    return high, reached
+
+
+@inlined
+def cut_for_mass(scores: Scores, mass: Floats | None, size: int, wanted: float) -> np.float32:
+    """A score that `wanted` mass reaches, and not much more; infinity if there is too little.
+
+    The arrays need a word of room past `size`.
+    """
+    blank_from(scores, size)
+    low, high = _extremes(scores, size)
+    cut, reached = bisect(scores, mass, size, low, high, wanted, 1.03 * wanted + 1)
+    return cut if reached >= wanted else np.float32(np.inf)
 
 
 @inlined

@@ -21,15 +21,14 @@ from nearkin.search.kernels.screening import (
     Codes,
     Scores,
     blank_from,
-    count_up_to,
     encode,
-    halfway,
     lowest_bit,
     marks,
     scan_group,
     scan_one,
     score_bound,
 )
+from nearkin.search.kernels.selection import bisect, mass_up_to
 from nearkin.search.kernels.shortlists import SearchRequest, measure_shortlist, reach_of
 from nearkin.search.kernels.tree import Records, Tree, home_of, prefetch_row
 
@@ -45,7 +44,6 @@ SEEKER = np.dtype(
     ],
     align=True,
 )
-_BISECTIONS = 16
 _MANY_TIES = 32
 
 
@@ -238,12 +236,14 @@ def _sift(
         if rare is not None:  # noqa: SIM102 (Numba settles this test only if it stands alone.)
             if len(rare.levels) and seeker.n_sorted == request.most:
                 last = shortlist[request.most - 1]
-                if count_up_to(scores, size, bound) > _MANY_TIES:
+                if mass_up_to(scores, None, size, bound) > _MANY_TIES:
                     below = next_below(request.queries[seeker.row], rare.levels, last.distance)
                     radius = ball_radius(below, 1.0, metric)
                     strict = _highest_score(radius, 0.0, leaf.scale, tree.rounding, request)
                     drop_later(scores, tree.order[leaf.start : leaf.stop], last.point, strict)
-        cut, count = _cut_for_batch(scores, size, max(lowest, taken), bound, batch)
+        enough = batch + batch // 8 + 5
+        cut, reached = bisect(scores, None, size, max(lowest, taken), bound, batch, enough)
+        count = int(reached)
         if min(seeker.count + count, len(tree.order)) + RANKED > len(shortlist):
             return False
         work.allowance[0] -= count
@@ -271,24 +271,6 @@ def _highest_score(
     left = math.sqrt(1 - spent) if p == 2 else 1 - spent / p
     steps = radius * left * scale + rounding
     return np.float32(score_bound(steps, request.queries.shape[1], p))
-
-
-@inlined
-def _cut_for_batch(
-    scores: Scores, size: int, low: np.float32, high: np.float32, batch: int
-) -> tuple[np.float32, int]:
-    """A score up to `high` that not many more than `batch` points reach, and how many do."""
-    count = count_up_to(scores, size, high)
-    for _ in range(_BISECTIONS):
-        if count <= batch + batch // 8 + 4:
-            break
-        middle = halfway(low, high)
-        below = count_up_to(scores, size, middle)
-        if below >= batch:
-            high, count = middle, below
-        else:
-            low = middle
-    return high, count
 
 
 @inlined
