@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import nearkin as nk
-from nearkin.estimators.unsupervised.duplicates import _are_bridges
+from nearkin.estimators.unsupervised.links import are_bridges
 from tests.unsupervised.tables import names, people
 
 PEOPLE = people()
@@ -90,6 +90,42 @@ def test_a_household_is_not_one_person():
     assert len(found) < 34  # of 400 more; a few relatives have nearly the same first name
 
 
+def test_a_street_and_a_surname_do_not_make_relatives_one_person():
+    homes = PEOPLE.iloc[np.arange(600) // 3].reset_index(drop=True)
+    first = np.random.default_rng(0).choice(PEOPLE["name"].str.split().str[0][:150], 600)
+    table = homes[["street"]].assign(first=first, last=homes["name"].str.split().str[1])
+    assert len(duplicates(table.drop_duplicates())) < 12
+
+
+def listed_by(source):
+    """As one source lists these people: in its own spelling, and with columns of its own."""
+    table = PEOPLE[["name", "street", "phone"]][:200]
+    own = {f"note {source} {n}": names(len(table), 10 * source + n + 20) for n in range(6)}
+    return table.assign(name=misspelt(table["name"], source), **own)
+
+
+def test_columns_that_one_source_fills_hide_no_match():
+    assert clusters(*map(listed_by, range(4))) == {n: n % 200 for n in range(200, 800)}
+
+
+def test_columns_that_describe_the_source_hide_no_match():
+    tables = []
+    for source in range(4):
+        table, rng = listed_by(source), np.random.default_rng(source)
+        days = pd.to_timedelta(100 * source + rng.integers(0, 10, 200), "D")
+        clerks = rng.choice(names(10, 90 + source), 200)
+        tables.append(table.iloc[:, :4].assign(clerk=clerks, loaded=pd.Timestamp(0) + days))
+    assert clusters(*tables) == {n: n % 200 for n in range(200, 800)}
+
+
+def test_coarse_columns_that_always_differ_hide_no_match():
+    table = PEOPLE[["name", "street", "phone"]][:200]
+    again = table.assign(name=misspelt(table["name"], 1), source="web", batch="new")
+    assert clusters(table.assign(source="post", batch="old"), again) == {
+        200 + n: n for n in range(200)
+    }
+
+
 def test_a_rare_value_says_more_than_a_common_one():
     table = pd.DataFrame({"name": names(600), "town": ["Ely"] * 300 + [*"abcdefghij"] * 30})
     found = duplicates(table, table[290:310].assign(name=table["name"] + "e"))
@@ -110,4 +146,4 @@ def test_order_plays_no_part():
 def test_one_match_does_not_join_two_clusters():
     four = np.array(np.triu_indices(4, 1))
     pairs = np.hstack([four, four + 4, [[3, 7], [4, 8]]])
-    assert pairs[:, _are_bridges(pairs, 9)].T.tolist() == [[3, 4]]
+    assert pairs[:, are_bridges(pairs, 9)].T.tolist() == [[3, 4]]

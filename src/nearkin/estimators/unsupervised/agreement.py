@@ -12,7 +12,7 @@ from rapidfuzz import fuzz
 from rapidfuzz.process import cpdist
 from rapidfuzz.utils import default_process
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.tables.names import folded
 from nearkin.tables.texts import FEWEST_TEXTS, words_in
@@ -57,11 +57,6 @@ class Field:
         return float(-np.log(np.clip(chance, 1 / len(self.codes), 1)))
 
     @property
-    def is_telling(self) -> bool:
-        """Whether it says more than any list to choose from."""
-        return bool(self.information > np.log(FEWEST_TEXTS))
-
-    @property
     def filled(self) -> float:
         return float(self.counts.sum() / len(self.codes))
 
@@ -101,6 +96,11 @@ class Field:
     @cached_property
     def _has_spaces(self) -> bool:
         return self.texts is not None and any(" " in text for text in self.texts)
+
+
+def is_telling(information: float | Floats) -> Bools:
+    """Whether a column says more than any list to choose from."""
+    return np.asarray(information > np.log(FEWEST_TEXTS))
 
 
 def read_field(examples: Examples, column: int) -> Field:

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
-from nearkin.arrays import Bools, Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.estimators.unsupervised.agreement import read_field
+from nearkin.estimators.unsupervised.links import are_bridges
 from nearkin.estimators.unsupervised.matching import probable_matches
 from nearkin.search import NeighborIndex, collapse, map_threads
 from nearkin.tables.examples import Examples
@@ -33,14 +32,8 @@ def linked_rows(examples: Examples, view: View, n_jobs: int | None) -> tuple[Int
     keys = [fields[j].codes for j in np.argsort(-worth, kind="stable")[:_ORDERS]]
     pairs = _candidates(examples.cells[distinct], view, keys, n_jobs)
     pairs, probabilities = probable_matches([f for f in fields if f.information], pairs, n_jobs)
-    kept = ~_are_bridges(pairs, len(distinct))
+    kept = ~are_bridges(pairs, len(distinct))
     return np.hstack([links, distinct[pairs[:, kept]]]), np.append(chances, probabilities[kept])
-
-
-def clusters(links: Ints, n_rows: int) -> Ints:
-    """For each row, the first that a chain of links joins it to."""
-    labels = connected_components(_graph(links, n_rows))[1]
-    return np.unique(labels, return_index=True)[1][labels]
 
 
 def _candidates(cells: Floats, view: View, keys: list[Ints], n_jobs: int | None) -> Ints:
@@ -59,15 +52,3 @@ def _candidates(cells: Floats, view: View, keys: list[Ints], n_jobs: int | None)
         found.append(np.minimum(order, others) * n_rows + np.maximum(order, others))
     coded = np.sort(found, axis=None)
     return np.array(np.divmod(coded[np.diff(coded, prepend=-1) > 0], n_rows))
-
-
-def _are_bridges(pairs: Ints, n_rows: int) -> Bools:
-    """One false match would join two clusters. Its rows have few of their matches in common."""
-    graph = _graph(pairs, n_rows)
-    shared = (graph[pairs[0]] * graph[pairs[1]]).sum(axis=1) + 1
-    return np.asarray(2 * shared < graph.sum(axis=1)[pairs].min(axis=0))
-
-
-def _graph(links: Ints, n_rows: int) -> csr_array:
-    ends = tuple(np.hstack([links, links[::-1]]))
-    return csr_array((np.ones(len(ends[0]), dtype=np.int8), ends), (n_rows, n_rows))

@@ -13,7 +13,9 @@ from nearkin.core.members import Space
 from nearkin.errors import check_choice, check_whole
 from nearkin.estimators.kneighbors import KNeighbors
 from nearkin.estimators.unsupervised.base import UnsupervisedModel
-from nearkin.estimators.unsupervised.duplicates import clusters, linked_rows
+from nearkin.estimators.unsupervised.duplicates import linked_rows
+from nearkin.estimators.unsupervised.links import clusters
+from nearkin.search.threads import blocks_of
 from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_rows
 from nearkin.tables.texts import FEWEST_TEXTS, TextColumn
@@ -22,8 +24,6 @@ from nearkin.views.encodings import Encoding, fit_one_hot
 from nearkin.views.spelling import fit_spelling
 from nearkin.views.view import View
 from nearkin.views.yardstick import by_column, yardstick_basis
-
-_PAIRS_AT_ONCE = 10_000
 
 
 @dataclass(eq=False, repr=False)
@@ -111,7 +111,7 @@ class SimilarRows(KNeighbors, UnsupervisedModel):
         rows = np.argsort(self.row_names_.positions)[positions]
         found, space = self.ensemble_.examples.cells[rows], self.members_[0].space
         measured, parts = np.empty(len(rows)), np.empty(found.shape)
-        for block in np.array_split(np.arange(len(rows)), len(rows) // _PAIRS_AT_ONCE + 1):
+        for block in blocks_of(len(rows), space.view.basis.width):
             measured[block], parts[block] = _apart(asked[block], found[block], space)
         differ = (asked.cells != found) & ~(np.isnan(asked.cells) & np.isnan(found))
         first["distance"] = measured if distances is None else distances
@@ -129,7 +129,7 @@ def _apart(asked: Queries, others: Floats, space: Space) -> tuple[Floats, Floats
     """Each pair's distance, and its squared differences by column."""
     these, those = space.view.points(asked.cells, asked.new), space.view.points(others)
     parts = by_column((these - those) ** 2, space.view.basis.sources, others.shape[1])
-    if space.metric == "cosine" and len(these):
+    if space.metric == "cosine":
         return paired_cosine_distances(these, those), parts
     order = np.inf if space.metric == "chebyshev" else space.p
     return np.linalg.norm(these - those, order, axis=1), parts
