@@ -310,6 +310,36 @@ def test_a_labelled_code_among_measurements_is_not_taken_for_one(tmp_path):
     assert read_table(path, missing="Refused")["age"].max() == 59
 
 
+@pytest.mark.parametrize(
+    ("shown_as", "count", "start"),
+    [
+        ("%tm", 721, "2020-02-01"),
+        ("%-tmCCYY-NN", -1, "1959-12-01"),
+        ("%tq", 241, "2020-04-01"),
+        ("%th", 121, "2020-07-01"),
+        ("%ty", 2020, "2020-01-01"),
+        ("%tw", 3121, "2020-01-08"),
+        ("%td", 21916, "2020-01-02"),
+        ("%tdDD/NN/CCYY", 21916, "2020-01-02"),
+        ("%tcCCYY_HH:MM", 90_000_000, "1960-01-02 01:00"),
+    ],
+)
+def test_stata_periods_are_the_dates_on_which_they_start(tmp_path, shown_as, count, start):
+    frame = pd.DataFrame({"when": [count, None], "n": [count, 2]})
+    pyreadstat.write_dta(frame, path := tmp_path / "t", variable_format={"when": shown_as})
+    found = read_table(path)
+    assert found["when"].tolist() == [pd.Timestamp(start), pd.NaT] and found["n"][0] == count
+
+
+def test_spss_damage_that_crashes_the_library_is_refused(tmp_path, save):
+    frame = pd.DataFrame({"shop": ["a name of 12"], "size": [1.0]})
+    pyreadstat.write_sav(frame, path := tmp_path / "t", variable_value_labels={"size": {1: "S"}})
+    content = bytearray(path.read_bytes())
+    content[247] = 101  # The top byte of the second variable's width.
+    with pytest.raises(InputError, match="damaged or incomplete SPSS file"):
+        read_table(save(bytes(content)))
+
+
 def test_the_catalog_beside_a_sas_table_is_read(tmp_path):
     (tmp_path / "formats.sas7bcat").write_bytes(b"no catalog")
     with pytest.raises(InputError, match=r"formats.sas7bcat is a damaged"):

@@ -1,7 +1,13 @@
 """The files of Stata, SPSS and SAS, with labels for their codes and gaps for missing values."""
 
 import re
+import subprocess
+import sys
 from functools import partial
+from typing import IO
+
+import numpy as np
+import pandas as pd
 
 from nearkin.errors import import_extra
 from nearkin.io.formats.packing import TableFile
@@ -32,6 +38,8 @@ def open_stats(file: TableFile, form: str, options: ReadOptions) -> Source:
     faults: tuple = library.ReadstatError, library.PyreadstatError
     faults += ValueError, ArithmeticError, LookupError
     with file.seekable() as data, refusing_damage(path, f"{form} file", *faults):
+        if form == "SPSS":
+            _try_dictionary(data)
         _, notes = read(data, metadataonly=True)
         names = column_names([name or "" for name in notes.column_names], str(path))
         if (cells := (notes.number_rows or 0) * len(names)) > MAX_TABLE_CELLS:
@@ -53,6 +61,38 @@ def open_stats(file: TableFile, form: str, options: ReadOptions) -> Source:
             elif labels.get(0, "").lower() == "none":  # Among counts this is 0, and not a gap.
                 labels = labels | {0: 0}
             frame[name] = [labels.get(value, value) for value in frame[name].tolist()]
+        elif form == "Stata" and frame[name].dtype.kind in "if":
+            frame[name] = _stata_dates(frame[name], notes.original_variable_types[name] or "")
     layout = Layout(str(path), form, names, decimal=options.decimal or ".")
     rows = partial(frame.itertuples, index=False, name=None)
     return stored_source(layout, lambda: enumerate(rows(), 1), len(frame), labelled)
+
+
+def _try_dictionary(data: IO[bytes]) -> None:
+    """Some damage to the list of variables crashes pyreadstat, so another process goes first."""
+    script = (
+        "import io, sys, pyreadstat\n"
+        "data = io.BytesIO(sys.stdin.buffer.read())\n"
+        "pyreadstat.read_sav(data, metadataonly=True, output_format='dict')"
+    )
+    command = [sys.executable, "-P", "-c", script]
+    trial = subprocess.run(command, input=data.read(2**26), capture_output=True, check=False)
+    data.seek(0)
+    if trial.returncode not in (0, 1):  # An exception gives 1, and will be raised here too.
+        raise ValueError("its list of variables cannot be read")
+
+
+def _stata_dates(counts: pd.Series, shown_as: str) -> pd.Series:
+    """The start of each period. Stata counts them from 1960, and years from 0. pyreadstat knows
+    only days and milliseconds, and those only in their usual formats."""
+    if not (match := re.match(r"%-?(?:t([cCdwmqhy])|(d))", shown_as)):
+        return counts
+    unit = (match[1] or match[2]).lower()
+    steps = np.floor(counts.to_numpy(float)) - 1960 * (unit == "y")
+    months, milliseconds = {
+        "c": (0 * steps, steps),
+        "d": (0 * steps, steps * 86_400_000),
+        "w": (steps // 52 * 12, steps % 52 * 7 * 86_400_000),  # The last week of a year is longer.
+    }.get(unit) or (steps * {"m": 1, "q": 3, "h": 6, "y": 12}[unit], 0 * steps)
+    starts = np.datetime64("1960-01") + months.astype("m8[M]") + milliseconds.astype("m8[ms]")
+    return pd.Series(starts.tolist(), dtype=object)
