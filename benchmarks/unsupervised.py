@@ -103,7 +103,8 @@ def list_rows():
     }
     for name, table in lists.items():
         X = table.drop(columns=["id", "record_id", "class", "name_true"], errors="ignore")
-        yield [name, *at_least(pairwise_f1(table["class"].to_numpy(), our_clusters(X)), 0.7)]
+        f1 = pairwise_f1(table["class"].to_numpy(), our_clusters(X))
+        yield [name, *at_least(f1, 0.7, "{:.2f}")]
 
 
 def stranger_rows(data):

@@ -34,7 +34,9 @@ from nearkin.tables.copies import row_keys
 
 _RANDOM_PAIRS = 50_000
 _MATCHES_A_PLAIN_PAIR = 4
-_PLAIN_RECORDS, _PLAIN_MEASUREMENTS = 1 / 3, 1 / 6
+_LOST = np.array([0, 1, 0.5, 0.1, 0], dtype=np.float32)
+"""By grade, the share of a column's information that disagrees."""
+_PLAIN_RECORDS, _PLAIN_MEASUREMENTS = 1 / 3, 0.15
 """The shortfall of a plain match; among measurements, as a share of that between neighbours."""
 _USUAL_COPIES = 10
 """Words that more rows share are a job or a place, and not a name."""
@@ -107,9 +109,8 @@ def _plainly_alike(
     n_rows, worth = len(fields[0].codes), own_parts * [field.information for field in fields]
     lost, compared = np.zeros((2, pairs.shape[1]), dtype=np.float32)
     for own, nats in zip(grades, worth.tolist(), strict=True):
-        held = (own > EMPTY) * np.float32(nats)
-        compared += held
-        lost += held * np.square((EQUAL - own) / np.float32(EQUAL - DIFFERENT))
+        compared += (own > EMPTY) * np.float32(nats)
+        lost += _LOST[own] * nats
     shortfall = np.divide(lost, compared, out=np.ones_like(lost), where=compared > 0)
     full = 2 * compared >= worth @ [field.filled**2 for field in fields]
     worded = np.array([field.has_words for field in fields])
