@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from nearkin.errors import InputError, notify, silencing
 from nearkin.estimators.fitted import FittedModel
+from nearkin.io.formats.source import spell
 from nearkin.io.queries import QueryBlock
 from nearkin.io.voters import voter_columns
 from nearkin.limits import MAX_CLASSES
@@ -76,14 +77,8 @@ def _reasons(model: FittedModel, X: pd.DataFrame, count: int, supporting: bool) 
     """The values of different columns share a column here, which a file can only hold as text."""
     table = model.reasons(X, count, supporting=supporting).reset_index(drop=True)
     for name in table.filter(regex="^(reason|value)_"):
-        table[name] = table[name].map(_as_text, na_action="ignore").astype("string")
+        table[name] = table[name].map(spell, na_action="ignore").astype("string")
     return table
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _covering(model: FittedModel, X: pd.DataFrame, coverage: float) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from nearkin.io.options import ReadOptions
 from nearkin.io.sources import FilePath, data_blocks, open_source
 from nearkin.limits import MAX_TABLE_CELLS
 from nearkin.render.text import quoted
-from nearkin.tables.parsing.cells import Cells, Location, TextCells
+from nearkin.tables.parsing.cells import LARGEST_EXACT, Cells, Location, TextCells
 from nearkin.tables.parsing.dates import DateCells
 from nearkin.tables.parsing.kinds import ParsedCells, is_padded, kind_of, parse_column
 from nearkin.tables.parsing.numbers import CLOCK, NEGATIVE_MARKS, NumberCells, agreed, shared_mark
@@ -65,8 +65,8 @@ def _plain(column: pd.Series) -> pd.Series:
     """Categories as text, and whole numbers as integers."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.astype("str").mask(column.isna())
-    whole = column.dtype.kind == "f" and ((column == column.round()) & (column.abs() < 2**53)).all()
-    return column.astype(np.int64) if whole else column
+    whole = column.dtype.kind == "f" and (column == column.round()).all()
+    return column.astype(np.int64) if whole and column.abs().max() < LARGEST_EXACT else column
 
 
 def frame_column(cells: Cells, options: ReadOptions, layout: Layout, location: Location) -> Any:

@@ -42,7 +42,7 @@ def rows_to_erase(
         )
     for keys, what, asked in (
         (names.ids, str(names.id_name), ids),
-        (_numbers(names), _number_name(names), list(map(str, numbers))),
+        (names.shown_numbers, _number_name(names), list(map(str, numbers))),
     ):
         pairs = _match(names, keys, what, asked) if asked else ()
         for place, row in sorted(pairs):
@@ -110,7 +110,7 @@ def read_corrections(
     source = open_source(path, replace(options, header=options.header is not False))
     layout, number, label = source.layout, _number_name(names), names.target_name or _LABEL
     identifier = _id_column(names, layout.names)
-    keys = {number: _numbers(names)} | ({identifier: names.ids} if identifier else {})
+    keys = {number: names.shown_numbers} | ({identifier: names.ids} if identifier else {})
     found = {name: at for name in keys if (at := layout.find(name)) is not None}
     target = layout.find(_LABEL if layout.find(label) is None else label)
     if target is None or not found:
@@ -179,10 +179,6 @@ def _refuse_known_ids(names: RowNames, ids: pd.Series, file: str) -> None:
             f"The model already has {counted(len(again), 'row')} of {file}: {names.id_name} "
             f"{quoted_list(again.tolist())}. To replace a row, --remove it in the same command."
         )
-
-
-def _numbers(names: RowNames) -> Ints:
-    return names.positions if names.numbers is None else names.numbers
 
 
 def _number_name(names: RowNames) -> str:

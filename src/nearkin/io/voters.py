@@ -23,11 +23,10 @@ def voter_columns(model: FittedModel, X: pd.DataFrame) -> pd.DataFrame:
         if numeric:
             adjusted[own] = training.labels(voters) + why.adjustments_of(voters)
             owed[at] = why.prediction - shares @ adjusted[own]
-    numbers = names.positions if names.numbers is None else names.numbers
     table = {}
     for place, voters in enumerate(rows.T):
         columns = {
-            "voter": (numbers if names.ids is None else names.ids)[voters].astype(str),
+            "voter": (names.shown_numbers if names.ids is None else names.ids)[voters].astype(str),
             "weight": weights[:, place],
             "target": training.labels(voters),
             **({"adjusted": adjusted[:, place]} if numeric else {}),

@@ -23,7 +23,7 @@ from nearkin.errors import InputError, bad_cell, check_choice
 from nearkin.limits import MAX_LEVELS
 from nearkin.tables.names import folded
 from nearkin.tables.new_values import NONE_NEW, NewValues, is_new
-from nearkin.tables.parsing.cells import EMPTY, Location, TextCells
+from nearkin.tables.parsing.cells import EMPTY, LARGEST_EXACT, Location, TextCells
 from nearkin.tables.parsing.dates import (
     DAY_FIRST,
     MONTH_FIRST,
@@ -86,7 +86,7 @@ class Column:
         if kind is NoneType or (kind is float and value != value):
             return np.nan
         if self.kind == "number" and (kind is float or kind is int):
-            return np.inf if abs(value) > 2**53 else value
+            return np.inf if abs(value) > LARGEST_EXACT else value
         if self.kind == "category" and (kind is str or kind is int):
             return self._codes.get(str(value), np.inf)
         return np.inf
@@ -327,4 +327,4 @@ def _loosely(text: str) -> str | float:
         number = float({"true": "1", "false": "0"}.get(plain, spelt))
     except ValueError:
         return plain
-    return number if abs(number) < 2.0**53 else plain
+    return number if abs(number) < LARGEST_EXACT else plain

@@ -15,7 +15,7 @@ from nearkin.tables.columns import Column, Values, learn_column
 from nearkin.tables.copies import Keys, cell_keys, mix
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import NO_GROUP
-from nearkin.tables.frames import CodedTable, InputTable, as_table
+from nearkin.tables.frames import CodedTable, InputTable, as_rows, as_table
 from nearkin.tables.keys import as_spelt_in, share_a_key
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import Schema
@@ -74,7 +74,7 @@ class EditedRows:
     def with_added(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, ids: Any
     ) -> Self:
-        X = pd.DataFrame([X]).infer_objects() if isinstance(X, pd.Series) else X
+        X = as_rows(X)
         table, names = as_table(X), self.names
         sources = self.schema.locate(table)
         n_new = len(table.data)

@@ -16,6 +16,7 @@ from nearkin.dense import dense
 from nearkin.errors import InputError
 from nearkin.limits import MAX_COLUMNS
 from nearkin.tables.columns import Column
+from nearkin.tables.parsing.cells import LARGEST_EXACT
 from nearkin.tables.zones import zone_named
 
 NUMERIC_KINDS = "iuf"
@@ -127,7 +128,7 @@ def _from_pandas(frame: pd.DataFrame) -> InputTable:
     if all(_is_plain_number(dtype) for dtype in set(frame.dtypes.tolist())):
         matrix = frame.to_numpy()
         # Whole numbers past 2**53 may be category codes, which a cast to float would merge.
-        if matrix.dtype.kind != "f" or not (np.abs(matrix[:1000]) > 2.0**53).any():
+        if matrix.dtype.kind != "f" or not (np.abs(matrix[:1000]) > LARGEST_EXACT).any():
             return InputTable(matrix, names)
     return InputTable(frame, names)
 
@@ -140,8 +141,9 @@ def to_pandas(column: nw.Series[Any]) -> pd.Series:
     if column.dtype in (nw.Categorical, nw.Enum):
         return pd.Series(column.to_list(), dtype="category")
     values = column.to_numpy()
-    if column.dtype.is_integer() and values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():
-        return pd.Series(pd.array(column.to_list()))  # A null made them floats, which merge codes.
+    has_null = column.dtype.is_integer() and values.dtype.kind == "f"
+    if has_null and (np.abs(values) >= LARGEST_EXACT).any():  # As floats, codes would merge.
+        return pd.Series(pd.array(column.to_list()))
     if (name := getattr(column.dtype, "time_zone", None)) and (zone := zone_named(name)):
         return pd.Series(values).dt.tz_localize("UTC").dt.tz_convert(zone)
     if values.ndim == 1:

@@ -37,10 +37,10 @@ def identifier_reason(name: str, column: pd.Series, distinct_rows: Callable[[], 
     if 2 * len(filled) < len(column) or not (is_text or _are_whole(filled.to_numpy())):
         return None
     distinct = filled.drop_duplicates()
-    if len(distinct) < _NEARLY_ALL * len(filled):
+    if not nearly_all_differ(len(distinct), len(filled)):
         # Where whole rows were copied, their identifiers were copied with them.
         few = len(distinct) < max(MIN_DISTINCT_ROWS, len(filled) / _SPARSEST)
-        if few or len(distinct) < _NEARLY_ALL * distinct_rows():
+        if few or not nearly_all_differ(len(distinct), distinct_rows()):
             return None
         filled = distinct
     if len(filled) < 3:
@@ -54,6 +54,11 @@ def identifier_reason(name: str, column: pd.Series, distinct_rows: Callable[[], 
         return "an identifier, by its name, that differs in nearly every row"
     counts = not is_text and ((np.diff(values) > 0).all() or _are_dense(values))
     return "a row number, by its name" if counts and _COUNTER_NAME.fullmatch(name) else None
+
+
+def nearly_all_differ(n_values: int, n_rows: int) -> bool:
+    """If so, a column labels rows. If not, it may label groups of them."""
+    return n_values >= _NEARLY_ALL * n_rows
 
 
 def _are_whole(values: NDArray[Any]) -> bool:

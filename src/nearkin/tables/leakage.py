@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Floats, Ints
-from nearkin.tables.copies import cell_keys, mix, row_keys, turns
+from nearkin.tables.copies import MIN_DISTINCT_ROWS, cell_keys, mix, row_keys, turns
 from nearkin.tables.schema import code_table
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_PAIRED = 30, 2_000, 500
+_MOST_ROWS, _MOST_PAIRED = 2_000, 500
 _LEAST_ALONE, _LEAST_PAIRED = 0.98, 0.998
 
 
 def giveaway_columns(X: pd.DataFrame, y: Any, classify: bool) -> list[str]:
     """One column of which the target is a recoding, or two of which it is a sum or a product."""
-    if len(X) < _FEWEST_ROWS or X.shape[1] < 2:
+    if len(X) < MIN_DISTINCT_ROWS or X.shape[1] < 2:
         return []
     # In an order that owes nothing to the table's, and without copies, unless little else is left.
     keys = mix(row_keys(X), cell_keys(y))
     rows = np.unique(keys, return_index=True)[1]
-    rows = rows if len(rows) >= _FEWEST_ROWS else np.argsort(keys)
+    rows = rows if len(rows) >= MIN_DISTINCT_ROWS else np.argsort(keys)
     rows = rows[_sample(np.asarray(y)[rows], classify)]
     table, target = code_table(X.iloc[rows], None), pd.Series(np.asarray(y)[rows])
     if target.nunique() < 2:
@@ -69,7 +69,7 @@ def _linear_pair(numbers: Floats) -> tuple[int, ...]:
     known = np.isfinite(numbers)
     usable = known.mean(axis=0) >= 0.9
     numbers = numbers[known[:, usable].all(axis=1)]
-    if not usable[-1] or len(numbers) < _FEWEST_ROWS:
+    if not usable[-1] or len(numbers) < MIN_DISTINCT_ROWS:
         return ()
     r = np.corrcoef(np.where(usable, numbers, 0.0), rowvar=False)
     between, own = r[:-1, :-1], r[:-1, -1]

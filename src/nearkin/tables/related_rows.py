@@ -22,12 +22,13 @@ from nearkin.tables.columns import learn_column
 from nearkin.tables.copies import MIN_DISTINCT_ROWS, Keys, cell_keys, mix, row_keys
 from nearkin.tables.examples import Examples
 from nearkin.tables.frames import as_table
+from nearkin.tables.identifiers import nearly_all_differ
 from nearkin.tables.names import names_an_identifier, things_identified, words_of
 from nearkin.tables.periods import FEWEST_PERIODS, lie_among_days, may_be_periods
 from nearkin.tables.series import series_columns, series_keys
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 20_000, 200, 8
-_FEWEST_GROUPS, _LEAST_MEAN_SIZE = 20, 1.1
+_FEWEST_GROUPS = 20
 # A correlation between neighbours is about the share by which shuffled folds can flatter the loss.
 # The slight one is enough for a date or a sure identifier; any other code needs the strong one.
 _SLIGHT, _STRONG = 0.06, 0.25
@@ -124,7 +125,7 @@ class _Suspect:
     def is_code(self) -> bool:
         if self.kind == "date" or (self.cells % 1 > 0).any() or not self.varies:
             return False
-        if self.sizes.mean() < _LEAST_MEAN_SIZE:
+        if nearly_all_differ(len(self.sizes), self.sizes.sum()):
             return False
         if self.declared or len(self.sizes) < _FEWEST_GROUPS:
             return self.declared

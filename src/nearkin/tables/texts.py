@@ -13,6 +13,7 @@ from nearkin.tables.copies import row_keys
 from nearkin.tables.examples import Examples
 from nearkin.tables.names import folded, names_an_identifier
 from nearkin.tables.new_values import NewValues, digest
+from nearkin.tables.parsing.cells import glance
 from nearkin.tables.schema import Categorical
 from nearkin.tables.training import Training
 
@@ -23,7 +24,6 @@ TEXT = "text"
 FEWEST_TEXTS = 25
 """Fewer values than this are a list to choose from."""
 
-_GLANCE = 2_000
 _GLANCED_CHARACTERS = 200
 _NEARLY_ALL = 0.98
 _OFTEN_NEW = 0.02
@@ -114,11 +114,11 @@ def are_phrases(distinct: Sequence[str]) -> bool:
     """Whether sorted values differ in their words, and not just in a number as `Order 17` does."""
     if len(distinct) < FEWEST_TEXTS:
         return False
-    glance = [text[:_GLANCED_CHARACTERS] for text in distinct[:: len(distinct) // _GLANCE + 1]]
-    phrases = [words for words in map(words_in, filter(_has_several_words, glance)) if words]
+    some = [text[:_GLANCED_CHARACTERS] for text in glance(distinct)]
+    phrases = [words for words in map(words_in, filter(_has_several_words, some)) if words]
     # A few single words, as in "case 17" and "control 3", are the prefixes of an identifier.
     varied = len(set(phrases)) >= FEWEST_TEXTS / 2 or len({p for p in phrases if len(p) > 1}) > 1
-    return 4 * len(phrases) >= len(glance) and varied
+    return 4 * len(phrases) >= len(some) and varied
 
 
 def _has_several_words(text: str) -> bool:

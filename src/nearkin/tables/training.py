@@ -53,6 +53,10 @@ class RowNames:
     exact_ids: bool = False
     """Whether identifiers such as 007 and 7 were two people's, before either was erased."""
 
+    @property
+    def shown_numbers(self) -> Ints:
+        return self.positions if self.numbers is None else self.numbers
+
     def take(self, rows: Ints | Bools) -> Self:
         arrays: Any = {name: getattr(self, name) for name in ("numbers", "ids", "weights")}
         kept: Any = {name: array[rows] for name, array in arrays.items() if array is not None}

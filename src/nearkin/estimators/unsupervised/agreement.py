@@ -15,6 +15,7 @@ from rapidfuzz.utils import default_process
 from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.examples import Examples, category_codes
 from nearkin.tables.names import folded
+from nearkin.tables.parsing.cells import glance
 from nearkin.tables.texts import FEWEST_TEXTS, words_in
 from nearkin.views.ngrams import READ_CHARACTERS
 
@@ -118,5 +119,4 @@ def read_field(examples: Examples, column: int) -> Field:
     own = codes[category_codes(cells, len(levels))]
     if kind != "text":
         return Field(own)
-    glance = levels[:: len(levels) // 1000 + 1]
-    return Field(own, None, spelt[:-1], len(set(map(words_in, glance))) >= FEWEST_TEXTS)
+    return Field(own, None, spelt[:-1], len(set(map(words_in, glance(levels)))) >= FEWEST_TEXTS)

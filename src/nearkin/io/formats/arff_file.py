@@ -8,10 +8,11 @@ from itertools import islice
 from typing import Any
 
 from nearkin.errors import InputError, notify
-from nearkin.io.formats.source import LARGEST_EXACT, Source, stored_source
+from nearkin.io.formats.source import Source, stored_source
 from nearkin.io.formats.text_file import TextFile
 from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.render.text import quoted
+from nearkin.tables.parsing.cells import LARGEST_EXACT
 from nearkin.tables.parsing.dates import ZONE_HOURS, full_year
 
 # A comment, a brace, quoted text, a word or an empty value. Commas and spaces only part them.

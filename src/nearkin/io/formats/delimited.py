@@ -36,8 +36,8 @@ from nearkin.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from nearkin.render.spreadsheet import Records
 from nearkin.render.text import counted, quoted
 from nearkin.tables.names import name_key
-from nearkin.tables.parsing.cells import Cells, TextCells
-from nearkin.tables.parsing.kinds import FEW_CODES, only_look_like_numbers
+from nearkin.tables.parsing.cells import FEW_CODES, Cells, TextCells
+from nearkin.tables.parsing.kinds import only_look_like_numbers
 from nearkin.tables.parsing.numbers import MAY_SHOW, SHOWS, NumberCells, Numeral, shared_mark
 
 _HEAD_CHARACTERS = 2**18

@@ -27,8 +27,7 @@ from nearkin.io.layout import Layout, check_width, column_names
 from nearkin.io.parts import partition_values, table_parts
 from nearkin.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_TABLE_BYTES
 from nearkin.render.text import quoted
-from nearkin.tables.parsing.cells import TextCells
-from nearkin.tables.parsing.kinds import FEW_CODES
+from nearkin.tables.parsing.cells import FEW_CODES, TextCells
 
 # What pandas and Dask call an index that has no name.
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import types
 
-from nearkin.io.formats.source import LARGEST_EXACT, spell
-from nearkin.tables.parsing.cells import Cells, TextCells
+from nearkin.io.formats.source import spell
+from nearkin.tables.parsing.cells import LARGEST_EXACT, Cells, TextCells
 from nearkin.tables.parsing.dates import DATE_TYPE
 
 

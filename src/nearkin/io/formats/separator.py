@@ -6,8 +6,9 @@ from itertools import groupby
 
 from nearkin.errors import notify
 from nearkin.render.text import quoted
+from nearkin.tables.parsing.cells import FEW_CODES
 from nearkin.tables.parsing.dates import is_moment
-from nearkin.tables.parsing.kinds import FEW_CODES, is_value, is_word
+from nearkin.tables.parsing.kinds import is_value, is_word
 
 _SIGNS = "\t;,|"  # those least likely to stand inside a cell come first
 _MOST_WORDS = 5

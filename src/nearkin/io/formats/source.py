@@ -17,11 +17,10 @@ from nearkin.limits import MAX_CELL_CHARACTERS, MAX_TABLE_CELLS
 from nearkin.render.spreadsheet import Records
 from nearkin.render.text import quoted, quoted_list
 from nearkin.tables.names import name_key
-from nearkin.tables.parsing.cells import Cells, TextCells
+from nearkin.tables.parsing.cells import LARGEST_EXACT, Cells, TextCells
 
 SAMPLE_ROWS = 1_000
 BLOCK_CHARACTERS = 2**23
-LARGEST_EXACT = 2**53  # a float cannot tell larger whole numbers from their neighbours
 Item = TypeVar("Item")
 
 

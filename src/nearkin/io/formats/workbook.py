@@ -18,7 +18,6 @@ from nearkin.errors import InputError, import_extra, notify
 from nearkin.io.formats.header import Row, find_start
 from nearkin.io.formats.packing import ZIP_FAULTS, TableFile
 from nearkin.io.formats.source import (
-    LARGEST_EXACT,
     SAMPLE_ROWS,
     Block,
     Expected,
@@ -33,7 +32,7 @@ from nearkin.io.formats.workbook_archive import SheetNotes, check_archive
 from nearkin.io.layout import Layout
 from nearkin.io.options import ReadOptions
 from nearkin.render.text import quoted, quoted_list
-from nearkin.tables.parsing.cells import Cells, Location, TextCells
+from nearkin.tables.parsing.cells import LARGEST_EXACT, Cells, Location, TextCells
 from nearkin.tables.parsing.kinds import is_value
 
 _ERRORS = {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}

@@ -21,6 +21,14 @@ NOT_AVAILABLE = frozenset(
     {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "..", "..."}
 )
 GAPS = EMPTY | NOT_AVAILABLE | {"none"}
+FEW_CODES = 10  # so few different numbers may well be labels
+LARGEST_EXACT = 2**53  # a float cannot tell larger whole numbers from their neighbours
+_GLANCE = 2_000
+
+
+def glance(cells: Any) -> Any:
+    """Enough of them, evenly spread, to judge their kind by."""
+    return cells[:: len(cells) // _GLANCE + 1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,9 @@ from nearkin.arrays import Bools
 from nearkin.errors import notify
 from nearkin.render.text import counted, quoted, quoted_list
 from nearkin.tables.names import tidy
-from nearkin.tables.parsing.cells import EMPTY, GAPS, Location, TextCells
+from nearkin.tables.parsing.cells import EMPTY, FEW_CODES, GAPS, Location, TextCells, glance
 from nearkin.tables.parsing.dates import DateCells, dates_among, is_date, is_moment
 from nearkin.tables.parsing.numbers import (
-    FEWEST_WITH_A_UNIT,
     NumberCells,
     Numeral,
     shared_unit,
@@ -25,7 +24,6 @@ from nearkin.tables.parsing.numbers import (
 )
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
-FEW_CODES = 10
 
 # How a column is to be read: as numbers, as dates, as categories, or as the values that it is.
 ParsedCells = NumberCells | DateCells | TextCells | NDArray[Any]
@@ -43,7 +41,6 @@ _DATE_NAME = re.compile(r"dat[eu]|day|(?:^|[\W_])tag$", re.IGNORECASE)
 LONG_CODE_DIGITS = 16  # a float no longer holds all numbers of so many
 _LOW_COUNTS = frozenset(map(str, range(30)))
 _FEW_MARKS = 3
-_GLANCE = 2_000
 
 
 def parse_column(cells: TextCells, location: Location) -> ParsedCells:
@@ -172,15 +169,15 @@ def is_word(cell: str) -> bool:
 def _glance(cells: TextCells) -> list[str]:
     """Cells spread over the column rule a kind out without a look at every distinct text."""
     texts = cells.distinct
-    if len(texts) > _GLANCE:
-        texts = texts.take(np.unique(cells.codes[:: len(cells) // _GLANCE + 1]))
+    if len(glance(texts)) < len(texts):
+        texts = texts.take(np.unique(glance(cells.codes)))
     words = map(tidy, texts.tolist())
     return [word for word in words if word.lower() not in GAPS]
 
 
 def _notify_mixed_units(words: list[str], location: Location) -> None:
     units = Counter(filter(None, map(unit_of, words)))
-    if len(units) <= 3 and units.total() >= max(FEWEST_WITH_A_UNIT, len(words) / 2):
+    if len(units) <= 3 and units.total() >= max(FEW_CODES + 1, len(words) / 2):
         notify(
             f"Most cells of {quoted(location.name)} are amounts with {quoted_list(units)}, but not "
             "all alike, so the column is read as categories. For numbers, give each one unit."

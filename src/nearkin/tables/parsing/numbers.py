@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nearkin.arrays import Bools, Floats
 from nearkin.errors import notify
 from nearkin.render.text import counted, quoted
-from nearkin.tables.parsing.cells import GAPS, Location, TextCells
+from nearkin.tables.parsing.cells import FEW_CODES, GAPS, Location, TextCells
 from nearkin.tables.parsing.dates import clock_seconds
 
 
@@ -68,8 +68,6 @@ _CREDIT_OR_DEBIT = re.compile(r"(.{0,40}[\d€$£](?= )|.{0,40}[.,]\d\d) ?(CR|DR
 NEGATIVE_MARKS = ("-CR", "-DR")  # end the unit of a column in which that mark is a minus sign
 CLOCK = "hh:mm"  # the unit of times of day, which are read as seconds
 _SPELLINGS = {spelling.name: spelling.value for spelling in Numeral}
-# A letter after a few different numbers is more often a code (1a, 2a) than a unit.
-FEWEST_WITH_A_UNIT = 11
 
 
 def spelling(word: str) -> int:
@@ -212,9 +210,8 @@ def shared_unit(words: list[str]) -> str:
     marked = (word for word in filled if spelling(signed(word)) == Numeral.WORD)
     if is_currency(unit := unit_of(next(marked, ""))):
         return unit if all(unit_of(word) == unit for word in marked) else ""
-    likely = (
-        unit == CLOCK or _SYMBOL.fullmatch(unit) or (unit and len(filled) >= FEWEST_WITH_A_UNIT)
-    )
+    # A letter after a few different numbers is more often a code (1a, 2a) than a unit.
+    likely = unit == CLOCK or _SYMBOL.fullmatch(unit) or (unit and len(filled) > FEW_CODES)
     return unit if likely and all(unit_of(word) == unit for word in filled) else ""
 
 
