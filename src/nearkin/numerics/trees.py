@@ -45,7 +45,8 @@ class Trees:
         require_below(self._highest_feature, features.shape[1])
         require_below(self.outputs, scores.shape[1])
         if len(features) == 1:
-            descend_trees(features[0], *self._linked, self.values, scores[0])
+            work = np.empty((2, len(self.outputs)), np.int64)
+            descend_trees(features[0], *self._linked, self.values, work, scores[0])
             return
         trees = self.starts, self.outputs, self.features, self.thresholds, self.split_leaves
         for rows in spans(len(features), BLOCK_ROWS):
@@ -123,12 +124,30 @@ def link_trees(
 
 @kernel
 def descend_trees(
-    row: Singles, roots: Ints, outputs: Ints, branches: np.ndarray, values: Singles, scores: Floats
+    row: Singles,
+    roots: Ints,
+    outputs: Ints,
+    branches: np.ndarray,
+    values: Singles,
+    work: Ints,
+    scores: Floats,
 ) -> None:
-    """`walk_trees` for a lone row, which meets only the splits on its way."""
+    """`walk_trees` for a lone row, which meets only the splits on its way. `work` is 2 × trees.
+
+    All trees take a step in turn, so that their waits for memory overlap.
+    """
+    places, moving, count = work[0], work[1], 0
     for tree in range(len(roots)):
-        at = roots[tree]
-        while at >= 0:
-            branch = branches[at]
+        places[tree], moving[count] = roots[tree], tree
+        count += roots[tree] >= 0
+    while count:
+        left = 0
+        for turn in range(count):
+            own = np.uint64(moving[turn])
+            branch = branches[np.uint64(places[own])]
             at = branch.onward[np.uint64(row[np.uint64(branch.feature)] > branch.threshold)]
-        scores[outputs[tree]] += values[~at]
+            places[own], moving[np.uint64(left)] = at, moving[turn]
+            left += at >= 0
+        count = left
+    for tree in range(len(roots)):
+        scores[outputs[tree]] += values[~places[tree]]
