@@ -16,9 +16,9 @@ from nearkin import Notice
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.indexes import Queries
 from nearkin.estimators.auto.cross_fitting import cross_fit, split_rows
-from nearkin.estimators.auto.guided_votes import neighborhoods
+from nearkin.estimators.auto.guided_votes import band, neighborhoods
 from nearkin.estimators.auto.guiding import fit_guide
-from nearkin.estimators.auto.mixes import best_mix
+from nearkin.estimators.auto.mixes import best_mix, mix_of
 from nearkin.estimators.auto.normalising import normalise_rows
 from nearkin.estimators.auto.plan import make_plan
 from nearkin.estimators.auto.recipe import VIEWS
@@ -39,14 +39,14 @@ def losses(table, train, test):
     plan = make_plan(rows.examples, 1.0, guides=True)
     split = split_rows(rows.examples, plan, rng)
     fits = cross_fit(rows, split, VIEWS, plan, rng, None)
-    guided = []
-    if plan.guide_rows and (guide := fit_guide(rows, split, plan.guide_pace, rng, None)):
-        likeness = fit_likeness(rows.tamed.take(split.sample), guide.view, guide.scores, (), rng)
-        guided = list(neighborhoods(guide, likeness, rows, split))
+    guide = fit_guide(rows, split, plan.guide_pace, rng, None)
+    likeness = fit_likeness(rows.tamed.take(split.sample), guide.view, guide.scores, (), rng)
+    guided = band(guide, rows, split), list(neighborhoods(guide, likeness, rows, split))
     choices = []
-    for name in NAMES:
+    for name in NAMES[:-1]:
         kept = [fit for fit in fits if fit.members[0][0].space.name != name]
-        choices.append(best_mix(rows, split, kept, guided * (name != "guide"), plan).choice())
+        choices.append(best_mix(rows, split, kept, *guided, plan).choice())
+    choices.append(mix_of(rows, split, fits, plan).choice())
     ensemble = Ensemble(choices[0].members, training.examples, weights, choices[0].smoothing)
     queries = Queries(training.schema.cells(table.X.iloc[test], "AutoKNN"))
     answers = ensemble.predict_each([choice.members for choice in choices], queries, None)

@@ -24,7 +24,9 @@ from nearkin.tables.wild import tame_targets
 _MOST_ROWS = 6_000
 _MOST_PROBABILITIES = 20_000_000
 RECENT_SHARE = 0.2
-_BLOCKS_WORTH = 6
+_BLOCKS_WORTH = 12
+_DRIFT_DOUBT = 1.3
+"""Noise shows in every row, but drift only in a few blocks: it is taken a standard error higher."""
 # With fewer rows, one odd row would put its class into nearly every set.
 _ROWS_FOR_OWN_LIMIT = 30
 # Of classes with equal shares of a vote, the commoner joins a set first.
@@ -116,6 +118,7 @@ def calibrate(
         # A few blocks of time may all have been calm, so Student's t sets a floor.
         floors = stdtrit(_BLOCKS_WORTH, (1 + ranked.reached * n / (n + 1)) / 2)
         scores = np.maximum(ranked.scores, floors)
+        growth = replace(growth, drift=growth.drift * _DRIFT_DOUBT)
         return replace(ranked, scores=scores, prior=prior, widths=replace(widths, growth=growth))
     targets = held_out.targets
     scores = _class_scores(forecasts[np.arange(len(targets)), targets], prior[targets])

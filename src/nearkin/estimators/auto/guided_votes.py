@@ -53,7 +53,10 @@ def neighborhoods(
         member = Member(space, rule, round(size * unit), share=share if pooled else None)
         yield _candidate(member, rows, split, asked, sites[numbers])
 
-    yield by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE)
+
+def band(guide: Guide, rows: NormalisedRows, split: Split) -> Candidate:
+    """The most voters, which follow the score most closely."""
+    return by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE)
 
 
 def _sizes(n_rows: int) -> Iterator[tuple[float, float]]:

@@ -33,12 +33,12 @@ from nearkin.views.view import View
 Learner = Boosting | NetworkTraining
 
 _MOST_LEARNERS = 6
-_LEAST_STEPS = 0.15
-"""Of its usual number. A learner that can afford fewer would get no weight."""
+_LEAST_STEPS = 0.75
+"""Of those that the last of its kind took. A learner that can afford fewer would get no weight."""
 _LEAST_WEIGHT = 0.1
 _SETUP_WORK = 0.03
 """For each feature of each row, in each fit."""
-_PILOT_SHARE = 0.08
+_PILOT_SHARE = 0.06
 _ROWS_FOR_MORE_LEAVES, _MOST_GROWTH = 2000, 6.35
 _ROWS_FOR_WIDE_NETWORKS = 3000
 _STARTS = 150
@@ -69,9 +69,11 @@ class _Course:
         """With at most `share` of the work that is left. What it does not use is left to others."""
         task, n_folds = self.task, len(self.task.splits)
         setup = _SETUP_WORK * n_folds * len(task.folds) * self.features.width
-        each, usual = n_folds * learner.step_work(task, self.features), learner.usual_steps(task)
-        steps = min(usual * self.pace, share * self.work / each)
-        if steps < _LEAST_STEPS * usual * self.pace and len(self.fits) > 1:
+        each = n_folds * learner.step_work(task, self.features)
+        usual = learner.usual_steps(task) * self.pace
+        steps, kind = min(usual, share * self.work / each), isinstance(learner, Boosting)
+        needed = [fit.steps for fit in self.fits if isinstance(fit.scorer, Trees) == kind]
+        if needed and steps < _LEAST_STEPS * min(needed[-1], usual):
             return None
         fit = learner.cross_fit(task, self.features, int(steps) + 1, self.rng, self.n_jobs)
         self.work = max(self.work - setup - each * fit.steps, 0)
@@ -177,17 +179,20 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     _add_pairs(course, pilot)
     wide = n_rows * min(course.pace, 2) ** 2 >= _ROWS_FOR_WIDE_NETWORKS
     width = 32 * (2 + wide + (course.pace > 2))
+    # Mean targets are noisy, so they are sought in what a network missed too, if there is time.
+    if hurried := pilot.ran_out and pilot.steps < recipe.SHALLOW_TREES.rounds * course.pace / 2:
+        _add_combinations(course)
     yield (network := course.fit(replace(recipe.FREE_NETWORK, width=width), 0.25))
-    _add_combinations(course)
-    growth = (n_rows / n_outputs / _ROWS_FOR_MORE_LEAVES) ** 0.5 if pilot.ran_out else 1
-    growth = min(max(growth, 1), _MOST_GROWTH)
+    if not hurried:
+        _add_combinations(course)
+    growth = max(n_rows / n_outputs / _ROWS_FOR_MORE_LEAVES, 1) ** 0.5 if pilot.ran_out else 1
     yield (deep := course.fit(_grown(recipe.DEEP_TREES, growth), 0.6))
     trees = course.weight_of_trees()
     second = replace(recipe.SPARSE_NETWORK, gains=deep.gains if deep else None)
     second = replace(recipe.LONG_NETWORK if network and network.ran_out else second, width=width)
     others: list[tuple[Learner, float]] = [
         (second, 1 - trees),
-        (_grown(recipe.RANDOM_TREES, growth**0.5), trees),
+        (_grown(recipe.RANDOM_TREES, min(growth, _MOST_GROWTH) ** 0.5), trees),
     ]
     for learner, weight in sorted(others, key=lambda other: -other[1]):
         yield weight > _LEAST_WEIGHT and course.fit(learner, max(weight, trees, 1 - trees))
@@ -195,8 +200,15 @@ def _fit_learners(course: _Course) -> Iterator[object]:
 
 
 def _grown(trees: Boosting, growth: float) -> Boosting:
-    leaves, rounds = round(trees.leaves * growth), round(trees.rounds * growth**0.4)
-    return replace(trees, leaves=leaves, rounds=rounds)
+    """More rows bear more and fuller leaves, for longer. Past a size, they bear longer steps."""
+    size = min(growth, _MOST_GROWTH)
+    return replace(
+        trees,
+        leaves=round(trees.leaves * size),
+        leaf_rows=round(trees.leaf_rows * max(growth / 2, 1)),
+        rounds=round(trees.rounds * size**0.4),
+        rate=trees.rate * (growth / size) ** 0.4,
+    )
 
 
 def _add_pairs(course: _Course, pilot: CrossFitted) -> None:
@@ -208,7 +220,6 @@ def _add_pairs(course: _Course, pilot: CrossFitted) -> None:
 
 
 def _add_combinations(course: _Course) -> None:
-    """Their means are noisy, so they are sought only in what trees and a network both missed."""
     task, old = course.task, course.features
     held_out = np.tensordot(course.weights(), [fit.held_out for fit in course.fits], 1)
     n_starts = int(min(_STARTS, len(held_out) / 10) * course.pace) + 1

@@ -1,5 +1,6 @@
 """Candidates weighed by their held-out votes, and made into members."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,8 +22,8 @@ from nearkin.rules.exponential import ExponentialKernel, FencedKernel
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import WIDE_GAP, tame_targets
 
-_NO_COST = 0.005
-"""Of the loss: what fewer voters may add to it. Two seeds differ by as much."""
+_OF_THE_GAIN, _OF_THE_LOSS = 0.01, 0.02
+"""What fewer voters may cost. On a noisy table, little of the loss is all that a model gains."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +73,16 @@ def best_mix(
     rows: NormalisedRows,
     split: Split,
     distances: list[Candidate],
-    guided: list[Candidate],
+    band: Candidate,
+    neighborhoods: Iterable[Candidate],
     plan: FitPlan,
 ) -> Mix:
-    """With the first of the `guided` neighbourhoods, the smallest, that costs no accuracy."""
-    mixes = [mix_of(rows, split, [*distances, *one], plan) for one in [[c] for c in guided] or [[]]]
-    losses = np.array([each.losses for each in mixes])
-    excess = (losses / (losses.min(axis=0) + 1e-12)).max(axis=1)
-    return mixes[np.argmax(excess <= max(1 + _NO_COST, excess.min()))]
+    """With the first of the `neighborhoods` that costs no accuracy, or else with the `band`."""
+    widest = mix_of(rows, split, [*distances, band], plan)
+    losses, guessing = widest.losses, replace(widest, smoothing=1.0).losses
+    most = losses + np.minimum(_OF_THE_GAIN * (guessing - losses), _OF_THE_LOSS * losses).clip(0)
+    mixes = (mix_of(rows, split, [*distances, each], plan) for each in neighborhoods)
+    return next((mix for mix in mixes if (mix.losses <= most + 1e-12).all()), widest)
 
 
 def held_out_votes(rows: NormalisedRows, split: Split, vote: np.ndarray) -> HeldOutVotes:

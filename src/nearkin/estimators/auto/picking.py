@@ -11,7 +11,7 @@ from nearkin.estimators.auto.blas import one_blas_thread
 from nearkin.estimators.auto.comparables import Shortlist, pick_comparables
 from nearkin.estimators.auto.cross_fitting import Split, cross_fit, split_rows
 from nearkin.estimators.auto.derived import derived_encodings
-from nearkin.estimators.auto.guided_votes import by_score, neighborhoods
+from nearkin.estimators.auto.guided_votes import band, by_score, neighborhoods
 from nearkin.estimators.auto.guiding import fit_guide
 from nearkin.estimators.auto.mixes import Mix, best_mix, held_out_votes, least_smoothing, mix_of
 from nearkin.estimators.auto.normalising import NormalisedRows, normalise_rows
@@ -62,11 +62,9 @@ def pick_members(
             return _nearest(best, shortlist) if shortlist else best.choice()
         sample = rows.tamed.take(split.sample)
         likeness = fit_likeness(sample, guide.view, guide.scores, rows.derived, rng)
-        guided = list(neighborhoods(guide, likeness, rows, split))
         # Held-out rows may all miss a wild target in a small neighbourhood, but not in the widest.
-        best = best_mix(
-            rows, split, distances, guided[-1:] if rows.has_wild_targets else guided, plan
-        )
+        smaller = () if rows.has_wild_targets else neighborhoods(guide, likeness, rows, split)
+        best = best_mix(rows, split, distances, band(guide, rows, split), smaller, plan)
         if not shortlist:
             return best.choice()
         member, adjustments, vote = pick_comparables(

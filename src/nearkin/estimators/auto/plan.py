@@ -91,7 +91,7 @@ def guide_work(task: Task, pace: float) -> float:
     n_rows, n_outputs = task.outcomes.shape
     first = min(n_rows, _ROWS_FOR_STEADY_WORK)
     work = min(5000 * first, 2.5e6 + 60_000 * first**0.5 + 35 * first)
-    work += 8 * min(len(task.examples.levels), 25) * (n_rows - first)
+    work = max(work, 9 * min(len(task.examples.levels), 25) * n_rows)
     return work * n_outputs ** (1 / 3) * pace**2
 
 

@@ -43,16 +43,14 @@ class HeldOutTargets:
         return ((vote / totals - self.truth) ** 2).sum(axis=0) @ self.shares
 
     def losses(self, vote: np.ndarray) -> Floats:
-        """The root mean squared error, or the log loss. Of two classes, also the root of the share
-        of pairs in the wrong order: few voters blur small chances, and log loss hardly minds."""
-        if self.class_weights is None:
-            return np.exp([self.surprise(vote)])
+        """The squared error. Of two classes, also the share of pairs in the wrong order: few voters
+        blur small chances, and the squared error hardly minds."""
         if len(vote) != 2:
-            return np.array([self.surprise(vote)])
+            return np.array([self.squared_error(vote)])
         places = np.unique(vote[1].round(9), return_inverse=True)[1]
         others, sought = (np.bincount(places, own * self.shares) for own in self.truth)
         wrong = others @ (np.cumsum(sought) - sought / 2) / (others.sum() * sought.sum() or 1.0)
-        return np.array([self.surprise(vote), wrong**0.5])
+        return np.array([self.squared_error(vote), wrong])
 
 
 @dataclass(frozen=True, eq=False)

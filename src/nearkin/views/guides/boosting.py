@@ -17,9 +17,12 @@ from nearkin.views.guides.skew import TWEEDIE_POWER
 from nearkin.views.guides.task import CrossFitted, Task
 
 _ROUNDS_A_CHECK = 8
-_FASTEST_RATE = 0.4
+_MOST_HASTE, _FASTEST_RATE = 2.5, 0.4
 _ROWS_A_BIN, _FEWEST_BINS = 50, 96
 _LEAST_GAIN = 3e-4
+_PAST_BEST = 1.4
+"""The mean of all folds' fits overfits later than any one of them."""
+_CHECKED_ROWS = 20_000
 _OPENMP = {
     "linux": "Install the system's OpenMP library: 'apt install libgomp1' or 'dnf install libgomp'",
     "darwin": "Install the system's OpenMP library: 'brew install libomp'",
@@ -31,6 +34,7 @@ _SETTINGS = QUIET_AND_SERIAL | {
     "feature_pre_filter": False,
     "boost_from_average": False,
     "use_missing": False,
+    "bin_construct_sample_cnt": 50_000,
 }
 
 
@@ -65,9 +69,12 @@ class Boosting:
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> CrossFitted:
-        """With fewer rounds than usual, each goes further."""
+        """With fewer rounds than usual, each goes further, and on all rows, which is quicker."""
         seeds = rng.integers(2**30, size=len(task.splits))
-        settings = self._settings(task, min(self.rate * self.rounds / n_steps, _FASTEST_RATE))
+        haste = min(self.rounds / n_steps, _MOST_HASTE)
+        settings = self._settings(task, min(self.rate * haste, _FASTEST_RATE))
+        if n_steps < self.rounds:
+            settings["bagging_freq"] = 0
         if features.directions is not None:
             settings["monotone_constraints"] = features.directions.tolist()
 
@@ -75,8 +82,8 @@ class Boosting:
             return _booster(task, features.by_fold[fold], fold, settings | {"seed": seeds[fold]})
 
         boosters = map_threads(start, range(len(seeds)), n_jobs)
-        rounds, taken = _grow(boosters, n_steps, n_jobs)
-        n_outputs = len(task.baseline)
+        best, taken = _grow(boosters, n_steps, n_jobs)
+        rounds, n_outputs = min(int(_PAST_BEST * best), taken), len(task.baseline)
         fits = [read_trees(b.model_to_string(num_iteration=rounds), n_outputs) for b in boosters]
         if task.log_scale:
             fits = [
@@ -89,7 +96,7 @@ class Boosting:
             held_out[rows] = sums
         mean = sum_trees(fits, np.full(len(fits), 1 / len(fits)))
         gains = np.array([booster.feature_importance("gain", rounds) for booster in boosters])
-        return CrossFitted(mean, held_out, taken, rounds >= 0.9 * n_steps, gains)
+        return CrossFitted(mean, held_out, taken, best >= 0.9 * n_steps, gains)
 
     def _settings(self, task: Task, rate: float) -> dict[str, Any]:
         n_outputs = len(task.baseline)
@@ -139,8 +146,8 @@ def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]
         )
 
     inside, outside = task.splits[fold]
-    training = dataset(inside)
-    return lightgbm.Booster(settings, training).add_valid(dataset(outside, training), "held out")
+    training, checked = dataset(inside), outside[:: 1 + len(outside) // _CHECKED_ROWS]
+    return lightgbm.Booster(settings, training).add_valid(dataset(checked, training), "held out")
 
 
 def _grow(boosters: list[Any], most: int, n_jobs: int | None) -> tuple[int, int]:

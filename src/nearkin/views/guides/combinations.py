@@ -15,7 +15,7 @@ from nearkin.tables.chance import chance_errors
 from nearkin.views.combined import Combinations
 from nearkin.views.guides.task import Task
 
-_MOST_ROWS, _MOST_OUTPUTS, _MOST_PARTS = 30_000, 4, 128
+_MOST_ROWS, _MOST_OUTPUTS, _MOST_PARTS = 80_000, 4, 128
 _BINS = 12
 _LARGEST_START = 12
 _STARTS_A_CLIMB, _STEPS_A_CLIMB = 12, 40

@@ -49,7 +49,8 @@ class NetworkTraining:
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> CrossFitted:
-        """The folds advance together, and keep the step at which they were best together."""
+        """The folds advance together, and keep the check after that at which they were best: their
+        mean overfits later than any one of them."""
         ramps = _fit_ramps(features.by_fold, features.numbers, self.ramps)
         n_steps, runs = max(n_steps, _CHECKS), []
         for fold, stream in enumerate(rng.spawn(len(task.splits))):
@@ -61,7 +62,9 @@ class NetworkTraining:
         for check in range(1, _CHECKS + 1):
             losses, layers = zip(*map_threads(next, runs, n_jobs), strict=True)
             if sum(losses) < least or not best:
-                least, best, fits = sum(losses), check, layers
+                least, best = sum(losses), check
+            if check <= best + 1:
+                fits = layers
             elif check - best >= _PATIENCE:
                 break
         held_out = np.empty(task.outcomes.shape)
