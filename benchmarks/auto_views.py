@@ -5,6 +5,7 @@ the members are then chosen again without each view.
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def losses(table, train, test):
     fits = cross_fit(rows, split, VIEWS, plan, rng, None)
     guide = fit_guide(rows, split, plan.guide_pace, rng, None)
     likeness = fit_likeness(rows.tamed.take(split.sample), guide.view, guide.scores, (), rng)
-    guided = band(guide, rows, split), list(neighborhoods(guide, likeness, rows, split))
+    guided = band(guide, rows, split), partial(neighborhoods, guide, likeness, rows, split)
     choices = []
     for name in NAMES[:-1]:
         kept = [fit for fit in fits if fit.members[0][0].space.name != name]

@@ -12,15 +12,11 @@ from nearkin.arrays import Floats
 Losses = Callable[[NDArray[Any], float, NDArray[Any]], Floats]
 """The loss of `base + part * answer` for each of `answers`, given (answers, part, base)."""
 
-_PICKS = 30
 _SPREADING = 30.0
 
 
 def choose_mix(
-    answers: NDArray[Any],
-    losses: Losses,
-    penalties: Callable[[Floats], Floats] | None = None,
-    n_picks: int = _PICKS,
+    answers: NDArray[Any], losses: Losses, penalties: Callable[[Floats], Floats], n_picks: int
 ) -> Floats:
     """The share of each of the held-out `answers`. Of equally good ones, the first is picked.
 
@@ -29,7 +25,7 @@ def choose_mix(
     picks, total = np.zeros(len(answers)), np.zeros_like(answers[0])
     for count in range(1, n_picks + 1):
         tried = losses(answers, 1 / count, total / count)
-        best = np.argmin(tried + penalties(picks) if penalties else tried)
+        best = np.argmin(tried + penalties(picks))
         picks[best] += 1
         total += answers[best]
     return picks / n_picks

@@ -35,6 +35,8 @@ class Candidate:
     """The coordinates of all its fits."""
     leaning: float = 1.0
     """A factor on the penalty for leaning on it."""
+    odds: float = 1.0
+    """A factor on the share that it wins."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,17 +32,21 @@ they are taken more by score."""
 _LEANING, _ROWS_FOR_FULL_LEANING = 0.4, 300
 """A guide is a mix already, so leaning on it is less of a risk than leaning on one distance. The
 more rows it was blended on, the less."""
+_ODDS = 1.4
+"""Held-out rows hear one fit of a guide. Queries hear the mean of all, which is better."""
 
 
 def neighborhoods(
-    guide: Guide, likeness: Likeness, rows: NormalisedRows, split: Split
+    guide: Guide, likeness: Likeness, rows: NormalisedRows, split: Split, fewest: float
 ) -> Iterator[Candidate]:
-    """The smallest first."""
+    """The smallest first, from `fewest` voters where the table has as many to spare."""
+    if rows.has_wild_targets:
+        return  # Held-out rows may all miss one in a small neighbourhood, but not in the band.
     total, scores, step = rows.examples.total_mass, guide.scores, likeness.step
     seen = Seen(rows.examples.cells[split.sample], likeness.basis)
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
     unit = total / len(rows.examples)
-    for size, stretch in _sizes(len(rows.examples)):
+    for size, stretch in _sizes(len(rows.examples), fewest):
         own = likeness.stretched(stretch)
         asked, share = step.beside(scores, own.traits), size * unit / total
         pooled = size > 2 * _SITES
@@ -59,14 +63,15 @@ def band(guide: Guide, rows: NormalisedRows, split: Split) -> Candidate:
     return by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE)
 
 
-def _sizes(n_rows: int) -> Iterator[tuple[float, float]]:
+def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
     """Numbers of voters, each with what their traits count for beside the score."""
-    size = float(_FEWEST)
-    while size < min(_BAND_SHARE * n_rows * _GROWTH**0.5, _MOST) or size == _FEWEST:
-        yield size, (_EVEN_SIZE / size) ** (1 / 3)
-        size *= _GROWTH
+    sizes = [float(_FEWEST)]
+    while sizes[-1] * _GROWTH < min(_BAND_SHARE * n_rows * _GROWTH**0.5, _MOST):
+        sizes.append(sizes[-1] * _GROWTH)
+    fewest = min(max(fewest, _FEWEST), sizes[-1])
+    yield from ((size, (_EVEN_SIZE / size) ** (1 / 3)) for size in sizes if size >= fewest)
     # Where the score is nearly exact, it is a mismatch in it that costs, more than few voters.
-    yield from ((min(max(share * n_rows, _FEWEST), _MOST), stretch) for share, stretch in _BY_SCORE)
+    yield from ((min(max(share * n_rows, fewest), _MOST), stretch) for share, stretch in _BY_SCORE)
 
 
 def by_score(
@@ -122,4 +127,4 @@ def _candidate(
         votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
     stacked = np.vstack(votes).T[None].astype(np.float32)
     leaning = _LEANING * min(_ROWS_FOR_FULL_LEANING / len(asked), 1) ** 0.5
-    return Candidate([(member,)], stacked, asked.shape[1], leaning)
+    return Candidate([(member,)], stacked, asked.shape[1], leaning, _ODDS)

@@ -1,6 +1,6 @@
 """Candidates weighed by their held-out votes, and made into members."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +24,8 @@ from nearkin.tables.wild import WIDE_GAP, tame_targets
 
 _OF_THE_GAIN, _OF_THE_LOSS = 0.01, 0.02
 """What fewer voters may cost. On a noisy table, little of the loss is all that a model gains."""
+_CHANCE = 1.5
+"""Held-out losses are noisy, so they may show this much more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,8 @@ def mix_of(rows: NormalisedRows, split: Split, candidates: list[Candidate], plan
     widths = np.array([candidate.width for candidate in candidates])
     costs = Costs(widths, plan.coordinates, np.array([c.leaning for c in candidates]))
     shares = choose_weights(votes, views, targets, costs)
+    shares *= np.array([candidate.odds for candidate in candidates])[views]
+    shares /= shares.sum()
     vote = np.einsum("m,mcr->cr", shares, votes)
     smoothing = choose_smoothing(vote, rows.examples.prior, targets, least_smoothing(rows))
     members = tuple(
@@ -74,15 +78,20 @@ def best_mix(
     split: Split,
     distances: list[Candidate],
     band: Candidate,
-    neighborhoods: Iterable[Candidate],
+    neighborhoods: Callable[[float], Iterable[Candidate]],
     plan: FitPlan,
 ) -> Mix:
-    """With the first of the `neighborhoods` that costs no accuracy, or else with the `band`."""
+    """With the first of the `neighborhoods` that costs no accuracy, or else with the `band`.
+
+    The mean of k targets adds about 1 / k to the squared error, which few held-out rows cannot
+    show. So `neighborhoods` is told the fewest voters that can be afforded.
+    """
     widest = mix_of(rows, split, [*distances, band], plan)
     losses, guessing = widest.losses, replace(widest, smoothing=1.0).losses
-    most = losses + np.minimum(_OF_THE_GAIN * (guessing - losses), _OF_THE_LOSS * losses).clip(0)
-    mixes = (mix_of(rows, split, [*distances, each], plan) for each in neighborhoods)
-    return next((mix for mix in mixes if (mix.losses <= most + 1e-12).all()), widest)
+    allowed = np.minimum(_OF_THE_GAIN * (guessing - losses), _OF_THE_LOSS * losses).clip(0) + 1e-12
+    fewest, most = losses[0] / allowed[0], losses + _CHANCE * allowed
+    mixes = (mix_of(rows, split, [*distances, each], plan) for each in neighborhoods(fewest))
+    return next((mix for mix in mixes if (mix.losses <= most).all()), widest)
 
 
 def held_out_votes(rows: NormalisedRows, split: Split, vote: np.ndarray) -> HeldOutVotes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -62,8 +63,7 @@ def pick_members(
             return _nearest(best, shortlist) if shortlist else best.choice()
         sample = rows.tamed.take(split.sample)
         likeness = fit_likeness(sample, guide.view, guide.scores, rows.derived, rng)
-        # Held-out rows may all miss a wild target in a small neighbourhood, but not in the widest.
-        smaller = () if rows.has_wild_targets else neighborhoods(guide, likeness, rows, split)
+        smaller = partial(neighborhoods, guide, likeness, rows, split)
         best = best_mix(rows, split, distances, band(guide, rows, split), smaller, plan)
         if not shortlist:
             return best.choice()

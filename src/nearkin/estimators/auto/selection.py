@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints, Singles
 from nearkin.core.mixing import choose_mix, leaning_penalties
 
+_PICKS = 16
 _LUCK = 2.0
 """The log-likelihood that the best of many useless members gains over the prior by chance."""
 _SMOOTHINGS = np.concatenate([[0.0], np.geomspace(0.001, 0.3, 15), np.linspace(0.4, 0.95, 12)])
@@ -90,7 +91,7 @@ def choose_weights(votes: Singles, views: Ints, targets: HeldOutTargets, costs: 
             prices[(by_view == 0) & (costs.widths > room)] = np.inf
         return prices[views]
 
-    return choose_mix(np.hstack([errors, sums]), losses, penalties)
+    return choose_mix(np.hstack([errors, sums]), losses, penalties, _PICKS)
 
 
 def choose_smoothing(vote: Singles, prior: Floats, targets: HeldOutTargets, least: float) -> float:
