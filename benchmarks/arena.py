@@ -75,6 +75,7 @@ def main():
     parser = argument_parser(__doc__)
     parser.add_argument("tables", nargs="*", help="all by default")
     parser.add_argument("--effort", type=float, default=1.0)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-guides", action="store_true")
     parser.add_argument("--catboost", action="store_true", help="also time a default CatBoost")
     options = parser.parse_args()
@@ -90,7 +91,7 @@ def main():
             metric = catalog[name]["metric"]
             kind = AutoKNNRegressor if metric == "rmse" else AutoKNNClassifier
             model = kind(options.effort, guides=not options.no_guides, n_jobs=1)
-            ours.append(seconds_to_fit(model, X, y))
+            ours.append(seconds_to_fit(model.set_params(random_state=options.seed), X, y))
             theirs.append(catboost_seconds(metric, X, y) if options.catboost else 0)
             losses[name] = loss_of(model, metric, *test)
             evidence.append(half_and_unlike(model, X, y, test[0]))

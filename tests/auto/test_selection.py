@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from nearkin.core import mixing
+from nearkin.estimators.auto import selection
 from nearkin.estimators.auto.plan import even_sample, make_plan
 from nearkin.estimators.auto.selection import (
     Costs,
@@ -32,7 +32,7 @@ def naive_greedy(votes, answers):
         return ((mixed / mixed.sum(axis=0) - answers.truth) ** 2).sum(axis=0) @ answers.shares
 
     picks = np.zeros(len(votes))
-    for _ in range(mixing._PICKS):
+    for _ in range(selection._PICKS):
         picks = min((picks + one for one in np.eye(picks.size)), key=loss)
     return picks / picks.sum()
 

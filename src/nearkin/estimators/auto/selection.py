@@ -44,10 +44,12 @@ class HeldOutTargets:
         return ((vote / totals - self.truth) ** 2).sum(axis=0) @ self.shares
 
     def losses(self, vote: np.ndarray) -> Floats:
-        """The squared error. Of two classes, also the share of pairs in the wrong order: few voters
-        blur small chances, and the squared error hardly minds."""
-        if len(vote) != 2:
+        """The squared error. Few voters blur small chances, and that hardly minds, so also the
+        share of pairs in the wrong order for two classes, and the log loss for more."""
+        if len(vote) == 1:
             return np.array([self.squared_error(vote)])
+        if len(vote) > 2:
+            return np.array([self.squared_error(vote), self.surprise(vote)])
         places = np.unique(vote[1].round(9), return_inverse=True)[1]
         others, sought = (np.bincount(places, own * self.shares) for own in self.truth)
         wrong = others @ (np.cumsum(sought) - sought / 2) / (others.sum() * sought.sum() or 1.0)

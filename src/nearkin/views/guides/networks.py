@@ -63,7 +63,7 @@ class NetworkTraining:
             losses, layers = zip(*map_threads(next, runs, n_jobs), strict=True)
             if sum(losses) < least or not best:
                 least, best = sum(losses), check
-            if check <= best + 1:
+            if check == best or (check == best + 1 and np.isfinite(sum(losses))):
                 fits = layers
             elif check - best >= _PATIENCE:
                 break
