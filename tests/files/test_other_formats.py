@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import pickle
+import re
 import sqlite3
 import tarfile
 import zipfile
@@ -329,6 +330,32 @@ def test_stata_periods_are_the_dates_on_which_they_start(tmp_path, shown_as, cou
     pyreadstat.write_dta(frame, path := tmp_path / "t", variable_format={"when": shown_as})
     found = read_table(path)
     assert found["when"].tolist() == [pd.Timestamp(start), pd.NaT] and found["n"][0] == count
+
+
+def test_stata_periods_may_be_whole_numbers_with_gaps_and_labels(tmp_path):
+    months = pd.Series([721, None, 722, 999], dtype="Int32")
+    pyreadstat.write_dta(
+        pd.DataFrame({"plain": months, "labelled": months, "n": range(4)}),
+        path := tmp_path / "t",
+        variable_format={"plain": "%tm", "labelled": "%tm"},
+        variable_value_labels={"labelled": {999: "Refused"}},
+    )
+    found = read_table(path, missing="Refused")
+    starts = [pd.Timestamp("2020-02-01"), pd.NaT, pd.Timestamp("2020-03-01")]
+    assert found["plain"].tolist() == [*starts, pd.Timestamp("2043-04-01")]
+    assert found["labelled"].tolist() == [*starts, pd.NaT]
+
+
+@pytest.mark.parametrize("code", [-99, 0, 1e300])
+def test_stata_periods_outside_the_calendar_stay_as_they_are_stored(tmp_path, code):
+    frame = pd.DataFrame({"year": [2020, code, 1999], "month": [201901, 201902, 201903]})
+    formats = {"year": "%ty", "month": "%tm"}
+    pyreadstat.write_dta(frame, path := tmp_path / "t", variable_format=formats)
+    with pytest.raises(InputError, match=re.escape(f"'{code}' is not a date")):
+        read_table(path)
+    found = read_table(path, missing=str(code))
+    assert found["year"].tolist() == [pd.Timestamp("2020"), pd.NaT, pd.Timestamp("1999")]
+    assert found["month"].tolist() == frame["month"].tolist()
 
 
 def test_spss_damage_that_crashes_the_library_is_refused(tmp_path, save):

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from datetime import datetime
 from functools import partial
 from typing import IO
 
@@ -55,14 +56,15 @@ def open_stats(file: TableFile, form: str, options: ReadOptions) -> Source:
     # Where only some codes have labels, as 99 has among ages, the rules for text decide.
     labelled = []
     for at, name in enumerate(frame):
-        if labels := sets.get(notes.variable_to_label.get(name)):
+        if labels := sets.get(notes.variable_to_label.get(name), {}):
             if frame[name].dropna().isin(labels).all():
                 labelled.append(at)
             elif labels.get(0, "").lower() == "none":  # Among counts this is 0, and not a gap.
                 labels = labels | {0: 0}
+        if form == "Stata":
+            labels = _stata_dates(frame[name], notes.original_variable_types[name] or "") | labels
+        if labels:
             frame[name] = [labels.get(value, value) for value in frame[name].tolist()]
-        elif form == "Stata" and frame[name].dtype.kind in "if":
-            frame[name] = _stata_dates(frame[name], notes.original_variable_types[name] or "")
     layout = Layout(str(path), form, names, decimal=options.decimal or ".")
     rows = partial(frame.itertuples, index=False, name=None)
     return stored_source(layout, lambda: enumerate(rows(), 1), len(frame), labelled)
@@ -82,17 +84,23 @@ def _try_dictionary(data: IO[bytes]) -> None:
         raise ValueError("its list of variables cannot be read")
 
 
-def _stata_dates(counts: pd.Series, shown_as: str) -> pd.Series:
-    """The start of each period. Stata counts them from 1960, and years from 0. pyreadstat knows
-    only days and milliseconds, and those only in their usual formats."""
+def _stata_dates(column: pd.Series, shown_as: str) -> dict[float, datetime]:
+    """The start of each period in the calendar. Stata counts them from 1960, and years from 0.
+    pyreadstat knows only days and milliseconds, and those only in their usual formats."""
     if not (match := re.match(r"%-?(?:t([cCdwmqhy])|(d))", shown_as)):
-        return counts
+        return {}
     unit = (match[1] or match[2]).lower()
-    steps = np.floor(counts.to_numpy(float)) - 1960 * (unit == "y")
+    counts = [
+        value for value in column.dropna().unique().tolist() if isinstance(value, int | float)
+    ]
+    # Past this bound, which is far outside the calendar, the sums below would wrap round.
+    most = 1e15 if unit == "c" else 1e7
+    steps = np.floor(counts).clip(-most, most) - 1960 * (unit == "y")
     months, milliseconds = {
         "c": (0 * steps, steps),
         "d": (0 * steps, steps * 86_400_000),
         "w": (steps // 52 * 12, steps % 52 * 7 * 86_400_000),  # The last week of a year is longer.
     }.get(unit) or (steps * {"m": 1, "q": 3, "h": 6, "y": 12}[unit], 0 * steps)
     starts = np.datetime64("1960-01") + months.astype("m8[M]") + milliseconds.astype("m8[ms]")
-    return pd.Series(starts.tolist(), dtype=object)
+    pairs = zip(counts, starts.tolist(), strict=True)
+    return {count: start for count, start in pairs if isinstance(start, datetime)}
