@@ -16,6 +16,7 @@ from pandas.testing import assert_frame_equal
 
 from nearkin import InputError, KNNRegressor, Notice, load, read_table
 from nearkin.io.options import ReadOptions
+from nearkin.io.sources import open_source
 from nearkin.io.training import read_training
 from tests.files.samples import column, plain, queries, read_queries, text
 
@@ -352,6 +353,12 @@ def test_a_guess_at_a_code_page_is_shown_since_few_words_can_mislead_it(save, en
     with pytest.warns(Notice, match=r"is read as \S+, with '.*--encoding"):
         read_table(path)
     assert read_table(path, encoding=encoding)[words[0]].tolist() == words[1:]
+
+
+@pytest.mark.parametrize("head", ["x,y", '"x","y"', ",y", "1st,y"])
+def test_a_byte_order_mark_is_seen_whatever_follows_it(save, head):
+    path = save(f"{head}\n1,2\n3,4\n".encode("utf-8-sig"))
+    assert open_source(path, ReadOptions()).layout.encoding == "utf-8-sig"
 
 
 @pytest.mark.parametrize("shift", range(4))

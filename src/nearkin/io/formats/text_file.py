@@ -128,8 +128,9 @@ def _encoding(sample: bytes, path: Path, code_page: str | None) -> str:
     # for a word of another script. The last word stays open, as the sample may end in mid-letter.
     words = dict.fromkeys(_WORD.findall(sample))
     prose = (word if word.isascii() or len(word) > 3 else b"0%b0" % word for word in words)
+    marked = b"\0" in sample or sample.startswith(codecs.BOM_UTF8)
     encoding = chardet.detect(
-        sample if b"\0" in sample else b" ".join(prose).removesuffix(b"0"),
+        sample if marked else b" ".join(prose).removesuffix(b"0"),
         include_encodings=_UNICODE + ["ascii"] + ([code_page] if code_page else likely),
         compat_names=False,
     )["encoding"]
