@@ -255,6 +255,37 @@ def test_groups_that_the_table_tells_apart_stay_two_people(tmp_path):
     assert "Removed 18 rows" in run("update", model, "--remove-group", "8").stdout
 
 
+@pytest.mark.parametrize(("back", "other"), [("7", "007"), ("007", "7")])
+@pytest.mark.parametrize("both_erased", [False, True])
+def test_a_group_that_returns_is_never_erased_for_its_lookalike(tmp_path, back, other, both_erased):
+    table = LOANS.assign(who=[back, other, "008", "9", "10", "11"] * 10).drop(columns="case")
+    model = fit(tmp_path, table[:54], "--group", "who", "--target", "outcome")
+    run("update", model, "--remove-group", back)
+    if both_erased:
+        run("update", model, "--remove-group", other)
+    run("update", model, "--add", saved(table[54:55], tmp_path / "new.csv"))
+    if not both_erased:
+        assert "Removed 9 rows" in run("update", model, "--remove-group", other).stdout
+    assert "No row" in refusal("update", model, "--remove-group", other)
+    assert "Removed 1 row" in run("update", model, "--remove-group", back).stdout
+    run("update", model, "--add", saved(table[56:57].assign(who="8"), tmp_path / "new.csv"))
+    assert "Removed 10 rows" in run("update", model, "--remove-group", "008").stdout
+
+
+def test_identifiers_that_an_added_table_tells_apart_stay_two_people(tmp_path):
+    table = LOANS.assign(case=["007", "008"] * 29 + ["007", "7"])
+    model = fit(tmp_path, table[:58], "--id", "case")
+    run("update", model, "--add", saved(table[58:], tmp_path / "new.csv"))
+    assert "Removed 1 row" in run("update", model, "--remove", "7").stdout
+
+
+def test_a_group_that_an_added_table_spells_in_two_ways_is_noticed(tmp_path):
+    table = LOANS.assign(who=["7", "8", "9"] * 19 + ["7", "007", "9"]).drop(columns="case")
+    model = fit(tmp_path, table[:57], "--group", "who", "--target", "outcome")
+    result = run("update", model, "--add", saved(table[57:], tmp_path / "new.csv"))
+    assert "Erasing either takes those too" in result.stderr
+
+
 def test_an_identifier_is_never_taken_for_a_row_number(tmp_path):
     model = fit(tmp_path, LOANS.assign(case=np.arange(60, 0, -1)), "--drop", "case")
     before = model.read_bytes()

@@ -34,7 +34,7 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "GuideView": {"pooled": True},
     "HeldOutVotes": {"folds": None, "priors": None},
     "Period": {"lasting": 0.0},
-    "RowNames": {"exact_ids": False},
+    "RowNames": {"exact_ids": False, "exact_groups": False},
     "Space": {"limits": None},
     "Widths": {"growth": None},
 }

@@ -89,6 +89,7 @@ class EditedRows:
             _or_column(groups, names.group_name, table),
             _or_column(time, names.time_name, table),
             () if self.examples.groups is None else self.examples.groups,
+            names.exact_groups,
         )
         weighed = np.arange(n_new) if facts.weights is None else np.flatnonzero(facts.weights)
         if not len(weighed):
@@ -104,6 +105,7 @@ class EditedRows:
         before = replace(self.examples, levels=schema.levels, columns=schema.used, **old)
         examples = before.joined(added)
         named = self._named(rows, n_new, facts.weights, _new_ids(names, X, table, ids))
+        named = replace(named, exact_groups=facts.names["exact_groups"])
         varying = {
             at: both
             for at in schema.constants

@@ -140,11 +140,16 @@ def related_units(groups: Ints | None, time: Floats | None) -> Ints | None:
     return ranks if ranks is not None and ranks.any() else None
 
 
-def group_keys(groups: Any, known: Any = ()) -> Ints:
+def group_keys(groups: Any) -> Ints:
     """A hash of each row's `key_of`, so that a model file need not name its groups."""
+    return read_groups(groups, (), False)[0]
+
+
+def read_groups(groups: Any, known: Any, exact: bool) -> tuple[Ints, bool]:
+    """`group_hashes`, for each row."""
     codes, labels = pd.factorize(_one_column(groups, "groups"))
-    keys = group_hashes(labels.tolist(), known)
-    return np.append(np.where(keys == hashed([""]), NO_GROUP, keys), NO_GROUP)[codes]
+    keys, exact = group_hashes(labels.tolist(), known, exact)
+    return np.append(np.where(keys == hashed([""]), NO_GROUP, keys), NO_GROUP)[codes], exact
 
 
 def time_cells(time: Any) -> Floats:

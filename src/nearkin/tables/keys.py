@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from nearkin.arrays import Ints
+from nearkin.errors import notify
+from nearkin.render.text import quoted_list
 from nearkin.tables.names import tidy
 
 _WHOLE = re.compile(r"(-?)0*(\d+)(?:\.0+)?")
@@ -30,28 +32,47 @@ def share_a_key(ids: Iterable[Any]) -> bool:
     return len(set(map(key_of, distinct))) < len(distinct)
 
 
+def _told_apart(labels: Iterable[Any]) -> set[str]:
+    """The keys that these spell in several ways, as 007 and 7."""
+    texts = {tidy(label) for label in labels if isinstance(label, str)}
+    spellings = Counter(key_of(text) for text in texts if text.isdecimal())
+    return {key for key, count in spellings.items() if count > 1}
+
+
 def as_spelt_in(known: Iterable[Any], given: Iterable[Any], exact: bool) -> list[Any]:
-    """Each identifier as `known` has it. If that has both 007 and 7, they are two people; `exact`
-    says that it once had."""
+    """Each identifier as `known` has it. If either has both 007 and 7, they are two people;
+    `exact` says that `known` once had."""
     known, given = dict.fromkeys(known), list(given)
     if exact or all(value in known for value in given):
         return given
     spellings = defaultdict(list)
     for value in known:
         spellings[key_of(value)].append(value)
+    for key in _told_apart(given):
+        spellings[key] = []
     alike = (spellings.get(key_of(value), ()) for value in given)
     return [one[0] if len(one) == 1 else value for value, one in zip(given, alike, strict=True)]
 
 
-def group_hashes(labels: list[Any], known: Any = ()) -> Ints:
-    """Of the keys of distinct labels. But texts such as 007 and 7 in one table are two groups: each
-    is hashed as spelt, also when it later joins a model with these `known` hashes."""
-    keys = [key_of(label) for label in labels]
-    texts = {tidy(label) for label in labels if isinstance(label, str)}
-    spellings = Counter(key_of(text) for text in texts if text.isdecimal())
-    several = np.array([spellings[key] > 1 for key in keys], dtype=bool)
+def group_hashes(labels: list[Any], known: Any, exact: bool) -> tuple[Ints, bool]:
+    """Of the keys of distinct labels, which join a model with these `known` hashes.
+
+    But texts such as 007 and 7 in one table are two groups, and each is hashed as spelt. So is
+    every new number from then on, as it may be one of them back after an erasure. `exact`, which
+    is also returned, says that it has come to that.
+    """
+    keys, apart = [key_of(label) for label in labels], _told_apart(labels)
+    by_key = hashed(keys)
+    had, several = np.isin(by_key, known), np.array([key in apart for key in keys], dtype=bool)
+    if unsure := [labels[at] for at in np.flatnonzero(had & several)]:
+        notify(
+            f"The new rows tell the groups {quoted_list(unsure)} apart, but the model cannot say "
+            "whose its earlier rows of that number are. Erasing either takes those too."
+        )
+    numbers = np.array([exact and key.isdecimal() for key in keys], dtype=bool)
     spelt = spelt_hashes(labels)
-    return np.where(several | np.isin(spelt, known), spelt, hashed(keys))
+    as_spelt = several | np.isin(spelt, known) | (numbers & ~had)
+    return np.where(as_spelt, spelt, by_key), exact or bool(apart)
 
 
 def spelt_hashes(labels: Iterable[Any]) -> Ints:

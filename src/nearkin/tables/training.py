@@ -14,7 +14,7 @@ from nearkin.limits import MAX_CLASSES
 from nearkin.render.text import exact_number, quoted, quoted_list
 from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, canonical_order
-from nearkin.tables.folds import group_keys, time_cells
+from nearkin.tables.folds import read_groups, time_cells
 from nearkin.tables.frames import CodedTable, InputTable, as_series, as_table
 from nearkin.tables.names import match_names
 from nearkin.tables.provenance import Provenance
@@ -52,6 +52,8 @@ class RowNames:
     """By their positions in the table as it was given, the columns of weights and groups."""
     exact_ids: bool = False
     """Whether identifiers such as 007 and 7 were two people's, before either was erased."""
+    exact_groups: bool = False
+    """Whether any table has had two such groups."""
 
     @property
     def shown_numbers(self) -> Ints:
@@ -206,7 +208,12 @@ def make_training(
 
 
 def read_row_facts(
-    table: InputTable, sample_weight: Any, groups: Any, time: Any, known_groups: Any = ()
+    table: InputTable,
+    sample_weight: Any,
+    groups: Any,
+    time: Any,
+    known_groups: Any = (),
+    exact_groups: bool = False,
 ) -> RowFacts:
     """Each of the three is None, a value for each row, or the name of a column."""
     n_rows, places = len(table.data), {}
@@ -220,14 +227,21 @@ def read_row_facts(
             raise InputError(f"X has {n_rows:,} rows but {parameter} has {len(values):,}.")
         return values
 
+    def hashes(given: Any) -> Ints:
+        nonlocal exact_groups
+        keys, exact_groups = read_groups(given, known_groups, exact_groups)
+        return keys
+
     weights = read("sample_weight", sample_weight, lambda given: read_weights(given, n_rows))
-    keys = read("groups", groups, lambda given: group_keys(given, known_groups))
+    keys = read("groups", groups, hashes)
     times = read("time", time, time_cells)
     fields = {"sample_weight": "weight_name", "groups": "group_name", "time": "time_name"}
     columns = table.names or []
     names = {fields[parameter]: columns[at] for parameter, at in places.items()}
     set_aside = {at: columns[at] for parameter, at in places.items() if parameter != "time"}
-    return RowFacts(weights, keys, times, {**names, "set_aside": set_aside})
+    return RowFacts(
+        weights, keys, times, {**names, "set_aside": set_aside, "exact_groups": exact_groups}
+    )
 
 
 def column_named(table: InputTable, parameter: str, name: str) -> int:
