@@ -367,6 +367,14 @@ def test_spss_damage_that_crashes_the_library_is_refused(tmp_path, save):
         read_table(save(bytes(content)))
 
 
+@pytest.mark.parametrize("executable", ["", None])
+def test_spss_is_read_where_no_second_python_can_start(tmp_path, monkeypatch, executable):
+    frame = pd.DataFrame({"size": [1.5, 2.5]})
+    pyreadstat.write_sav(frame, path := tmp_path / "t")
+    monkeypatch.setattr("sys.executable", executable)
+    assert_frame_equal(read_table(path), frame)
+
+
 def test_the_catalog_beside_a_sas_table_is_read(tmp_path):
     (tmp_path / "formats.sas7bcat").write_bytes(b"no catalog")
     with pytest.raises(InputError, match=r"formats.sas7bcat is a damaged"):

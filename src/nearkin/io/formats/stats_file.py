@@ -39,7 +39,7 @@ def open_stats(file: TableFile, form: str, options: ReadOptions) -> Source:
     faults: tuple = library.ReadstatError, library.PyreadstatError
     faults += ValueError, ArithmeticError, LookupError
     with file.seekable() as data, refusing_damage(path, f"{form} file", *faults):
-        if form == "SPSS":
+        if form == "SPSS" and sys.executable:  # An embedded Python may have no program to start.
             _try_dictionary(data)
         _, notes = read(data, metadataonly=True)
         names = column_names([name or "" for name in notes.column_names], str(path))
