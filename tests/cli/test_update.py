@@ -286,6 +286,46 @@ def test_a_group_that_an_added_table_spells_in_two_ways_is_noticed(tmp_path):
     assert "Erasing either takes those too" in result.stderr
 
 
+def unlabelled(table, row):
+    return table.assign(outcome=table["outcome"].mask(table.index == row))
+
+
+@pytest.mark.parametrize(("absent", "other"), [("7", "007"), ("007", "7")])
+@pytest.mark.parametrize(("option", "erase"), [("--id", "--remove"), ("--group", "--remove-group")])
+@pytest.mark.parametrize("added", [False, True])
+def test_a_row_without_a_target_is_not_its_lookalike(tmp_path, absent, other, option, erase, added):
+    table = unlabelled(LOANS.assign(case=[*LOANS["case"][2:], other, absent]), 59)
+    model = fit(tmp_path, table[:55] if added else table, option, "case", "--target", "outcome")
+    if added:
+        run("update", model, "--add", saved(table[55:], tmp_path / "new.csv"))
+    run("update", model, "--refit")
+    assert "No row" in refusal("update", model, erase, absent)
+    run("update", model, "--add", saved(table[59:].assign(outcome="good"), tmp_path / "late.csv"))
+    assert "Removed 1 row" in run("update", model, erase, absent).stdout
+    assert 58 in nk.load(model).row_names_.positions
+    assert "Removed 1 row" in run("update", model, erase, other).stdout
+
+
+def test_groups_that_are_found_are_told_apart_by_the_whole_column(tmp_path):
+    rng, who = np.random.default_rng(0), np.arange(401) // 10
+    names = np.array(["007", *(f"C{number}" for number in range(39)), "7"])
+    table = pd.DataFrame({"customer_id": names[who], "spend": rng.normal(size=401)})
+    table = unlabelled(table.assign(outcome=rng.choice(["a", "b"], 41)[who]), 400)
+    for options in ((), ("--id", "customer_id")):
+        model = fit(tmp_path, table, *options)
+        assert "No row" in refusal("update", model, "--remove-group", "7")
+        assert "Removed 10 rows" in run("update", model, "--remove-group", "007").stdout
+
+
+def test_a_row_without_a_label_keeps_its_lookalike_from_passing_for_it(tmp_path):
+    model = fit(tmp_path, LOANS[:58].assign(case=["007", *LOANS["case"][1:58]]), "--id", "case")
+    new = saved(unlabelled(LOANS[58:].assign(case=["007", "7"]), 58), tmp_path / "new.csv")
+    assert "has the case '7'" in refusal("update", model, "--relabel", new)
+    assert "Added 1 row" in run("update", model, "--add", new).stdout
+    assert "Removed 1 row" in run("update", model, "--remove", "7").stdout
+    assert "007" in nk.load(model).row_names_.ids
+
+
 def test_an_identifier_is_never_taken_for_a_row_number(tmp_path):
     model = fit(tmp_path, LOANS.assign(case=np.arange(60, 0, -1)), "--drop", "case")
     before = model.read_bytes()

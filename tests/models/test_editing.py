@@ -3,6 +3,7 @@
 import pickle
 import warnings
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
 import nearkin as nk
+from nearkin.io.updates import rows_to_erase
 from tests.models.estimators import answers, each_classifier, each_estimator, fitted, mixed_table
 
 X, CLASSES, AMOUNT = mixed_table(80)
@@ -291,3 +293,33 @@ def test_a_failed_edit_changes_nothing(edit, message):
     assert all(vars(model)[name] is value for name, value in attributes.items())
     assert pickle.dumps(model.ensemble_.examples.targets) == before
     assert_array_equal(model.predict_proba(QUERIES), expected)
+
+
+@pytest.mark.parametrize("route", ["fit", "name_rows", "add_rows"])
+@pytest.mark.parametrize("by_weight", [True, False])
+def test_a_row_that_is_left_out_is_not_its_lookalike(route, by_weight):
+    who = pd.Index([*map(str, range(100, 178)), "007", "7"])
+    weights, end = np.append(np.ones(79), 0), 80 if by_weight else 79
+    who = who if by_weight else who.astype("category")
+
+    def given(rows):
+        table = X[rows] if route == "name_rows" else X[rows].set_axis(who[rows])
+        return table, CLASSES[rows], weights[rows], who[rows]
+
+    model = nk.KNNClassifier().fit(*given(slice(75 if route == "add_rows" else end)))
+    if route == "add_rows":
+        model.add_rows(*given(slice(75, end)))
+    if route == "name_rows":
+        model.name_rows(ids=who[:end])
+    for ids, groups in ((["7"], []), ([], ["7"])):
+        with pytest.raises(nk.InputError, match="No row"):
+            rows_to_erase(model, ids, [], groups)
+    found = rows_to_erase(model, ["007"], [], ["007"])
+    assert [rows.tolist() for rows in found.values()] == [[78], [78]]
+
+
+def test_a_model_with_no_record_of_its_spellings_learns_them_before_an_erasure():
+    model = nk.KNNClassifier().fit(X.set_axis(["007", "7", *map(str, range(100, 178))]), CLASSES)
+    model.row_names_ = replace(model.row_names_, exact_ids=False)  # as format 2 is loaded
+    with pytest.raises(nk.InputError, match="No row"):
+        rows_to_erase(model.remove_rows([1]), ["7"], [], [])

@@ -18,7 +18,7 @@ from nearkin.search import thread_count
 from nearkin.tables.dataclass_estimator import DataclassEstimator
 from nearkin.tables.provenance import Provenance
 from nearkin.tables.schema import Categorical, Schema
-from nearkin.tables.training import RowNames, Training, as_ids
+from nearkin.tables.training import RowNames, Training
 from nearkin.views.encodings import ENCODINGS
 from nearkin.views.scaling import SCALES
 
@@ -80,7 +80,7 @@ class TableEstimator(DataclassEstimator):
             numbered = np.asarray(numbers, dtype=np.int64)[names.positions]
             names = replace(names, numbers=numbered, ids=None, id_name=None)
         if ids is not None:
-            names = replace(names, ids=as_ids(ids)[names.positions], id_name=id_name or "id")
+            names = names.with_ids(ids, id_name or "id")
         self.row_names_ = replace(names, target_name=target_name or names.target_name)
         return self
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from nearkin.arrays import Bools, Ints
 from nearkin.errors import InputError, check_choice, notify
@@ -55,7 +54,7 @@ class TrainingTable:
     task: str
     task_reason: str
     target_name: str
-    ids: NDArray[Any] | None
+    ids: pd.Categorical | None
     id_name: str | None
     groups: pd.Series | None  # named after their column, as is the time
     time: pd.Series | None
@@ -176,7 +175,7 @@ def read_training(
         task=task,
         task_reason=task_reason,
         target_name=name,
-        ids=None if id_at is None else columns.text(id_at).tidied()[known],
+        ids=None if id_at is None else columns.text(id_at).categories(())[known],
         id_name=None if id_at is None else names[id_at],
         groups=None if group_at is None else _groups(columns, group_at, known),
         time=_time(table.frame[names[timed[0]]][known]) if timed else None,

@@ -21,7 +21,7 @@ from nearkin.render.spreadsheet import safe_cell
 from nearkin.render.text import counted, listed, printable, quoted, quoted_list
 from nearkin.tables.columns import UNSEEN, Column
 from nearkin.tables.keys import as_spelt_in, hashed, key_of, spelt_hashes
-from nearkin.tables.training import RowNames
+from nearkin.tables.training import RowNames, as_ids
 
 _LABEL = "label"
 _SHOWN_VALUES = 6
@@ -32,7 +32,7 @@ def rows_to_erase(
     model: FittedModel, ids: list[str], numbers: list[int], groups: list[str]
 ) -> dict[str, Ints]:
     """The rows, under a line that says whose they are."""
-    names = model.row_names_
+    names = model.row_names_.having_seen(ids)
     found: dict[str, list[int]] = {}
     if ids and names.ids is None:
         group = f"a whole {names.group_name} with --remove-group, " * bool(names.group_name)
@@ -123,6 +123,8 @@ def read_corrections(
     columns = FileColumns(source, options, wanted, wanted if classes else found.values())
     y = read_target(columns, target, classes)
     known = _with_labels(y, layout.file)
+    if identifier in found:
+        names = names.having_seen(columns.text(found[identifier]).words)
     pairs = [
         _match(names, keys[key], key, columns.text(at).tidied()[known]) for key, at in found.items()
     ]
@@ -164,8 +166,8 @@ def read_additions(path: FilePath, model: FittedModel, options: ReadOptions) -> 
     arguments = {key: one[known] for key, one in (given | {"X": X}).items() if one is not None}
     arguments["y"] = _as_labels(model, y[known])
     if "ids" in arguments:
-        arguments["ids"] = [text if isinstance(text, str) else "" for text in arguments["ids"]]
-        _refuse_known_ids(names, pd.Series(arguments["ids"]), layout.file)
+        ids = arguments["ids"]
+        _refuse_known_ids(names.having_seen(ids), pd.Series(as_ids(ids)), layout.file)
     return arguments
 
 

@@ -16,7 +16,7 @@ from nearkin.tables.copies import Keys, cell_keys, mix
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import NO_GROUP
 from nearkin.tables.frames import CodedTable, InputTable, as_rows, as_table
-from nearkin.tables.keys import as_spelt_in, share_a_key
+from nearkin.tables.keys import as_spelt_in
 from nearkin.tables.names import match_names
 from nearkin.tables.schema import Schema
 from nearkin.tables.targets import class_codes, read_targets, row_mass, target_numbers
@@ -52,9 +52,8 @@ class EditedRows:
         stays[self._find(rows)] = False
         if not stays.any():
             raise InputError("That would remove every row. A model needs at least one.")
-        names, ids = self.names.take(stays), self.names.ids
-        if ids is not None and ids.dtype == object and share_a_key(ids):
-            names = replace(names, exact_ids=True)
+        # A file of format 2 does not record what its identifiers tell apart.
+        names = self.names.having_seen(self.names.ids).take(stays)
         return self._with(self.examples.take(stays), names, kept=self.kept[stays])
 
     def relabelled(self, rows: Any, y: Any) -> Self:
@@ -209,7 +208,7 @@ class EditedRows:
         return old, new
 
     def _named(self, rows: Ints, n_new: int, weights: Floats | None, ids: Any) -> RowNames:
-        names, n_old = self.names, len(self.examples)
+        names, n_old = self.names.having_seen(ids), len(self.examples)
         positions = names.n_given + rows
         joined: dict[str, Any] = {"positions": np.append(names.positions, positions)}
         if names.numbers is not None:
@@ -221,7 +220,7 @@ class EditedRows:
             joined["weights"] = np.append(had, usual if weights is None else weights[rows])
         if ids is not None or names.ids is not None:
             old = np.full(n_old, "", dtype=object) if names.ids is None else names.ids
-            new = np.full(len(rows), "", dtype=object) if ids is None else ids[rows]
+            new = np.full(len(rows), "", dtype=object) if ids is None else as_ids(ids)[rows]
             new = as_ids(as_spelt_in(old.tolist(), new.tolist(), names.exact_ids))
             whole = old.dtype.kind == new.dtype.kind != "O"
             parts = [old, new] if whole else [old.astype(object), new.astype(object)]
@@ -240,7 +239,7 @@ def _or_column(given: Any, name: str | None, table: InputTable) -> Any:
     return given
 
 
-def _new_ids(names: RowNames, X: Any, table: InputTable, ids: Any) -> NDArray[Any] | None:
+def _new_ids(names: RowNames, X: Any, table: InputTable, ids: Any) -> Any:
     if ids is None and names.ids is None:
         return None
     if isinstance(ids := _or_column(ids, names.id_name, table), str):
@@ -248,7 +247,7 @@ def _new_ids(names: RowNames, X: Any, table: InputTable, ids: Any) -> NDArray[An
         ids = X[ids] if isinstance(X, pd.DataFrame) and ids in X else table.column(at)
     if ids is not None and len(ids) != len(table.data):
         raise InputError(f"X has {len(table.data):,} rows but ids has {len(ids):,}.")
-    return index_labels(X)[0] if ids is None else as_ids(ids)
+    return index_labels(X)[0] if ids is None else ids
 
 
 def _with_new_levels(schema: Schema, table: InputTable, sources: Ints, rows: Ints) -> Schema:

@@ -18,7 +18,7 @@ from nearkin.errors import InputError, check_length, check_whole, notify
 from nearkin.tables.columns import learn_column
 from nearkin.tables.copies import Keys, cell_keys, has_copied_rows, mix, row_keys, turns
 from nearkin.tables.frames import as_series
-from nearkin.tables.keys import group_hashes, hashed
+from nearkin.tables.keys import group_hashes, hashed, spellings
 
 NO_GROUP = 0
 """The key of a row whose group is missing. It stands alone."""
@@ -147,7 +147,7 @@ def group_keys(groups: Any) -> Ints:
 
 def read_groups(groups: Any, known: Any, exact: bool) -> tuple[Ints, bool]:
     """`group_hashes`, for each row."""
-    codes, labels = pd.factorize(_one_column(groups, "groups"))
+    codes, labels = spellings(_one_column(groups, "groups"))
     keys, exact = group_hashes(labels.tolist(), known, exact)
     return np.append(np.where(keys == hashed([""]), NO_GROUP, keys), NO_GROUP)[codes], exact
 

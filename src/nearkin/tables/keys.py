@@ -26,31 +26,41 @@ def key_of(value: object) -> str:
     return whole[1] + whole[2] if whole else text.removesuffix(" 00:00:00")
 
 
-def share_a_key(ids: Iterable[Any]) -> bool:
+def spellings(column: pd.Series) -> tuple[Ints, pd.Index]:
+    """Each row's code, and the distinct values of the whole column.
+
+    A column of categories still has those of the rows that were left out. 007 is not 7 just
+    because 7 had no target, so readers hand over identifiers and groups in this form.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.codes.to_numpy(np.int64), column.cat.categories
+    return pd.factorize(column)
+
+
+def share_a_key(ids: pd.Series) -> bool:
     """Whether any two differ only in their spelling."""
-    distinct = set(ids)
-    return len(set(map(key_of, distinct))) < len(distinct)
+    if ids.dtype.kind not in "OU":  # Only text has spellings.
+        return False
+    texts = set(map(str, spellings(ids)[1].tolist()))
+    return len(set(map(key_of, texts))) < len(texts)
 
 
 def _told_apart(labels: Iterable[Any]) -> set[str]:
     """The keys that these spell in several ways, as 007 and 7."""
     texts = {tidy(label) for label in labels if isinstance(label, str)}
-    spellings = Counter(key_of(text) for text in texts if text.isdecimal())
-    return {key for key, count in spellings.items() if count > 1}
+    counts = Counter(key_of(text) for text in texts if text.isdecimal())
+    return {key for key, count in counts.items() if count > 1}
 
 
 def as_spelt_in(known: Iterable[Any], given: Iterable[Any], exact: bool) -> list[Any]:
-    """Each identifier as `known` has it. If either has both 007 and 7, they are two people;
-    `exact` says that `known` once had."""
+    """Each identifier as `known` has it. `exact` says that some table has had both 007 and 7."""
     known, given = dict.fromkeys(known), list(given)
     if exact or all(value in known for value in given):
         return given
-    spellings = defaultdict(list)
+    by_key = defaultdict(list)
     for value in known:
-        spellings[key_of(value)].append(value)
-    for key in _told_apart(given):
-        spellings[key] = []
-    alike = (spellings.get(key_of(value), ()) for value in given)
+        by_key[key_of(value)].append(value)
+    alike = (by_key.get(key_of(value), ()) for value in given)
     return [one[0] if len(one) == 1 else value for value, one in zip(given, alike, strict=True)]
 
 

@@ -16,6 +16,7 @@ from nearkin.tables.columns import Column
 from nearkin.tables.examples import Examples, canonical_order
 from nearkin.tables.folds import read_groups, time_cells
 from nearkin.tables.frames import CodedTable, InputTable, as_series, as_table
+from nearkin.tables.keys import share_a_key
 from nearkin.tables.names import match_names
 from nearkin.tables.provenance import Provenance
 from nearkin.tables.schema import Categorical, Schema, categorical_positions, learn_schema
@@ -51,7 +52,7 @@ class RowNames:
     set_aside: dict[int, str] = field(default_factory=dict)
     """By their positions in the table as it was given, the columns of weights and groups."""
     exact_ids: bool = False
-    """Whether identifiers such as 007 and 7 were two people's, before either was erased."""
+    """Whether any table has had two identifiers such as 007 and 7, even in rows that are gone."""
     exact_groups: bool = False
     """Whether any table has had two such groups."""
 
@@ -63,6 +64,17 @@ class RowNames:
         arrays: Any = {name: getattr(self, name) for name in ("numbers", "ids", "weights")}
         kept: Any = {name: array[rows] for name, array in arrays.items() if array is not None}
         return replace(self, positions=self.positions[rows], **kept)
+
+    def having_seen(self, ids: Any) -> Self:
+        """After a table with these identifiers: all of them, before any row is left out."""
+        if ids is None or self.exact_ids:
+            return self
+        return replace(self, exact_ids=share_a_key(pd.Series(as_series(ids))))
+
+    def with_ids(self, ids: Any, name: str | None) -> Self:
+        """`ids` has one for each row that was given, or is None."""
+        kept = None if ids is None else as_ids(ids)[self.positions]
+        return replace(self.having_seen(ids), ids=kept, id_name=name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,9 +154,7 @@ def read_training(
         table = _without(table, set_aside)
         categorical = _places(categorical, table.names or [], set_aside, "categorical")
     training = make_training(table, targets, facts, categorical, classify, most_classes)
-    ids, id_name = index_labels(X)
-    ids = None if ids is None else ids[training.names.positions]
-    names = replace(training.names, ids=ids, id_name=id_name, target_name=target_name(y))
+    names = replace(training.names.with_ids(*index_labels(X)), target_name=target_name(y))
     labels = X.columns if isinstance(X, pd.DataFrame) else ()
     text_labels = training.has_feature_names and all(isinstance(label, str) for label in labels)
     return _without_slips(replace(training, names=names, has_feature_names=text_labels))
@@ -304,9 +314,9 @@ def _gather(columns: list[Floats], order: Ints) -> Floats:
     return cells
 
 
-def index_labels(X: Any) -> tuple[NDArray[Any] | None, str | None]:
+def index_labels(X: Any) -> tuple[pd.Index | None, str | None]:
     """A pandas index that says more than a row's position."""
     if not isinstance(X, pd.DataFrame) or X.index.equals(pd.RangeIndex(len(X))):
         return None, None
     name = X.index.name
-    return as_ids(X.index.to_flat_index()), "index" if name is None else str(name)
+    return X.index.to_flat_index(), "index" if name is None else str(name)
