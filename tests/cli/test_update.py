@@ -306,15 +306,26 @@ def test_a_row_without_a_target_is_not_its_lookalike(tmp_path, absent, other, op
     assert "Removed 1 row" in run("update", model, erase, other).stdout
 
 
-def test_groups_that_are_found_are_told_apart_by_the_whole_column(tmp_path):
+@pytest.mark.parametrize("prefix", ["C", "10"])
+def test_groups_that_are_found_are_told_apart_by_the_whole_column(tmp_path, prefix):
     rng, who = np.random.default_rng(0), np.arange(401) // 10
-    names = np.array(["007", *(f"C{number}" for number in range(39)), "7"])
+    names = np.array(["007", *(f"{prefix}{number}" for number in range(39)), "7"])
     table = pd.DataFrame({"customer_id": names[who], "spend": rng.normal(size=401)})
     table = unlabelled(table.assign(outcome=rng.choice(["a", "b"], 41)[who]), 400)
     for options in ((), ("--id", "customer_id")):
         model = fit(tmp_path, table, *options)
         assert "No row" in refusal("update", model, "--remove-group", "7")
         assert "Removed 10 rows" in run("update", model, "--remove-group", "007").stdout
+
+
+def test_groups_that_are_found_among_numbers_keep_their_spelling(tmp_path):
+    rng, who = np.random.default_rng(0), np.arange(410) // 10
+    names = np.array(["007", "7", "NA", *map(str, range(100, 138))])
+    table = pd.DataFrame({"customer_id": names[who], "spend": rng.normal(size=410)})
+    model = fit(tmp_path, table.assign(outcome=rng.choice(["a", "b"], 41)[who]))
+    assert "No row" in refusal("update", model, "--remove-group", "NA")
+    assert "Removed 10 rows" in run("update", model, "--remove-group", "7").stdout
+    assert {*range(410)} - {*nk.load(model).row_names_.positions} == {*range(10, 20)}
 
 
 def test_a_row_without_a_label_keeps_its_lookalike_from_passing_for_it(tmp_path):

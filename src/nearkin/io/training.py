@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -65,6 +65,7 @@ class TrainingTable:
     left_out: dict[str, str]  # column name -> why
     layout: Layout
     table_format: dict[str, Any]  # to keep with the model, for `QueryFile`
+    read_as_groups: Callable[[str], pd.Series]  # reads a column of the file again, as typed
 
     def with_categorical(self, categorical: Categorical) -> "TrainingTable":
         """With the kinds that an estimator which has this parameter gives the columns."""
@@ -169,6 +170,11 @@ def read_training(
     kinds = {name: VECTOR if holds_lists(X[name]) else table.kinds[name] for name in X.columns}
     kinds |= {n: DATE for n in X if kinds[n] == NUMBER and digit_spelling(X[n].to_numpy())}
     kinds |= dict.fromkeys(texts, TEXT)
+
+    def read_as_groups(name: str) -> pd.Series:
+        at = names.index(name)
+        return _groups(FileColumns(source, options, [at], [at]), at, known)
+
     return TrainingTable(
         X=X,
         y=y,
@@ -186,6 +192,7 @@ def read_training(
         left_out={names[at]: why for at, why in aside.items()} | identifiers,
         layout=table.layout,
         table_format=TableFormat.of(table, X, target_at, options).to_json(),
+        read_as_groups=read_as_groups,
     )
 
 

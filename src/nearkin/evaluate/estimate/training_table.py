@@ -16,6 +16,7 @@ from nearkin.evaluate.estimate.estimating import Estimate, estimate_error
 from nearkin.evaluate.estimate.summary import model_text
 from nearkin.io.training import TrainingTable
 from nearkin.render.text import quoted, quoted_list
+from nearkin.tables.keys import share_a_key
 from nearkin.tables.leakage import giveaway_columns
 from nearkin.tables.related_rows import RelatedRows, find_related_rows
 
@@ -47,7 +48,10 @@ def with_found(
     if found.groups is None:
         return replace(table, time=X[found.name])
     # By their values, and not their codes: `update` and `score` must know the same groups again.
-    table = replace(table, groups=X.get(found.name, _ids(table)))
+    groups = X.get(found.name, _ids(table))
+    if groups.dtype.kind == "f" and share_a_key(typed := table.read_as_groups(found.name)):
+        groups = typed.mask(groups.isna())  # As numbers, 007 and 7 would be erased together.
+    table = replace(table, groups=groups)
     kept = [layout.names[at] for at in layout.positions(wanted, "--keep")]
     # A parameter that lists columns may name this one, or count positions past it.
     listed = model.categorical is not None or getattr(model, "text", None) not in (None, "auto")
