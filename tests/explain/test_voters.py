@@ -185,6 +185,19 @@ def test_a_trend_is_spelt_out_for_the_heaviest_voter():
     assert told in words(why)
 
 
+def test_a_trend_that_adds_an_amount_is_not_given_as_a_share_of_one_voter():
+    rng = np.random.default_rng(0)
+    months = rng.integers(0, 60, 400)
+    X = pd.DataFrame({"sold": pd.date_range("2010-01", periods=60, freq="MS")[months]})
+    X["area"] = rng.uniform(50, 1500, 400).round()
+    y = (3000 * X["area"] + 20_000 * months + rng.normal(0, 5000, 400)).round(-3).rename("price")
+    model = nk.AutoKNNRegressor(0.1).fit(X, y, time="sold")
+    assert model.trend_.name == "offset"
+    (why,) = model.explain(X[:1].assign(sold=pd.Timestamp("2015-06-01"), area=1400.0))
+    told = re.search(r"price has risen by ([\d,]+) since", words(why))
+    assert float(told[1].replace(",", "")) == pytest.approx(why.adjustments[0], rel=0.01)
+
+
 def test_a_forecast_for_one_city_shows_the_city_with_most_of_the_vote():
     table = pd.read_csv(shared_path("data/future/texas_prices.csv.gz"))
     X, y = table.drop(columns=["median", "is_test"]), table["median"]

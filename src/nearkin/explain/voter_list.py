@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from rich.cells import cell_len
 
+from nearkin.core.adjustments import Terms
 from nearkin.explain.cases import FILLED_IN, Case, weight_text
 from nearkin.explain.cohort import MOST_OF_THE_VOTE, blocs
 from nearkin.explain.wording import Wording
@@ -162,7 +163,10 @@ def _trend(wording: Wording) -> str:
         return ""
     j, target = int(np.abs(case.adjustments * timed).argmax()), examples.targets[case.row]
     change, date = case.adjustments[j], writer.cell(j, case.cells[j])
-    size = percent(abs(change) / target) if target > abs(change) else writer.amount(abs(change))
+    # A trend that adds the same to every row is a different share of each.
+    scaled = Terms.of(wording.training.ensemble.adjustments, case.cells[None]).factors[0] != 1
+    by_share = scaled and target > abs(change)
+    size = percent(abs(change) / target) if by_share else writer.amount(abs(change))
     moved = f"has {'risen' if change > 0 else 'fallen'} by {size} since"
     if case.cells[j] > wording.explanation.query.cells[j]:
         moved = f"was {size} {'higher' if change > 0 else 'lower'} at this row's date"

@@ -50,8 +50,8 @@ def verdict(card: Scorecard) -> Iterator[Callout]:
         kind = "intervals" if card.classes is None else "sets"
         text = (
             f"Those meant for {percent(COVERAGE)} held the truth for {coverage.text()} of "
-            "these rows, which err more than the ones before. Ask for a higher coverage, and refit "
-            "on recent rows."
+            "these rows. Ask for a higher coverage or, if they differ from the training rows, "
+            "refit with rows like them."
         )
         yield Callout(f"Its {kind} are too narrow here.", text)
 
