@@ -68,7 +68,8 @@ def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
     sizes = [float(_FEWEST)]
     while sizes[-1] * _GROWTH < min(_BAND_SHARE * n_rows * _GROWTH**0.5, _MOST):
         sizes.append(sizes[-1] * _GROWTH)
-    fewest = min(max(fewest, _FEWEST), sizes[-1])
+    # Voters must grow with the rows, or the vote would stop improving; and more rows lie near.
+    fewest = min(max(fewest, _FEWEST, n_rows**0.5 / 4), sizes[-1])
     yield from ((size, (_EVEN_SIZE / size) ** (1 / 3)) for size in sizes if size >= fewest)
     # Where the score is nearly exact, it is a mismatch in it that costs, more than few voters.
     yield from ((min(max(share * n_rows, fewest), _MOST), stretch) for share, stretch in _BY_SCORE)
