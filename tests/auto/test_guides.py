@@ -191,3 +191,15 @@ def test_a_querys_copies_vote_where_copies_agree_and_new_rows_are_not_misled():
     confidence = fitted.predict_proba(rows[200:]).max(axis=1).mean()
     assert confidence == pytest.approx(fitted.score(rows[200:], labels[200:]), abs=0.08)
     assert sum(fitted.view_weights_.values()) == pytest.approx(1)
+
+
+def test_a_weak_signal_keeps_more_voters_than_a_strong_one():
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(3000, 4)), rng.normal(size=3000)
+
+    def voters(strength):
+        model = AutoKNNRegressor(0.1).fit(X, strength * X[:, 0] + noise)
+        return next(member.k for member in model.members_ if member.space.name == "guide")
+
+    # With a tenth of the variance explained, 1% of that gain is the noise in a mean of 900 rows.
+    assert voters(1 / 3) >= 900 > 150 >= voters(3) >= 50

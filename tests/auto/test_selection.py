@@ -88,3 +88,12 @@ def test_learning_and_scoring_stop_growing_with_the_rows():
     assert large.n_fits == 1
     assert vars(small) | {"coordinates": 0} == vars(large) | {"coordinates": 0}
     assert large.coordinates * 10 == small.coordinates
+
+
+def test_many_classes_are_also_judged_by_the_small_chances():
+    truth = np.eye(3, dtype=np.float32)[[0] * 99 + [1]].T
+    targets = HeldOutTargets(truth, np.full(100, 0.01), np.ones(3), 0.01)
+    fine, coarse = (np.tile([[1 - 2 * p], [p], [p]], 100) for p in (0.005, 1e-9))
+    squared, log = targets.losses(coarse) / targets.losses(fine)
+    assert squared < 1.01
+    assert log > 3
