@@ -55,9 +55,12 @@ class Features:
         keys = found.codes(task.examples.cells) @ found.factors
         known, table, blocks = _TargetEncoder(task, rng).encode_keys(keys)
         block, order = np.concatenate(blocks, axis=2), np.argsort(known)
+        del blocks  # A fit's memory peaks here, with the old and the new features of every fold.
         scaling, at = _fit_scaling(block[0], np.full(block.shape[2], 2.0)), self.first_encoded
+        for own in block:
+            own[:] = scaling.apply(own)
         by_fold = [
-            np.hstack([f[:, :at], scaling.apply(own), f[:, at:]], dtype=np.float32)
+            np.hstack([f[:, :at], own, f[:, at:]])
             for f, own in zip(self.by_fold, block, strict=True)
         ]
         encoding = replace(found, keys=known[order], table=table[order])
