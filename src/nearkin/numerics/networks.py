@@ -45,6 +45,8 @@ class Networks:
     first: Singles
     second: Singles
     last: Singles
+    direct: Singles | None = None
+    """Inputs × outputs: what each input adds by itself, past all the layers."""
 
     def add_scores(self, features: Singles, scores: Floats) -> None:
         count, _, width = self.first.shape
@@ -52,7 +54,10 @@ class Networks:
         require(np.float32, (count, n_inputs + 1, width), self.first)
         require(np.float32, (count, width + 1, width), self.second)
         require(np.float32, (count, width + 1, scores.shape[1]), self.last)
-        layers = [np.ascontiguousarray(layer) for layer in (self.first, self.second, self.last)]
+        shape = n_inputs, scores.shape[1]
+        direct = np.zeros(shape, np.float32) if self.direct is None else self.direct
+        require(np.float32, shape, direct)
+        layers = list(map(np.ascontiguousarray, (self.first, self.second, self.last, direct)))
         for rows in spans(len(scores), BLOCK_ROWS):
             inputs = self.ramps.inputs(features, np.arange(rows.start, rows.stop))
             units = np.empty((2, len(inputs), width), np.float32)
@@ -62,7 +67,12 @@ class Networks:
         """For features among which `count` more were inserted."""
         sources = self.ramps.sources + count * (self.ramps.sources >= at)
         first = np.insert(self.first, [at] * count, 0, axis=1)
-        return replace(self, ramps=replace(self.ramps, sources=sources), first=first)
+        direct = None if self.direct is None else np.insert(self.direct, [at] * count, 0, axis=0)
+        return replace(self, ramps=replace(self.ramps, sources=sources), first=first, direct=direct)
+
+    def times(self, factor: float) -> "Networks":
+        direct = None if self.direct is None else self.direct * factor
+        return replace(self, last=self.last * factor, direct=direct)
 
 
 @kernel
@@ -92,10 +102,16 @@ def _rectified_layer(inputs: Singles, weights: Singles, out: Singles) -> None:
 
 @kernel
 def run_networks(
-    inputs: Singles, first: Singles, second: Singles, last: Singles, units: Singles, scores: Floats
+    inputs: Singles, first: Singles, second: Singles, last: Singles, direct: Singles, units: Singles, scores: Floats
 ) -> None:
     """Add each network's outputs to `scores` (rows × outputs). `units` is 2 × rows × width."""
     width = units.shape[2]
+    for row in range(len(inputs)):
+        for output in range(scores.shape[1]):
+            total = 0.0
+            for j in range(len(direct)):
+                total += inputs[row, j] * direct[j, output]
+            scores[row, output] += total
     for network in range(len(first)):
         _rectified_layer(inputs, first[network], units[0])
         _rectified_layer(units[0], second[network], units[1])

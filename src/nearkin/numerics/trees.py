@@ -58,6 +58,9 @@ class Trees:
         """For features among which `count` more were inserted."""
         return replace(self, features=self.features + count * (self.features >= at))
 
+    def times(self, factor: float) -> "Trees":
+        return replace(self, values=self.values * np.float32(factor))
+
     @cached_property
     def _highest_feature(self) -> Ints:
         return np.sort(self.features.view(np.uint64))[-1:].copy().view(np.int64)

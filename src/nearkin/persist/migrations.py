@@ -33,6 +33,7 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "Ensemble": {"adjustments": {"tuple": []}},
     "GuideView": {"pooled": True},
     "HeldOutVotes": {"folds": None, "priors": None},
+    "Networks": {"direct": None},
     "Period": {"lasting": 0.0},
     "RowNames": {"exact_ids": False, "exact_groups": False},
     "Space": {"limits": None},

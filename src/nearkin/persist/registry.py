@@ -64,6 +64,7 @@ RECORDS = {
     "LogScale": "views.guides.skew:LogScale",
     "Networks": "numerics.networks:Networks",
     "NumberPairs": "views.guides.view:NumberPairs",
+    "ObliqueTrees": "views.guides.oblique:ObliqueTrees",
     "Ramps": "numerics.networks:Ramps",
     "ScoreAndTraits": "views.guides.likeness:ScoreAndTraits",
     "Score": "views.guides.view:Score",

@@ -32,10 +32,10 @@ from nearkin.views.view import View
 
 Learner = Boosting | NetworkTraining
 
-_MOST_LEARNERS = 6
+_MOST_LEARNERS = 5
 _LEAST_STEPS = 0.75
 """Of those that the last of its kind took. A learner that can afford fewer would get no weight."""
-_LEAST_WEIGHT = 0.1
+_NOISE_FOR_LONG_TRAINING = 0.5
 _SETUP_WORK = 0.03
 """For each feature of each row, in each fit."""
 _PILOT_SHARE = 0.06
@@ -71,8 +71,8 @@ class _Course:
         setup = _SETUP_WORK * n_folds * len(task.folds) * self.features.width
         each = n_folds * learner.step_work(task, self.features)
         usual = learner.usual_steps(task) * self.pace
-        steps, kind = min(usual, share * self.work / each), isinstance(learner, Boosting)
-        needed = [fit.steps for fit in self.fits if isinstance(fit.scorer, Trees) == kind]
+        steps, kind = min(usual, share * self.work / each), isinstance(learner, NetworkTraining)
+        needed = [fit.steps for fit in self.fits if isinstance(fit.scorer, Networks) == kind]
         if needed and steps < _LEAST_STEPS * min(needed[-1], usual):
             return None
         fit = learner.cross_fit(task, self.features, int(steps) + 1, self.rng, self.n_jobs)
@@ -80,11 +80,30 @@ class _Course:
         self.fits.append(fit)
         return fit
 
+    def widen(self, features: Features, at: int) -> None:
+        """Read `features`, whose new ones stand from `at` on."""
+        count, self.features = features.width - self.features.width, features
+        self.fits = [fit.skipping(at, count) for fit in self.fits]
+
     def weights(self) -> Floats:
         return _blend(self.task, [fit.held_out for fit in self.fits])
 
+    def held_out(self) -> Floats:
+        return np.tensordot(self.weights(), [fit.held_out for fit in self.fits], 1)
+
+    def noise(self) -> float:
+        """The share of the loss of guessing that the fits so far leave."""
+        held_out = self.held_out()
+        return min(self.task.loss(held_out) / (self.task.loss(0 * held_out) + 1e-12), 1.0)
+
+    def suited(self, network: NetworkTraining) -> NetworkTraining:
+        """To the size of the table, and to what the last trees found in it."""
+        wide = len(self.task.folds) * min(self.pace, 2) ** 2 >= _ROWS_FOR_WIDE_NETWORKS
+        gains = next(fit.gains for fit in self.fits[::-1] if fit.gains is not None)
+        return replace(network, noise=self.noise(), width=32 * (2 + wide + (self.pace > 2)), gains=gains)
+
     def weight_of_trees(self) -> float:
-        return float(self.weights() @ [isinstance(fit.scorer, Trees) for fit in self.fits])
+        return float(self.weights() @ [not isinstance(fit.scorer, Networks) for fit in self.fits])
 
 
 def fit_guide(
@@ -174,29 +193,26 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     (n_rows, n_outputs), pilot = course.task.outcomes.shape, course.fits[0]
     yield pilot
     if course.features.directions is not None:  # Only trees can keep to them.
-        yield from (course.fit(trees, 0.5) for trees in (recipe.DEEP_TREES, recipe.RANDOM_TREES))
+        yield course.fit(recipe.DEEP_TREES, 1.0)
         return
     _add_pairs(course, pilot)
-    wide = n_rows * min(course.pace, 2) ** 2 >= _ROWS_FOR_WIDE_NETWORKS
-    width = 32 * (2 + wide + (course.pace > 2))
     # Mean targets are noisy, so they are sought in what a network missed too, if there is time.
     if hurried := pilot.ran_out and pilot.steps < recipe.SHALLOW_TREES.rounds * course.pace / 2:
         _add_combinations(course)
-    yield (network := course.fit(replace(recipe.FREE_NETWORK, width=width), 0.25))
+    yield (network := course.fit(course.suited(recipe.FREE_NETWORK), 0.25))
     if not hurried:
         _add_combinations(course)
     growth = max(n_rows / n_outputs / _ROWS_FOR_MORE_LEAVES, 1) ** 0.5 if pilot.ran_out else 1
-    yield (deep := course.fit(_grown(recipe.DEEP_TREES, growth), 0.6))
+    yield course.fit(_grown(recipe.DEEP_TREES, growth), 0.5)
     trees = course.weight_of_trees()
-    second = replace(recipe.SPARSE_NETWORK, gains=deep.gains if deep else None)
-    second = replace(recipe.LONG_NETWORK if network and network.ran_out else second, width=width)
+    unfinished = network and network.ran_out and course.noise() < _NOISE_FOR_LONG_TRAINING
     others: list[tuple[Learner, float]] = [
-        (second, 1 - trees),
-        (_grown(recipe.RANDOM_TREES, min(growth, _MOST_GROWTH) ** 0.5), trees),
+        (course.suited(recipe.LONG_NETWORK if unfinished else recipe.CAUTIOUS_NETWORK), 1 - trees),
+        (_grown(recipe.OBLIQUE_TREES, min(growth, _MOST_GROWTH) ** 0.5), trees),
     ]
-    for learner, weight in sorted(others, key=lambda other: -other[1]):
-        yield weight > _LEAST_WEIGHT and course.fit(learner, max(weight, trees, 1 - trees))
-    yield 1 - trees > _LEAST_WEIGHT and course.fit(recipe.PLAIN_NETWORK, 0.5)
+    (first, weight), (second, _) = sorted(others, key=lambda other: -other[1])
+    yield course.fit(first, weight)
+    yield course.fit(second, 1.0)
 
 
 def _grown(trees: Boosting, growth: float) -> Boosting:
@@ -216,17 +232,15 @@ def _add_pairs(course: _Course, pilot: CrossFitted) -> None:
     numbers = replace(features.basis, encodings=()).encode(task.examples.cells)[:, features.numbers]
     usage = np.asarray(pilot.gains).sum(axis=0)[features.numbers]
     pairs, used = find_pairs(task, numbers, usage, pilot.held_out, course.rng)
-    course.features = features.with_pairs(numbers, pairs, used) if len(pairs) else features
+    if len(pairs):
+        course.widen(features.with_pairs(numbers, pairs, used), features.width)
 
 
 def _add_combinations(course: _Course) -> None:
-    task, old = course.task, course.features
-    held_out = np.tensordot(course.weights(), [fit.held_out for fit in course.fits], 1)
+    task, old, held_out = course.task, course.features, course.held_out()
     n_starts = int(min(_STARTS, len(held_out) / 10) * course.pace) + 1
     if found := find_combinations(task, held_out, n_starts, course.rng):
-        course.features = old.with_combinations(task, found, course.rng)
-        gap = old.first_encoded, course.features.width - old.width
-        course.fits = [replace(fit, scorer=fit.scorer.skipping(*gap)) for fit in course.fits]
+        course.widen(old.with_combinations(task, found, course.rng), old.first_encoded)
 
 
 def _blend(task: Task, held_out: list[Floats]) -> Floats:
@@ -241,7 +255,7 @@ def _blend(task: Task, held_out: list[Floats]) -> Floats:
 
 
 def _weighted(scorers: list[Scorer], weights: Floats) -> tuple[Scorer, ...]:
-    chosen = [(s, float(weight)) for s, weight in zip(scorers, weights, strict=True) if weight]
-    trees = {scorer: weight for scorer, weight in chosen if isinstance(scorer, Trees)}
-    networks = [replace(s, last=s.last * w) for s, w in chosen if isinstance(s, Networks)]
-    return (*([sum_trees(list(trees), np.array([*trees.values()]))] if trees else []), *networks)
+    chosen = [s.times(float(weight)) for s, weight in zip(scorers, weights, strict=True) if weight]
+    trees = [scorer for scorer in chosen if isinstance(scorer, Trees)]
+    others = [scorer for scorer in chosen if not isinstance(scorer, Trees)]
+    return (*([sum_trees(trees)] if trees else []), *others)

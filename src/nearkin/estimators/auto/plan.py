@@ -24,7 +24,6 @@ _INDEX_CELLS = 80_000_000
 _GUIDE_CELLS = 80_000_000
 _CELLS_A_CLASS = 12
 """A guide holds several scores for each row and class, in double precision."""
-_ROWS_FOR_STEADY_WORK = 50_000
 _SIZE_FOR_MOST_FOLDS, _UNITS_FOR_MORE_FOLDS = 3_000, 500
 _MOST_SPACES, _FEWEST_SPACES, _ROWS_FOR_MOST_SPACES = 16, 8, 1_000
 """On more rows a view's fits differ less, and each costs more to search."""
@@ -89,8 +88,7 @@ def guide_work(task: Task, pace: float) -> float:
     so that a busy machine fits the same model. Each row earns less than the last, until what it
     earns is just what deep trees need for its columns."""
     n_rows, n_outputs = task.outcomes.shape
-    first = min(n_rows, _ROWS_FOR_STEADY_WORK)
-    work = min(5000 * first, 2.5e6 + 60_000 * first**0.5 + 35 * first)
+    work = min(5000 * n_rows, 4e6 + 120_000 * n_rows**0.5, 18e6)
     work = max(work, 9 * min(len(task.examples.levels), 25) * n_rows)
     return work * n_outputs ** (1 / 3) * pace**2
 

@@ -1,5 +1,7 @@
 """The views and guides that the automatic model tries."""
 
+from dataclasses import replace
+
 from nearkin.views.guides.boosting import Boosting
 from nearkin.views.guides.networks import NetworkTraining
 from nearkin.views.learned import Components, ViewLearner, Whitening
@@ -29,13 +31,8 @@ BANDWIDTHS = tuple(2.0**power for power in range(-6, 1))
 """As shares of the usual gap between a row's nearest neighbour and its last."""
 
 SHALLOW_TREES = Boosting(leaves=5, rate=0.2, rounds=200, column_share=0.4, leaf_rows=10)
-DEEP_TREES = Boosting(
-    leaves=20, rate=0.08, rounds=320, column_share=0.4, leaf_rows=10, row_share=0.8
-)
-RANDOM_TREES = Boosting(
-    leaves=32, rate=0.1, rounds=320, column_share=0.6, leaf_rows=3, random_thresholds=True, bins=127
-)
-FREE_NETWORK = NetworkTraining(decay=0.1, dropout=0.03)
-LONG_NETWORK = NetworkTraining(decay=0.1, dropout=0.03, ramps=16, length=3)
-SPARSE_NETWORK = NetworkTraining(decay=0.6, dropout=0.25)
-PLAIN_NETWORK = NetworkTraining(decay=0.3, dropout=0.05, ramps=0, length=1.5)
+DEEP_TREES = Boosting(leaves=20, rate=0.08, rounds=320, column_share=0.55, leaf_rows=4, row_share=0.8)
+OBLIQUE_TREES = replace(DEEP_TREES, column_share=0.45, oblique=True)
+FREE_NETWORK = NetworkTraining()
+CAUTIOUS_NETWORK = NetworkTraining(caution=2.5)
+LONG_NETWORK = NetworkTraining(caution=1.7, ramps=16, length=2.5)

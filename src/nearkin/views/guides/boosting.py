@@ -3,26 +3,30 @@
 import re
 import sys
 import threading
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats, Ints, Singles
 from nearkin.errors import InputError
+from nearkin.numerics.projection import Projector
 from nearkin.numerics.trees import Trees
 from nearkin.search import map_threads
 from nearkin.views.guides.features import Features
+from nearkin.views.guides.oblique import ObliqueTrees, fit_directions, n_directions, with_sums
 from nearkin.views.guides.skew import TWEEDIE_POWER
 from nearkin.views.guides.task import CrossFitted, Task
 
 _ROUNDS_A_CHECK = 8
 _MOST_HASTE, _FASTEST_RATE = 2.5, 0.4
-_ROWS_A_BIN, _FEWEST_BINS = 50, 96
+_ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 50, 96, 255
 _LEAST_GAIN = 3e-4
 _PAST_BEST = 1.4
 """The mean of all folds' fits overfits later than any one of them."""
-_CHECKED_ROWS = 20_000
+_CHECKED_ROWS, _DIRECTION_ROWS = 20_000, 6_000
 _OPENMP = {
     "linux": "Install the system's OpenMP library: 'apt install libgomp1' or 'dnf install libgomp'",
     "darwin": "Install the system's OpenMP library: 'brew install libomp'",
@@ -47,8 +51,8 @@ class Boosting:
     column_share: float
     leaf_rows: int
     row_share: float = 1.0
-    random_thresholds: bool = False
-    bins: int = 255
+    oblique: bool = False
+    """Whether each fold's trees also get weighted sums of features, of their own."""
 
     def usual_steps(self, task: Task) -> float:
         return self.rounds
@@ -56,7 +60,8 @@ class Boosting:
     def step_work(self, task: Task, features: Features) -> float:
         """A tree for each output. It tries each column at each leaf, and passes over the rows once
         for each level."""
-        n_rows, columns = len(task.splits[0][0]), features.width * self.column_share
+        n_rows = len(task.splits[0][0])
+        columns = (features.width + self.oblique * n_directions(features.width)) * self.column_share
         leaves = min(self.leaves, 2 + n_rows / self.leaf_rows / 2)
         passes = n_rows * (0.03 + 0.0004 * columns * np.log2(leaves))
         return len(task.baseline) * (30 + leaves * (6 + 0.4 * columns) + passes)
@@ -78,24 +83,30 @@ class Boosting:
         if features.directions is not None:
             settings["monotone_constraints"] = features.directions.tolist()
 
+        directions = _directions(task, features, rng) if self.oblique else []
+
+        def read(fold: int, rows: Ints) -> Singles:
+            matrix = features.by_fold[fold][rows]
+            return with_sums(matrix, Projector(directions[fold])) if directions else matrix
+
         def start(fold: int) -> Any:
-            return _booster(task, features.by_fold[fold], fold, settings | {"seed": seeds[fold]})
+            return _booster(task, partial(read, fold), fold, settings | {"seed": seeds[fold]})
 
         boosters = map_threads(start, range(len(seeds)), n_jobs)
         best, taken = _grow(boosters, n_steps, n_jobs)
         rounds, n_outputs = min(int(_PAST_BEST * best), taken), len(task.baseline)
         fits = [read_trees(b.model_to_string(num_iteration=rounds), n_outputs) for b in boosters]
         if task.log_scale:
-            fits = [
-                replace(f, values=f.values / np.float32(task.log_scale.variation)) for f in fits
-            ]
+            fits = [fit.times(1 / task.log_scale.variation) for fit in fits]
         held_out = np.empty(task.outcomes.shape)
-        for trees, matrix, (_, rows) in zip(fits, features.by_fold, task.splits, strict=True):
+        for fold, (_, rows) in enumerate(task.splits):
             sums = np.zeros((len(rows), n_outputs))
-            trees.add_scores(matrix[rows], sums)
+            fits[fold].add_scores(read(fold, rows), sums)
             held_out[rows] = sums
-        mean = sum_trees(fits, np.full(len(fits), 1 / len(fits)))
-        gains = np.array([booster.feature_importance("gain", rounds) for booster in boosters])
+        width, added = features.width, self.oblique * n_directions(features.width)
+        trees = sum_trees([fit.skipping(width, fold * added) for fold, fit in enumerate(fits)])
+        mean = (ObliqueTrees(np.hstack(directions), trees) if directions else trees).times(1 / len(fits))
+        gains = np.array([b.feature_importance("gain", rounds)[:width] for b in boosters])
         return CrossFitted(mean, held_out, taken, best >= 0.9 * n_steps, gains)
 
     def _settings(self, task: Task, rate: float) -> dict[str, Any]:
@@ -111,8 +122,7 @@ class Boosting:
             "min_data_in_leaf": self.leaf_rows,
             "bagging_fraction": self.row_share,
             "bagging_freq": int(self.row_share < 1),
-            "extra_trees": self.random_thresholds,
-            "max_bin": min(self.bins, max(len(task.folds) // _ROWS_A_BIN, _FEWEST_BINS)),
+            "max_bin": min(max(len(task.folds) // _ROWS_A_BIN, _FEWEST_BINS), _MOST_BINS),
             "lambda_l2": 4.0,
         }
 
@@ -129,7 +139,15 @@ def load_lightgbm() -> Any:
     return lightgbm
 
 
-def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]) -> Any:
+def _directions(task: Task, features: Features, rng: np.random.Generator) -> list[Floats]:
+    samples = (rng.permutation(inside)[:_DIRECTION_ROWS] for inside, _ in task.splits)
+    return [
+        fit_directions(matrix[rows], task.outcomes[rows], task.weights[rows], rng)
+        for matrix, rows in zip(features.by_fold, samples, strict=True)
+    ]
+
+
+def _booster(task: Task, read: Callable[[Ints], Singles], fold: int, settings: dict[str, Any]) -> Any:
     lightgbm, targets, baseline = load_lightgbm(), task.examples.targets, task.baseline
     if task.log_scale:
         targets, baseline = task.log_scale.relative(targets), baseline * task.log_scale.variation
@@ -137,7 +155,7 @@ def _booster(task: Task, matrix: np.ndarray, fold: int, settings: dict[str, Any]
     def dataset(rows: Ints, reference: Any = None) -> Any:
         start = np.tile(baseline, (len(rows), 1))
         return lightgbm.Dataset(
-            matrix[rows],
+            read(rows),
             targets[rows],
             reference,
             weight=task.weights[rows] if np.ptp(task.weights) else None,
@@ -198,11 +216,10 @@ def read_trees(model: str, n_outputs: int) -> Trees:
     )
 
 
-def sum_trees(parts: list[Trees], weights: Floats) -> Trees:
+def sum_trees(parts: list[Trees]) -> Trees:
     def joined(name: str) -> Any:
         return np.concatenate([getattr(part, name) for part in parts])
 
     sizes = np.concatenate([np.diff(part.starts) for part in parts])
-    factors = np.repeat(weights, [len(part.values) for part in parts]).astype(np.float32)
-    splits = {name: joined(name) for name in ("outputs", "features", "thresholds", "split_leaves")}
-    return Trees(np.append(0, np.cumsum(sizes)), values=joined("values") * factors, **splits)
+    names = "outputs", "features", "thresholds", "split_leaves", "values"
+    return Trees(np.append(0, np.cumsum(sizes)), *map(joined, names))

@@ -1,6 +1,6 @@
 """What the learners of a guide predict, and how they are judged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -91,3 +91,10 @@ class CrossFitted:
     """Whether it was still gaining late in its steps."""
     gains: Floats | None = None
     """Folds × features: how much trees gained by each."""
+
+    def skipping(self, at: int, count: int) -> "CrossFitted":
+        """For features among which `count` more were inserted. Those get the mean gain."""
+        gains = self.gains
+        if gains is not None:
+            gains = np.insert(gains, [at] * count, gains.mean(axis=1, keepdims=True), axis=1)
+        return replace(self, scorer=self.scorer.skipping(at, count), gains=gains)

@@ -13,6 +13,7 @@ from nearkin.search import PointIndex
 from nearkin.tables.new_values import NONE_NEW, NewValues
 from nearkin.views.basis import Basis
 from nearkin.views.combined import look_up
+from nearkin.views.guides.oblique import ObliqueTrees
 from nearkin.views.view import View
 
 _CODE_BITS = 27
@@ -72,7 +73,7 @@ class Given:
         scores += features[:, self.first : self.first + scores.shape[1]]
 
 
-Scorer = Trees | Networks
+Scorer = Trees | ObliqueTrees | Networks
 
 
 @dataclass(frozen=True, eq=False)
