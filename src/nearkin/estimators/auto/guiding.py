@@ -164,8 +164,8 @@ def _pilot(
         if not np.ptp(course.features.by_fold[0], axis=0).any():
             return None
         course.fit(recipe.SHALLOW_TREES, _PILOT_SHARE)
-        # A few squared errors would decide alone.
-        errors = np.abs(tried.scores(course.fits[0].held_out) - task.outcomes)
+        # A few squared errors would decide alone, and absolute ones would favour the median.
+        errors = np.abs(tried.scores(course.fits[0].held_out) - task.outcomes) ** 1.5
         if (error := float(task.weights @ errors[:, 0])) < least:
             best, least = course, error
         work = course.work

@@ -16,6 +16,8 @@ _MOST_WILD = 3
 """More targets than this, far beyond the rest, are a kind of row and no mistake."""
 _WILD_MASS = 1e-6
 _FARTHEST_TARGET = 1e9
+_MOST_COPIES = 12
+"""A row of placeholders may be there hundreds of times, and says no more about new rows for that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,8 @@ class NormalisedRows:
     """With copies merged, and targets standardised or classes numbered as they first appear.
     Training magnifies rounding, so not even the order of a sum may follow the classes' names."""
     tamed: Examples
-    """The same with wild targets pulled in and made all but weightless, to learn from."""
+    """The same to learn from: with wild targets pulled in and made all but weightless, and with
+    no row counted for very many copies."""
     class_weights: Floats | None
     merged_into: Ints
     """The row of `examples` for each given row."""
@@ -69,6 +72,9 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
     examples, kept, merged_into = _merge_copies(replace(given, targets=targets))
     has_copies = not isinstance(kept, slice)
     mass = np.where(tamed[kept] == examples.targets, 1.0, _WILD_MASS) * examples.mass
+    if has_copies:
+        assert examples.groups is not None
+        mass *= np.minimum(_MOST_COPIES / np.bincount(examples.groups[merged_into])[examples.groups], 1)
     learned = replace(examples, targets=tamed[kept], mass=mass)
     return NormalisedRows(
         given, examples, learned, class_weights, merged_into, codes, unit, has_copies

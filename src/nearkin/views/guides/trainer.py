@@ -12,6 +12,7 @@ from nearkin.views.learned.layers import MEMORY
 
 _FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 128, 1024
 _RATE, _PLAIN_RATE, _SCALE_RATE, _MOMENTUM = 0.0042, 0.008, 0.05, 0.82
+_STEPS_AT_FULL_RATE = 250
 _NEGLIGIBLE = 1e-15  # Keeps what belongs to a dead unit from turning denormal, and slow.
 _CHECKED_ROWS = 3000
 _RAMP_LOUDNESS = 0.3
@@ -69,7 +70,7 @@ class Trainer:
         checked = rng.permutation(held_out)[:_CHECKED_ROWS]
         kept = rng.random((5 * size, 2, self._shapes[0][1])) >= dropout
         masks = (kept.transpose(1, 0, 2) / (1 - dropout)).astype(np.float32, order="C")
-        descent, averaged = _Descent(self, decay), weights.copy()
+        descent, averaged = _Descent(self, decay, n_steps), weights.copy()
         for step, start in enumerate(rng.integers(4 * size, size=n_steps).tolist(), 1):
             rows = order[(step - 1) * size : step * size]
             values = self.backpropagate(rows, masks[:, start : start + size])
@@ -122,8 +123,10 @@ class _Descent:
     """The hidden layers step along their whitened momentum, which needs far fewer steps than Adam,
     as used for the rest. The scales share one variance, so those of idle inputs move little."""
 
-    def __init__(self, trainer: Trainer, decay: float) -> None:
+    def __init__(self, trainer: Trainer, decay: float, n_steps: int) -> None:
         self._trainer = trainer
+        # Over more steps, shorter ones get as far, and wander less.
+        self._calm = min(_STEPS_AT_FULL_RATE / n_steps, 1) ** 0.5
         self._momentum, self._decays = np.zeros((2, len(trainer.weights)), np.float32)
         for part, factor in zip(trainer._parts(self._decays), [1, 1, 1, 1, 0, 0, 0, 2], strict=True):
             part[:] = decay * factor
@@ -145,13 +148,13 @@ class _Descent:
                 inputs.observe(values[layer] if layer else values[0] * scales.T, renew)
                 outputs.observe(trainer._slopes[layer], renew)
             move = inputs(outputs(self._directions[layer].T).T)
-            move *= _RATE * speed * move.size**0.5 / (np.linalg.norm(move) + 1e-20)
+            move *= _RATE * speed * (self._calm * move.size) ** 0.5 / (np.linalg.norm(move) + 1e-20)
             trainer._by_part[layer] -= move
         squares, n_scales = self._squares, len(scales)
         squares += (1 - MEMORY) * (trainer.gradient[self._rest] ** 2 + _NEGLIGIBLE - squares)
         squares[-n_scales:] = squares[-n_scales:].sum() / n_scales
         unbias = (1 - MEMORY**step) ** 0.5 * (1 - _MOMENTUM) / (1 - _MOMENTUM**step)
-        moves = _PLAIN_RATE * speed * unbias * momentum[self._rest] / np.sqrt(squares)
+        moves = _PLAIN_RATE * speed * self._calm * unbias * momentum[self._rest] / np.sqrt(squares)
         moves[-n_scales:] *= _SCALE_RATE / _PLAIN_RATE
         trainer.weights[self._rest] -= moves
 
