@@ -102,7 +102,13 @@ def _rectified_layer(inputs: Singles, weights: Singles, out: Singles) -> None:
 
 @kernel
 def run_networks(
-    inputs: Singles, first: Singles, second: Singles, last: Singles, direct: Singles, units: Singles, scores: Floats
+    inputs: Singles,
+    first: Singles,
+    second: Singles,
+    last: Singles,
+    direct: Singles,
+    units: Singles,
+    scores: Floats,
 ) -> None:
     """Add each network's outputs to `scores` (rows × outputs). `units` is 2 × rows × width."""
     width = units.shape[2]

@@ -36,12 +36,16 @@ _MOST_LEARNERS = 5
 _LEAST_STEPS = 0.75
 """Of those that the last of its kind took. A learner that can afford fewer would get no weight."""
 _NOISE_FOR_LONG_TRAINING = 0.5
+_ROWS_TO_PLACE_BENDS = 600
+"""On fewer, a second opinion that fits no thresholds adds more than one that does."""
 _SETUP_WORK = 0.03
 """For each feature of each row, in each fit."""
 _PILOT_SHARE = 0.06
 _ROWS_FOR_MORE_LEAVES, _MOST_GROWTH = 2000, 6.35
 _ROWS_FOR_WIDE_NETWORKS = 3000
 _STARTS = 150
+_LEANING = 0.4
+"""Each learner is a mean of several fits, so leaning on one is a smaller risk."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +104,9 @@ class _Course:
         """To the size of the table, and to what the last trees found in it."""
         wide = len(self.task.folds) * min(self.pace, 2) ** 2 >= _ROWS_FOR_WIDE_NETWORKS
         gains = next(fit.gains for fit in self.fits[::-1] if fit.gains is not None)
-        return replace(network, noise=self.noise(), width=32 * (2 + wide + (self.pace > 2)), gains=gains)
+        return replace(
+            network, noise=self.noise(), width=32 * (2 + wide + (self.pace > 2)), gains=gains
+        )
 
     def weight_of_trees(self) -> float:
         return float(self.weights() @ [not isinstance(fit.scorer, Networks) for fit in self.fits])
@@ -203,11 +209,13 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     if not hurried:
         _add_combinations(course)
     growth = max(n_rows / n_outputs / _ROWS_FOR_MORE_LEAVES, 1) ** 0.5 if pilot.ran_out else 1
-    yield course.fit(_grown(recipe.DEEP_TREES, growth), 0.5)
+    scarce = n_rows < _ROWS_TO_PLACE_BENDS
+    yield course.fit(recipe.RANDOM_TREES if scarce else _grown(recipe.DEEP_TREES, growth), 0.5)
     trees = course.weight_of_trees()
     unfinished = network and network.ran_out and course.noise() < _NOISE_FOR_LONG_TRAINING
+    another = course.suited(recipe.LONG_NETWORK if unfinished else recipe.CAUTIOUS_NETWORK)
     others: list[tuple[Learner, float]] = [
-        (course.suited(recipe.LONG_NETWORK if unfinished else recipe.CAUTIOUS_NETWORK), 1 - trees),
+        (replace(recipe.PLAIN_NETWORK, noise=another.noise) if scarce else another, 1 - trees),
         (_grown(recipe.OBLIQUE_TREES, min(growth, _MOST_GROWTH) ** 0.5), trees),
     ]
     (first, weight), (second, _) = sorted(others, key=lambda other: -other[1])
@@ -249,7 +257,7 @@ def _blend(task: Task, held_out: list[Floats]) -> Floats:
 
     units = None if task.examples.groups is None else task.examples.units
     n_units = len(task.folds) if units is None else units.max() + 1
-    row_loss = min(map(task.loss, held_out)) / n_units
+    row_loss = _LEANING * min(map(task.loss, held_out)) / n_units
     penalties = partial(leaning_penalties, row_loss=row_loss)
     return choose_mix(np.array(held_out), losses, penalties, 2 * len(held_out))
 

@@ -89,7 +89,7 @@ def best_mix(
     widest = mix_of(rows, split, [*distances, band], plan)
     losses, guessing = widest.losses, replace(widest, smoothing=1.0).losses
     allowed = np.clip(_OF_THE_GAIN * (guessing - losses), *np.outer(_OF_THE_LOSS, losses)) + 1e-12
-    chance = np.sqrt(losses * guessing / len(rows.examples)) * 0.7
+    chance = np.sqrt(losses * guessing / len(rows.examples)) / 3
     fewest, most = losses[0] / allowed[0], losses + np.maximum(_LEEWAY * allowed, chance)
     mixes = (mix_of(rows, split, [*distances, each], plan) for each in neighborhoods(fewest))
     return next((mix for mix in mixes if (mix.losses <= most).all()), widest)

@@ -74,7 +74,9 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
     mass = np.where(tamed[kept] == examples.targets, 1.0, _WILD_MASS) * examples.mass
     if has_copies:
         assert examples.groups is not None
-        mass *= np.minimum(_MOST_COPIES / np.bincount(examples.groups[merged_into])[examples.groups], 1)
+        mass *= np.minimum(
+            _MOST_COPIES / np.bincount(examples.groups[merged_into])[examples.groups], 1
+        )
     learned = replace(examples, targets=tamed[kept], mass=mass)
     return NormalisedRows(
         given, examples, learned, class_weights, merged_into, codes, unit, has_copies

@@ -31,8 +31,14 @@ BANDWIDTHS = tuple(2.0**power for power in range(-6, 1))
 """As shares of the usual gap between a row's nearest neighbour and its last."""
 
 SHALLOW_TREES = Boosting(leaves=5, rate=0.2, rounds=200, column_share=0.4, leaf_rows=10)
-DEEP_TREES = Boosting(leaves=20, rate=0.08, rounds=320, column_share=0.55, leaf_rows=4, row_share=0.8)
+DEEP_TREES = Boosting(
+    leaves=20, rate=0.08, rounds=320, column_share=0.55, leaf_rows=4, row_share=0.8
+)
 OBLIQUE_TREES = replace(DEEP_TREES, column_share=0.45, oblique=True)
+RANDOM_TREES = Boosting(
+    leaves=32, rate=0.1, rounds=320, column_share=0.6, leaf_rows=3, random_thresholds=True
+)
 FREE_NETWORK = NetworkTraining()
 CAUTIOUS_NETWORK = NetworkTraining(caution=2.5)
+PLAIN_NETWORK = NetworkTraining(caution=1.5, ramps=0)
 LONG_NETWORK = NetworkTraining(caution=1.7, ramps=16, length=2.5)

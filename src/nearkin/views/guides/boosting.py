@@ -51,6 +51,7 @@ class Boosting:
     column_share: float
     leaf_rows: int
     row_share: float = 1.0
+    random_thresholds: bool = False
     oblique: bool = False
     """Whether each fold's trees also get weighted sums of features, of their own."""
 
@@ -105,7 +106,9 @@ class Boosting:
             held_out[rows] = sums
         width, added = features.width, self.oblique * n_directions(features.width)
         trees = sum_trees([fit.skipping(width, fold * added) for fold, fit in enumerate(fits)])
-        mean = (ObliqueTrees(np.hstack(directions), trees) if directions else trees).times(1 / len(fits))
+        mean = (ObliqueTrees(np.hstack(directions), trees) if directions else trees).times(
+            1 / len(fits)
+        )
         gains = np.array([b.feature_importance("gain", rounds)[:width] for b in boosters])
         return CrossFitted(mean, held_out, taken, best >= 0.9 * n_steps, gains)
 
@@ -122,6 +125,7 @@ class Boosting:
             "min_data_in_leaf": self.leaf_rows,
             "bagging_fraction": self.row_share,
             "bagging_freq": int(self.row_share < 1),
+            "extra_trees": self.random_thresholds,
             "max_bin": min(max(len(task.folds) // _ROWS_A_BIN, _FEWEST_BINS), _MOST_BINS),
             "lambda_l2": 4.0,
         }
@@ -147,7 +151,9 @@ def _directions(task: Task, features: Features, rng: np.random.Generator) -> lis
     ]
 
 
-def _booster(task: Task, read: Callable[[Ints], Singles], fold: int, settings: dict[str, Any]) -> Any:
+def _booster(
+    task: Task, read: Callable[[Ints], Singles], fold: int, settings: dict[str, Any]
+) -> Any:
     lightgbm, targets, baseline = load_lightgbm(), task.examples.targets, task.baseline
     if task.log_scale:
         targets, baseline = task.log_scale.relative(targets), baseline * task.log_scale.variation

@@ -58,7 +58,9 @@ class NetworkTraining:
             (inside, outside), matrix = task.splits[fold], features.by_fold[fold]
             gains = np.ones(features.width) if self.gains is None else self.gains[fold]
             trainer = Trainer(task, ramps, matrix, inside, self.width, gains, stream)
-            runs.append(trainer.train(n_steps, decay, min(dropout, _MOST_DROPOUT), _CHECKS, outside))
+            runs.append(
+                trainer.train(n_steps, decay, min(dropout, _MOST_DROPOUT), _CHECKS, outside)
+            )
         least, best = np.inf, 0
         for check in range(1, _CHECKS + 1):
             losses, networks = zip(*map_threads(next, runs, n_jobs), strict=True)

@@ -77,7 +77,10 @@ class Trainer:
             descent.step(step, min(1, step / 10, 1.3 * (1 - step / n_steps) + 0.05), values)
             averaged += min(9 / n_steps, 0.5) * (weights - averaged)
             if step * n_checks % n_steps < n_checks:
-                network, sums = self.network(averaged), np.zeros((len(checked), len(self._task.mean)))
+                network, sums = (
+                    self.network(averaged),
+                    np.zeros((len(checked), len(self._task.mean))),
+                )
                 network.add_scores(self._matrix[checked], sums)
                 yield self._task.loss(sums, checked), network
 
@@ -128,7 +131,9 @@ class _Descent:
         # Over more steps, shorter ones get as far, and wander less.
         self._calm = min(_STEPS_AT_FULL_RATE / n_steps, 1) ** 0.5
         self._momentum, self._decays = np.zeros((2, len(trainer.weights)), np.float32)
-        for part, factor in zip(trainer._parts(self._decays), [1, 1, 1, 1, 0, 0, 0, 2], strict=True):
+        for part, factor in zip(
+            trainer._parts(self._decays), [1, 1, 1, 1, 0, 0, 0, 2], strict=True
+        ):
             part[:] = decay * factor
         self._directions = trainer._parts(self._momentum)[:2]
         self._whiteners = [(_Whitener(len(d)), _Whitener(d.shape[1])) for d in self._directions]
@@ -174,7 +179,9 @@ class _Whitener:
             moments += rows[:, block].T @ rows[:, block]
         if renew:
             mean = sum(map(np.trace, self._moments)) / rows.shape[1] + 1e-60
-            axes = (np.linalg.eigh((moments / mean).astype(np.float32)) for moments in self._moments)
+            axes = (
+                np.linalg.eigh((moments / mean).astype(np.float32)) for moments in self._moments
+            )
             self._roots = [(v / np.sqrt(np.abs(e) + _DAMPING)) @ v.T for e, v in axes]
 
     def __call__(self, matrix: Singles) -> Singles:
