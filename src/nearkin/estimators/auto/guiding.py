@@ -103,10 +103,9 @@ class _Course:
     def suited(self, network: NetworkTraining) -> NetworkTraining:
         """To the size of the table, and to what the last trees found in it."""
         wide = len(self.task.folds) * min(self.pace, 2) ** 2 >= _ROWS_FOR_WIDE_NETWORKS
+        width = max(network.width, 32 * (2 + wide + (self.pace > 2)))
         gains = next(fit.gains for fit in self.fits[::-1] if fit.gains is not None)
-        return replace(
-            network, noise=self.noise(), width=32 * (2 + wide + (self.pace > 2)), gains=gains
-        )
+        return replace(network, noise=self.noise(), width=width, gains=gains)
 
     def weight_of_trees(self) -> float:
         return float(self.weights() @ [not isinstance(fit.scorer, Networks) for fit in self.fits])

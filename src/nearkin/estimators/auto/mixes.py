@@ -24,7 +24,7 @@ from nearkin.tables.wild import WIDE_GAP, tame_targets
 
 _OF_THE_GAIN, _OF_THE_LOSS = 0.005, (0.0011, 0.02)
 """What fewer voters may cost. On a noisy table, little of the loss is all that a model gains."""
-_LEEWAY = 2.0
+_LEEWAY = 1.5
 """Held-out losses are noisy, so they may show this much more, or else what chance could."""
 
 
@@ -89,7 +89,7 @@ def best_mix(
     widest = mix_of(rows, split, [*distances, band], plan)
     losses, guessing = widest.losses, replace(widest, smoothing=1.0).losses
     allowed = np.clip(_OF_THE_GAIN * (guessing - losses), *np.outer(_OF_THE_LOSS, losses)) + 1e-12
-    chance = np.sqrt(losses * guessing / len(rows.examples)) / 3
+    chance = widest.targets.chance(losses, guessing)
     fewest, most = losses[0] / allowed[0], losses + np.maximum(_LEEWAY * allowed, chance)
     mixes = (mix_of(rows, split, [*distances, each], plan) for each in neighborhoods(fewest))
     return next((mix for mix in mixes if (mix.losses <= most).all()), widest)

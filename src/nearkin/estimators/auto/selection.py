@@ -10,6 +10,8 @@ from nearkin.core.mixing import choose_mix, leaning_penalties
 _PICKS = 16
 _LUCK = 2.0
 """The log-likelihood that the best of many useless members gains over the prior by chance."""
+_CHANCE, _CHANCE_OF_ORDER = 1 / 3, 1.5
+"""The order of pairs turns on a few rows of the rarer class."""
 _SMOOTHINGS = np.concatenate([[0.0], np.geomspace(0.001, 0.3, 15), np.linspace(0.4, 0.95, 12)])
 
 
@@ -54,6 +56,11 @@ class HeldOutTargets:
         others, sought = (np.bincount(places, own * self.shares) for own in self.truth)
         wrong = others @ (np.cumsum(sought) - sought / 2) / (others.sum() * sought.sum() or 1.0)
         return np.array([self.squared_error(vote), wrong])
+
+    def chance(self, losses: Floats, guessing: Floats) -> Floats:
+        """Roughly how far the `losses` of two equally good votes lie apart on these rows."""
+        factors = [_CHANCE, _CHANCE_OF_ORDER if len(self.truth) == 2 else _CHANCE]
+        return np.sqrt(losses * guessing * self.one_row) * factors[: len(losses)]
 
 
 @dataclass(frozen=True, eq=False)
