@@ -10,14 +10,17 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
+from sklearn.linear_model import Ridge
 
 from nearkin.numerics.networks import Networks, Ramps
 from nearkin.numerics.tilting import tilt
 from nearkin.tables.examples import Examples
 from nearkin.views.guides.boosting import read_trees
-from nearkin.views.guides.networks import NetworkTraining, _Trainer
+from nearkin.views.guides.networks import _knots
+from nearkin.views.guides.oblique import ObliqueTrees, fit_directions
 from nearkin.views.guides.skew import LogScale
 from nearkin.views.guides.task import Task
+from nearkin.views.guides.trainer import Trainer, _Whitener
 from nearkin.views.mean_targets import MeanTargets
 
 RNG = np.random.default_rng(0)
@@ -60,21 +63,65 @@ def test_damaged_trees_never_reach_the_kernel(field, damage):
 def test_networks_score_as_matrix_products_do_and_alike_in_any_batch():
     layers = [RNG.normal(size=(2, *shape)).astype(np.float32) for shape in [(9, 6), (7, 6), (7, 3)]]
     ramps = np.clip((FEATURES[:, RAMPS.sources] - RAMPS.starts) * RAMPS.slopes, 0, 1)
-    values = np.hstack([FEATURES / np.sqrt(1 + FEATURES**2 / 9), ramps])
+    inputs = values = np.hstack([FEATURES / np.sqrt(1 + FEATURES**2 / 9), ramps])
     for layer in layers:
         sums = values @ layer[:, :-1] + layer[:, -1:]
         values = np.maximum(sums, 0)
     networks = Networks(RAMPS, *layers)
     assert_allclose(scores_of(networks, FEATURES), sums.sum(axis=0), atol=1e-4)
+    networks = replace(networks, direct=RNG.normal(size=(8, 3)).astype(np.float32))
+    expected = sums.sum(axis=0) + inputs @ networks.direct
+    assert_allclose(scores_of(networks.times(0.5), FEATURES), expected / 2, atol=1e-4)
     assert_array_equal(scores_of(networks, FEATURES[9:10]), scores_of(networks, FEATURES)[9:10])
-    with pytest.raises(ValueError, match="inconsistent"):
-        scores_of(replace(networks, second=layers[1][:, :-1]), FEATURES)
+    for damage in [{"second": layers[1][:, :-1]}, {"direct": networks.direct[:-1]}]:
+        with pytest.raises(ValueError, match="inconsistent"):
+            scores_of(replace(networks, **damage), FEATURES)
+
+
+def test_oblique_trees_read_the_features_and_then_their_sums():
+    booster, directions = grown(), RNG.normal(size=(2, 3))
+    oblique, two = (
+        ObliqueTrees(directions, read_trees(booster.model_to_string(), 3)),
+        FEATURES[:, :2],
+    )
+    read = np.hstack([two, two / np.sqrt(1 + two.astype(float) ** 2 / 9) @ directions])
+    expected = booster.predict(read.astype(np.float32), raw_score=True, num_threads=1)
+    assert_allclose(scores_of(oblique, two), expected, atol=1e-5)
+    assert_array_equal(scores_of(oblique, two[9:10]), scores_of(oblique, two)[9:10])
+
+
+def test_directions_are_weighted_regressions_on_their_own_features():
+    weights, outcomes = RNG.uniform(0.1, 3, 700), FEATURES @ RNG.normal(size=(5, 1)) + 7
+    limited = FEATURES / np.sqrt(1 + FEATURES.astype(float) ** 2 / 9)
+    for direction in fit_directions(FEATURES, outcomes, weights, RNG).T:
+        terms = np.flatnonzero(direction)
+        ridge = Ridge(5 * len(terms) + weights.sum() / 100)
+        ridge.fit(limited[:, terms], outcomes[:, 0], weights)
+        assert_allclose(direction[terms], ridge.coef_, atol=1e-6)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 7, 192, 193, 500]))
+def test_a_whitener_is_the_inverse_root_of_each_block_of_damped_moments(seed, size):
+    rows = np.random.default_rng(seed).exponential(size=(40, size)).astype(np.float32)
+    whitener = _Whitener(size)
+    whitener.observe(rows, renew=True)
+    root = whitener(np.eye(size, dtype=np.float32))
+    moments = rows.T @ rows / np.mean(np.sum(rows**2, axis=0)) + 0.1 * np.eye(size)
+    assert_allclose(root @ (moments * (root != 0)) @ root, np.eye(size), atol=0.01)
+
+
+def test_a_common_value_does_not_swallow_the_knots_of_the_rest():
+    assert len(_knots(np.r_[np.zeros(900), np.arange(1, 101)].astype(np.float32), 8)) >= 7
+    few = np.repeat(np.float32([-2, -1, 0, 1, 2, 3]), [20, 20, 900, 30, 20, 10])
+    assert_array_equal(_knots(few, 8), [-2, -1, 0, 1, 2, 3])
 
 
 def test_scorers_skip_features_that_were_inserted_after_their_fit():
     layers = [RNG.normal(size=(2, *shape)).astype(np.float32) for shape in [(9, 6), (7, 6), (7, 3)]]
     wider = np.insert(FEATURES, [2, 2], 9, axis=1)
-    for scorer in (Networks(RAMPS, *layers), read_trees(grown().model_to_string(), 3)):
+    trees, direct = read_trees(grown().model_to_string(), 3), np.ones((8, 3), np.float32)
+    oblique = ObliqueTrees(RNG.normal(size=(5, 2)), trees.skipping(1, 2))
+    for scorer in (Networks(RAMPS, *layers), Networks(RAMPS, *layers, direct), trees, oblique):
         expected = scores_of(scorer, FEATURES)
         assert_allclose(scores_of(scorer.skipping(2, 2), wider), expected, atol=1e-4)
 
@@ -84,14 +131,13 @@ def test_a_networks_gradient_is_that_of_its_loss(log_scale):
     rows, targets = np.arange(200), np.arange(700) % 3 - (1.0 if log_scale else 0)
     examples = Examples(FEATURES, np.zeros(5, int), targets, 0 if log_scale else 3, np.ones(700))
     task = Task(examples, np.arange(700) % 2, log_scale)
-    trainer = _Trainer(NetworkTraining(0, 0, 8), task, RAMPS, FEATURES, rows, np.arange(5), RNG)
+    trainer = Trainer(task, RAMPS, FEATURES, rows, 8, np.arange(5), RNG)
     trainer.weights += RNG.normal(0, 0.2, len(trainer.weights))
-    gradient = np.empty_like(trainer.weights)
-    trainer.backpropagate(rows, gradient)
+    trainer.backpropagate(rows, np.ones((2, len(rows), 8), np.float32))
+    gradient = trainer.gradient
 
     def loss(weights):
-        networks = Networks(RAMPS, *(layer[None] for layer in trainer._layers(weights)))
-        sums = scores_of(networks, FEATURES[rows], len(task.mean))
+        sums = scores_of(trainer.network(weights), FEATURES[rows], len(task.mean))
         return task.loss(sums, rows) / (2 if log_scale else 1)
 
     for step in RNG.normal(0, 3e-4, (5, len(gradient))).astype(np.float32):

@@ -209,7 +209,8 @@ def _fit_learners(course: _Course) -> Iterator[object]:
         _add_combinations(course)
     growth = max(n_rows / n_outputs / _ROWS_FOR_MORE_LEAVES, 1) ** 0.5 if pilot.ran_out else 1
     scarce = n_rows < _ROWS_TO_PLACE_BENDS
-    yield course.fit(recipe.RANDOM_TREES if scarce else _grown(recipe.DEEP_TREES, growth), 0.5)
+    deep = recipe.RANDOM_TREES if scarce else _grown(recipe.DEEP_TREES, growth)
+    yield course.fit(deep, 0.8 if hurried else 0.5)
     trees = course.weight_of_trees()
     unfinished = network and network.ran_out and course.noise() < _NOISE_FOR_LONG_TRAINING
     another = course.suited(recipe.LONG_NETWORK if unfinished else recipe.CAUTIOUS_NETWORK)
@@ -219,7 +220,7 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     ]
     (first, weight), (second, _) = sorted(others, key=lambda other: -other[1])
     yield course.fit(first, weight)
-    yield course.fit(second, 1.0)
+    yield not hurried and course.fit(second, 1.0)
 
 
 def _grown(trees: Boosting, growth: float) -> Boosting:
@@ -228,7 +229,8 @@ def _grown(trees: Boosting, growth: float) -> Boosting:
     return replace(
         trees,
         leaves=round(trees.leaves * size),
-        leaf_rows=round(trees.leaf_rows * max(growth / 2, 1)),
+        leaf_rows=round(trees.leaf_rows * growth**1.07),
+        column_share=trees.column_share / size**0.17,
         rounds=round(trees.rounds * size**0.4),
         rate=trees.rate * (growth / size) ** 0.4,
     )

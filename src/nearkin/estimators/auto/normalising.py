@@ -17,7 +17,7 @@ _MOST_WILD = 3
 _WILD_MASS = 1e-6
 _FARTHEST_TARGET = 1e9
 _MOST_COPIES = 12
-"""A row of placeholders may be there hundreds of times, and says no more about new rows for that."""
+"""A row of placeholders may be there hundreds of times, yet says little about new rows."""
 
 
 @dataclass(frozen=True, eq=False)

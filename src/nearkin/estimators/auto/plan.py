@@ -88,7 +88,7 @@ def guide_work(task: Task, pace: float) -> float:
     so that a busy machine fits the same model. Each row earns less than the last, until what it
     earns is just what deep trees need for its columns."""
     n_rows, n_outputs = task.outcomes.shape
-    work = min(5000 * n_rows, 4e6 + 120_000 * n_rows**0.5, 18e6)
+    work = min(4 * n_rows * (1000 + n_rows), 4e6 + 120_000 * n_rows**0.5, 18e6)
     work = max(work, 9 * min(len(task.examples.levels), 25) * n_rows)
     return work * n_outputs ** (1 / 3) * pace**2
 

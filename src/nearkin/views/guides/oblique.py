@@ -1,4 +1,4 @@
-"""Trees that may also split along weighted sums of features, which they otherwise climb in steps."""
+"""Trees that may also split along weighted sums of features, and so follow a slanting border."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -52,8 +52,8 @@ class Trainer:
         self._shapes += [(n_inputs, 1)]
         self._ends = np.cumsum([a * b for a, b in self._shapes]).tolist()
         self.weights, self.gradient = np.zeros((2, self._ends[-1]), np.float32)
-        self._by_part, self._slopes = self._parts(self.weights), self._parts(self.gradient)
-        first, second, *_, scales = self._by_part
+        self.by_part, self.slopes = self.parts(self.weights), self.parts(self.gradient)
+        first, second, *_, scales = self.by_part
         first[:] = rng.normal(0, n_inputs**-0.5, first.shape)
         second[:] = rng.normal(0, width**-0.5, second.shape)
         loudness = (np.r_[gains, gains[ramps.sources]] / (gains.mean() or 1.0) + 0.01) ** 0.27
@@ -86,8 +86,8 @@ class Trainer:
 
     def backpropagate(self, rows: Ints, masks: Singles) -> list[Singles]:
         """Fills `gradient`. Returns what each layer read, the first before its scales."""
-        first, second, last, direct, *offsets, scales = self._by_part
-        slopes, layers, gates = self._slopes, [first * scales, second, last], []
+        first, second, last, direct, *offsets, scales = self.by_part
+        slopes, layers, gates = self.slopes, [first * scales, second, last], []
         values = [self._ramps.inputs(self._matrix, rows)]
         values[0] -= self._centres
         for layer in (0, 1):
@@ -110,14 +110,14 @@ class Trainer:
 
     def network(self, flat: Singles) -> Networks:
         """With the scales and centres folded in."""
-        first, second, last, direct, *offsets, scales = self._parts(flat)
+        first, second, last, direct, *offsets, scales = self.parts(flat)
         first = first * scales
         offsets[0] = offsets[0] - self._centres @ first
         offsets[2] = offsets[2] - self._centres @ direct
         a, b, c = (np.vstack(p)[None] for p in zip((first, second, last), offsets, strict=True))
         return Networks(self._ramps, a, b, c, direct.copy())
 
-    def _parts(self, flat: Singles) -> list[Singles]:
+    def parts(self, flat: Singles) -> list[Singles]:
         ends = zip(self._ends, self._shapes, strict=True)
         return [flat[end - a * b : end].reshape(a, b) for end, (a, b) in ends]
 
@@ -131,13 +131,11 @@ class _Descent:
         # Over more steps, shorter ones get as far, and wander less.
         self._calm = min(_STEPS_AT_FULL_RATE / n_steps, 1) ** 0.5
         self._momentum, self._decays = np.zeros((2, len(trainer.weights)), np.float32)
-        for part, factor in zip(
-            trainer._parts(self._decays), [1, 1, 1, 1, 0, 0, 0, 2], strict=True
-        ):
+        for part, factor in zip(trainer.parts(self._decays), [1, 1, 1, 1, 0, 0, 0, 2], strict=True):
             part[:] = decay * factor
-        self._directions = trainer._parts(self._momentum)[:2]
+        self._directions = trainer.parts(self._momentum)[:2]
         self._whiteners = [(_Whitener(len(d)), _Whitener(d.shape[1])) for d in self._directions]
-        self._rest = slice(trainer._ends[1], None)
+        self._rest = slice(sum(d.size for d in self._directions), None)
         self._squares = np.zeros_like(self._momentum[self._rest])
 
     def step(self, step: int, speed: float, values: list[Singles]) -> None:
@@ -146,15 +144,15 @@ class _Descent:
         momentum += trainer.gradient
         momentum += _NEGLIGIBLE
         trainer.weights *= 1 - speed * self._decays
-        scales = trainer._by_part[-1]
+        scales = trainer.by_part[-1]
         for layer, (inputs, outputs) in enumerate(self._whiteners):
             renew = step & (step - 1) == 0 or step % 64 == 0
             if renew or step % 8 == 4:
                 inputs.observe(values[layer] if layer else values[0] * scales.T, renew)
-                outputs.observe(trainer._slopes[layer], renew)
+                outputs.observe(trainer.slopes[layer], renew)
             move = inputs(outputs(self._directions[layer].T).T)
             move *= _RATE * speed * (self._calm * move.size) ** 0.5 / (np.linalg.norm(move) + 1e-20)
-            trainer._by_part[layer] -= move
+            trainer.by_part[layer] -= move
         squares, n_scales = self._squares, len(scales)
         squares += (1 - MEMORY) * (trainer.gradient[self._rest] ** 2 + _NEGLIGIBLE - squares)
         squares[-n_scales:] = squares[-n_scales:].sum() / n_scales
