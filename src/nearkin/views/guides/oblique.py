@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Singles
 from nearkin.numerics.projection import Projector
 from nearkin.numerics.trees import Trees
+from nearkin.search.threads import blocks_of
 
 _MOST_DIRECTIONS, _MOST_TERMS = 24, 96
 _RIDGE_ROWS = 5.0
@@ -36,7 +37,9 @@ class ObliqueTrees:
 
 
 def with_sums(features: Singles, projector: Projector) -> Singles:
-    return np.hstack([features, projector(_limited(features))], dtype=np.float32)
+    blocks = blocks_of(*features.shape)
+    sums = np.vstack([projector(_limited(features[rows])).astype(np.float32) for rows in blocks])
+    return np.hstack([features, sums])
 
 
 def n_directions(n_features: int) -> int:

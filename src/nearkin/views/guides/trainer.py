@@ -97,7 +97,7 @@ class Trainer:
             values.append(np.multiply(units, gates[-1], out=units))
         sums = values[-1] @ last + values[0] @ direct + offsets[-1]
         back = (self._task.errors(sums, rows) / len(rows)).astype(np.float32)
-        np.matmul(values[0].T, back, out=slopes[3])
+        slopes[3][:] = values[0].T @ back * self._varies[:, None]
         for layer in (2, 1, 0):
             np.matmul(values[layer].T, back, out=slopes[layer])
             slopes[4 + layer][:] = np.ones(len(rows), np.float32) @ back
