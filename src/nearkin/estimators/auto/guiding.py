@@ -98,9 +98,8 @@ class _Course:
     def noise(self) -> float:
         """The share of the loss of guessing that the fits so far leave."""
         held_out = self.held_out()
-        return float(
-            np.clip(self.task.loss(held_out) / (self.task.loss(0 * held_out) + 1e-12), 0, 1)
-        )
+        left, guessing = self.task.loss(held_out), self.task.loss(0 * held_out)
+        return float(np.clip(left / (guessing + 1e-12), 0, 1))
 
     def suited(self, network: NetworkTraining) -> NetworkTraining:
         """To the size of the table, and to what the last trees found in it."""
