@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_score
 
-from nearkin import InputError, KNNClassifier, Notice
+from nearkin import AutoKNNClassifier, InputError, KNNClassifier, Notice
 from tests.models.estimators import answers, each_classifier, each_estimator, fitted, mixed_table
 from tests.real_data import real_table
 
@@ -142,6 +142,12 @@ def test_random_labels_score_at_chance(model):
     assert abs(np.mean(clone(model).fit(table, y).predict(None) == y) - 0.5) < 0.1
     with pytest.warns(Notice):
         assert abs(cross_val_score(model, table, y, cv=2).mean() - 0.5) < 0.1
+
+
+def test_a_model_that_learned_nothing_is_not_tipped_against_each_left_out_row():
+    table = pd.DataFrame(np.random.default_rng(2).integers(0, 60, (240, 5))).astype(str)
+    y = np.arange(240) % 2
+    assert np.mean(AutoKNNClassifier(0.1).fit(table, y).predict(None) == y) > 0.38
 
 
 @each_classifier

@@ -44,6 +44,8 @@ def left_out(
         own = rows[folds[rows] == fold]
         other = ensemble if pick is None else Ensemble.of(pick(seen), seen, ensemble.class_weights)
         apart = examples.rows_are_related or any(m.space.is_tied_to_rows for m in other.members)
+        # Where the prior leads, taking out just the row itself would tip every vote against it.
+        apart = apart or other.smoothing > 0.5
         other = replace(other, examples=seen if apart else examples)
         answers.append(ask(other, Queries(examples.cells[own], None if apart else own)))
     places = np.argsort(np.argsort(folds[rows], kind="stable"))

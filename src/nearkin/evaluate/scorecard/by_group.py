@@ -111,7 +111,8 @@ def by_group(
     by: pd.Series, outputs: Predictions, units: Ints, focus: int, covered: Floats | None
 ) -> ByGroup:
     """`covered` is 1 where a row's interval or set held the truth, and NaN if it had none."""
-    codes, values = pd.factorize(by.astype(object).replace(r"^\s*$", None, regex=True), sort=True)
+    blank = [isinstance(value, str) and not value.strip() for value in by]
+    codes, values = pd.factorize(by.astype(object).where(np.logical_not(blank)), sort=True)
     groups = []
     for code, value in [*enumerate(values.tolist()), (-1, None)]:
         if not len(rows := np.flatnonzero(codes == code)):
