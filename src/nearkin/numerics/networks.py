@@ -11,7 +11,7 @@ from nearkin.numerics.projection import product
 from nearkin.numerics.trees import BLOCK_ROWS
 from nearkin.search.threads import spans
 
-_SOFT_LIMIT = 3.0
+SOFT_LIMIT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def expand(
     for at in range(len(rows)):
         row, ramps = features[rows[at]], out[at, width:]
         for j in range(width):
-            share = row[j] * np.float32(1 / _SOFT_LIMIT)
+            share = row[j] * np.float32(1 / SOFT_LIMIT)
             out[at, j] = row[j] / np.sqrt(one + share * share)
         for j in range(len(sources)):
             rise = (row[np.uint64(sources[j])] - starts[j]) * slopes[j]

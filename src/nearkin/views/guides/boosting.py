@@ -106,9 +106,8 @@ class Boosting:
             held_out[rows] = sums
         width, added = features.width, self.oblique * n_directions(features.width)
         trees = sum_trees([fit.skipping(width, fold * added) for fold, fit in enumerate(fits)])
-        mean = (ObliqueTrees(np.hstack(directions), trees) if directions else trees).times(
-            1 / len(fits)
-        )
+        trees = trees.times(1 / len(fits))
+        mean = ObliqueTrees(np.hstack(directions), trees) if directions else trees
         gains = np.array([b.feature_importance("gain", rounds)[:width] for b in boosters])
         return CrossFitted(mean, held_out, taken, best >= 0.9 * n_steps, gains)
 

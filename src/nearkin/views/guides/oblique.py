@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.arrays import Floats, Singles
+from nearkin.numerics.networks import SOFT_LIMIT
 from nearkin.numerics.projection import Projector
 from nearkin.numerics.trees import Trees
 from nearkin.search.threads import blocks_of
@@ -65,6 +66,6 @@ def fit_directions(
 
 
 def _limited(features: Singles) -> Floats:
-    """Softly, to three spreads, so that no wild cell decides a sum."""
+    """Softly, as for networks, so that no wild cell decides a sum."""
     points = features.astype(np.float64)
-    return points / np.sqrt(1 + points**2 / 9)
+    return points / np.sqrt(1 + points**2 / SOFT_LIMIT**2)
