@@ -333,6 +333,8 @@ class Combinations(RuleBasedStateMachine):
     def defend_a_decision(self):
         (why,), row = self.model.explain(self.queries[:1]), self.table.X[-N_QUERIES:][:1]
         total = self.model.reasons(self.queries[:2]).iloc[0].sum()
+        if len(why.values) == 2 and why.subject != why.training.policy.sought:
+            total = -total
         assert_allclose(why.baseline + total, why.values[why.subject], 1e-7, 1e-7)
         if is_classifier(self.model) and len(changes := why.changes()):
             donors = zip(changes["column"], changes["row"], strict=True)

@@ -73,6 +73,7 @@ def small_blocks(monkeypatch):
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_blocks_change_neither_answers_nor_notices(model, tmp_path, request, suffix):
     new, path = loans(30).assign(housing="boat"), tmp_path / f"new{suffix}"
+    new.loc[::3, "income"] = None
     saved(new, path) if suffix == ".csv" else new.to_parquet(path)
     whole = run("predict", model, path, "--carry", "income")
     request.getfixturevalue("small_blocks")
@@ -80,6 +81,7 @@ def test_blocks_change_neither_answers_nor_notices(model, tmp_path, request, suf
     assert in_blocks.stdout == whole.stdout
     assert told(in_blocks) == told(whole)
     assert "30, in 'housing'" in whole.stderr
+    assert "10, in 'income'" in whole.stderr
 
 
 def test_a_folder_of_parquet_files_is_one_table(model, table, tmp_path):

@@ -116,7 +116,8 @@ def test_predict_adds_the_reasons_that_explain_gives(model, new):
     assert table.loc[1, ["value_1", "value_2"]].tolist() == ["19.5", "rent"]
     sums = table[added[::3]].astype(float).sum(axis=1)
     np.testing.assert_allclose(sums, table["p_good"].astype(float), atol=1e-8)
-    points = f"{100 * float(table['contribution_1'][1]):+.1f}"
+    assert table["prediction"][1] == "bad"  # So `explain` speaks of the other class.
+    points = f"{-100 * float(table['contribution_1'][1]):+.1f}"
     text = run("explain", model, new, "--row", 2).stdout
     assert re.search(rf"{table['reason_1'][1]} +19.5 +[-+]+ +{re.escape(points)}\n", text)
 

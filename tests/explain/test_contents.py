@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearkin as nk
-from tests.models.estimators import ESTIMATORS, fitted, mixed_table
+from tests.models.estimators import ESTIMATORS, fitted, mixed_table, shared_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
 
@@ -76,7 +76,7 @@ def test_it_says_when_class_weight_changed_the_outcome(cost, changed):
 def test_the_weight_that_is_not_shown_is_stated():
     X, y = np.arange(25.0)[:, None], ["a"] * 20 + ["b"] * 5
     (why,) = nk.KNNClassifier(25).fit(X, y).explain([[0.2]])
-    assert "17 other voters 29% b 68.0%" in words(why)
+    assert "17 other voters 71% a 68.0%" in words(why)
 
 
 def test_ties_and_twins_are_pointed_out():
@@ -137,8 +137,7 @@ def test_a_regression_draws_its_vote_as_a_histogram():
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_the_dict_is_strict_json_and_adds_up(name):
-    X, classes, amount = mixed_table()
-    model = fitted(ESTIMATORS[name], X, classes, amount)
+    X, model = mixed_table()[0], shared_fit(name)
     for why in model.explain(pd.concat([X[:1].assign(colour="mauve"), X[:1].map(lambda _: None)])):
         record = why.to_dict(3)
         assert json.loads(json.dumps(record, allow_nan=False)) == record

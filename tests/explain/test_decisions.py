@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold
 import nearkin as nk
 from nearkin.evaluate.estimate.estimating import estimate_error
 from tests.cli.running import fit_knn, loans, printed_table, refusal, run, saved
-from tests.models.estimators import ESTIMATORS, answers, fitted, mixed_table
+from tests.models.estimators import ESTIMATORS, answers, mixed_table, shared_fit
 from tests.real_data import shared_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
@@ -113,9 +113,7 @@ def test_the_commands_agree_on_the_decision(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_batch_has_the_reasons_of_its_rows(name):
-    table, classes, amount = mixed_table()
-    model = fitted(ESTIMATORS[name], table, classes, amount)
-    rows = table[3:6]
+    model, rows = shared_fit(name), mixed_table()[0][3:6]
     found = model.reasons(rows)
     assert (list(found), list(found.index)) == (list(rows), list(rows.index))
     for at, answer in enumerate(answers(model, rows)):
@@ -151,8 +149,8 @@ def test_supporting_reasons_count_towards_the_decision(lender):
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_changes_turn_the_decision_with_cells_of_real_rows(name):
-    table, classes, amount = mixed_table()
-    model, row = fitted(ESTIMATORS[name], table, classes, amount), table[4:5]
+    table, classes, _ = mixed_table()
+    model, row = shared_fit(name), table[4:5]
     (why,) = model.explain(row)
     changes = why.changes()
     assert list(changes)[:3] == ["column", "from", "to"]

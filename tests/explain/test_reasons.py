@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 import nearkin as nk
 from nearkin.explain import reasons
-from tests.models.estimators import ESTIMATORS, answers, fitted, mixed_table
+from tests.models.estimators import ESTIMATORS, answers, mixed_table, shared_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
 
@@ -21,8 +21,7 @@ def contributions(model, X):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_they_add_up_to_the_prediction(name):
-    X, classes, amount = mixed_table()
-    model = fitted(ESTIMATORS[name], X, classes, amount)
+    X, model = mixed_table()[0], shared_fit(name)
     queries = pd.concat([X[:1], X[1:2].assign(colour="mauve"), X[:1].map(lambda _: None)])
     for why, answer in zip(model.explain(queries), answers(model, queries), strict=True):
         table = why.reasons()
@@ -82,6 +81,32 @@ def test_the_text_and_the_page_give_them_before_the_voters():
     assert why.reasons().iloc[0][["column", "value"]].tolist() == ["age", 62]
     for text in (str(why), why.to_html()):
         assert text.index("Reasons") < text.index("luck") < text.index("The voters")
+
+
+def test_of_two_classes_an_explanation_speaks_of_the_predicted_one():
+    X = pd.DataFrame({"age": np.arange(30)})
+    model = nk.KNNClassifier().fit(X, ["rare"] * 10 + ["common"] * 20)
+    rows = X.iloc[[0, 29]]
+    for why in model.explain(rows):
+        assert why.reasons_for == why.to_dict()["reasons_for"] == why.prediction
+        assert why.baseline + why.reasons()["contribution"].sum() == pytest.approx(1)
+        assert f'adds to the probability of "{why.prediction}"' in " ".join(str(why).split())
+    np.testing.assert_allclose(
+        model.reasons(rows)["age"], contributions(model, rows)["age"] * [1, -1]
+    )
+    assert [why.reasons_for for why in model.set_params(threshold=0.3).explain(rows)] == [
+        "rare"
+    ] * 2
+
+
+def test_the_average_prediction_is_told_apart_from_the_average_outcome():
+    X = pd.DataFrame({"age": np.arange(30)})
+    model = nk.KNNClassifier(15, class_weight={"rare": 5}).fit(X, ["rare"] * 10 + ["common"] * 20)
+    (why,) = model.explain(X[:1])
+    assert why.baseline > 0.4
+    for text in (" ".join(str(why).split()), why.to_html()):
+        assert "Average prediction" in text
+        assert "differs from the average of their real outcomes, 33.3%." in text
 
 
 def test_texts_dates_and_vectors_go_by_the_users_names():

@@ -148,6 +148,23 @@ def test_drifted_columns_come_most_relevant_first(model):
     assert "about 2." in found[0].text
 
 
+@pytest.mark.parametrize("ask", ["predict", "predict_interval", "explain", "unfamiliar", "reasons"])
+def test_a_blank_that_training_never_had_is_counted_in_a_notice(ask):
+    (X, y), new = sales(60, 0), sales(4, 1)[0]
+    X.loc[0, "noise0"] = new["noise0"] = new.loc[:2, "age"] = np.nan
+    with pytest.warns(nk.Notice, match=r"had none in training.*: 3, in 'age'\.$") as told:
+        getattr(nk.KNNRegressor().fit(X, y), ask)(new)
+    assert len(told) == 1
+
+
+@pytest.mark.parametrize("others", [{}, {"income": 1e9}])
+def test_the_explanation_names_such_a_blank_whether_or_not_the_row_is_unfamiliar(others):
+    X, y = sales(200, 0)
+    model, row = nk.KNNRegressor().fit(X, y), X[:1].assign(noise1=np.nan, **others)
+    assert model.unfamiliar(row)[0] == bool(others)
+    assert warning(model, row).count("in training: noise1.") == 1
+
+
 def test_a_column_counts_by_its_relevance():
     rng = np.random.default_rng(0)
     X, new = rng.normal(size=(600, 5)), rng.normal(size=(200, 5))

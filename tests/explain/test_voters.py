@@ -1,6 +1,7 @@
 """What a page says of the voters is true of the whole vote."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def test_the_cohort_is_measured_on_all_voters_by_weight(seed, k):
         assert trait["share"] >= max(0.8 - 1e-8, trait["overall"])
 
 
-def test_one_sentence_tells_the_whole_vote_by_the_rare_class():
+def test_one_sentence_tells_the_whole_vote_by_the_predicted_class():
     X = pd.DataFrame({"grade": ["E"] * 40 + ["A"] * 160, "rate": [*range(19, 23)] * 10 + [7] * 160})
     (why,) = nk.KNNClassifier(40).fit(X, ["bad"] * 10 + ["good"] * 190).explain(X[:1])
     sentence = re.search(
@@ -52,7 +53,7 @@ def test_one_sentence_tells_the_whole_vote_by_the_rare_class():
     )
     assert sentence[1] == "rate 19 to 22"
     assert why.cohort()["trait"].tolist() == ["19 to 22", "E"]
-    assert sentence[2] == '25% are "bad", against 5.0% of all rows'
+    assert sentence[2] == '75% are "good", against 95% of all rows'
 
 
 def test_voters_may_have_a_word_in_common():
@@ -78,6 +79,19 @@ def test_a_bloc_of_light_rows_is_not_hidden_behind_the_listed_ones():
     assert told in why.to_html()
 
 
+def test_weight_spread_over_all_rows_is_no_third_value_of_a_column():
+    X = pd.DataFrame({"union": ["yes"] * 5 + ["no"] * 45})
+    (why,) = nk.KNNRegressor(20).fit(X, np.arange(50)).explain(X[:1])
+    vote = replace(why.vote, weights=0.8 * why.vote.weights, prior_weight=0.2)
+    assert "by union: no 78% and yes 22% (as this row)." in words(replace(why, kept_vote=vote))
+
+
+def test_one_light_value_is_named_and_not_called_others():
+    X = pd.DataFrame({"union": ["yes"] + ["no"] * 49})
+    (why,) = nk.KNNRegressor(50).fit(X, np.arange(50)).explain(pd.DataFrame({"union": ["new"]}))
+    assert "by union: no 98% and yes 2%." in words(why)
+
+
 @pytest.mark.parametrize("classify", [False, True])
 def test_the_list_is_of_the_heaviest_and_adds_up_to_the_prediction(classify):
     rng = np.random.default_rng(0)
@@ -87,9 +101,12 @@ def test_the_list_is_of_the_heaviest_and_adds_up_to_the_prediction(classify):
     (why,) = model.fit(X[1:], y[1:]).explain(X[:1])
     lines = re.findall(r"index (\d+) +\S+ +([\d.]+)%", str(why))
     assert [int(row) - 1 for row, _ in lines] == why.rows[:8].tolist()
-    outcome, weight = re.search(r"other voters +(\S+)(?: True)? +([\d.]+)%", str(why)).groups()
+    outcome, weight = re.search(
+        r"other voters +(\S+)(?: True| False)? +([\d.]+)%", str(why)
+    ).groups()
     others = np.isin(why.rows, [voter["row"] for voter in why.to_dict(None)["voters"][8:]])
-    rest, targets = why.weights[others], y[1:].to_numpy(float)[why.rows[others]]
+    votes = (y == why.prediction) if classify else y
+    rest, targets = why.weights[others], votes[1:].to_numpy(float)[why.rows[others]]
     totals = re.findall(r"(?:other voters|All other rows) .* ([\d.]+)%\n", f"{why}\n")
     assert sum(map(float, [*totals, *dict(lines).values()])) == pytest.approx(100, abs=0.5)
     assert float(weight) == pytest.approx(100 * rest.sum(), abs=0.05)

@@ -1,5 +1,7 @@
 """One quick instance of every estimator, and a small table with every kind of column."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,6 +49,12 @@ def mixed_table(n=60, seed=0):
 
 def fitted(model, X, classes, amount, **fit_params):
     return clone(model).fit(X, classes if is_classifier(model) else amount, **fit_params)
+
+
+@cache
+def shared_fit(name):
+    """On `mixed_table()`, for tests that change nothing. First reasons cost as much as a fit."""
+    return fitted(ESTIMATORS[name], *mixed_table())
 
 
 def answers(model, X):

@@ -152,6 +152,12 @@ def test_requests_served_together_keep_their_own_answers_notices_and_errors(clie
     assert "SECRET" not in client.log.read_text()
 
 
+def test_a_null_that_training_never_had_is_noticed_as_its_request_is_read():
+    reader = Served(nk.KNNRegressor(3).fit({"area": np.arange(9)}, np.arange(9))).reader
+    with pytest.warns(nk.Notice, match="1, in 'area'"):
+        reader.read([{"area": 2}, {"area": None}])
+
+
 def test_a_date_in_digits_is_refused_by_its_row_from_one():
     X = pd.DataFrame({"month": [202310, 202311, 202312, 202401, 202402] * 8})
     reader = Served(nk.KNNRegressor(3).fit(X, np.arange(40))).reader

@@ -1,6 +1,6 @@
 """`nearkin predict`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -81,7 +81,7 @@ def predict(
         check_coverage(coverage)
         fitted.calibration()  # once, and not on every worker
     totals: Counter[str] = Counter()
-    with cluster.connect() as client, _one_notice_of_unseen_categories():
+    with cluster.connect() as client, _unknown_cells_added_up():
         if client is not None:
             from nearkin.distributed import predict_blocks
         predictor = predict_here if client is None else partial(predict_blocks, client)
@@ -110,11 +110,11 @@ def _counting(answers: Iterable["pd.DataFrame"], totals: Counter[str]) -> Iterat
 
 
 @contextmanager
-def _one_notice_of_unseen_categories() -> Iterator[None]:
-    from nearkin.tables.schema import UnseenCategories
+def _unknown_cells_added_up() -> Iterator[None]:
+    from nearkin.tables.schema import UnknownCells
 
-    counts: Counter[str] = Counter()
-    with intercepting(UnseenCategories, lambda notice: counts.update(notice.counts)):
+    kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    with intercepting(UnknownCells, lambda notice: kinds[notice.kind].update(notice.counts)):
         yield
-    if counts:
-        notify(str(UnseenCategories(dict(sorted(counts.items())))))
+    for kind, counts in kinds.items():
+        notify(str(UnknownCells(kind, dict(sorted(counts.items())))))

@@ -37,9 +37,9 @@ class Queries:
     """What the cells of new texts and vectors stand for."""
 
     @classmethod
-    def of(cls, schema: Schema, X: Any, owner: str) -> "Queries":
+    def of(cls, schema: Schema, X: Any, owner: str, expected: Bools | None = None) -> "Queries":
         table = as_table(X)
-        cells = schema.cells(table, owner)
+        cells = schema.cells(table, owner, expected)
         return cls(cells, new=schema.new_values(table, cells))
 
     def __len__(self) -> int:

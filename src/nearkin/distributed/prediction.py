@@ -44,7 +44,7 @@ def predict_blocks(
     running: deque[Future] = deque()
     with clear_failures():
         for block in blocks:
-            model.schema_.cells(block)  # notices must be given here, where the user sees them
+            model.training_rows().queries(block)  # for notices, here where the user sees them
             running.append(client.submit(_predict_block, Parcel(block), sent, options, pure=False))
             # Counted each time, as an adaptive cluster grows with the work that waits.
             while len(running) > _BLOCKS_PER_THREAD * max(sum(client.nthreads().values()), 1):

@@ -121,9 +121,10 @@ class NeighborModel(EditableRows, TableEstimator):
         return explaining.explain(self.training_rows(), X, quantile, self.intervals())
 
     def reasons(self, X: Any, n: int | None = None, *, supporting: bool = False) -> pd.DataFrame:
-        """Rows × columns: what each cell adds to its row's prediction, as `explain` has it.
+        """Rows × columns: what each cell adds to its row's prediction.
 
-        Of two classes, that is always the sought one's probability; of more, the predicted one's.
+        Of two classes, that is always the sought one's probability, so that a sign means the same
+        in every row; of more, the predicted one's.
 
         n :
             Give instead each row's `baseline` and its n largest reasons either way: `reason_1` (a
@@ -174,6 +175,10 @@ class NeighborModel(EditableRows, TableEstimator):
         check_whole("n", n, also=[None])
         votes = self._answer(None, lambda fit, rows: disputes.jury_votes(fit, rows, self.n_jobs))
         return disputes.disputed(self.training_rows(), votes, n)
+
+    def _queries(self, X: Any) -> Queries:
+        examples = self._fitted().examples
+        return Queries.of(self.schema_, X, type(self).__name__, examples.complete_numbers)
 
     def _values(self, X: Any) -> Floats:
         return self._answer(X, lambda ensemble, queries: ensemble.predict(queries, self.n_jobs))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nearkin.arrays import Bools
 from nearkin.explain.cases import FILLED_IN
 from nearkin.explain.wording import Wording
 from nearkin.render.parts import Callout
@@ -13,7 +14,7 @@ _NAMED_COLUMNS = 4
 
 
 def cautions(wording: Wording) -> list[Callout]:
-    checks = _unfamiliar, _filled_in, _by_score, _overruled, _close, _own_twin
+    checks = _unfamiliar, _new_blanks, _filled_in, _by_score, _overruled, _close, _own_twin
     found = (check(wording) for check in checks)
     return [Callout(*caution) for caution in found if caution]
 
@@ -43,10 +44,10 @@ def _strange_cells(wording: Wording) -> list[str]:
         gaps = profile.familiarity.gaps(query.cells, wording.training.new)
         order, apart = np.argsort(-gaps, kind="stable"), gaps >= gaps.max() / 3
     unseen = profile.familiarity.usual.new(query.cells) & (found.lost[0] | apart)
-    unseen[list(query.unseen)] = True
+    unseen[list(query.unseen)], missing = True, np.isnan(query.cells)
     marks = {
         "Outside the range of the training rows": found.out_of_range[0],
-        "Seldom or never missing in training": found.lost[0] & np.isnan(query.cells),
+        "Seldom or never missing in training": missing & (found.lost[0] | _blanks(wording)),
         "Never seen in training": unseen,
     }
     marks["Furthest from the nearest training row in"] = apart & ~np.any([*marks.values()], axis=0)
@@ -54,13 +55,28 @@ def _strange_cells(wording: Wording) -> list[str]:
 
     def named(j: int) -> str:
         value = wording.writer.query(j, 24).removesuffix(" (new)")
-        return wording.column_name(j) + f" ({value})" * (not np.isnan(query.cells[j]))
+        return wording.column_name(j) + f" ({value})" * (not missing[j])
 
     return [
         f"{kind}: {listed(list(map(named, columns)), _NAMED_COLUMNS)}."
         for kind, columns in kinds.items()
         if columns
     ]
+
+
+def _blanks(wording: Wording) -> Bools:
+    """Missing cells that the model reads, in columns that had none in training."""
+    training, cells = wording.training, wording.explanation.query.cells
+    return np.isnan(cells) & training.examples.complete_numbers & training.profile.consulted
+
+
+def _new_blanks(wording: Wording) -> tuple[str, str] | None:
+    names = [wording.column_name(j) for j in np.flatnonzero(_blanks(wording)).tolist()]
+    if not names or wording.explanation.unfamiliar:  # That caution names them.
+        return None
+    return f"Missing here, but never in training: {listed(names, _NAMED_COLUMNS)}.", (
+        "The model takes such a cell as typical. The true value could change the prediction."
+    )
 
 
 def _filled_in(wording: Wording) -> tuple[str, str] | None:

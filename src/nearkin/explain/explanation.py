@@ -38,7 +38,7 @@ class Explanation(Trace):
     >>> print(why.prediction, why.rows, why.weights.round(2))
     a [0 1 2] [0.33 0.33 0.33]
     >>> print(why.reasons_for, round(why.baseline + why.reasons()["contribution"].sum(), 2))
-    b 0.33
+    a 0.67
     """
 
     @property
@@ -49,8 +49,8 @@ class Explanation(Trace):
     def reasons(self) -> pd.DataFrame:
         """Each `column`, its `value` and its `contribution`, the largest either way first.
 
-        The baseline plus the contributions is the prediction, or a class's probability: of two
-        classes the sought one, and otherwise the predicted one. `reasons_for` names it.
+        The baseline plus the contributions is the prediction, or the probability of the predicted
+        class. With a threshold, it is the probability held against that. `reasons_for` names it.
         """
         return reasons_frame(self)
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from nearkin.arrays import Floats
 from nearkin.explain.cases import weight_text
 from nearkin.explain.places import kilometres_text
-from nearkin.explain.waterfall import Waterfall
+from nearkin.explain.waterfall import START, Waterfall
 from nearkin.explain.wording import Wording
 from nearkin.render import style
 from nearkin.render.parts import Gallery
@@ -109,7 +109,7 @@ def _draw_steps(axes: "Axes", wording: Wording, fall: Waterfall) -> None:
         " = ".join(plot_text(text, 24) for text in (step.column, step.value) if text)
         for step in fall.steps
     ]
-    axes.set_yticks(range(last + 1), ["A typical training row", *names, "This row"])
+    axes.set_yticks(range(last + 1), [START, *names, "This row"])
     span = np.ptp(places) or abs(places[0]) or 1.0
     limits = places.min() - 0.05 * span, places.max() + 0.25 * span
     axes.set(xlim=limits, ylim=(last + 0.6, -0.6))

@@ -129,9 +129,9 @@ class Trace:
 
     @property
     def subject(self) -> int:
-        """The class whose probability the reasons account for. Of two, it is always the same."""
+        """The class whose probability the reasons account for: a threshold's, or the predicted."""
         policy = self.training.policy
-        return policy.sought if policy and len(self.values) == 2 else self.winner
+        return policy.sought if policy and policy.threshold is not None else self.winner
 
     @property
     def threshold(self) -> float | None:

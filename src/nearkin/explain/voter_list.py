@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from rich.cells import cell_len
 
+from nearkin.arrays import Floats, Ints
 from nearkin.core.adjustments import Terms
 from nearkin.explain.cases import FILLED_IN, Case, weight_text
 from nearkin.explain.cohort import MOST_OF_THE_VOTE, blocs
@@ -49,8 +50,9 @@ def whole_vote(wording: Wording) -> Part:
     """What a list of the heaviest cannot show: blocs of light rows, and how thin the vote is."""
     weights, lines = wording.voter_weights, []
     if len(wording.listed) < len(weights):
-        levels = wording.training.examples.levels
-        found = (_blocs(wording, j) for j in wording.explanation.main_columns if levels[j])
+        trace, levels = wording.explanation, wording.training.examples.levels
+        whole = trace.weighted_rows()
+        found = (_blocs(wording, j, *whole) for j in trace.main_columns if levels[j])
         lines = list(islice(filter(None, found), _BLOC_COLUMNS))
         if np.ptp(weights) > 1e-9:
             half = int(np.searchsorted(np.cumsum(weights)[:-1], 0.5)) + 1
@@ -135,21 +137,21 @@ def _rest(wording: Wording) -> Iterator[Row]:
                 yield [name, outcome, percent(weight, 1)]
 
 
-def _blocs(wording: Wording, j: int) -> str:
-    voted = wording.training.examples.cells[wording.voters, j]
-    cells, weights = blocs(voted, wording.voter_weights)
+def _blocs(wording: Wording, j: int, rows: Ints, row_weights: Floats) -> str:
+    cells, weights = blocs(wording.training.examples.cells[rows, j], row_weights)
     own = np.isclose(cells, wording.explanation.query.cells[j], 0, 0, equal_nan=True)
     # A bloc that is no heavier than the heaviest row hides nothing from the list.
     least = max(_LEAST_BLOC, wording.voter_weights.max() + 1e-9)
     if weights[0] < least or weights[own].sum() >= MOST_OF_THE_VOTE:
         return ""
     named = own | (weights >= _LEAST_BLOC) & (np.arange(len(cells)) < _NAMED_BLOCS)
+    named |= np.count_nonzero(~named) == 1
     parts = [
         f"{wording.writer.cell(j, cells[at], 32)} {percent(weights[at])}"
         + " (as this row)" * bool(own[at])
         for at in np.flatnonzero(named)
     ]
-    if (others := 1 - weights[named].sum()) > 1e-6:
+    if (others := weights[~named].sum()) > 1e-6:
         parts.append(f"others {percent(others)}")
     return f"The whole vote by {wording.column_name(j)}: {listed(parts)}."
 

@@ -9,6 +9,8 @@ from nearkin.explain.wording import Wording
 from nearkin.render.parts import Cell, Row, TextTable
 from nearkin.render.text import counted, percent, printable
 
+START = "Average prediction"
+
 _SHOWN = 5
 _BAR = 14
 
@@ -35,6 +37,7 @@ class Waterfall:
         if rest := order[len(shown) :]:
             self.steps.append(Reason(counted(len(rest), "other column"), "", changes[rest].sum()))
         self.levels = np.cumsum([explanation.baseline, *(step.change for step in self.steps)])
+        self._overall = float(wording.training.examples.prior[explanation.subject])
         self.quantity = wording.target or "the target"
         if self._classify:
             self.quantity = f"the probability of {wording.quoted(explanation.subject)}"
@@ -49,14 +52,21 @@ class Waterfall:
             bar = Cell(marks, "falls" * falls, bar=size, start=min(before, after))
             rows.append([step.column, step.value, bar, self.signed(step.change)])
         first, last = (Cell("", "level", bar=0.0, start=places[at]) for at in (0, -1))
+        start, overall = self.level(self.levels[0]), self.level(self._overall)
+        note = f"What each of this row's values adds to {self.quantity}, or takes away."
+        if start != overall:
+            note += (
+                " The steps start from what the model predicts for training rows on average, which"
+                f" differs from the average of their real outcomes, {overall}."
+            )
         return TextTable(
             "Reasons",
             ["Column", "This row", "", "Points" if self._classify else "Change"],
             rows,
-            f"What each of this row's values adds to {self.quantity}, or takes away.",
+            note,
             figures=(3,),
             style="steps",
-            subheaders=[["On average", "", first, self.level(self.levels[0])]],
+            subheaders=[[START, "", first, start]],
             totals=[["This row", "", last, self.level(self.end)]],
         )
 

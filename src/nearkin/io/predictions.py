@@ -14,7 +14,7 @@ from nearkin.io.formats.source import spell
 from nearkin.io.queries import QueryBlock
 from nearkin.io.voters import voter_columns
 from nearkin.limits import MAX_CLASSES
-from nearkin.tables.schema import UnseenCategories
+from nearkin.tables.schema import UnknownCells
 
 # With thousands of classes, a block's answers would dwarf the block.
 MAX_ANSWER_CELLS = 2_000_000
@@ -51,7 +51,7 @@ def prediction_columns(
         table |= {f"p_{c}": p for c, p in zip(model.classes_, probabilities.T, strict=True)}
     else:
         table = {"prediction": model.predict(X)}
-    with silencing(UnseenCategories):  # Counted above.
+    with silencing(UnknownCells):  # Counted above.
         if coverage is not None:
             table |= _covering(model, X, coverage)
         table["unfamiliar"] = model.unfamiliar(X)

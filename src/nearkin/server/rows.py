@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import replace
-from itertools import chain
-from math import isinf
+from itertools import chain, compress
+from math import isinf, isnan
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,10 @@ class RowReader:
     def __init__(self, model: FittedModel) -> None:
         self._schema, self._stored = model.schema_, getattr(model, "table_format_", None)
         self._used = {column.name: column for column in model.schema_.used}
+        self._training = model.training_rows()
+        self._expected = list(
+            compress(model.schema_.used, self._training.examples.complete_numbers)
+        )
         trained = TableFormat.from_json(self._stored)
         percentages = {name for name, unit in trained.units.items() if unit == "%"}
         self._never_plain = self._used.keys() if trained.missing else percentages
@@ -64,9 +68,10 @@ class RowReader:
                 for record, cell in zip(records, cells.tolist(), strict=True):
                     record[name] = cell
         rows = [list(map(record.get, self._schema.names)) for record in records]
-        if unread:  # so that a refusal or a notice reaches this request, and none served with it
+        # A refusal or a notice must reach this request, and none served with it.
+        if unread or any(isnan(c.plain_cell(r[c.name])) for r in records for c in self._expected):
             try:
-                self._schema.cells(self.frame(rows))
+                self._training.queries(self.frame(rows))
             except InputError as error:
                 raise InputError(_FROM_ZERO.sub(_from_one, str(error))) from None
         return rows

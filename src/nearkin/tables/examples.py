@@ -44,6 +44,11 @@ class Examples:
     def total_mass(self) -> float:
         return float(self.mass.sum())
 
+    @cached_property
+    def complete_numbers(self) -> Bools:
+        """The columns of numbers or dates in which no cell is missing."""
+        return (self.levels == 0) & ~np.isnan(self.cells.min(axis=0, initial=0))
+
     @property
     def prior(self) -> Floats:
         """The class frequencies, or the mean target."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.errors import InputError, Notice, notify
 from nearkin.render.text import quoted_list
 from nearkin.tables.columns import UNSEEN, Column, Values, infinity_error, learn_column
@@ -22,20 +22,19 @@ from nearkin.tables.vectors import holds_lists, learn_vectors
 Categorical = Iterable[str | int | bool] | str | None
 
 _CELLS_SORTED_AT_ONCE = 2**16
+_NEW_CATEGORY = "Cells with a category not seen in training, treated as neutral"
+_NEW_BLANK = "Missing cells in a column that had none in training, treated as typical values"
 
 
-class UnseenCategories(Notice):
+class UnknownCells(Notice):
     """Carries its counts by column, so that those of several blocks can be added up."""
 
-    def __init__(self, counts: Mapping[str, int]) -> None:
-        super().__init__(counts)
-        self.counts = counts
+    def __init__(self, kind: str, counts: Mapping[str, int]) -> None:
+        super().__init__(kind, counts)
+        self.kind, self.counts = kind, counts
 
     def __str__(self) -> str:
-        return (
-            "Cells with a category not seen in training, treated as neutral: "
-            f"{sum(self.counts.values()):,}, in {quoted_list(list(self.counts))}."
-        )
+        return f"{self.kind}: {sum(self.counts.values()):,}, in {quoted_list(list(self.counts))}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +72,13 @@ class Schema:
             return replace(column, levels=(value,)), np.zeros(n_rows)
         return column, np.full(n_rows, value)
 
-    def cells(self, X: Any, owner: str = "the model") -> Floats:
-        """New rows as cells, with a notice of any new categories."""
+    def cells(self, X: Any, owner: str = "the model", expected: Bools | None = None) -> Floats:
+        """New rows as cells, with notices of new categories and of blanks in `expected` columns."""
         cells = self.read(X, owner)
         if self.levels.any():
-            self._count_unseen(cells)
+            self._count(_NEW_CATEGORY, (cells == UNSEEN) & (self.levels > 0))
+        if expected is not None:
+            self._count(_NEW_BLANK, np.isnan(cells) & expected)
         return cells
 
     def read(self, X: Any, owner: str = "the model") -> Floats:
@@ -149,11 +150,11 @@ class Schema:
     def _is_all_numbers(self) -> bool:
         return all(type(column) is Column and column.kind == "number" for column in self.used)
 
-    def _count_unseen(self, cells: Floats) -> None:
-        counts = (cells == UNSEEN).sum(axis=0) * (self.levels > 0)
-        if counts.any():
+    def _count(self, kind: str, marked: Bools) -> None:
+        if marked.any():
+            counts = marked.sum(axis=0)
             by_name = {self.used[j].name: int(counts[j]) for j in np.flatnonzero(counts)}
-            notify(UnseenCategories(by_name), stacklevel=5)
+            notify(UnknownCells(kind, by_name), stacklevel=5)
 
 
 def learn_schema(

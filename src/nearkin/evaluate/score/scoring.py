@@ -22,7 +22,7 @@ from nearkin.tables.columns import UNSEEN, Column
 from nearkin.tables.folds import group_keys, related_units, stretches
 from nearkin.tables.frames import as_table
 from nearkin.tables.names import match_names
-from nearkin.tables.schema import UnseenCategories
+from nearkin.tables.schema import UnknownCells
 from nearkin.tables.training import column_named
 
 _FEWEST_STRETCHES = 5
@@ -68,7 +68,7 @@ def score(
     if by is not None:
         name = getattr(by, "name", "") or "group"
         check_groups(by := pd.Series(np.asarray(by, dtype=object).ravel(), name=name))
-    with silencing(UnseenCategories):  # Told once above.
+    with silencing(UnknownCells):  # Told once above.
         drift = drifted_columns(model.training_rows(), X)
         card = None if y is None else _scorecard(model, X, y, by, groups)
     target = model.row_names_.target_name or "the target"
