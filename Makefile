@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := $(VENV)-lowest
-PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 # Installing compiles no bytecode, so what is imported must be cached on first use.
 unexport PYTHONDONTWRITEBYTECODE

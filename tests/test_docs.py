@@ -4,6 +4,7 @@ import doctest
 import importlib
 import re
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,21 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if python_blocks(page)])
-def test_the_examples_on_a_page_run(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.xdist_group("cluster")] * (name == "dask.md"))
+        for name, page in PAGES.items()
+        if python_blocks(page)
+    ],
+)
+def test_the_examples_on_a_page_run(name, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if name == "dask.md":  # The shared cluster is made by the call that the page shows.
+        client = request.getfixturevalue("cluster_client")
+        monkeypatch.setattr("nearkin.distributed.connect", lambda workers: nullcontext(client))
+    if ">>> " not in PAGES[name].read_text(encoding="utf-8"):  # No figure is compared.
+        request.getfixturevalue("least_effort")
     names = {"__name__": "example"}
     for block in python_blocks(PAGES[name]):
         if block.startswith(">>>"):

@@ -22,7 +22,7 @@ def test_every_option_is_documented(name):
     assert [flag for flag in flags if not re.search(f"`{flag}[` ]", page)] == []
 
 
-def test_the_demo_makes_its_files_and_the_guide_runs_on_them(tmp_path, monkeypatch):
+def test_the_demo_makes_its_files_and_the_guide_runs_on_them(tmp_path, monkeypatch, least_effort):
     monkeypatch.chdir(tmp_path)
     guide = (DOCS / "guide.md").read_text(encoding="utf-8")
     first, *later = [
@@ -38,5 +38,5 @@ def test_the_demo_makes_its_files_and_the_guide_runs_on_them(tmp_path, monkeypat
     monkeypatch.chdir("nearkin-demo")
     exec(re.search(r"^```python\n(import numpy.*?)^```", guide, re.MULTILINE | re.DOTALL)[1], {})
     for command in later:
-        run(*command, *(["--folds", 2, "--set", "effort=0.1"] if command[0] == "fit" else []))
+        run(*command, *(["--folds", 2] if command[0] == "fit" else []))
     assert all(Path(name).exists() for name in ("report.html", "predictions.csv", "row-2.html"))

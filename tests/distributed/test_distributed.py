@@ -279,6 +279,7 @@ def kill_every_worker(client):
         time.sleep(0.02)
 
 
+@pytest.mark.kills_workers
 def test_the_model_outlives_every_worker_that_held_it(cluster_client):
     client, model = cluster_client, nk.KNNClassifier().fit(X, CLASSES)
     lazy = predict(client, model, in_parts(X))
@@ -303,6 +304,7 @@ def kill_workers_holding(client, futures):
 
 
 @pytest.mark.filterwarnings("ignore::nearkin.Notice")
+@pytest.mark.kills_workers
 def test_killing_a_worker_mid_run_gives_the_same_answers(cluster_client):
     model = nk.KNNClassifier()
     sharded = fit_sharded(cluster_client, model, in_parts(training_table(model)), "y")
@@ -317,6 +319,7 @@ def test_killing_a_worker_mid_run_gives_the_same_answers(cluster_client):
 
 
 @pytest.mark.filterwarnings("ignore::nearkin.Notice")
+@pytest.mark.kills_workers
 def test_losing_rows_that_cannot_be_read_again_is_a_clear_error(cluster_client):
     client, model = cluster_client, nk.KNNClassifier()
     table = training_table(model)
@@ -333,7 +336,8 @@ def test_a_sharded_guided_vote_gets_a_page_that_adds_up(cluster_client):
     table = pd.DataFrame(rng.normal(size=(1400, 6)), columns=list("abcdef"))
     table["y"] = np.sign(table["a"]) * np.sign(table["b"] - 0.5) + rng.normal(0, 0.2, 1400)
     parts = in_parts(table, [0, 500, 1400])
-    sharded = fit_sharded(cluster_client, nk.AutoKNNRegressor(0.5), parts, "y", sample_size=700)
+    sharded = fit_sharded(cluster_client, nk.AutoKNNRegressor(0.1), parts, "y", sample_size=700)
+    assert "guide" in sharded.sample_model.view_weights_
     (why,) = sharded.explain(table[:1] + 0.1)
     record = why.to_dict(None)
     listed = sum(v["weight"] * table["y"][v["row"]] for v in record["voters"])

@@ -19,10 +19,29 @@ with on_compile(lambda: print("compiling")):
 """
 
 
+COMPILER_LOADED = "import sys; print('numba.np.arraymath' in sys.modules)"
+
+
+def installed(folder):
+    ignored = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(nearkin.__file__).parent, folder / "nearkin", ignore=ignored)
+
+
 @pytest.fixture
 def install(tmp_path):
-    ignored = shutil.ignore_patterns("__pycache__")
-    return shutil.copytree(Path(nearkin.__file__).parent, tmp_path / "nearkin", ignore=ignored)
+    return installed(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    install = installed(tmp_path_factory.mktemp("first"))
+    assert run(install, SCRIPT + COMPILER_LOADED) == ["compiling", "6.0", "True"]
+    return install
+
+
+@pytest.fixture
+def compiled(first_run, tmp_path):
+    return shutil.copytree(first_run, tmp_path / "nearkin")
 
 
 def run(install, script=SCRIPT, **variables):
@@ -34,19 +53,16 @@ def run(install, script=SCRIPT, **variables):
     ).split()
 
 
-def test_later_processes_reuse_the_cache_until_a_callee_changes(install):
-    assert run(install) == ["compiling", "6.0"]
-    assert run(install) == ["6.0"]
-    with (install / "jit/lanes.py").open("a") as callee:
+def test_later_processes_reuse_the_cache_until_a_callee_changes(compiled):
+    assert run(compiled) == ["6.0"]
+    with (compiled / "jit/lanes.py").open("a") as callee:
         callee.write("\n")
-    assert run(install) == ["compiling", "6.0"]
+    assert run(compiled) == ["compiling", "6.0"]
 
 
 @pytest.mark.skipif(not CHECKED, reason="This release of Numba takes the ordinary way.")
-def test_a_cached_kernel_loads_without_the_compiler(install):
-    script = SCRIPT + "import sys; print('numba.np.arraymath' in sys.modules)"
-    assert run(install, script) == ["compiling", "6.0", "True"]
-    assert run(install, script) == ["6.0", "False"]
+def test_a_cached_kernel_loads_without_the_compiler(compiled):
+    assert run(compiled, SCRIPT + COMPILER_LOADED) == ["6.0", "False"]
 
 
 USERS_OWN = """
@@ -76,13 +92,12 @@ def test_it_runs_where_no_cache_can_be_written(install):
 
 
 @pytest.mark.parametrize("kept", [0, 0.5])
-def test_a_damaged_file_is_compiled_again_and_mended(install, kept):
-    run(install)
-    (path,) = install.rglob("*.kernel")
+def test_a_damaged_file_is_compiled_again_and_mended(compiled, kept):
+    (path,) = compiled.rglob("*.kernel")
     whole = path.read_bytes()
     path.write_bytes(whole[: int(kept * len(whole))].ljust(len(whole) if kept else 0, b"\0"))
-    assert run(install) == ["compiling", "6.0"]
-    assert run(install) == ["6.0"]
+    assert run(compiled) == ["compiling", "6.0"]
+    assert run(compiled) == ["6.0"]
 
 
 FULL_DISK = """
