@@ -24,6 +24,7 @@ _RIDGE, _RIDGE_OF_ONE = 1e-4, 0.25
 _FEWEST, _MOST, _GROWTH, _BAND_SHARE = 24, 6000, 2.5, 0.3
 _BY_SCORE = (0.06, 0.3), (0.15, 0.15)
 """Shares of all rows, with the stretch of their traits."""
+_OUT_OF_REACH = 100
 _SITES = 48
 """About this many hold a neighbourhood, so that a wide one costs no more than a narrow one."""
 _EVEN_SIZE = 300
@@ -43,15 +44,16 @@ def neighborhoods(
     if rows.has_wild_targets:
         return  # Held-out rows may all miss one in a small neighbourhood, but not in the band.
     total, scores, step = rows.examples.total_mass, guide.scores, likeness.step
-    seen = Seen(rows.examples.cells[split.sample], likeness.basis)
+    seen = Seen(rows.examples.cells[split.sample], likeness.basis, rows.crowded[split.sample])
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
-    unit = total / len(rows.examples)
+    unit = rows.examples.mass[~rows.crowded].mean()
     for size, stretch in _sizes(len(rows.examples), fewest):
         own = likeness.stretched(stretch)
         asked, share = step.beside(scores, own.traits), size * unit / total
         pooled = size > 2 * _SITES
         numbers = seen.pools(asked, round(_SITES / share) if pooled else None)
         sites = step.beside(pool_means(numbers, scores), pool_means(numbers, own.traits))
+        sites = seen.without_crowds(sites, numbers)
         space = Space(seen.view((own.step,), sites, numbers, pooled), name="guide")
         rule = Band(max(_RIDGE, _RIDGE_OF_ONE / size), scores.shape[1], step.angles)
         member = Member(space, rule, round(size * unit), share=share if pooled else None)
@@ -60,7 +62,8 @@ def neighborhoods(
 
 def band(guide: Guide, rows: NormalisedRows, split: Split) -> Candidate:
     """The most voters, which follow the score most closely."""
-    return by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE)
+    voting = rows.examples.mass[~rows.crowded].sum() / rows.examples.total_mass
+    return by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE * voting, rows.crowded)
 
 
 def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
@@ -76,12 +79,12 @@ def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
 
 
 def by_score(
-    guide: Guide, rows: NormalisedRows, split: Split, rule: Rule, share: float
+    guide: Guide, rows: NormalisedRows, split: Split, rule: Rule, share: float, crowded: np.ndarray
 ) -> Candidate:
-    """A share of all rows, chosen by their scores alone."""
-    seen = Seen(rows.examples.cells[split.sample], guide.view.basis)
+    """A share of all rows, chosen by their scores alone, but none of the `crowded`."""
+    seen = Seen(rows.examples.cells[split.sample], guide.view.basis, crowded[split.sample])
     numbers = seen.pools(guide.scores, round(_SITES / share))
-    sites = pool_means(numbers, guide.scores)
+    sites = seen.without_crowds(pool_means(numbers, guide.scores), numbers)
     space = Space(seen.view(guide.view.steps, sites, numbers, True), name="guide")
     member = Member(space, rule, 1, share=share).sized_for(rows.examples.total_mass)
     return _candidate(member, rows, split, guide.scores, sites[numbers])
@@ -89,18 +92,24 @@ def by_score(
 
 class Seen:
     """The rows that a guide learned from. Those with equal cells stand together, even if they were
-    in different folds."""
+    in different folds. The `crowded` stand out of reach: they speak only for their own copies."""
 
-    def __init__(self, cells: Floats, basis: Basis) -> None:
+    def __init__(self, cells: Floats, basis: Basis, crowded: np.ndarray) -> None:
         hashes, self._basis = cell_hashes(cells, basis), basis
         self._keys, self._first, self._equal = np.unique(hashes, True, True)
+        self._crowded = np.isin(self._equal, self._equal[crowded])
 
     def pools(self, points: Floats, most: int | None) -> Ints:
         """A site for each row: one of at most so many, or its own."""
         if most is None:
             return self._equal
         numbers = pools(pool_means(self._equal, points)[self._equal], most)
-        return numbers[self._first][self._equal]
+        numbers = np.where(self._crowded, -1, numbers[self._first][self._equal])
+        return np.unique(numbers, return_inverse=True)[1]
+
+    def without_crowds(self, sites: Floats, numbers: Ints) -> Floats:
+        sites[numbers[self._crowded]] = _OUT_OF_REACH * (np.abs(sites).max() + 1)
+        return sites
 
     def view(
         self, steps: tuple[Step, ...], sites: Floats, numbers: Ints, pooled: bool

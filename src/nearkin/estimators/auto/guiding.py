@@ -21,6 +21,7 @@ from nearkin.views.encodings import Encoding
 from nearkin.views.guides.boosting import Boosting, sum_trees
 from nearkin.views.guides.combinations import find_combinations
 from nearkin.views.guides.features import Features, make_features
+from nearkin.views.guides.heavy_tails import as_means, forgiving
 from nearkin.views.guides.networks import NetworkTraining
 from nearkin.views.guides.number_pairs import find_pairs
 from nearkin.views.guides.skew import log_scale_of
@@ -32,7 +33,7 @@ from nearkin.views.view import View
 
 Learner = Boosting | NetworkTraining
 
-_MOST_LEARNERS = 5
+_MOST_LEARNERS = 7
 _LEAST_STEPS = 0.75
 """Of those that the last of its kind took. A learner that can afford fewer would get no weight."""
 _NOISE_FOR_LONG_TRAINING = 0.5
@@ -40,7 +41,7 @@ _ROWS_TO_PLACE_BENDS = 600
 """On fewer, a second opinion that fits no thresholds adds more than one that does."""
 _SETUP_WORK = 0.03
 """For each feature of each row, in each fit."""
-_PILOT_SHARE = 0.06
+_PILOT_SHARE, _SHARE_FOR_HEAVY_TAILS = 0.06, 0.4
 _ROWS_FOR_MORE_LEAVES, _MOST_GROWTH = 2000, 6.35
 _ROWS_FOR_WIDE_NETWORKS = 3000
 _STARTS = 150
@@ -69,9 +70,10 @@ class _Course:
     n_jobs: int | None
     fits: list[CrossFitted] = field(default_factory=list)
 
-    def fit(self, learner: Learner, share: float) -> CrossFitted | None:
-        """With at most `share` of the work that is left. What it does not use is left to others."""
-        task, n_folds = self.task, len(self.task.splits)
+    def fit(self, learner: Learner, share: float, eased: Task | None = None) -> CrossFitted | None:
+        """With at most `share` of the work that is left. What it does not use is left to others.
+        `eased` is the task under a more forgiving loss."""
+        task, n_folds = eased or self.task, len(self.task.splits)
         setup = _SETUP_WORK * n_folds * len(task.folds) * self.features.width
         each = n_folds * learner.step_work(task, self.features)
         usual = learner.usual_steps(task) * self.pace
@@ -81,8 +83,8 @@ class _Course:
             return None
         fit = learner.cross_fit(task, self.features, int(steps) + 1, self.rng, self.n_jobs)
         self.work = max(self.work - setup - each * fit.steps, 0)
-        self.fits.append(fit)
-        return fit
+        self.fits.append(as_means(fit, self.task) if eased else fit)
+        return self.fits[-1]
 
     def widen(self, features: Features, at: int) -> None:
         """Read `features`, whose new ones stand from `at` on."""
@@ -145,7 +147,8 @@ def fit_guide(
         features = features.with_first(outside, Affine(np.zeros(width), np.ones(width), np.inf))
         at = features.first_encoded
         scorers = (*(scorer.skipping(at, width) for scorer in scorers), Given(at))
-    score = Score(scorers, task.baseline, task.classify)
+    offset = weights[:n_ours] @ [fit.offset for fit in course.fits]
+    score = Score(scorers, task.baseline + offset, task.classify)
     steps = (*features.steps, features.scaling, score, *filter(None, [task.log_scale]))
     return Guide(View(features.basis, steps), scores)
 
@@ -221,7 +224,14 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     ]
     (first, weight), (second, _) = sorted(others, key=lambda other: -other[1])
     yield course.fit(first, weight)
-    yield not hurried and course.fit(second, 1.0)
+    if hurried:
+        return
+    yield course.fit(second, 1.0)
+    if eased := forgiving(course.task, course.held_out()):
+        course.work += _SHARE_FOR_HEAVY_TAILS * guide_work(eased, course.pace)
+        base = recipe.LONG_NETWORK if unfinished else recipe.FORGIVING_NETWORK
+        yield course.fit(course.suited(base), 1.0, eased)
+        yield not eased.log_scale and course.fit(deep, 1.0, eased)
 
 
 def _grown(trees: Boosting, growth: float) -> Boosting:

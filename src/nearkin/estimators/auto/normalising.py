@@ -38,6 +38,8 @@ class NormalisedRows:
     """The mean and spread by which targets were standardised."""
     has_copies: bool
     """Whether rows with equal cells were made the groups of `examples`."""
+    crowded: np.ndarray
+    """For each row, whether it has so many more copies than others that it would outvote them."""
     derived: tuple[Encoding, ...] = ()
     """What dates, texts and vectors add to every view."""
 
@@ -72,14 +74,15 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
     examples, kept, merged_into = _merge_copies(replace(given, targets=targets))
     has_copies = not isinstance(kept, slice)
     mass = np.where(tamed[kept] == examples.targets, 1.0, _WILD_MASS) * examples.mass
+    crowded = np.zeros(len(mass), bool)
     if has_copies:
         assert examples.groups is not None
-        mass *= np.minimum(
-            _MOST_COPIES / np.bincount(examples.groups[merged_into])[examples.groups], 1
-        )
+        copies = np.bincount(examples.groups[merged_into])[examples.groups]
+        mass *= np.minimum(_MOST_COPIES / copies, 1)
+        crowded = copies > _MOST_COPIES * np.median(copies)
     learned = replace(examples, targets=tamed[kept], mass=mass)
     return NormalisedRows(
-        given, examples, learned, class_weights, merged_into, codes, unit, has_copies
+        given, examples, learned, class_weights, merged_into, codes, unit, has_copies, crowded
     )
 
 

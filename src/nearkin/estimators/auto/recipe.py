@@ -41,4 +41,5 @@ RANDOM_TREES = Boosting(
 FREE_NETWORK = NetworkTraining()
 CAUTIOUS_NETWORK = NetworkTraining(caution=2.5)
 PLAIN_NETWORK = NetworkTraining(caution=1.5, ramps=0)
+FORGIVING_NETWORK = NetworkTraining(caution=1.2)
 LONG_NETWORK = NetworkTraining(caution=1.2, width=96, ramps=12, length=2.5)

@@ -114,8 +114,11 @@ class Boosting:
     def _settings(self, task: Task, rate: float) -> dict[str, Any]:
         n_outputs = len(task.baseline)
         objective = "multiclass" if n_outputs > 1 else "binary" if task.classify else "regression"
+        if task.log_scale or task.usual_error:
+            objective = "tweedie" if task.log_scale else "fair"
         return _SETTINGS | {
-            "objective": "tweedie" if task.log_scale else objective,
+            "objective": objective,
+            "fair_c": task.usual_error or 1.0,
             "tweedie_variance_power": TWEEDIE_POWER,
             "num_class": n_outputs,
             "num_leaves": self.leaves,

@@ -18,6 +18,8 @@ class Task:
     """Numbered from 0, none empty."""
     log_scale: LogScale | None = None
     """What turns sums into scores, where a number is learned on the scale of its logarithm."""
+    usual_error: float | None = None
+    """If given, errors far beyond it count by their size, and not by its square."""
 
     @property
     def classify(self) -> bool:
@@ -59,14 +61,22 @@ class Task:
 
     def errors(self, sums: np.ndarray, rows: Ints) -> Floats:
         """The slope of each row's weighted loss along its sums."""
-        scores, outcomes = self.scores(sums), self.outcomes[rows]
-        errors = self.log_scale.errors(scores, outcomes) if self.log_scale else scores - outcomes
+        errors = self.misses(sums, rows)
+        if self.usual_error:
+            errors = errors / np.hypot(1, errors / self.usual_error)
         return errors * self.weights[rows, None]
+
+    def misses(self, sums: np.ndarray, rows: Ints | slice = slice(None)) -> Floats:
+        """Scores less outcomes, on the scale on which they are learned."""
+        scores, outcomes = self.scores(sums), self.outcomes[rows]
+        return self.log_scale.errors(scores, outcomes) if self.log_scale else scores - outcomes
 
     def loss(self, sums: np.ndarray, rows: Ints | slice = slice(None)) -> float:
         """The mean log loss, deviance or squared error of a learner's sums on `rows`."""
         scores, outcomes = self.scores(sums), self.outcomes[rows]
-        if self.log_scale:
+        if self.usual_error:
+            losses = np.hypot(1, self.misses(sums, rows)[:, 0] / self.usual_error) - 1
+        elif self.log_scale:
             losses = self.log_scale.deviances(scores, outcomes)[:, 0]
         elif not self.classify:
             losses = (scores - outcomes)[:, 0] ** 2
@@ -91,6 +101,8 @@ class CrossFitted:
     """Whether it was still gaining late in its steps."""
     gains: Floats | None = None
     """Folds × features: how much trees gained by each."""
+    offset: float = 0.0
+    """What is added to the scorer's sums."""
 
     def skipping(self, at: int, count: int) -> "CrossFitted":
         """For features among which `count` more were inserted. Those get the mean gain."""
