@@ -21,7 +21,7 @@ from nearkin.views.view import Step
 
 _RIDGE, _RIDGE_OF_ONE = 1e-4, 0.25
 """The fewer the voters, the sooner a tilt would leave the vote to one or two."""
-_FEWEST, _MOST, _GROWTH, _BAND_SHARE = 24, 6000, 2.5, 0.3
+_FEWEST, _MOST, _GROWTH, _BAND_SHARE = 24, 6000, 2, 0.3
 _BY_SCORE = (0.06, 0.3), (0.15, 0.15)
 """Shares of all rows, with the stretch of their traits."""
 _OUT_OF_REACH = 100
@@ -68,12 +68,12 @@ def band(guide: Guide, rows: NormalisedRows, split: Split) -> Candidate:
 
 def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
     """Numbers of voters, each with what their traits count for beside the score."""
-    sizes = [float(_FEWEST)]
-    while sizes[-1] * _GROWTH < min(_BAND_SHARE * n_rows * _GROWTH**0.5, _MOST):
-        sizes.append(sizes[-1] * _GROWTH)
+    most = max(min(_BAND_SHARE * n_rows, _MOST), _FEWEST)
     # Voters must grow with the rows, or the vote would stop improving; and more rows lie near.
-    fewest = min(max(fewest, _FEWEST, n_rows**0.5 / 4), sizes[-1])
-    yield from ((size, (_EVEN_SIZE / size) ** (1 / 3)) for size in sizes if size >= fewest)
+    size = fewest = min(max(fewest, _FEWEST, n_rows**0.5 / 4), most)
+    while size <= most:
+        yield size, (_EVEN_SIZE / size) ** (1 / 3)
+        size *= _GROWTH
     # Where the score is nearly exact, it is a mismatch in it that costs, more than few voters.
     yield from ((min(max(share * n_rows, fewest), _MOST), stretch) for share, stretch in _BY_SCORE)
 
