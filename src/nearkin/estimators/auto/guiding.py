@@ -227,11 +227,19 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     if hurried:
         return
     yield course.fit(second, 1.0)
+    yield from _fit_forgiving(
+        course, recipe.LONG_NETWORK if unfinished else recipe.FORGIVING_NETWORK, deep
+    )
+
+
+def _fit_forgiving(course: _Course, network: NetworkTraining, trees: Boosting) -> Iterator[object]:
+    """Where errors have heavy tails: a network that forgives them and, if it leads, such trees."""
     if eased := forgiving(course.task, course.held_out()):
         course.work += _SHARE_FOR_HEAVY_TAILS * guide_work(eased, course.pace)
-        base = recipe.LONG_NETWORK if unfinished else recipe.FORGIVING_NETWORK
-        yield course.fit(course.suited(base), 1.0, eased)
-        yield not eased.log_scale and course.fit(deep, 1.0, eased)
+        yield (fit := course.fit(course.suited(network), 1.0, eased))
+        # LightGBM has no forgiving loss for effects that multiply.
+        if fit and not eased.log_scale and course.weights()[-1] >= 0.5:
+            yield course.fit(trees, 1.0, eased)
 
 
 def _grown(trees: Boosting, growth: float) -> Boosting:

@@ -22,7 +22,7 @@ from nearkin.rules.exponential import ExponentialKernel, FencedKernel
 from nearkin.tables.examples import Examples
 from nearkin.tables.wild import WIDE_GAP, tame_targets
 
-_OF_THE_GAIN, _OF_THE_LOSS = 0.004, (0.001, 0.016)
+_OF_THE_GAIN, _OF_THE_LOSS = 0.005, (0.0011, 0.016)
 """What fewer voters may cost. On a noisy table, little of the loss is all that a model gains."""
 _LEEWAY = 1.5
 """Held-out losses are noisy, so they may show this much more, or else what chance could."""
