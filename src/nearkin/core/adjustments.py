@@ -43,7 +43,7 @@ class Terms:
 def levelled(
     examples: Examples, adjustments: Sequence[View], new: NewValues = NONE_NEW
 ) -> Examples:
-    if not adjustments or not len(examples):
+    if not adjustments:
         return examples
     terms = Terms.of(adjustments, examples.cells, new)
     return replace(examples, targets=terms.level(examples.targets))
@@ -51,7 +51,7 @@ def levelled(
 
 def in_all(adjustments: Sequence[View], query: Floats, rows: Examples, new: NewValues) -> Floats:
     """What each row adds to its target in the vote on the query."""
-    if not adjustments or not len(rows) or np.isnan(query).all():
+    if not adjustments or np.isnan(query).all():
         return np.zeros(len(rows))
     own, asked = Terms.of(adjustments, rows.cells, new), Terms.of(adjustments, query[None], new)
     return (asked.factors - own.factors) * own.level(rows.targets) + (asked.offsets - own.offsets)

@@ -84,13 +84,15 @@ def best_mix(
     """With the first of the `neighborhoods` that costs no accuracy, or else with the `band`.
 
     The mean of k targets adds about 1 / k to the squared error, which few held-out rows cannot
-    show. So `neighborhoods` is told the fewest voters that can be afforded.
+    show, and about twice that to the log loss of several classes. So `neighborhoods` is told the
+    fewest voters that can be afforded.
     """
     widest = mix_of(rows, split, [*distances, band], plan)
     losses, guessing = widest.losses, replace(widest, smoothing=1.0).losses
     allowed = np.clip(_OF_THE_GAIN * (guessing - losses), *np.outer(_OF_THE_LOSS, losses)) + 1e-12
     chance = widest.targets.chance(losses, guessing)
-    fewest, most = losses[0] / allowed[0], losses + np.maximum(_LEEWAY * allowed, chance)
+    fewest = losses[0] / allowed[0] * (2 if rows.examples.n_classes > 2 else 1)
+    most = losses + np.maximum(_LEEWAY * allowed, chance)
     mixes = (mix_of(rows, split, [*distances, each], plan) for each in neighborhoods(fewest))
     return next((mix for mix in mixes if (mix.losses <= most).all()), widest)
 

@@ -38,7 +38,7 @@ class ObliqueTrees:
 
 
 def with_sums(features: Singles, projector: Projector) -> Singles:
-    blocks = blocks_of(*features.shape)
+    blocks = list(blocks_of(*features.shape)) or [slice(0)]
     sums = np.vstack([projector(_limited(features[rows])).astype(np.float32) for rows in blocks])
     return np.hstack([features, sums])
 
