@@ -13,8 +13,12 @@ from sklearn.metrics import roc_auc_score
 import nearkin
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, InputError
 from nearkin.core.indexes import Queries
+from nearkin.estimators.auto.recipe import SHALLOW_TREES
 from nearkin.progress import reporting
 from nearkin.views.combined import Combinations
+from nearkin.views.guides.features import make_features
+from nearkin.views.guides.heavy_tails import as_means
+from nearkin.views.guides.task import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.Notice")
 
@@ -83,7 +87,7 @@ def test_a_guides_weights_do_not_look_at_the_voters_labels(model):
 
 
 def test_rows_stand_where_they_did_in_any_company_and_new_ones_beside_their_scores(model):
-    view, seen = guide_of(model).space.view, model.ensemble_.examples.cells
+    view, seen = replace(guide_of(model).space.view, pooled=False), model.ensemble_.examples.cells
     new = model.schema_.cells(NEW, "test")
     mixed = view.training_points(np.vstack([new, seen[::-3]]))
     assert_array_equal(mixed[len(new) :], view.training_points(seen)[::-3])
@@ -193,6 +197,52 @@ def test_a_querys_copies_vote_where_copies_agree_and_new_rows_are_not_misled():
     assert sum(fitted.view_weights_.values()) == pytest.approx(1)
 
 
+def test_a_crowd_of_copies_speaks_for_itself_and_outvotes_no_other_row():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(1000, 6)), np.zeros((600, 6))])
+    truth = np.r_[X[:1000, :2].sum(axis=1), np.full(600, 3.0)]
+    y = truth + 0.5 * rng.normal(size=1600) * X.any(axis=1)
+    model = AutoKNNRegressor(0.1).fit(X[200:], y[200:])
+    assert model.predict(X[-1:]) == pytest.approx(3, abs=0.05)
+    assert np.mean((model.predict(X[:200]) - truth[:200]) ** 2) < 0.12
+    low, high = model.predict_interval(X[:200]).T
+    assert 0.83 < np.mean((low <= y[:200]) & (y[:200] <= high)) < 0.97
+    model.ensemble_ = replace(model.ensemble_, members=(guide_of(model),))
+    assert model.row_weights(X[:200])[0][:, 800:].sum() == 0
+
+
+def test_a_crowd_is_found_though_it_is_most_of_the_table_and_of_its_weight():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(150, 3)), np.zeros((300, 3))])
+    weights = np.where(X.any(axis=1), 1, 1000)
+    model = AutoKNNRegressor(0.1).fit(X, X[:, 0] + rng.normal(size=450), sample_weight=weights)
+    assert len(model.cross_fitted_votes_) == 150
+
+
+@pytest.mark.parametrize(("factor", "slope"), [(1 / 3, 3), (-1, 0)])
+def test_a_forgiving_learner_is_stretched_but_never_turned_over(factor, slope):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 2)), rng.normal(size=100)
+    task = Task(nearkin.KNNRegressor().fit(X, y).ensemble_.examples, np.arange(100) % 2)
+    fit = SHALLOW_TREES.cross_fit(task, make_features(task, (), rng), 8, rng, 1)
+    sums = factor * task.outcomes + 1
+    line = as_means(replace(fit, held_out=sums), task)
+    assert_allclose(line.held_out, slope * sums + line.offset, atol=0.01)
+
+
+def test_rare_large_errors_do_not_hide_the_pattern_or_bias_the_mean():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 6))
+    usual = X[:, 0] * X[:, 1] + np.abs(X[:, 2]) - 5
+    y = usual + 0.05 * rng.normal(size=1500) + 10 * (rng.random(1500) < 0.1)
+    model = AutoKNNRegressor(0.3).fit(X[:800], y[:800])
+    errors = model.predict(X[800:]) - (usual[800:] + 1)
+    assert np.mean(errors**2) < 0.42  # Learners of squared error alone leave 0.55 to 0.7.
+    assert abs(errors.mean()) < 0.3  # The typical target is 1 below the mean.
+    scores = guide_of(model).space.view.points(X[800:])[:, 0]
+    assert abs(scores.mean()) < 0.15
+
+
 def test_a_weak_signal_keeps_more_voters_than_a_strong_one():
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(3000, 4)), rng.normal(size=3000)
@@ -201,5 +251,5 @@ def test_a_weak_signal_keeps_more_voters_than_a_strong_one():
         model = AutoKNNRegressor(0.1).fit(X, strength * X[:, 0] + noise)
         return next(member.k for member in model.members_ if member.space.name == "guide")
 
-    # With a tenth of the variance explained, 1% of that gain is the noise in a mean of 900 rows.
+    # With a tenth of the variance explained, what is allowed is the noise in a mean of 900 rows.
     assert voters(1 / 3) >= 900 > 150 >= voters(3) >= 50

@@ -138,6 +138,17 @@ def test_rows_of_next_to_no_weight_do_not_count_as_enough():
         model.predict_interval([[1.0]])
 
 
+def test_an_interval_reaches_zero_where_zeros_are_common_and_only_there():
+    rng = np.random.default_rng(0)
+    size = rng.uniform(0, 1, (3000, 1))
+    spent = np.where(size[:, 0] < 0.5, rng.random(3000) > 0.15, 10) * rng.uniform(9, 11, 3000)
+    low = (
+        nk.KNNRegressor(5).fit(size[:2000], spent[:2000]).predict_interval(size[2000:], 0.95)[:, 0]
+    )
+    assert np.mean(low[size[2000:, 0] < 0.45] == 0) > 0.9
+    assert low[size[2000:, 0] > 0.6].min() > 50
+
+
 def test_a_positive_target_gets_no_negative_bound_and_a_constant_one_no_width():
     X, y = uneven_noise(300)
     assert cover(nk.KNNRegressor().fit(X, np.exp(y)), X).min() == 0

@@ -60,7 +60,7 @@ class Calibration:
         """Rows × (low, high); for classes, rows × classes of booleans."""
         limit = self._limit(coverage)
         if self.widths is not None:
-            return self.widths.bounds(forecasts, cells, limit)
+            return self.widths.bounds(forecasts, cells, limit, coverage)
         scores = _class_scores(forecasts, self.prior)
         if not self.pools:
             return scores <= limit

@@ -25,6 +25,7 @@ _MOST_COLUMNS = 512
 _MOST_LEVELS = 24
 _CUTS = 200
 _TESTS_IN_A_NUMBER = 10  # Neighbouring cuts are nearly the same test.
+_ROWS_A_BIN, _MOST_BINS = 50, 20
 _PRIOR_ROWS = 10.0
 _LEAST_FACTOR = 0.02
 
@@ -54,9 +55,13 @@ class Widths:
     lowest: float = -np.inf
     """0 for a target that is never negative."""
     growth: Widening | None = None
+    zeros: WidthFactor | None = None
+    """By prediction, the share of targets that are 0, where none is negative."""
 
-    def bounds(self, forecasts: Floats, cells: Floats, stretch: float) -> Floats:
+    def bounds(self, forecasts: Floats, cells: Floats, stretch: float, coverage: float) -> Floats:
         bounds = forecasts[:, :1] + self.halves(forecasts, cells) * [-stretch, stretch]
+        if self.zeros:  # Without 0, these intervals would miss too often for that alone.
+            bounds[self.zeros.of(forecasts[:, 0], cells) > 1 - coverage, 0] = -np.inf
         return np.maximum(bounds, np.minimum(self.lowest, forecasts[:, :1]))
 
     def stretches(self, forecasts: Floats, cells: Floats, targets: Floats) -> Floats:
@@ -102,7 +107,18 @@ def fit_widths(held_out: Examples, forecasts: Floats, n_independent: int) -> Wid
         halves = widths.halves(forecasts, cells).mean(axis=1)
         return np.log(halves) @ shares + np.log(sizes**2 @ shares) / 2, widths
 
-    return min(map(fitted, _FLOORS), key=lambda pair: pair[0])[1]
+    best = min(map(fitted, _FLOORS), key=lambda pair: pair[0])[1]
+    return replace(best, zeros=_zeros(held_out, forecasts[:, 0]))
+
+
+def _zeros(held_out: Examples, predictions: Floats) -> WidthFactor | None:
+    if held_out.targets.min() != 0:
+        return None
+    n_bins = min(len(predictions) // _ROWS_A_BIN + 1, _MOST_BINS)
+    edges = np.quantile(predictions, np.arange(1, n_bins) / n_bins)
+    bins, zero = _bins(predictions, edges), held_out.targets == 0
+    zeros, total = (np.bincount(bins, held_out.mass * own, n_bins + 1) for own in (zero, 1))
+    return WidthFactor(-1, edges, ratio(zeros, total))
 
 
 def _by_size(held_out: Examples, predictions: Floats, n: int) -> tuple[WidthFactor, ...]:

@@ -178,7 +178,7 @@ class NeighborModel(EditableRows, TableEstimator):
 
     def _queries(self, X: Any) -> Queries:
         examples = self._fitted().examples
-        return Queries.of(self.schema_, X, type(self).__name__, examples.complete_numbers)
+        return Queries.of(self.schema_, X, type(self).__name__, examples.complete_columns)
 
     def _values(self, X: Any) -> Floats:
         return self._answer(X, lambda ensemble, queries: ensemble.predict(queries, self.n_jobs))

@@ -67,7 +67,7 @@ def _strange_cells(wording: Wording) -> list[str]:
 def _blanks(wording: Wording) -> Bools:
     """Missing cells that the model reads, in columns that had none in training."""
     training, cells = wording.training, wording.explanation.query.cells
-    return np.isnan(cells) & training.examples.complete_numbers & training.profile.consulted
+    return np.isnan(cells) & training.examples.complete_columns & training.profile.consulted
 
 
 def _new_blanks(wording: Wording) -> tuple[str, str] | None:

@@ -63,7 +63,7 @@ class TrainingRows:
         return self.whole or self.ensemble
 
     def queries(self, X: Any) -> Queries:
-        return Queries.of(self.schema, X, self.model_name, self.examples.complete_numbers)
+        return Queries.of(self.schema, X, self.model_name, self.examples.complete_columns)
 
     @property
     def n_comparables(self) -> int | None:

@@ -37,7 +37,7 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "Period": {"lasting": 0.0},
     "RowNames": {"exact_ids": False, "exact_groups": False},
     "Space": {"limits": None},
-    "Widths": {"growth": None},
+    "Widths": {"growth": None, "zeros": None},
 }
 _PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "AutoKNNClassifier": {"voters": None, "within": None, "monotonic_cst": None},

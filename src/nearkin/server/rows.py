@@ -51,7 +51,7 @@ class RowReader:
         self._used = {column.name: column for column in model.schema_.used}
         self._training = model.training_rows()
         self._expected = list(
-            compress(model.schema_.used, self._training.examples.complete_numbers)
+            compress(model.schema_.used, self._training.examples.complete_columns)
         )
         trained = TableFormat.from_json(self._stored)
         percentages = {name for name, unit in trained.units.items() if unit == "%"}

@@ -45,9 +45,9 @@ class Examples:
         return float(self.mass.sum())
 
     @cached_property
-    def complete_numbers(self) -> Bools:
-        """The columns of numbers or dates in which no cell is missing."""
-        return (self.levels == 0) & ~np.isnan(self.cells.min(axis=0, initial=0))
+    def complete_columns(self) -> Bools:
+        """Those in which no cell is missing."""
+        return ~np.isnan(self.cells.min(axis=0, initial=0))
 
     @property
     def prior(self) -> Floats:

@@ -47,7 +47,7 @@ def neighborhoods(
     seen = Seen(rows.examples.cells[split.sample], likeness.basis, rows.crowded[split.sample])
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
     unit = rows.examples.mass[~rows.crowded].mean()
-    for size, stretch in _sizes(len(rows.examples), fewest):
+    for size, stretch in _sizes(np.count_nonzero(~rows.crowded), fewest):
         own = likeness.stretched(stretch)
         asked, share = step.beside(scores, own.traits), size * unit / total
         pooled = size > 2 * _SITES
@@ -56,7 +56,7 @@ def neighborhoods(
         sites = seen.without_crowds(sites, numbers)
         space = Space(seen.view((own.step,), sites, numbers, pooled), name="guide")
         rule = Band(max(_RIDGE, _RIDGE_OF_ONE / size), scores.shape[1], step.angles)
-        member = Member(space, rule, round(size * unit), share=share if pooled else None)
+        member = Member(space, rule, max(round(size * unit), 1), share=share if pooled else None)
         yield _candidate(member, rows, split, asked, sites[numbers])
 
 

@@ -98,7 +98,9 @@ def best_mix(
 
 
 def held_out_votes(rows: NormalisedRows, split: Split, vote: np.ndarray) -> HeldOutVotes:
-    given, votes = rows.as_given(split.rows, vote.T)
+    """But for crowds: their own copies vote on them, and one miss would count hundreds of times."""
+    usual = ~rows.crowded[split.rows]
+    given, votes = rows.as_given(split.rows[usual], vote.T[usual])
     return HeldOutVotes(given, votes, split.folds[rows.merged_into[given]])
 
 

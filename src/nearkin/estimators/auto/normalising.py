@@ -77,9 +77,10 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
     crowded = np.zeros(len(mass), bool)
     if has_copies:
         assert examples.groups is not None
-        copies = np.bincount(examples.groups[merged_into])[examples.groups]
+        by_group = np.bincount(examples.groups[merged_into])
+        copies = by_group[examples.groups]
         mass *= np.minimum(_MOST_COPIES / copies, 1)
-        crowded = copies > _MOST_COPIES * np.median(copies)
+        crowded = copies > _MOST_COPIES * np.median(by_group[by_group > 0])
     learned = replace(examples, targets=tamed[kept], mass=mass)
     return NormalisedRows(
         given, examples, learned, class_weights, merged_into, codes, unit, has_copies, crowded

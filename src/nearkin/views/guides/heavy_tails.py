@@ -32,8 +32,13 @@ def forgiving(task: Task, held_out: Floats) -> Task | None:
 
 
 def as_means(fit: CrossFitted, task: Task) -> CrossFitted:
-    """Stretched and shifted to the least held-out loss on `task`."""
-    line = minimize(lambda p: task.loss(p[0] * fit.held_out + p[1]), [1, 0], method="Nelder-Mead")
+    """Stretched and shifted to the least held-out loss on `task`, but never turned over: on noise,
+    held-out sums run against their own fold's targets, which would then pass for skill."""
+
+    def loss(line: Floats) -> float:
+        return task.loss(line[0] * fit.held_out + line[1])
+
+    line = minimize(loss, [1, 0], method="Nelder-Mead", bounds=[(0, None), (None, None)])
     slope, offset = map(float, line.x)
     held_out = slope * fit.held_out + offset
     return replace(fit, scorer=fit.scorer.times(slope), held_out=held_out, offset=offset)
