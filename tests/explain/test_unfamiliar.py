@@ -151,8 +151,8 @@ def test_drifted_columns_come_most_relevant_first(model):
 @pytest.mark.parametrize("ask", ["predict", "predict_interval", "explain", "unfamiliar", "reasons"])
 def test_a_blank_that_training_never_had_is_counted_in_a_notice(ask):
     (X, y), new = sales(60, 0), sales(4, 1)[0]
-    X.loc[0, "noise0"] = new["noise0"] = new.loc[:2, "age"] = np.nan
-    with pytest.warns(nk.Notice, match=r"had none in training.*: 3, in 'age'\.$") as told:
+    X.loc[0, "noise0"] = new["noise0"] = new.loc[:2, "age"] = new.loc[0, "town"] = np.nan
+    with pytest.warns(nk.Notice, match=r"had none in training.*: 4, in 'age'.* 'town'\.$") as told:
         getattr(nk.KNNRegressor().fit(X, y), ask)(new)
     assert len(told) == 1
 
