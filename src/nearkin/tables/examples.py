@@ -46,8 +46,9 @@ class Examples:
 
     @cached_property
     def complete_columns(self) -> Bools:
-        """Those in which no cell is missing."""
-        return ~np.isnan(self.cells.min(axis=0, initial=0))
+        """Those in which no cell is missing, but for texts: to say nothing is no gap."""
+        is_text = np.array([self.kind(j) == "text" for j in range(len(self.levels))], bool)
+        return ~is_text & ~np.isnan(self.cells.min(axis=0, initial=0))
 
     @property
     def prior(self) -> Floats:
