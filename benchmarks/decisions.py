@@ -64,7 +64,8 @@ def exact_shapley(answer, row, background):
 def explained_output(model, row):
     if not hasattr(model, "classes_"):
         return model.predict
-    subject = model.explain(row)[0].subject
+    (why,) = model.explain(row)
+    subject = why.training.policy.sought if len(model.classes_) == 2 else why.winner
     return lambda X: model.predict_proba(X)[:, subject]
 
 
