@@ -202,7 +202,8 @@ def _fit_learners(course: _Course) -> Iterator[object]:
     (n_rows, n_outputs), pilot = course.task.outcomes.shape, course.fits[0]
     yield pilot
     if course.features.directions is not None:  # Only trees can keep to them.
-        yield course.fit(recipe.DEEP_TREES, 1.0)
+        yield course.fit(recipe.DEEP_TREES, 0.8)
+        yield course.fit(recipe.RANDOM_TREES, 1.0)
         return
     _add_pairs(course, pilot)
     # Mean targets are noisy, so they are sought in what a network missed too, if there is time.
