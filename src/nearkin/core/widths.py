@@ -117,7 +117,9 @@ def _zeros(held_out: Examples, predictions: Floats) -> WidthFactor | None:
     n_bins = min(len(predictions) // _ROWS_A_BIN + 1, _MOST_BINS)
     edges = np.quantile(predictions, np.arange(1, n_bins) / n_bins)
     bins, zero = _bins(predictions, edges), held_out.targets == 0
-    zeros, total = (np.bincount(bins, held_out.mass * own, n_bins + 1) for own in (zero, 1))
+    zeros, total = np.array(
+        [np.bincount(bins, held_out.mass * own, n_bins + 1) for own in (zero, 1)], float
+    )
     return WidthFactor(-1, edges, ratio(zeros, total))
 
 

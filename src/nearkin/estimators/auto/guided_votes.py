@@ -47,7 +47,7 @@ def neighborhoods(
     seen = Seen(rows.examples.cells[split.sample], likeness.basis, rows.crowded[split.sample])
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
     unit = rows.examples.mass[~rows.crowded].mean()
-    for size, stretch in _sizes(np.count_nonzero(~rows.crowded), fewest):
+    for size, stretch in _sizes(int(np.count_nonzero(~rows.crowded)), fewest):
         own = likeness.stretched(stretch)
         asked, share = step.beside(scores, own.traits), size * unit / total
         pooled = size > 2 * _SITES
