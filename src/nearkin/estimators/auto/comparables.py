@@ -92,7 +92,7 @@ def pick_comparables(
 def _votes(
     wanted: Shortlist, guide: Guide, likeness: Likeness, sample: Examples, split: Split
 ) -> Iterator[tuple[Member, Floats]]:
-    seen = Seen(sample.cells, likeness.basis, np.zeros(len(sample), bool))
+    seen = Seen(sample.cells, likeness.basis)
     for own in map(likeness.stretched, _STRETCHES):
         asked = own.step.beside(guide.scores, own.traits)
         numbers = seen.pools(asked, None)

@@ -63,7 +63,9 @@ def neighborhoods(
 def band(guide: Guide, rows: NormalisedRows, split: Split) -> Candidate:
     """The most voters, which follow the score most closely."""
     voting = rows.examples.mass[~rows.crowded].sum() / rows.examples.total_mass
-    return by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE * voting, rows.crowded)
+    return by_score(
+        guide, rows, split, Band(_RIDGE), _BAND_SHARE * voting, rows.crowded[split.sample]
+    )
 
 
 def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
@@ -79,10 +81,15 @@ def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
 
 
 def by_score(
-    guide: Guide, rows: NormalisedRows, split: Split, rule: Rule, share: float, crowded: np.ndarray
+    guide: Guide,
+    rows: NormalisedRows,
+    split: Split,
+    rule: Rule,
+    share: float,
+    crowded: np.ndarray | None = None,
 ) -> Candidate:
-    """A share of all rows, chosen by their scores alone, but none of the `crowded`."""
-    seen = Seen(rows.examples.cells[split.sample], guide.view.basis, crowded[split.sample])
+    """A share of all rows, chosen by their scores alone, but none of the sample's `crowded`."""
+    seen = Seen(rows.examples.cells[split.sample], guide.view.basis, crowded)
     numbers = seen.pools(guide.scores, round(_SITES / share))
     sites = seen.without_crowds(pool_means(numbers, guide.scores), numbers)
     space = Space(seen.view(guide.view.steps, sites, numbers, True), name="guide")
@@ -94,10 +101,10 @@ class Seen:
     """The rows that a guide learned from. Those with equal cells stand together, even if they were
     in different folds. The `crowded` stand out of reach: they speak only for their own copies."""
 
-    def __init__(self, cells: Floats, basis: Basis, crowded: np.ndarray) -> None:
+    def __init__(self, cells: Floats, basis: Basis, crowded: np.ndarray | None = None) -> None:
         hashes, self._basis = cell_hashes(cells, basis), basis
         self._keys, self._first, self._equal = np.unique(hashes, True, True)
-        self._crowded = np.isin(self._equal, self._equal[crowded])
+        self._crowded = np.isin(self._equal, [] if crowded is None else self._equal[crowded])
 
     def pools(self, points: Floats, most: int | None) -> Ints:
         """A site for each row: one of at most so many, or its own."""

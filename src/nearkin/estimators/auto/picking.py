@@ -91,8 +91,7 @@ def _monotonic(
     }
     if not (guide := fit_guide(rows, split, plan.guide_pace, rng, n_jobs, signs)):
         return _without_learning(rows, None, True)
-    all_rows = by_score(guide, rows, split, Isotonic(True), 1.0, np.zeros_like(rows.crowded))
-    best = mix_of(rows, split, [all_rows], plan)
+    best = mix_of(rows, split, [by_score(guide, rows, split, Isotonic(True), 1.0)], plan)
     member = replace(best.members[0], rule=Isotonic(rising))
     return Choice((member,), best.smoothing, {"held_out_": held_out_votes(rows, split, best.vote)})
 
