@@ -224,4 +224,13 @@ def test_a_forecast_for_one_city_shows_the_city_with_most_of_the_vote():
         by_city = why.to_frame(why.to_dict(1)["n_voters"]).groupby("city")["weight"].sum()
         assert by_city.idxmax() in words(why)
         listed = [int(row) for row in re.findall(r"\n +index (\d+)", str(why))]
-        assert listed == X[past].index[why.rows[:8]].tolist()
+        weights = pd.Series(why.weights, X[past].index[why.rows])
+        assert len(set(listed)) == 8
+        assert weights[listed].tolist() == pytest.approx(why.weights[:8], abs=1e-12)
+
+
+def test_voters_of_equal_weight_are_listed_nearest_first():
+    X = pd.DataFrame({"size": [9.0, 1, 5, 3, 7, 40, 41, 42]})
+    (why,) = nk.KNNRegressor(5).fit(X, 2 * X["size"]).explain(pd.DataFrame({"size": [2.5]}))
+    assert why.rows.tolist() == [0, 1, 2, 3, 4]
+    assert re.findall(r"\n +position (\d+)", str(why)) == list("31240")
