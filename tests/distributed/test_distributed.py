@@ -223,6 +223,18 @@ def test_the_sample_ignores_order_and_holds_every_class(cluster_client):
     assert 0 in samples[0]
 
 
+def test_the_sample_takes_its_share_of_copies_wherever_they_lie(cluster_client):
+    table = pd.DataFrame({"x": np.arange(400.0) % 20, "y": np.arange(400) % 2})
+    samples = []
+    for rows, cuts in [(table, range(0, 401, 20)), (table.sort_values("x"), UNEVEN)]:
+        model = nk.KNNClassifier()
+        sharded = fit_sharded(cluster_client, model, in_parts(rows, cuts), "y", sample_size=100)
+        samples.append(rows["x"].iloc[sharded.sample_positions].value_counts().to_dict())
+    assert samples[0] == samples[1]
+    assert len(samples[0]) >= 18
+    assert max(samples[0].values()) < 12
+
+
 def test_what_cannot_be_sharded_is_refused(cluster_client):
     table = X.assign(y=CLASSES)
     with pytest.raises(nk.InputError, match="bootstrap=False"):

@@ -2,45 +2,54 @@
 
 from collections.abc import Hashable, Sequence
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from distributed import Client, Future
-from pandas.util import hash_array, hash_pandas_object
+from pandas.util import hash_pandas_object
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Ints
+from nearkin.tables.copies import mix, turns
 from nearkin.tables.vectors import holds_lists, vector_digests
+
+_KEYS = pd.DataFrame(columns=["row", "label"], index=pd.RangeIndex(0), dtype=np.uint64)
 
 
 def sample_rows(
     client: Client, parts: Sequence[Future], share: float, seed: int, classes_in: Hashable | None
 ) -> pd.DataFrame:
-    """About `share` of the rows, and one of every class.
+    """About `share` of the rows, and one of every class. Parts are indexed by position.
 
-    A row's draw comes from what it holds, so the order of the rows plays no part.
+    A row's draw comes from what it holds and from which of its copies it is, so neither order
+    nor partitions play a part. The keys of copies meet on one worker, to be counted.
     """
-    drawn = client.gather(
-        client.map(_draw, parts, share=share, seed=seed, classes_in=classes_in, pure=False)
-    )
-    rows = pd.concat([rows for rows, _ in drawn if len(rows)])
-    return rows[_chosen(rows, np.concatenate([draws for _, draws in drawn]), share, classes_in)]
+    keys = dd.from_delayed(client.map(_keys, parts, classes_in=classes_in, pure=False), _KEYS)
+    met = keys.shuffle("row", shuffle_method="tasks")
+    drawn = met.map_partitions(_draw, share, seed, meta=_KEYS.assign(draw=0.0))
+    positions = np.sort(_chosen(client.compute(drawn).result(), share).index)
+    found = client.gather(client.map(_rows_at, parts, positions=positions, pure=False))
+    return pd.concat([rows for rows in found if len(rows)])
 
 
-def _draw(
-    part: pd.DataFrame, share: float, seed: int, classes_in: Hashable | None
-) -> tuple[pd.DataFrame, Floats]:
+def _keys(part: pd.DataFrame, classes_in: Hashable | None) -> pd.DataFrame:
     columns = [part[name] for name in sorted(part.columns, key=str)]
     hashable = {at: vector_digests(c) if holds_lists(c) else c for at, c in enumerate(columns)}
-    hashes = hash_pandas_object(pd.DataFrame(hashable, part.index), index=False)
-    # Copies of a row must not all come or go together, within a part or across parts.
-    copy = hashes.groupby(hashes).cumcount().to_numpy(np.uint64)
-    salt = hash_array(copy * (hashes.to_numpy().sum() | np.uint64(1)) + np.uint64(seed))
-    draws = (hash_array(hashes.to_numpy() ^ salt) >> np.uint64(11)) / 2**53
-    chosen = _chosen(part, draws, share, classes_in)
-    return part[chosen], draws[chosen]
+    rows = hash_pandas_object(pd.DataFrame(hashable, part.index), index=False)
+    if classes_in is None:
+        return pd.DataFrame({"row": rows, "label": np.uint64(0)})
+    return pd.DataFrame({"row": rows, "label": hash_pandas_object(part[classes_in], index=False)})
 
 
-def _chosen(
-    rows: pd.DataFrame, draws: Floats, share: float, classes_in: Hashable | None
-) -> np.ndarray:
-    groups = np.zeros(len(rows)) if classes_in is None else pd.factorize(rows[classes_in])[0]
-    return (draws < share) | (draws == pd.Series(draws).groupby(groups).transform("min").to_numpy())
+def _draw(keys: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    keys = keys.sort_index()
+    rows = keys["row"].to_numpy()
+    return _chosen(keys.assign(draw=mix(mix(rows, seed), turns(rows)) / 2.0**64), share)
+
+
+def _chosen(drawn: pd.DataFrame, share: float) -> pd.DataFrame:
+    lowest = drawn.groupby("label")["draw"].transform("min")
+    return drawn[drawn["draw"] <= np.maximum(lowest, share)]
+
+
+def _rows_at(part: pd.DataFrame, positions: Ints) -> pd.DataFrame:
+    return part[part.index.isin(positions)]
