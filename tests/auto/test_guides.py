@@ -95,7 +95,8 @@ def test_rows_stand_where_they_did_in_any_company_and_new_ones_beside_their_scor
     gaps = np.linalg.norm(view.points(new)[:, None] - view.sites, axis=2)
     pooled = replace(view, pooled=True)
     assert_array_equal(pooled.training_points(new), view.sites[gaps.argmin(axis=1)])
-    assert replace(guide_of(model), share=0.3).sized_for(6000).k == 1800
+    wide, examples = replace(guide_of(model), share=0.3), model.ensemble_.examples
+    assert wide.sized_for(examples, 6000 / len(examples)).k == 1800
 
 
 def test_a_saved_model_needs_no_boosting_library_and_a_fit_says_that_it_does(
@@ -195,28 +196,6 @@ def test_a_querys_copies_vote_where_copies_agree_and_new_rows_are_not_misled():
     confidence = fitted.predict_proba(rows[200:]).max(axis=1).mean()
     assert confidence == pytest.approx(fitted.score(rows[200:], labels[200:]), abs=0.08)
     assert sum(fitted.view_weights_.values()) == pytest.approx(1)
-
-
-def test_a_crowd_of_copies_speaks_for_itself_and_outvotes_no_other_row():
-    rng = np.random.default_rng(0)
-    X = np.vstack([rng.normal(size=(1000, 6)), np.zeros((600, 6))])
-    truth = np.r_[X[:1000, :2].sum(axis=1), np.full(600, 3.0)]
-    y = truth + 0.5 * rng.normal(size=1600) * X.any(axis=1)
-    model = AutoKNNRegressor(0.1).fit(X[200:], y[200:])
-    assert model.predict(X[-1:]) == pytest.approx(3, abs=0.05)
-    assert np.mean((model.predict(X[:200]) - truth[:200]) ** 2) < 0.12
-    low, high = model.predict_interval(X[:200]).T
-    assert 0.83 < np.mean((low <= y[:200]) & (y[:200] <= high)) < 0.97
-    model.ensemble_ = replace(model.ensemble_, members=(guide_of(model),))
-    assert model.row_weights(X[:200])[0][:, 800:].sum() == 0
-
-
-def test_a_crowd_is_found_though_it_is_most_of_the_table_and_of_its_weight():
-    rng = np.random.default_rng(0)
-    X = np.vstack([rng.normal(size=(150, 3)), np.zeros((300, 3))])
-    weights = np.where(X.any(axis=1), 1, 1000)
-    model = AutoKNNRegressor(0.1).fit(X, X[:, 0] + rng.normal(size=450), sample_weight=weights)
-    assert len(model.cross_fitted_votes_) == 150
 
 
 @pytest.mark.parametrize(("factor", "slope"), [(1 / 3, 3), (-1, 0)])

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.crowds import discounted
 from nearkin.core.eligibility import Electorate
 from nearkin.core.members import Space
 from nearkin.rules import Neighbors
@@ -228,6 +229,7 @@ class Indexes:
         absent = [space for space in spaces if space not in self._built]
         views = [space.view for space in absent]
         placed = training_points_in_each(views, self._examples.cells, self._new)
+        voters = cache(partial(discounted, self._examples))
         for space, points in zip(absent, placed, strict=True):
             index = SpaceIndex if space.limits is None else RowIndex
-            self._built[space] = index(space, self._examples, points, n_jobs)
+            self._built[space] = index(space, voters(space.crowds), points, n_jobs)

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
+from nearkin.core.crowds import Crowds, discounted
 from nearkin.core.eligibility import Limit
 from nearkin.errors import check_choice, check_number, check_whole
 from nearkin.rules import Neighbors, Rule
 from nearkin.rules.neighbors import ratio
 from nearkin.rules.ties import mean_distances, one_vote_each
 from nearkin.search.votes import scaled_to
+from nearkin.tables.examples import Examples
 from nearkin.views.view import View
 
 METRICS = ("minkowski", "chebyshev", "cosine", "haversine")
@@ -34,6 +36,8 @@ class Space:
     """For people to read."""
     limits: tuple[Limit, ...] | None = None
     """If given, even empty, k counts rows and not mass, and those within the limits come first."""
+    crowds: Crowds | None = None
+    """Rows that count for less than their mass here."""
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, METRICS)
@@ -79,8 +83,12 @@ class Member:
         check_choice("combine", self.combine, ("shares", "sums", "winner"))
         check_number("share", self.share or 0, 0, 1)
 
-    def sized_for(self, total_mass: float) -> "Member":
-        return replace(self, k=max(round(self.share * total_mass), 1)) if self.share else self
+    def sized_for(self, examples: Examples, times: float = 1.0) -> "Member":
+        """For these rows, or for so many `times` as many like them."""
+        if not self.share:
+            return self
+        mass = times * discounted(examples, self.space.crowds).total_mass
+        return replace(self, k=max(round(self.share * mass), 1))
 
     def weigh(self, neighbors: Neighbors, prior: Floats) -> Floats:
         """What each entry of `neighbors` adds to the model's vote."""

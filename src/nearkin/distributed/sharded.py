@@ -137,7 +137,8 @@ def fit_sharded(
         facts = {name: _piece(value, positions) for name, value in told.items()}
         X = rows.drop(columns=[target, WEIGHT], errors="ignore")
         model = clone(estimator).fit(X, rows[target], **facts)
-        members = tuple(member.sized_for(n_present) for member in model.members_)
+        known = model.ensemble_.examples
+        members = tuple(m.sized_for(known, n_present / known.total_mass) for m in model.members_)
         blueprint = _blueprint(model, members, target, starts[-1], total_weight / n_present)
         ensemble = _shard(client, model, members, parts, blueprint, n_present)
     return ShardedModel(model, positions[model.row_names_.positions], ensemble, blueprint)

@@ -214,8 +214,8 @@ def _over_rows(model: Any, rows: EditedRows) -> Ensemble:
             radii = point_radii(view.points(examples.cells), examples.targets, old.p, model.n_jobs)
         return replace(old, view=view, counts=counts, radii=radii)
 
-    old, mass = model.ensemble_, examples.total_mass
-    members = tuple(replace(m, space=space(m.space)).sized_for(mass) for m in old.members)
+    old = model.ensemble_
+    members = tuple(replace(m, space=space(m.space)).sized_for(examples) for m in old.members)
     adjustments = tuple(replace(view, basis=basis(view.basis)) for view in old.adjustments)
     return replace(old, members=members, examples=examples, adjustments=adjustments)
 

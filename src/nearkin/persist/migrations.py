@@ -36,7 +36,7 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "Networks": {"direct": None},
     "Period": {"lasting": 0.0},
     "RowNames": {"exact_ids": False, "exact_groups": False},
-    "Space": {"limits": None},
+    "Space": {"limits": None, "crowds": None},
     "Widths": {"growth": None, "zeros": None},
 }
 _PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {

@@ -86,6 +86,7 @@ RECORDS = {
     # The member list
     "Calibration": "core.calibration:Calibration",
     "DatedEnsemble": "estimators.auto.periods:DatedEnsemble",
+    "Crowds": "core.crowds:Crowds",
     "Ensemble": "core.ensemble:Ensemble",
     "Limit": "core.eligibility:Limit",
     "Member": "core.members:Member",

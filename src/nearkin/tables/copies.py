@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.arrays import Bools, Ints
+from nearkin.arrays import Bools, Floats, Ints
 from nearkin.tables.chance import chance_errors
 from nearkin.tables.frames import eager, to_pandas
 from nearkin.tables.vectors import holds_lists, vector_digests
@@ -50,6 +50,18 @@ def cell_keys(column: Any) -> Keys:
 def row_keys(X: Any) -> Keys:
     """A key for each row, which depends on the order of neither the rows nor the columns."""
     return reduce(mix, _column_keys(X), np.zeros(np.shape(X)[0], dtype=np.uint64))
+
+
+def cell_hashes(cells: Floats, columns: Ints | None = None) -> Ints:
+    """A key for each row of cells. Model files hold these, so they must never change."""
+    keys = np.zeros(len(cells), np.uint64)
+    for source in range(cells.shape[1]) if columns is None else np.unique(columns):
+        column = np.asarray(cells[:, source])
+        keys ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        for _ in range(2):
+            keys ^= keys >> np.uint64(32)
+            keys = keys * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return keys.view(np.int64)
 
 
 def turns(keys: NDArray[Any]) -> Ints:

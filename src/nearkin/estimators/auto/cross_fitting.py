@@ -6,6 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Singles
+from nearkin.core.crowds import Crowds
 from nearkin.core.indexes import SpaceIndex
 from nearkin.core.members import Member, Space
 from nearkin.estimators.auto.normalising import NormalisedRows
@@ -65,6 +66,7 @@ class _Fold:
     own: Ints | None
     """The held-out rows' positions in `searched`; None if they are not in it."""
     held_out_points: Floats
+    crowds: Crowds | None
 
 
 def split_rows(examples: Examples, plan: FitPlan, rng: np.random.Generator) -> Split:
@@ -90,7 +92,7 @@ def cross_fit(
     for scored in track(split.scored, "Learning distances", len(split.scored)):
         outside = np.flatnonzero(split.folds != split.folds[scored[0]])
         training = _training_points(rows, outside, plan, rng)
-        fold = _fold(rows.tamed, training, scored, outside, plan.searched_rows, rng)
+        fold = _fold(rows, training, scored, outside, plan.searched_rows, rng)
         # Each learner has its own stream, so that threads cannot change what it draws.
         jobs = zip(learners, repeat(fold), repeat(plan.pace), rng.spawn(len(learners)))
         by_fold.append(map_threads(lambda job: _try(*job), jobs, n_jobs))
@@ -113,7 +115,7 @@ def _training_points(
 
 
 def _fold(
-    examples: Examples,
+    rows: NormalisedRows,
     training: TrainingPoints,
     scored: Ints,
     outside: Ints,
@@ -121,19 +123,21 @@ def _fold(
     rng: np.random.Generator,
 ) -> _Fold:
     """Independent rows hear from all other rows. Related ones hear from none of their own fold."""
+    examples = replace(rows.tamed, mass=np.minimum(rows.tamed.mass, rows.voters.mass))
     encode, independent = training.basis.encode, not examples.rows_are_related
     if independent and len(examples) <= most:
         points = encode(examples.cells)
-        return _Fold(training, examples, points, scored, points[scored])
+        return _Fold(training, examples, points, scored, points[scored], rows.crowds)
     others = np.delete(np.arange(len(examples)), scored) if independent else outside
     searched = examples.take(np.sort(rng.permutation(others)[:most]))
-    return _Fold(training, searched, encode(searched.cells), None, encode(examples.cells[scored]))
+    held_out = encode(examples.cells[scored])
+    return _Fold(training, searched, encode(searched.cells), None, held_out, rows.crowds)
 
 
 def _try(learner: ViewLearner, fold: _Fold, pace: float, rng: np.random.Generator) -> Candidate:
     training = fold.training
     view = learner.learn(training, pace, rng) if len(training.best(1)) else View(training.basis)
-    space = Space(view, p=learner.p, name=learner.name)
+    space = Space(view, p=learner.p, name=learner.name, crowds=fold.crowds)
     points = view.after_basis(fold.searched_points)
     index = SpaceIndex(space, fold.searched, points)
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.

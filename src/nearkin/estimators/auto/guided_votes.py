@@ -2,6 +2,7 @@
 resemble the query, to a wide band that shares only its score."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from nearkin.estimators.auto.guiding import Guide
 from nearkin.estimators.auto.normalising import NormalisedRows
 from nearkin.rules import Rule
 from nearkin.rules.band import Band
+from nearkin.tables.copies import cell_hashes
 from nearkin.views.basis import Basis
 from nearkin.views.guides.likeness import Likeness
 from nearkin.views.guides.sites import pool_means, pools
-from nearkin.views.guides.view import GuideView, cell_hashes
+from nearkin.views.guides.view import GuideView
 from nearkin.views.view import Step
 
 _RIDGE, _RIDGE_OF_ONE = 1e-4, 0.25
@@ -24,7 +26,6 @@ _RIDGE, _RIDGE_OF_ONE = 1e-4, 0.25
 _FEWEST, _MOST, _GROWTH, _BAND_SHARE = 24, 6000, 2, 0.3
 _BY_SCORE = (0.06, 0.3), (0.15, 0.15)
 """Shares of all rows, with the stretch of their traits."""
-_OUT_OF_REACH = 100
 _SITES = 48
 """About this many hold a neighbourhood, so that a wide one costs no more than a narrow one."""
 _EVEN_SIZE = 300
@@ -43,8 +44,8 @@ def neighborhoods(
     """The smallest first, from `fewest` voters where the table has as many to spare."""
     if rows.has_wild_targets:
         return  # Held-out rows may all miss one in a small neighbourhood, but not in the band.
-    total, scores, step = rows.examples.total_mass, guide.scores, likeness.step
-    seen = Seen(rows.examples.cells[split.sample], likeness.basis, rows.crowded[split.sample])
+    total, scores, step = rows.voters.total_mass, guide.scores, likeness.step
+    seen = Seen(rows.examples.cells[split.sample], likeness.basis)
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
     unit = rows.examples.mass[~rows.crowded].mean()
     for size, stretch in _sizes(int(np.count_nonzero(~rows.crowded)), fewest):
@@ -53,8 +54,8 @@ def neighborhoods(
         pooled = size > 2 * _SITES
         numbers = seen.pools(asked, round(_SITES / share) if pooled else None)
         sites = step.beside(pool_means(numbers, scores), pool_means(numbers, own.traits))
-        sites = seen.without_crowds(sites, numbers)
-        space = Space(seen.view((own.step,), sites, numbers, pooled), name="guide")
+        view = seen.view((own.step,), sites, numbers, pooled)
+        space = Space(view, name="guide", crowds=rows.crowds)
         rule = Band(max(_RIDGE, _RIDGE_OF_ONE / size), scores.shape[1], step.angles)
         member = Member(space, rule, max(round(size * unit), 1), share=share if pooled else None)
         yield _candidate(member, rows, split, asked, sites[numbers])
@@ -62,10 +63,7 @@ def neighborhoods(
 
 def band(guide: Guide, rows: NormalisedRows, split: Split) -> Candidate:
     """The most voters, which follow the score most closely."""
-    voting = rows.examples.mass[~rows.crowded].sum() / rows.examples.total_mass
-    return by_score(
-        guide, rows, split, Band(_RIDGE), _BAND_SHARE * voting, rows.crowded[split.sample]
-    )
+    return by_score(guide, rows, split, Band(_RIDGE), _BAND_SHARE)
 
 
 def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
@@ -81,42 +79,32 @@ def _sizes(n_rows: int, fewest: float) -> Iterator[tuple[float, float]]:
 
 
 def by_score(
-    guide: Guide,
-    rows: NormalisedRows,
-    split: Split,
-    rule: Rule,
-    share: float,
-    crowded: np.ndarray | None = None,
+    guide: Guide, rows: NormalisedRows, split: Split, rule: Rule, share: float
 ) -> Candidate:
-    """A share of all rows, chosen by their scores alone, but none of the sample's `crowded`."""
-    seen = Seen(rows.examples.cells[split.sample], guide.view.basis, crowded)
+    """A share of all rows, chosen by their scores alone."""
+    seen = Seen(rows.examples.cells[split.sample], guide.view.basis)
     numbers = seen.pools(guide.scores, round(_SITES / share))
-    sites = seen.without_crowds(pool_means(numbers, guide.scores), numbers)
-    space = Space(seen.view(guide.view.steps, sites, numbers, True), name="guide")
-    member = Member(space, rule, 1, share=share).sized_for(rows.examples.total_mass)
+    sites = pool_means(numbers, guide.scores)
+    view = seen.view(guide.view.steps, sites, numbers, True)
+    space = Space(view, name="guide", crowds=rows.crowds)
+    member = Member(space, rule, 1, share=share).sized_for(rows.examples)
     return _candidate(member, rows, split, guide.scores, sites[numbers])
 
 
 class Seen:
     """The rows that a guide learned from. Those with equal cells stand together, even if they were
-    in different folds. The `crowded` stand out of reach: they speak only for their own copies."""
+    in different folds."""
 
-    def __init__(self, cells: Floats, basis: Basis, crowded: np.ndarray | None = None) -> None:
-        hashes, self._basis = cell_hashes(cells, basis), basis
+    def __init__(self, cells: Floats, basis: Basis) -> None:
+        hashes, self._basis = cell_hashes(cells, basis.sources), basis
         self._keys, self._first, self._equal = np.unique(hashes, True, True)
-        self._crowded = np.isin(self._equal, [] if crowded is None else self._equal[crowded])
 
     def pools(self, points: Floats, most: int | None) -> Ints:
         """A site for each row: one of at most so many, or its own."""
         if most is None:
             return self._equal
         numbers = pools(pool_means(self._equal, points)[self._equal], most)
-        numbers = np.where(self._crowded, -1, numbers[self._first][self._equal])
-        return np.unique(numbers, return_inverse=True)[1]
-
-    def without_crowds(self, sites: Floats, numbers: Ints) -> Floats:
-        sites[numbers[self._crowded]] = _OUT_OF_REACH * (np.abs(sites).max() + 1)
-        return sites
+        return np.unique(numbers[self._first][self._equal], return_inverse=True)[1]
 
     def view(
         self, steps: tuple[Step, ...], sites: Floats, numbers: Ints, pooled: bool
@@ -138,8 +126,9 @@ def _candidate(
     """`asked` and `placed` are the sample's points as queries and as voters."""
     votes = []
     for scored, others in held_out_rows(split):
-        voters = rows.examples.take(split.sample[others])
-        sized = member.sized_for(voters.total_mass * len(asked) / len(others))
+        known = rows.examples.take(split.sample[others])
+        sized = member.sized_for(known, len(asked) / len(others))
+        voters = replace(known, mass=rows.voters.mass[split.sample[others]])
         neighbors = SpaceIndex(member.space, voters, placed[others]).search(asked[scored], sized.k)
         votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
     stacked = np.vstack(votes).T[None].astype(np.float32)

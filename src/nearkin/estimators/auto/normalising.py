@@ -1,10 +1,12 @@
 """The training rows in the form that the automatic model learns from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Bools, Floats, Ints
+from nearkin.core.crowds import Crowds, discounted
 from nearkin.search import collapse
 from nearkin.tables.copies import cell_keys, has_copied_rows, row_keys
 from nearkin.tables.examples import Examples
@@ -38,10 +40,18 @@ class NormalisedRows:
     """The mean and spread by which targets were standardised."""
     has_copies: bool
     """Whether rows with equal cells were made the groups of `examples`."""
-    crowded: np.ndarray
-    """For each row, whether it has so many more copies than others that it would outvote them."""
+    crowds: Crowds | None
+    """The rows with so many more copies than others that they would outvote them."""
     derived: tuple[Encoding, ...] = ()
     """What dates, texts and vectors add to every view."""
+
+    @cached_property
+    def voters(self) -> Examples:
+        return discounted(self.examples, self.crowds)
+
+    @property
+    def crowded(self) -> Bools:
+        return self.voters.mass < self.examples.mass
 
     @property
     def has_wild_targets(self) -> bool:
@@ -74,17 +84,26 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
     examples, kept, merged_into = _merge_copies(replace(given, targets=targets))
     has_copies = not isinstance(kept, slice)
     mass = np.where(tamed[kept] == examples.targets, 1.0, _WILD_MASS) * examples.mass
-    crowded = np.zeros(len(mass), bool)
+    crowds = None
     if has_copies:
-        assert examples.groups is not None
-        by_group = np.bincount(examples.groups[merged_into])
-        copies = by_group[examples.groups]
-        mass *= np.minimum(_MOST_COPIES / copies, 1)
-        crowded = copies > _MOST_COPIES * np.median(by_group[by_group > 0])
+        counts, in_a_vote = _crowding(examples, merged_into)
+        mass *= np.minimum(_MOST_COPIES / counts, np.minimum(_MOST_COPIES * in_a_vote, 1))
+        if (crowded := in_a_vote < 1).any():
+            crowds = Crowds.of(examples.cells[crowded], in_a_vote[crowded])
     learned = replace(examples, targets=tamed[kept], mass=mass)
     return NormalisedRows(
-        given, examples, learned, class_weights, merged_into, codes, unit, has_copies, crowded
+        given, examples, learned, class_weights, merged_into, codes, unit, has_copies, crowds
     )
+
+
+def _crowding(examples: Examples, merged_into: Ints) -> tuple[Ints, Floats]:
+    """For each row, how many were given with its cells; and the share of its mass that it keeps
+    in a vote, where a crowd weighs no more than a usual row."""
+    assert examples.groups is not None
+    groups = np.unique(examples.groups, return_inverse=True)[1]
+    counts, mass = np.bincount(groups[merged_into]), np.bincount(groups, examples.mass)
+    crowded = counts > _MOST_COPIES * np.median(counts)
+    return counts[groups], np.where(crowded, np.minimum(np.median(mass) / mass, 1), 1)[groups]
 
 
 def _standardised(targets: Floats, mean: float, spread: float) -> Floats:

@@ -10,8 +10,8 @@ from nearkin.arrays import Floats, Ints, Singles
 from nearkin.numerics.networks import Networks
 from nearkin.numerics.trees import Trees
 from nearkin.search import PointIndex
+from nearkin.tables.copies import cell_hashes
 from nearkin.tables.new_values import NONE_NEW, NewValues
-from nearkin.views.basis import Basis
 from nearkin.views.combined import look_up
 from nearkin.views.guides.oblique import ObliqueTrees
 from nearkin.views.view import View
@@ -123,7 +123,7 @@ class GuideView(View):
             raise ValueError("a guide's sites are inconsistent")
 
     def training_points(self, cells: Floats, new: NewValues = NONE_NEW) -> Floats:
-        keys = cell_hashes(cells, self.basis)
+        keys = cell_hashes(cells, self.basis.sources)
         places = np.minimum(self.seen_keys.searchsorted(keys), len(self.seen_keys) - 1)
         points = self.sites[self.seen_sites[places]]
         unseen = np.flatnonzero(self.seen_keys[places] != keys)
@@ -137,15 +137,3 @@ class GuideView(View):
 def nearest_sites(sites: Floats, scores: Floats) -> Ints:
     found = PointIndex(sites).search(scores, 1)
     return found.points[found.starts[:-1]]
-
-
-def cell_hashes(cells: Floats, basis: Basis) -> Ints:
-    """Of the cells that `basis` reads. Model files hold these, so they must never change."""
-    keys = np.zeros(len(cells), np.uint64)
-    for source in np.unique(basis.sources):
-        column = np.asarray(cells[:, source])
-        keys ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
-        for _ in range(2):
-            keys ^= keys >> np.uint64(32)
-            keys = keys * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return keys.view(np.int64)
