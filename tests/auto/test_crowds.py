@@ -34,10 +34,12 @@ def test_a_crowd_speaks_for_itself_and_outvotes_no_other_row(model):
 
 
 @pytest.mark.parametrize(
-    ("settings", "most"), [({"guides": False}, 0.04), ({"monotonic_cst": {0: 1}}, 0.12)]
+    ("settings", "most"), [({"guides": False}, 0.04), ({"monotonic_cst": {0: 1}}, 0.15)]
 )
-def test_nor_does_it_under_distances_alone_or_directions(settings, most):
-    assert error(nk.AutoKNNRegressor(0.1, **settings).fit(X, Y)) < most
+def test_so_it_is_under_distances_alone_and_under_directions(settings, most):
+    model = nk.AutoKNNRegressor(0.1, **settings).fit(X, Y)
+    assert error(model) < most
+    assert model.predict(X[-1:]) == pytest.approx(3, abs=0.1)
 
 
 def test_its_copies_together_weigh_about_as_one_row_and_still_add_up(model):
@@ -54,8 +56,10 @@ def test_it_stays_one_row_when_saved_and_edited(model, tmp_path):
     assert_allclose(nk.load(tmp_path / "model.nearkin").predict(NEW), model.predict(NEW))
     fewer = deepcopy(model).remove_rows(np.arange(400), refit=False)
     assert error(fewer) < 0.08
-    more = deepcopy(model).add_rows(X[800:], Y[800:], refit=False, force=True)
-    assert error(more) < 0.05
+    lone = deepcopy(model).remove_rows(np.arange(801, 1400), refit=False)
+    assert lone.row_weights(0.01 * NEW[:1])[0][:, [800]].sum() > 0.02
+    more = deepcopy(model).add_rows(np.zeros((9000, 6)), np.full(9000, 3), refit=False, force=True)
+    assert error(more) == pytest.approx(error(model), abs=0.002)
     assert [m.k for m in more.members_] == pytest.approx([m.k for m in model.members_], abs=1)
 
 
@@ -67,7 +71,7 @@ def test_a_crowd_is_found_though_it_is_most_of_the_table_and_of_its_weight():
     assert np.mean((model.predict(NEW[:, :3]) - NEW[:, 0]) ** 2) < 0.4
 
 
-@pytest.mark.parametrize("factors", [[0.0], [2.0], [np.nan], [0.5, 0.5]])
-def test_a_damaged_record_of_crowds_is_refused(factors):
+@pytest.mark.parametrize(("masses", "most"), [([9], 0), ([np.nan], 1), ([9, 9], 1)])
+def test_a_damaged_record_of_crowds_is_refused(masses, most):
     with pytest.raises(ValueError, match="inconsistent"):
-        Crowds(np.array([1]), np.array(factors))
+        Crowds(np.array([1]), np.array(masses), most)

@@ -235,6 +235,17 @@ def test_the_sample_takes_its_share_of_copies_wherever_they_lie(cluster_client):
     assert max(samples[0].values()) < 12
 
 
+def test_a_crowd_of_copies_weighs_as_one_row_over_all_shards(cluster_client):
+    rows = np.random.default_rng(0).normal(size=(8000, 3)) * (np.arange(8000) % 2)[:, None]
+    table = pd.DataFrame(rows, columns=list("abc")).assign(y=np.where(rows[:, 0], rows[:, 0], 3))
+    model, parts = nk.AutoKNNRegressor(0.1, guides=False), in_parts(table, [0, 900, 3000, 8000])
+    sharded = fit_sharded(cluster_client, model, parts, "y", sample_size=400)
+    (why,) = sharded.explain(pd.DataFrame({"a": [0.02], "b": 0.3, "c": 0.3}))
+    neighbors = why.rows >= 0
+    copies = why.weights[neighbors & (why.rows % 2 == 0)].sum()
+    assert 0 < copies < 2 * why.weights[neighbors & (why.rows % 2 == 1)].max()
+
+
 def test_what_cannot_be_sharded_is_refused(cluster_client):
     table = X.assign(y=CLASSES)
     with pytest.raises(nk.InputError, match="bootstrap=False"):

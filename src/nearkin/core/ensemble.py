@@ -113,7 +113,9 @@ class Ensemble:
     def row_weights(self, queries: Queries, n_jobs: int | None) -> Iterator[RowWeights]:
         """The queries in runs of about a million weights, since a site may hold many rows."""
         for _, decision in self.decisions(queries, n_jobs):
-            reached = np.cumsum(sum(n.by_query(n.found.mass) for n in decision.found.values()))
+            held = sum(n.by_query(n.found.mass) for n in decision.found.values())
+            copies = sum(space.crowds.masses.sum() for space in decision.found if space.crowds)
+            reached = np.cumsum(held + copies)
             starts = np.flatnonzero(np.diff(reached // _BLOCK_WEIGHTS, prepend=-1))
             for start, stop in pairwise([*starts, len(reached)]):
                 run = slice(start, stop)

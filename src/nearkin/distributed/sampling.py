@@ -12,19 +12,26 @@ from nearkin.arrays import Ints
 from nearkin.tables.copies import mix, turns
 from nearkin.tables.vectors import holds_lists, vector_digests
 
+_KEYS_AT_ONCE = 2**22
 _KEYS = pd.DataFrame(columns=["row", "label"], index=pd.RangeIndex(0), dtype=np.uint64)
 
 
 def sample_rows(
-    client: Client, parts: Sequence[Future], share: float, seed: int, classes_in: Hashable | None
+    client: Client,
+    parts: Sequence[Future],
+    n_rows: float,
+    size: int,
+    seed: int,
+    classes_in: Hashable | None,
 ) -> pd.DataFrame:
-    """About `share` of the rows, and one of every class. Parts are indexed by position.
+    """About `size` of the rows, and one of every class. Parts are indexed by position.
 
     A row's draw comes from what it holds and from which of its copies it is, so neither order
     nor partitions play a part. The keys of copies meet on one worker, to be counted.
     """
     keys = dd.from_delayed(client.map(_keys, parts, classes_in=classes_in, pure=False), _KEYS)
-    met = keys.shuffle("row", shuffle_method="tasks")
+    share, n_groups = size / n_rows, min(int(n_rows // _KEYS_AT_ONCE) + 1, len(parts))
+    met = keys.repartition(npartitions=n_groups).shuffle("row", shuffle_method="tasks")
     drawn = met.map_partitions(_draw, share, seed, meta=_KEYS.assign(draw=0.0))
     positions = np.sort(_chosen(client.compute(drawn).result(), share).index)
     found = client.gather(client.map(_rows_at, parts, positions=positions, pure=False))

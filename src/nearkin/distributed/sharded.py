@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -132,13 +133,12 @@ def fit_sharded(
         n_present, total_weight = sizes.sum(axis=0)
         seed = int(generator(estimator.random_state).integers(2**31))
         classes_in = target if is_classifier(estimator) else None
-        sample = sample_rows(client, parts, sample_size / n_present, seed, classes_in)
+        sample = sample_rows(client, parts, n_present, sample_size, seed, classes_in)
         positions, rows = sample.index.to_numpy(), sample.reset_index(drop=True)
         facts = {name: _piece(value, positions) for name, value in told.items()}
         X = rows.drop(columns=[target, WEIGHT], errors="ignore")
         model = clone(estimator).fit(X, rows[target], **facts)
-        known = model.ensemble_.examples
-        members = tuple(m.sized_for(known, n_present / known.total_mass) for m in model.members_)
+        members = _for_whole_table(model.ensemble_, n_present)
         blueprint = _blueprint(model, members, target, starts[-1], total_weight / n_present)
         ensemble = _shard(client, model, members, parts, blueprint, n_present)
     return ShardedModel(model, positions[model.row_names_.positions], ensemble, blueprint)
@@ -169,6 +169,15 @@ def _placed(part: pd.DataFrame, start: int, weights: np.ndarray | str | None) ->
 
 def _size(part: pd.DataFrame) -> tuple[float, float]:
     return len(part), part[WEIGHT].sum() if WEIGHT in part else len(part)
+
+
+def _for_whole_table(sampled: Ensemble, mass: float) -> tuple[Member, ...]:
+    """Shares of the rows, and crowds of copies, are as much larger there as the table is."""
+    times = mass / sampled.examples.total_mass
+    crowds = cache(lambda old: old and replace(old, masses=times * old.masses))
+    space = cache(lambda old: replace(old, crowds=crowds(old.crowds)) if old.crowds else old)
+    sized = (member.sized_for(sampled.examples, times) for member in sampled.members)
+    return tuple(replace(member, space=space(member.space)) for member in sized)
 
 
 def _blueprint(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtr
 
+from nearkin.core.crowds import Crowds
 from nearkin.core.ensemble import Ensemble
 from nearkin.core.members import Space
 from nearkin.errors import check_choice, notify
@@ -206,13 +207,17 @@ def _over_rows(model: Any, rows: EditedRows) -> Ensemble:
         return replace(old, encodings=encodings)
 
     @cache
+    def crowds(old: Crowds | None) -> Crowds | None:
+        return old and old.among(examples)
+
+    @cache
     def space(old: Space) -> Space:
         view, counts, radii = replace(old.view, basis=basis(old.view.basis)), None, None
         if old.counts is not None:
             counts = np.append(old.counts[rows.kept], _draws(added(), rng))
         if old.radii is not None:
             radii = point_radii(view.points(examples.cells), examples.targets, old.p, model.n_jobs)
-        return replace(old, view=view, counts=counts, radii=radii)
+        return replace(old, view=view, counts=counts, radii=radii, crowds=crowds(old.crowds))
 
     old = model.ensemble_
     members = tuple(replace(m, space=space(m.space)).sized_for(examples) for m in old.members)

@@ -123,7 +123,7 @@ def _fold(
     rng: np.random.Generator,
 ) -> _Fold:
     """Independent rows hear from all other rows. Related ones hear from none of their own fold."""
-    examples = replace(rows.tamed, mass=np.minimum(rows.tamed.mass, rows.voters.mass))
+    examples = replace(rows.tamed, mass=np.minimum(rows.tamed.mass, rows.voting_mass))
     encode, independent = training.basis.encode, not examples.rows_are_related
     if independent and len(examples) <= most:
         points = encode(examples.cells)

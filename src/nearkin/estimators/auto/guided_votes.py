@@ -44,7 +44,7 @@ def neighborhoods(
     """The smallest first, from `fewest` voters where the table has as many to spare."""
     if rows.has_wild_targets:
         return  # Held-out rows may all miss one in a small neighbourhood, but not in the band.
-    total, scores, step = rows.voters.total_mass, guide.scores, likeness.step
+    total, scores, step = float(rows.voting_mass.sum()), guide.scores, likeness.step
     seen = Seen(rows.examples.cells[split.sample], likeness.basis)
     # Merged copies weigh more than 1, and must not crowd the other neighbours out.
     unit = rows.examples.mass[~rows.crowded].mean()
@@ -128,7 +128,7 @@ def _candidate(
     for scored, others in held_out_rows(split):
         known = rows.examples.take(split.sample[others])
         sized = member.sized_for(known, len(asked) / len(others))
-        voters = replace(known, mass=rows.voters.mass[split.sample[others]])
+        voters = replace(known, mass=rows.voting_mass[split.sample[others]])
         neighbors = SpaceIndex(member.space, voters, placed[others]).search(asked[scored], sized.k)
         votes.append(neighbors.scores(sized.weigh(neighbors, voters.prior[None])))
     stacked = np.vstack(votes).T[None].astype(np.float32)

@@ -40,18 +40,16 @@ class NormalisedRows:
     """The mean and spread by which targets were standardised."""
     has_copies: bool
     """Whether rows with equal cells were made the groups of `examples`."""
+    crowded: Bools
+    """For each row, whether it has so many more copies than others that it would outvote them."""
     crowds: Crowds | None
-    """The rows with so many more copies than others that they would outvote them."""
+    """Those rows, unless they were spread."""
     derived: tuple[Encoding, ...] = ()
     """What dates, texts and vectors add to every view."""
 
     @cached_property
-    def voters(self) -> Examples:
-        return discounted(self.examples, self.crowds)
-
-    @property
-    def crowded(self) -> Bools:
-        return self.voters.mass < self.examples.mass
+    def voting_mass(self) -> Floats:
+        return discounted(self.examples, self.crowds).mass
 
     @property
     def has_wild_targets(self) -> bool:
@@ -69,7 +67,10 @@ class NormalisedRows:
         return given_rows, 2 * (mean / 2 + spread / 2 * votes)
 
 
-def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedRows:
+def normalise_rows(
+    given: Examples, class_weights: Floats | None, spread_crowds: bool = False
+) -> NormalisedRows:
+    """With `spread_crowds`, a crowd's copies stay separate rows, which every fold learns from."""
     if class_weights is None:
         codes, tamed = np.arange(0), tame_targets(given).targets
         if np.count_nonzero(tamed != given.targets) > _MOST_WILD:
@@ -81,29 +82,25 @@ def normalise_rows(given: Examples, class_weights: Floats | None) -> NormalisedR
         codes, unit = given.class_ranks, (0.0, 1.0)
         class_weights = class_weights[np.argsort(codes)]
         targets = tamed = codes[given.targets]
-    examples, kept, merged_into = _merge_copies(replace(given, targets=targets))
-    has_copies = not isinstance(kept, slice)
-    mass = np.where(tamed[kept] == examples.targets, 1.0, _WILD_MASS) * examples.mass
-    crowds = None
-    if has_copies:
-        counts, in_a_vote = _crowding(examples, merged_into)
-        mass *= np.minimum(_MOST_COPIES / counts, np.minimum(_MOST_COPIES * in_a_vote, 1))
-        if (crowded := in_a_vote < 1).any():
-            crowds = Crowds.of(examples.cells[crowded], in_a_vote[crowded])
-    learned = replace(examples, targets=tamed[kept], mass=mass)
-    return NormalisedRows(
-        given, examples, learned, class_weights, merged_into, codes, unit, has_copies, crowds
+    examples, kept, merged_into, crowded = _merge_copies(
+        replace(given, targets=targets), spread_crowds
     )
-
-
-def _crowding(examples: Examples, merged_into: Ints) -> tuple[Ints, Floats]:
-    """For each row, how many were given with its cells; and the share of its mass that it keeps
-    in a vote, where a crowd weighs no more than a usual row."""
-    assert examples.groups is not None
-    groups = np.unique(examples.groups, return_inverse=True)[1]
-    counts, mass = np.bincount(groups[merged_into]), np.bincount(groups, examples.mass)
-    crowded = counts > _MOST_COPIES * np.median(counts)
-    return counts[groups], np.where(crowded, np.minimum(np.median(mass) / mass, 1), 1)[groups]
+    has_copies, crowds = not isinstance(kept, slice), None
+    mass = np.where(tamed[kept] == examples.targets, 1.0, _WILD_MASS) * examples.mass
+    if has_copies:
+        assert examples.groups is not None
+        groups = examples.groups - 1
+        mass *= np.minimum(_MOST_COPIES / np.bincount(groups[merged_into])[groups], 1)
+        if crowded.any() and not spread_crowds:
+            usual = float(np.median(np.bincount(groups, examples.mass)))
+            crowds = Crowds.of(examples.take(np.flatnonzero(crowded)), usual)
+            # Sample weights may make even twelve copies outweigh the table.
+            mass = np.minimum(mass, _MOST_COPIES * discounted(examples, crowds).mass)
+    learned = replace(examples, targets=tamed[kept], mass=mass)
+    copies = has_copies, crowded, crowds
+    return NormalisedRows(
+        given, examples, learned, class_weights, merged_into, codes, unit, *copies
+    )
 
 
 def _standardised(targets: Floats, mean: float, spread: float) -> Floats:
@@ -113,7 +110,9 @@ def _standardised(targets: Floats, mean: float, spread: float) -> Floats:
         return ((targets / 2 - mean / 2) / (spread / 2)).clip(-_FARTHEST_TARGET, _FARTHEST_TARGET)
 
 
-def _merge_copies(examples: Examples) -> tuple[Examples, Ints | slice, Ints]:
+def _merge_copies(
+    examples: Examples, spread_crowds: bool
+) -> tuple[Examples, Ints | slice, Ints, Bools]:
     """A row's copy would vouch for it from any view, and make the nearest row look infallible. So
     rows with equal cells become a group, within which those with equal targets are merged.
 
@@ -129,7 +128,13 @@ def _merge_copies(examples: Examples) -> tuple[Examples, Ints | slice, Ints]:
         if len(distinct) < len(cells) and has_copied_rows(
             table, row_keys(cells), cell_keys(targets), by_class=examples.n_classes > 0
         ):
+            counts = np.bincount(groups)
+            crowded = counts[groups] > _MOST_COPIES * np.median(counts)
+            if spread_crowds and crowded.any():
+                comparable = np.column_stack([comparable, crowded * np.arange(len(cells))])
+                groups = collapse(comparable, None)[1]
             kept, inverse = collapse(comparable, targets)
             mass = np.bincount(inverse, examples.mass).astype(np.float64)
-            return replace(examples.take(kept), mass=mass, groups=groups[kept] + 1), kept, inverse
-    return examples, slice(None), np.arange(len(cells))
+            merged = replace(examples.take(kept), mass=mass, groups=groups[kept] + 1)
+            return merged, kept, inverse, crowded[kept]
+    return examples, slice(None), np.arange(len(cells)), np.zeros(len(cells), bool)
