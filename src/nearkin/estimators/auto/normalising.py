@@ -94,8 +94,7 @@ def normalise_rows(
         if crowded.any() and not spread_crowds:
             usual = float(np.median(np.bincount(groups, examples.mass)))
             crowds = Crowds.of(examples.take(np.flatnonzero(crowded)), usual)
-            # Sample weights may make even twelve copies outweigh the table.
-            mass = np.minimum(mass, _MOST_COPIES * discounted(examples, crowds).mass)
+            mass = np.minimum(mass, discounted(examples, crowds).mass)
     learned = replace(examples, targets=tamed[kept], mass=mass)
     copies = has_copies, crowded, crowds
     return NormalisedRows(
