@@ -34,9 +34,10 @@ def test_a_crowd_speaks_for_itself_and_outvotes_no_other_row(model):
 
 
 @pytest.mark.parametrize(
-    ("settings", "most"), [({"guides": False}, 0.04), ({"monotonic_cst": {0: 1}}, 0.15)]
+    ("settings", "most"),
+    [({"guides": False}, 0.04), ({"monotonic_cst": {0: 1}}, 0.15), ({"voters": 10}, 0.07)],
 )
-def test_so_it_is_under_distances_alone_and_under_directions(settings, most):
+def test_so_it_is_under_distances_alone_directions_and_comparables(settings, most):
     model = nk.AutoKNNRegressor(0.1, **settings).fit(X, Y)
     assert error(model) < most
     assert model.predict(X[-1:]) == pytest.approx(3, abs=0.1)
@@ -61,6 +62,17 @@ def test_it_stays_one_row_when_saved_and_edited(model, tmp_path):
     more = deepcopy(model).add_rows(np.zeros((9000, 6)), np.full(9000, 3), refit=False, force=True)
     assert error(more) == pytest.approx(error(model), abs=0.002)
     assert [m.k for m in more.members_] == pytest.approx([m.k for m in model.members_], abs=1)
+
+
+def test_a_dozen_copies_are_a_crowd_among_single_rows_but_a_long_tail_has_none():
+    def crowds(copies):
+        rows = np.repeat(np.arange(len(copies)), copies)
+        model = nk.AutoKNNRegressor(0.1, guides=False).fit(X[rows], Y[rows])
+        return model.members_[0].space.crowds
+
+    assert crowds([12] + [1] * 299).masses.tolist() == [12]
+    assert crowds([300, 40, 2, 2] + [1] * 296).masses.sum() == 340
+    assert crowds(1 + 100 // np.arange(1, 301)) is None
 
 
 def test_a_crowd_is_found_though_it_is_most_of_the_table_and_of_its_weight():

@@ -10,7 +10,7 @@ from nearkin.core.crowds import Crowds, discounted
 from nearkin.search import collapse
 from nearkin.tables.copies import cell_keys, has_copied_rows, row_keys
 from nearkin.tables.examples import Examples
-from nearkin.tables.wild import tame_targets
+from nearkin.tables.wild import WIDE_GAP, tame_targets
 from nearkin.views.encodings import Encoding
 from nearkin.views.scaling import mean_and_spread
 
@@ -19,7 +19,7 @@ _MOST_WILD = 3
 _WILD_MASS = 1e-6
 _FARTHEST_TARGET = 1e9
 _MOST_COPIES = 12
-"""A row of placeholders may be there hundreds of times, yet says little about new rows."""
+"""Further copies of a row say little about new rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +102,14 @@ def normalise_rows(
     )
 
 
+def _crowded(counts: Ints) -> Bools:
+    """Those beyond a wide gap from the usual. Common answers to a survey make a long tail, with no
+    such gap, and are evidence."""
+    upper = np.sort(counts)[(len(counts) - 1) // 2 :]
+    leaps = upper[1:] > WIDE_GAP * upper[:-1]
+    return counts > upper[np.append(leaps, True).argmax()]
+
+
 def _standardised(targets: Floats, mean: float, spread: float) -> Floats:
     if not spread > 1e-14 * abs(mean):
         return targets * 0.0
@@ -127,8 +135,7 @@ def _merge_copies(
         if len(distinct) < len(cells) and has_copied_rows(
             table, row_keys(cells), cell_keys(targets), by_class=examples.n_classes > 0
         ):
-            counts = np.bincount(groups)
-            crowded = counts[groups] > _MOST_COPIES * np.median(counts)
+            crowded = _crowded(np.bincount(groups))[groups]
             if spread_crowds and crowded.any():
                 comparable = np.column_stack([comparable, crowded * np.arange(len(cells))])
                 groups = collapse(comparable, None)[1]

@@ -42,8 +42,10 @@ def pick_members(
     shortlist: Shortlist | None,
     directions: Mapping[int, int],
 ) -> Choice:
-    # Directions leave no room for a vote of copies, so there the guide must know a crowd itself.
-    rows = normalise_rows(examples, class_weights, spread_crowds=bool(guides and (directions or shortlist)))
+    # These leave no room for a vote of copies, so there the guide must know a crowd itself.
+    rows = normalise_rows(
+        examples, class_weights, spread_crowds=bool(guides and (directions or shortlist))
+    )
     if len(rows.examples) < _FEWEST_ROWS or not len(examples.levels):
         return _without_learning(rows, shortlist, bool(directions))
     plan = make_plan(rows.examples, effort, bool(guides))
