@@ -234,3 +234,12 @@ def test_voters_of_equal_weight_are_listed_nearest_first():
     (why,) = nk.KNNRegressor(5).fit(X, 2 * X["size"]).explain(pd.DataFrame({"size": [2.5]}))
     assert why.rows.tolist() == [0, 1, 2, 3, 4]
     assert re.findall(r"\n +position (\d+)", str(why)) == list("31240")
+
+
+def test_identical_voters_that_overflow_the_list_are_summed_up():
+    X = pd.DataFrame({"size": [1.0] * 20 + [2.0] * 10 + [9.0] * 30})
+    y = np.r_[np.arange(20), np.full(40, 100)]
+    same, between = nk.KNNRegressor(25).fit(X, y).explain(pd.DataFrame({"size": [1, 1.1]}))
+    told = "20 voters have the same values as this row. They hold 80% of the vote, and their mean"
+    assert f"{told} is 9.5" in words(same)
+    assert "same values" not in words(between)

@@ -149,6 +149,18 @@ def test_an_interval_reaches_zero_where_zeros_are_common_and_only_there():
     assert low[size[2000:, 0] > 0.6].min() > 50
 
 
+def test_an_interval_reaches_a_ceiling_where_it_is_common_and_never_passes_it():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(0, 1, (3000, 1))
+    usual = np.where(age[:, 0] < 0.5, rng.uniform(9, 11, 3000), rng.uniform(40, 50, 3000))
+    weeks = np.where((age[:, 0] > 0.5) & (rng.random(3000) < 0.12), 52, usual)
+    model = nk.KNNRegressor(5).fit(age[:2000], weeks[:2000])
+    high = model.predict_interval(age[2000:], 0.95)[:, 1]
+    assert high.max() == 52
+    assert np.mean(high[age[2000:, 0] > 0.55] == 52) > 0.9
+    assert high[age[2000:, 0] < 0.4].max() < 20
+
+
 def test_a_positive_target_gets_no_negative_bound_and_a_constant_one_no_width():
     X, y = uneven_noise(300)
     assert cover(nk.KNNRegressor().fit(X, np.exp(y)), X).min() == 0

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from nearkin.arrays import Floats, Ints
 from nearkin.core.horizons import Widening
@@ -25,9 +26,10 @@ _MOST_COLUMNS = 512
 _MOST_LEVELS = 24
 _CUTS = 200
 _TESTS_IN_A_NUMBER = 10  # Neighbouring cuts are nearly the same test.
-_ROWS_A_BIN, _MOST_BINS = 50, 20
 _PRIOR_ROWS = 10.0
 _LEAST_FACTOR = 0.02
+_PILE = 0.02
+"""The share of rows at the largest target that marks a ceiling."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +59,19 @@ class Widths:
     growth: Widening | None = None
     zeros: WidthFactor | None = None
     """By prediction, the share of targets that are 0, where none is negative."""
+    highest: float | None = None
+    """The ceiling of a target that piles up at one."""
+    tops: WidthFactor | None = None
+    """By prediction, the share of targets at that ceiling."""
 
     def bounds(self, forecasts: Floats, cells: Floats, stretch: float, coverage: float) -> Floats:
-        bounds = forecasts[:, :1] + self.halves(forecasts, cells) * [-stretch, stretch]
-        if self.zeros:  # Without 0, these intervals would miss too often for that alone.
-            bounds[self.zeros.of(forecasts[:, 0], cells) > 1 - coverage, 0] = -np.inf
-        return np.maximum(bounds, np.minimum(self.lowest, forecasts[:, :1]))
+        said = forecasts[:, :1]
+        bounds = said + self.halves(forecasts, cells) * [-stretch, stretch]
+        for side, pile, beyond in (0, self.zeros, -np.inf), (1, self.tops, np.inf):
+            if pile:  # Short of it, these intervals would miss too often for that alone.
+                bounds[pile.of(said[:, 0], cells) > 1 - coverage, side] = beyond
+        highest = None if self.highest is None else np.maximum(self.highest, said)
+        return bounds.clip(np.minimum(self.lowest, said), highest)
 
     def stretches(self, forecasts: Floats, cells: Floats, targets: Floats) -> Floats:
         """By how much each row's interval must be stretched to hold its target."""
@@ -108,19 +117,23 @@ def fit_widths(held_out: Examples, forecasts: Floats, n_independent: int) -> Wid
         return np.log(halves) @ shares + np.log(sizes**2 @ shares) / 2, widths
 
     best = min(map(fitted, _FLOORS), key=lambda pair: pair[0])[1]
-    return replace(best, zeros=_zeros(held_out, forecasts[:, 0]))
+    if targets.min() == 0:
+        best = replace(best, zeros=_pile(held_out, forecasts[:, 0], 0.0, rising=False))
+    top = float(targets.max())
+    # Later dates may pass what has been the highest so far.
+    if held_out.time is None and np.sum(targets == top) >= max(_PRIOR_ROWS, _PILE * len(targets)):
+        best = replace(best, highest=top, tops=_pile(held_out, forecasts[:, 0], top, rising=True))
+    return best
 
 
-def _zeros(held_out: Examples, predictions: Floats) -> WidthFactor | None:
-    if held_out.targets.min() != 0:
-        return None
-    n_bins = min(len(predictions) // _ROWS_A_BIN + 1, _MOST_BINS)
-    edges = np.quantile(predictions, np.arange(1, n_bins) / n_bins)
-    bins, zero = _bins(predictions, edges), held_out.targets == 0
-    zeros, total = np.array(
-        [np.bincount(bins, held_out.mass * own, n_bins + 1) for own in (zero, 1)], float
-    )
-    return WidthFactor(-1, edges, ratio(zeros, total))
+def _pile(held_out: Examples, predictions: Floats, value: float, rising: bool) -> WidthFactor:
+    """The share of targets at `value`, which grows as the prediction nears it."""
+    distinct, places = np.unique(predictions, return_inverse=True)
+    piled, mass = (np.bincount(places, held_out.mass * w) for w in (held_out.targets == value, 1))
+    fit = isotonic_regression(piled / mass, weights=mass, increasing=rising)
+    starts = fit.blocks[:-1]
+    edges = distinct[starts[1:] - 1] / 2 + distinct[starts[1:]] / 2
+    return WidthFactor(-1, edges, np.append(fit.x[starts], 0.0))
 
 
 def _by_size(held_out: Examples, predictions: Floats, n: int) -> tuple[WidthFactor, ...]:

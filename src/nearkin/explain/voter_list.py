@@ -54,6 +54,7 @@ def whole_vote(wording: Wording) -> Part:
         whole = trace.weighted_rows()
         found = (_blocs(wording, j, *whole) for j in trace.main_columns if levels[j])
         lines = list(islice(filter(None, found), _BLOC_COLUMNS))
+        lines += _identical(wording)
         if np.ptp(weights) > 1e-9:
             half = int(np.searchsorted(np.cumsum(weights)[:-1], 0.5)) + 1
             holds = "voter holds" if half == 1 else f"{half:,} voters hold"
@@ -135,6 +136,23 @@ def _rest(wording: Wording) -> Iterator[Row]:
                 yield [name, "", percent(weight, 1), Cell("", "weight-bar"), Cell(outcome, "value")]
             else:
                 yield [name, outcome, percent(weight, 1)]
+
+
+def _identical(wording: Wording) -> list[str]:
+    """Where the list can show only some of the rows that equal this one."""
+    if wording.listed[-1].differences.any():
+        return []
+    trace, cells = wording.explanation, wording.training.examples.cells[wording.voters]
+    same = np.isclose(cells, trace.query.cells, 0, 0, equal_nan=True).all(axis=1)
+    if (count := np.count_nonzero(same)) <= len(wording.listed):
+        return []
+    weight = wording.voter_weights[same].sum()
+    owed = trace.outcome_without(wording.voters[:0]) - trace.outcome_without(wording.voters[same])
+    say = "their mean is" if wording.classes is None else "are"
+    return [
+        f"{count:,} voters have the same values as this row. They hold {percent(weight)} of the "
+        f"vote, and {say} {wording.outcome_text(owed / weight)}."
+    ]
 
 
 def _blocs(wording: Wording, j: int, rows: Ints, row_weights: Floats) -> str:

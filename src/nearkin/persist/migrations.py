@@ -37,7 +37,7 @@ _FIELDS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "Period": {"lasting": 0.0},
     "RowNames": {"exact_ids": False, "exact_groups": False},
     "Space": {"limits": None, "crowds": None},
-    "Widths": {"growth": None, "zeros": None},
+    "Widths": {"growth": None, "zeros": None, "highest": None, "tops": None},
 }
 _PARAMETERS_ADDED_IN_3: dict[str, dict[str, Any]] = {
     "AutoKNNClassifier": {"voters": None, "within": None, "monotonic_cst": None},
