@@ -75,6 +75,14 @@ def test_a_dozen_copies_are_a_crowd_among_single_rows_but_a_long_tail_has_none()
     assert crowds(1 + 100 // np.arange(1, 301)) is None
 
 
+def test_an_oversampled_class_is_no_crowd():
+    rare = Y[:500] > 2.3
+    rows = np.repeat(np.arange(500), np.where(rare, 15, 1))
+    model = nk.AutoKNNClassifier(0.1).fit(X[rows], rare[rows])
+    assert len(model.cross_fitted_votes_) == len(rows)
+    assert model.predict_set(NEW[TRUTH > 2.3])[:, 1].mean() > 0.8
+
+
 def test_a_crowd_is_found_though_it_is_most_of_the_table_and_of_its_weight():
     rows, weights = X[650:1100, :3], np.r_[np.ones(150), np.full(300, 1000)]
     y = rows[:, 0] + np.random.default_rng(0).normal(size=450)

@@ -15,7 +15,7 @@ from nearkin.views.encodings import Encoding
 from nearkin.views.scaling import mean_and_spread
 
 _MOST_WILD = 3
-"""More targets than this, far beyond the rest, are a kind of row and no mistake."""
+"""More targets or crowds than this, far beyond the rest, are a kind of row and no mistake."""
 _WILD_MASS = 1e-6
 _FARTHEST_TARGET = 1e9
 _MOST_COPIES = 12
@@ -103,9 +103,9 @@ def normalise_rows(
 
 
 def _crowded(counts: Ints) -> Bools:
-    """Those beyond a wide gap from the usual. Common answers to a survey make a long tail, with no
-    such gap, and are evidence."""
-    upper = np.sort(counts)[(len(counts) - 1) // 2 :]
+    """The few beyond a wide gap from the rest. Common answers to a survey leave no such gap, and
+    the rows of an oversampled class are not few."""
+    upper = np.sort(counts)[(len(counts) - 1) // 2 :][-_MOST_WILD - 1 :]
     leaps = upper[1:] > WIDE_GAP * upper[:-1]
     return counts > upper[np.append(leaps, True).argmax()]
 
