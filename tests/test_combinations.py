@@ -141,6 +141,8 @@ def wild_values(table, rng):
 def copies(table, rng):
     rows = np.arange(len(table.X))
     rows[3 : table.n_fitted : 4] -= 3
+    if rng.random() < 0.5:
+        rows[10 : table.n_fitted : 4] = 5  # a crowd
     table.X, table.y = table.X.iloc[rows].reset_index(drop=True), table.y[rows]
 
 
