@@ -75,6 +75,22 @@ def test_a_dozen_copies_are_a_crowd_among_single_rows_but_a_long_tail_has_none()
     assert crowds(1 + 100 // np.arange(1, 301)) is None
 
 
+@pytest.mark.parametrize("n_crowds", [4, 20])
+def test_several_crowds_outvote_no_more_than_one(n_crowds):
+    copies = np.repeat(0.5 * X[:n_crowds, ::-1], 100, axis=0)
+    rows, y = np.vstack([X[:800], copies]), np.r_[Y[:800], np.full(len(copies), 3.0)]
+    assert error(nk.AutoKNNRegressor(0.1).fit(rows, y)) < 0.06
+    classifier = nk.AutoKNNClassifier(0.1, guides=False).fit(rows, y > 0)
+    assert len(classifier.members_[0].space.crowds.keys) == n_crowds
+
+
+def test_a_very_rare_class_may_be_oversampled_too():
+    rare = Y[:500] >= np.sort(Y[:500])[-10]
+    rows = np.repeat(np.arange(500), np.where(rare, 40, 1))
+    model = nk.AutoKNNClassifier(0.1, guides=False).fit(X[rows], rare[rows])
+    assert len(model.cross_fitted_votes_) == len(rows)
+
+
 def test_an_oversampled_class_is_no_crowd():
     rare = Y[:500] > 2.3
     rows = np.repeat(np.arange(500), np.where(rare, 15, 1))

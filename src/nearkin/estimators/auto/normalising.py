@@ -15,7 +15,9 @@ from nearkin.views.encodings import Encoding
 from nearkin.views.scaling import mean_and_spread
 
 _MOST_WILD = 3
-"""More targets or crowds than this, far beyond the rest, are a kind of row and no mistake."""
+"""More targets than this, far beyond the rest, are a kind of row and no mistake."""
+_MOST_CROWDED = 0.05
+"""So are crowds that make a larger share of the distinct rows."""
 _WILD_MASS = 1e-6
 _FARTHEST_TARGET = 1e9
 _MOST_COPIES = 12
@@ -102,12 +104,21 @@ def normalise_rows(
     )
 
 
-def _crowded(counts: Ints) -> Bools:
-    """The few beyond a wide gap from the rest. Common answers to a survey leave no such gap, and
-    the rows of an oversampled class are not few."""
-    upper = np.sort(counts)[(len(counts) - 1) // 2 :][-_MOST_WILD - 1 :]
+def _crowded(groups: Ints, classes: Ints | None) -> Bools:
+    """The few rows beyond a wide gap in the numbers of copies. Common answers to a survey leave no
+    such gap. `groups` numbers the rows with equal cells."""
+    counts = np.bincount(groups)
+    few = max(_MOST_WILD, int(_MOST_CROWDED * len(counts)))
+    upper = np.sort(counts)[(len(counts) - 1) // 2 :][-few - 1 :]
     leaps = upper[1:] > WIDE_GAP * upper[:-1]
-    return counts > upper[np.append(leaps, True).argmax()]
+    crowded = counts > upper[np.append(leaps, True).argmax()]
+    if classes is not None and crowded.any():
+        # Where most of a class's rows have so many copies, the class was oversampled.
+        group, label = np.unique([groups, classes], axis=1)
+        many = np.bincount(label, crowded[group])
+        oversampled = many > np.maximum(np.bincount(label) / 2, _MOST_WILD)
+        crowded[group[oversampled[label]]] = False
+    return crowded[groups]
 
 
 def _standardised(targets: Floats, mean: float, spread: float) -> Floats:
@@ -135,7 +146,7 @@ def _merge_copies(
         if len(distinct) < len(cells) and has_copied_rows(
             table, row_keys(cells), cell_keys(targets), by_class=examples.n_classes > 0
         ):
-            crowded = _crowded(np.bincount(groups))[groups]
+            crowded = _crowded(groups, targets if examples.n_classes else None)
             if spread_crowds and crowded.any():
                 comparable = np.column_stack([comparable, crowded * np.arange(len(cells))])
                 groups = collapse(comparable, None)[1]
